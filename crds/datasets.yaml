@@ -112,16 +112,7 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When `status` last changed.
-                  required:
-                  - type
-                  - status
-                  - reason
-                  - message
-                  - lastTransitionTime
                 description: '`Fresh`: the last event is younger than `freshness`.'
-                x-kubernetes-list-type: map
-                x-kubernetes-list-map-keys:
-                - type
               reason:
                 type: string
                 description: What is wrong, in one word.
@@ -149,43 +140,13 @@ spec:
                 additionalProperties:
                   type: integer
                 description: For each consumer's UID, the version at which it appeared.
-                x-kubernetes-map-type: atomic
               events:
                 type: array
                 items:
                   type: object
-                  properties:
-                    dataset:
-                      type: string
-                      description: The Dataset's name, where the event is kept outside it.
-                    sequence:
-                      type: integer
-                      description: Its number, from 1.
-                    key:
-                      type: string
-                      description: Its identity. The same key again is the same event.
-                    time:
-                      type: string
-                      description: When it was stored.
-                    source:
-                      type: string
-                      description: '`RUN/TASK` of the producer, or `annotation`.'
-                    logicalDate:
-                      type: string
-                      description: The date that the data is about.
-                    wallTime:
-                      type: boolean
-                      description: The date was given with no offset, so each consumer reads it in its own time zone.
-                    intervalStart:
-                      type: string
-                      description: The start of the producer's interval.
-                    intervalEnd:
-                      type: string
-                      description: The end of the producer's interval.
-                    output:
-                      description: The producer's output, if it is under 1 KiB.
-                      x-kubernetes-preserve-unknown-fields: true
-                description: The last 100 events, and up to 2,000 that a consumer has yet to take.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'The last 100 events, and up to 2,000 that a consumer has yet to take. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd,
+                  output.'
               dropped:
                 type: object
                 properties:
@@ -208,6 +169,7 @@ spec:
                 type: string
                 description: Still older dates were dropped.
             description: Its events, and who produces and consumes them.
+            x-kubernetes-map-type: atomic
         required:
         - apiVersion
         - kind

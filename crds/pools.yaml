@@ -70,6 +70,7 @@ spec:
                 type: integer
                 description: The slots that queued tasks ask for.
             description: How full it is.
+            x-kubernetes-map-type: atomic
         required:
         - apiVersion
         - kind

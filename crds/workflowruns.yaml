@@ -255,16 +255,7 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When `status` last changed.
-                  required:
-                  - type
-                  - status
-                  - reason
-                  - message
-                  - lastTransitionTime
                 description: '`Succeeded` and `Finished`, for `kubectl wait`.'
-                x-kubernetes-list-type: map
-                x-kubernetes-list-map-keys:
-                - type
               runId:
                 type: string
                 description: The trigger and the logical date, as in `scheduled__2024-03-05T20:29:00+00:00`.
@@ -308,7 +299,6 @@ spec:
                 additionalProperties:
                   type: string
                 description: What came of each request, by id.
-                x-kubernetes-map-type: atomic
               lateSince:
                 type: string
                 description: When the run passed the workflow's `alertAfter`.
@@ -320,204 +310,33 @@ spec:
                 type: array
                 items:
                   type: object
-                  properties:
-                    name:
-                      type: string
-                      description: The object's name.
-                    bytes:
-                      type: integer
-                      description: Its size.
-                description: The ControllerRevisions that hold its large outputs and lists.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'The ControllerRevisions that hold its large outputs and lists. The fields of each: name, bytes.'
               notifications:
                 type: array
                 items:
                   type: object
-                  properties:
-                    id:
-                      type: string
-                      description: Its identity, so that it is sent once.
-                    event:
-                      enum:
-                      - TaskRetrying
-                      - TaskFailed
-                      - RunFailed
-                      - RunSucceeded
-                      - RunLate
-                      type: string
-                      description: What it tells about.
-                    connection:
-                      type: string
-                      description: The Secret that says where it goes.
-                    to:
-                      type: array
-                      items:
-                        type: string
-                      description: Its recipients.
-                    title:
-                      type: string
-                      description: Its subject.
-                    body:
-                      type: string
-                      description: Its text, until it has been sent.
-                    delivery:
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                      description: How sending it goes, in the fields of a task's status.
-                description: Its notifications, sent or not.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Its notifications, sent or not. The fields of each: id, event, connection, to, title, body, delivery.'
               outbox:
                 type: array
                 items:
                   type: object
-                  properties:
-                    dataset:
-                      type: string
-                      description: The Dataset's name, where the event is kept outside it.
-                    sequence:
-                      type: integer
-                      description: Its number, from 1.
-                    key:
-                      type: string
-                      description: Its identity. The same key again is the same event.
-                    time:
-                      type: string
-                      description: When it was stored.
-                    source:
-                      type: string
-                      description: '`RUN/TASK` of the producer, or `annotation`.'
-                    logicalDate:
-                      type: string
-                      description: The date that the data is about.
-                    wallTime:
-                      type: boolean
-                      description: The date was given with no offset, so each consumer reads it in its own time zone.
-                    intervalStart:
-                      type: string
-                      description: The start of the producer's interval.
-                    intervalEnd:
-                      type: string
-                      description: The end of the producer's interval.
-                    output:
-                      description: The producer's output, if it is under 1 KiB.
-                      x-kubernetes-preserve-unknown-fields: true
-                description: Events that their Datasets have yet to store.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Events that their Datasets have yet to store. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output.'
               pools:
                 type: array
                 items:
                   type: object
-                  properties:
-                    pool:
-                      type: string
-                      description: The Pool's name.
-                    slots:
-                      type: integer
-                      description: How many slots.
-                    waiting:
-                      type: boolean
-                      description: False if the run's tasks hold them, true if they wait for them.
-                    priority:
-                      type: integer
-                      description: The priority with which they wait.
-                description: The pool slots that the run holds and waits for.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'The pool slots that the run holds and waits for. The fields of each: pool, slots, waiting, priority.'
               tasks:
                 type: object
-                additionalProperties:
-                  type: object
-                  properties:
-                    phase:
-                      enum:
-                      - Queued
-                      - Starting
-                      - Running
-                      - Waiting
-                      - Retrying
-                      - Succeeded
-                      - Failed
-                      - Skipped
-                      - UpstreamFailed
-                      - Cancelled
-                      type: string
-                      description: Where the task stands.
-                    attempt:
-                      type: integer
-                      description: The number of the current or last attempt, from 1.
-                    reason:
-                      type: string
-                      description: Why it is held, or how it ended, in one word.
-                    message:
-                      type: string
-                      description: The same in full. After a failure it ends with the last lines of the log.
-                    exitCode:
-                      type: integer
-                      description: The exit code of the last attempt.
-                    output:
-                      description: What the task wrote to `$TIDEMILL_OUTPUT`, if that is small.
-                      x-kubernetes-preserve-unknown-fields: true
-                    outputStored:
-                      type: boolean
-                      description: The output is in one of the objects that the run's `stored` names.
-                    startedAt:
-                      type: string
-                      description: When the attempt began to run.
-                    finishedAt:
-                      type: string
-                      description: When it ended.
-                    retryAt:
-                      type: string
-                      description: When the next attempt is due.
-                    failures:
-                      type: integer
-                      description: How many attempts have failed and so count against `retries`.
-                    disruptions:
-                      type: integer
-                      description: How many attempts were repeated after a disruption.
-                    losses:
-                      type: integer
-                      description: How many pods were lost before their container started.
-                    outOfMemory:
-                      type: integer
-                      description: How many attempts were killed for their memory.
-                    startingSince:
-                      type: string
-                      description: The moment from which `startTimeout` counts. Absent while the wait does not count.
-                    jobUID:
-                      type: string
-                      description: The attempt's Job, once it is known to exist.
-                    waitingSince:
-                      type: string
-                      description: When a sensor first checked.
-                    check:
-                      type: integer
-                      description: The number of the attempt's current or last check in a pod.
-                    nextCheckAt:
-                      type: string
-                      description: When the next check is due.
-                    childRun:
-                      type: string
-                      description: The run that the task has started.
-                    childUID:
-                      type: string
-                      description: That run's UID, once it is known to exist.
-                    stopping:
-                      type: string
-                      description: Why the attempt is being stopped.
-                    count:
-                      type: integer
-                      description: 'For a `forEach` task: how many items it has.'
-                    progress:
-                      type: string
-                      description: Its finished instances, out of all.
-                    items:
-                      type: array
-                      items:
-                        x-kubernetes-preserve-unknown-fields: true
-                      description: Its items, if the list is small.
-                    instances:
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                      description: Its instances, in these same fields, by index (`7`) or range of indexes (`0-6`).
-                description: The tasks that have been reached, by name.
-                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, reason, message, exitCode, output, outputStored, startedAt, finishedAt, retryAt, failures, disruptions,
+                  losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, instances.'
             description: How far the run has come.
+            x-kubernetes-map-type: atomic
         required:
         - apiVersion
         - kind

@@ -2129,16 +2129,7 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When `status` last changed.
-                  required:
-                  - type
-                  - status
-                  - reason
-                  - message
-                  - lastTransitionTime
                 description: '`Ready`: the workflow can run. If false, the message names the place and the cure.'
-                x-kubernetes-list-type: map
-                x-kubernetes-list-map-keys:
-                - type
               observedGeneration:
                 type: integer
                 description: The generation that this status describes.
@@ -2198,80 +2189,20 @@ spec:
                 type: array
                 items:
                   type: object
-                  properties:
-                    id:
-                      type: string
-                      description: Its identity, so that it is sent once.
-                    event:
-                      enum:
-                      - TaskRetrying
-                      - TaskFailed
-                      - RunFailed
-                      - RunSucceeded
-                      - RunLate
-                      type: string
-                      description: What it tells about.
-                    connection:
-                      type: string
-                      description: The Secret that says where it goes.
-                    to:
-                      type: array
-                      items:
-                        type: string
-                      description: Its recipients.
-                    title:
-                      type: string
-                      description: Its subject.
-                    body:
-                      type: string
-                      description: Its text, until it has been sent.
-                    delivery:
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                      description: How sending it goes, in the fields of a task's status.
-                description: Its last notifications, about runs that were late before they existed.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Its last notifications, about runs that were late before they existed. The fields of each: id, event, connection, to, title, body, delivery.'
               datasetCursors:
                 type: object
                 additionalProperties:
                   type: integer
                 description: For each Dataset's UID, the sequence number of the last event taken.
-                x-kubernetes-map-type: atomic
               partialEvents:
                 type: array
                 items:
                   type: object
-                  properties:
-                    dataset:
-                      type: string
-                      description: The Dataset's name, where the event is kept outside it.
-                    sequence:
-                      type: integer
-                      description: Its number, from 1.
-                    key:
-                      type: string
-                      description: Its identity. The same key again is the same event.
-                    time:
-                      type: string
-                      description: When it was stored.
-                    source:
-                      type: string
-                      description: '`RUN/TASK` of the producer, or `annotation`.'
-                    logicalDate:
-                      type: string
-                      description: The date that the data is about.
-                    wallTime:
-                      type: boolean
-                      description: The date was given with no offset, so each consumer reads it in its own time zone.
-                    intervalStart:
-                      type: string
-                      description: The start of the producer's interval.
-                    intervalEnd:
-                      type: string
-                      description: The end of the producer's interval.
-                    output:
-                      description: The producer's output, if it is under 1 KiB.
-                      x-kubernetes-preserve-unknown-fields: true
-                description: Under `Partition`, the events of dates that not all datasets have reached.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd,
+                  output.'
               ledger:
                 type: object
                 properties:
@@ -2313,7 +2244,6 @@ spec:
                       type: string
                     description: Digests of the existing runs that have been entered.
                 description: The results of finished runs, which outlive their pruning.
-                x-kubernetes-map-type: atomic
               pruned:
                 type: string
                 description: Digests of the names of the last pruned runs, so that none of them runs again.
@@ -2321,16 +2251,10 @@ spec:
                 type: array
                 items:
                   type: object
-                  properties:
-                    name:
-                      type: string
-                      description: The WorkflowRun's name.
-                    spec:
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                      description: Its spec.
-                description: Runs that were decided on and are being created.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
             description: What the operator has seen and decided.
+            x-kubernetes-map-type: atomic
         required:
         - apiVersion
         - kind

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from tidemill.api.base import Conditions, FreeForm, Model, ObjectName, Resource, cel, documented
+from tidemill.api.base import Condition, FreeForm, Model, ObjectName, Resource, cel, documented
 from tidemill.api.run import PendingRun, RunPhase, immutable
 from tidemill.api.times import Time
 
@@ -39,7 +39,7 @@ class BackfillStatus(TypedDict, total=False):
     """Why it is held, or how it ended, in one word."""
     message: str
     """The same in full."""
-    conditions: Conditions
+    conditions: list[Condition]
     """`Succeeded` and `Finished`, for `kubectl wait`."""
     progress: str
     """Intervals dealt with, out of all."""

@@ -19,11 +19,10 @@ Positive = Annotated[int, Field(ge=1, le=1_000_000)]
 # Linux refuses a single argument or variable of 128 KiB.
 Text = Annotated[str, Field(max_length=120_000)]
 # With no `additionalProperties`, CEL can compare such an object, and nulls in it are kept.
-FREE_FORM = WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+FREE_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+FREE_FORM = WithJsonSchema(FREE_OBJECT)
 FreeForm = Annotated[Json, FREE_FORM]
 GroupName = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$")]
-# One owner for the whole value keeps it out of `managedFields`, which would double its size.
-ATOMIC = Field(json_schema_extra={"x-kubernetes-map-type": "atomic"})
 
 # Statuses are plain dicts, because the operator reads and writes large ones many times a second.
 documented = with_config(ConfigDict(use_attribute_docstrings=True))
@@ -108,9 +107,3 @@ class Condition(TypedDict):
     """Why, in full."""
     lastTransitionTime: str
     """When `status` last changed."""
-
-
-Conditions = Annotated[
-    list[Condition],
-    Field(json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}),
-]

@@ -7,7 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from tidemill.api import kinds
 from tidemill.api.backfill import Backfill
-from tidemill.api.base import Json, Resource
+from tidemill.api.base import FREE_OBJECT, Json, Resource
 from tidemill.api.dataset import Dataset
 from tidemill.api.names import GROUP
 from tidemill.api.pool import Pool
@@ -131,8 +131,6 @@ def schema(model: type[Resource]) -> Json:
 
 def _make_optional(node: Json) -> None:
     """While a release rolls out or back, the operator and the CRDs differ, and a status must still be accepted."""
-    if "x-kubernetes-list-map-keys" in node:
-        return
     node.pop("required", None)
     for inner in (*node.get("properties", {}).values(), node.get("items"), node.get("additionalProperties")):
         if inner:
@@ -165,6 +163,22 @@ def _structural(node: Json, definitions: Json) -> Json:
     return node
 
 
+def _served_schema(model: type[Resource]) -> Json:
+    """The API server checks and tracks every field that it knows of on every write, and only the operator writes a
+    status. Without a schema for its entries, a large one is written in a tenth of the time.
+    """
+    root = schema(model)
+    status = root["properties"]["status"]
+    status["x-kubernetes-map-type"] = "atomic"
+    for name, field in status["properties"].items():
+        entry = field.get("items") or field.get("additionalProperties") or {}
+        if "properties" in entry and name != "conditions":
+            shape = {"type": "array", "items": FREE_OBJECT} if "items" in field else FREE_OBJECT
+            description = f"{field['description']} The fields of each: {', '.join(entry['properties'])}."
+            status["properties"][name] = shape | {"description": description}
+    return root
+
+
 def crd(definition: Definition) -> Json:
     kind = definition.kind
     return {
@@ -188,7 +202,7 @@ def crd(definition: Definition) -> Json:
                     "storage": True,
                     "subresources": {"status": {}},
                     "additionalPrinterColumns": definition.columns,
-                    "schema": {"openAPIV3Schema": schema(definition.model)},
+                    "schema": {"openAPIV3Schema": _served_schema(definition.model)},
                 }
             ],
         },

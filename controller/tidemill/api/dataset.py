@@ -1,10 +1,10 @@
 """Dataset: a name for some data, and the log of its updates."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from typing_extensions import TypedDict
 
-from tidemill.api.base import ATOMIC, Conditions, Line, Model, Resource, documented
+from tidemill.api.base import Condition, Line, Model, Resource, documented
 from tidemill.api.times import Limit, Time
 
 
@@ -60,7 +60,7 @@ class Dropped(TypedDict):
 
 @documented
 class DatasetStatus(TypedDict, total=False):
-    conditions: Conditions
+    conditions: list[Condition]
     """`Fresh`: the last event is younger than `freshness`."""
     reason: str
     """What is wrong, in one word."""
@@ -74,7 +74,7 @@ class DatasetStatus(TypedDict, total=False):
     """The workflows that have it as an outlet."""
     consumers: list[str]
     """The workflows that it triggers."""
-    subscriptions: Annotated[dict[str, int], ATOMIC]
+    subscriptions: dict[str, int]
     """For each consumer's UID, the version at which it appeared."""
     events: list[DatasetEvent]
     """The last 100 events, and up to 2,000 that a consumer has yet to take."""

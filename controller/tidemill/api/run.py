@@ -6,9 +6,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from tidemill.api.base import (
-    ATOMIC,
     DROP_NULLS,
-    Conditions,
+    Condition,
     Count,
     FreeForm,
     Model,
@@ -120,7 +119,7 @@ class RunStatus(TypedDict, total=False):
     """Why it is held, or how it ended, in one word."""
     message: str
     """The same in full."""
-    conditions: Conditions
+    conditions: list[Condition]
     """`Succeeded` and `Finished`, for `kubectl wait`."""
     runId: str
     """The trigger and the logical date, as in `scheduled__2024-03-05T20:29:00+00:00`."""
@@ -142,7 +141,7 @@ class RunStatus(TypedDict, total=False):
     """The ControllerRevision that holds the definition which the run follows."""
     stopping: Literal["Cancelled", "RunTimeout"]
     """Why the run's tasks are being stopped."""
-    requests: Annotated[dict[str, str], ATOMIC]
+    requests: dict[str, str]
     """What came of each request, by id."""
     lateSince: str
     """When the run passed the workflow's `alertAfter`."""
@@ -156,7 +155,7 @@ class RunStatus(TypedDict, total=False):
     """Events that their Datasets have yet to store."""
     pools: list[PoolUse]
     """The pool slots that the run holds and waits for."""
-    tasks: Annotated[dict[str, TaskStatus], ATOMIC]
+    tasks: dict[str, TaskStatus]
     """The tasks that have been reached, by name."""
 
 

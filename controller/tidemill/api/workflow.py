@@ -7,9 +7,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from tidemill.api.base import (
-    ATOMIC,
     DROP_NULLS,
-    Conditions,
+    Condition,
     Count,
     FreeForm,
     GroupName,
@@ -207,7 +206,7 @@ class Ledger(TypedDict, total=False):
 
 @documented
 class WorkflowStatus(TypedDict, total=False):
-    conditions: Conditions
+    conditions: list[Condition]
     """`Ready`: the workflow can run. If false, the message names the place and the cure."""
     observedGeneration: int
     """The generation that this status describes."""
@@ -235,11 +234,11 @@ class WorkflowStatus(TypedDict, total=False):
     """Runs that were due by this time have been reported late."""
     notifications: list[Notification]
     """Its last notifications, about runs that were late before they existed."""
-    datasetCursors: Annotated[dict[str, int], ATOMIC]
+    datasetCursors: dict[str, int]
     """For each Dataset's UID, the sequence number of the last event taken."""
     partialEvents: list[DatasetEvent]
     """Under `Partition`, the events of dates that not all datasets have reached."""
-    ledger: Annotated[Ledger, ATOMIC]
+    ledger: Ledger
     """The results of finished runs, which outlive their pruning."""
     pruned: str
     """Digests of the names of the last pruned runs, so that none of them runs again."""

@@ -165,16 +165,7 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When `status` last changed.
-                  required:
-                  - type
-                  - status
-                  - reason
-                  - message
-                  - lastTransitionTime
                 description: '`Succeeded` and `Finished`, for `kubectl wait`.'
-                x-kubernetes-list-type: map
-                x-kubernetes-list-map-keys:
-                - type
               progress:
                 type: string
                 description: Intervals dealt with, out of all.
@@ -205,16 +196,10 @@ spec:
                 type: array
                 items:
                   type: object
-                  properties:
-                    name:
-                      type: string
-                      description: The WorkflowRun's name.
-                    spec:
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                      description: Its spec.
-                description: Runs that were decided on and are being created.
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
             description: How far it has come.
+            x-kubernetes-map-type: atomic
         required:
         - apiVersion
         - kind
