@@ -28,6 +28,8 @@ class Want(NamedTuple):
     rank: Rank
     holder: str
     amount: int
+    refused: bool = True
+    """If not, its holder has yet to ask, and so needs no waking."""
 
 
 @dataclass(slots=True)
@@ -54,7 +56,7 @@ def claims_of(run: StoredRun, status: RunStatus) -> Claims:
     phase, reason = status.get("phase", "Queued"), status.get("reason")
     # A run that waits only for an earlier one keeps later runs out, but lets the earlier one be run again.
     if (phase, reason) in (("Queued", None), ("Queued", "MaxActiveRuns"), ("Running", "DependsOnPast")):
-        claims.wanted.append((places_of(run), Want(rank_of(run, status), run.uid, 1)))
+        claims.wanted.append((places_of(run), Want(rank_of(run, status), run.uid, 1, refused=reason is not None)))
     elif phase == "Running":
         claims.held[places_of(run)] = 1
     for use in status.get("pools", ()) if phase not in FINISHED else ():
@@ -119,7 +121,8 @@ class Allocator:
             if room <= 0:
                 return
             room -= want.amount
-            yield want.holder
+            if want.refused:
+                yield want.holder
 
     def reserve(self, holder: str, version: int, claims: Claims) -> None:
         """Count a write before it is sent. It can land only while the object is still at `version`."""

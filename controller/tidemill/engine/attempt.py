@@ -50,7 +50,9 @@ class Attempt:
         if pod.started_at:
             self.state.setdefault("startedAt", stamp(pod.started_at))
         step = self._with_pod(pod)
-        return replace(step, started_at=pod.started_at) if isinstance(step, Verdict) else step
+        if isinstance(step, Verdict):
+            return replace(step, started_at=pod.started_at, exited_at=pod.exit.at if pod.exit else None)
+        return step
 
     def _with_pod(self, pod: Pod) -> TaskStatus | Verdict:
         if pod.exit and pod.exited_unprompted:
@@ -134,7 +136,7 @@ class Attempt:
         job, stopping = self.seen.job, "stopping" in self.state
         # An earlier pass may have created the Job without recording it, and somebody may have deleted it since.
         untouched = (
-            self.state.get("startingSince") == stamp(self.effects.now) or self.seen.refusal or self.seen.verified
+            self.state.get("startingSince") == self.effects.stamped_now or self.seen.refusal or self.seen.verified
         )
         if "jobUID" not in self.state and not stopping and untouched:
             return self._uncreated(self.seen.refusal)
@@ -183,7 +185,7 @@ class Attempt:
         if hold and hold.excused:
             self.state.pop("startingSince", None)
             return
-        since = unstamp(self.state.setdefault("startingSince", stamp(self.effects.now)))
+        since = unstamp(self.state.setdefault("startingSince", self.effects.stamped_now))
         if self.effects.reached(since + self.settings.start_timeout):
             self.state["stopping"] = "StartTimeout"
             self.state.setdefault("message", "the cluster gives no reason; is a node taking the pod?")

@@ -32,7 +32,7 @@ def advance_checks(scene: Scene, unit: Unit, wait: Wait, state: TaskStatus) -> T
         if not effects.reached(unstamp(state["nextCheckAt"])):
             return state
         state = _waiting(state, state.get("message", _NO_ANSWER_YET))
-        state["check"], state["startingSince"] = state.get("check", 0) + 1, stamp(effects.now)
+        state["check"], state["startingSince"] = state.get("check", 0) + 1, effects.stamped_now
     _delete_previous(scene, unit, state)
     if _overdue(scene, wait, state, deadline):
         state = {"stopping": "SensorTimeout", **state}

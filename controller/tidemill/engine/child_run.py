@@ -24,7 +24,7 @@ _MISSING_FOR = timedelta(seconds=60)
 
 
 def advance_child_run(scene: Scene, unit: Unit, action: ChildRun, state: TaskStatus) -> TaskStatus | Verdict:
-    state = {"startedAt": stamp(scene.effects.now), **state}
+    state = {"startedAt": scene.effects.stamped_now, **state}
     timeout = unit.task.timeout
     if timeout and scene.effects.reached(unstamp(state["startedAt"]) + timeout):
         state.setdefault("stopping", "Timeout")

@@ -129,7 +129,7 @@ def _append(status: DatasetStatus, offered: dict[str, DatasetEvent], effects: Ef
     fresh = [event for key, event in offered.items() if key not in known][:room]
     if not fresh:
         return False
-    time, first = stamp(effects.now), status["version"] + 1
+    time, first = effects.stamped_now, status["version"] + 1
     numbered: list[DatasetEvent] = [
         {**event, "sequence": number, "time": time} for number, event in enumerate(fresh, first)
     ]

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from tidemill.api.base import Json
+from tidemill.api.times import stamp
 from tidemill.engine import work
 from tidemill.engine.observed import Job, Pod
 from tidemill.engine.records import StoredRun
@@ -96,7 +98,7 @@ class Measure(NamedTuple):
     label: str | None = None
 
 
-@dataclass(slots=True)
+@dataclass
 class Effects:
     now: datetime
     actions: list[Action] = field(default_factory=list)
@@ -109,6 +111,10 @@ class Effects:
     wake_at: datetime | None = None
     steps: int = 0
     """The work that the pass took."""
+
+    @cached_property
+    def stamped_now(self) -> str:
+        return stamp(self.now)
 
     def must_pause(self) -> bool:
         """Whether the pass has had its share of the operator. If so, another is booked for what is left."""

@@ -11,7 +11,7 @@ from tidemill.api.notify import Notification, NotifyRule, Occasion
 from tidemill.api.run import FINISHED
 from tidemill.api.task import Settings
 from tidemill.api.task_status import TaskStatus
-from tidemill.api.times import stamp, unstamp
+from tidemill.api.times import unstamp
 from tidemill.engine import template, work
 from tidemill.engine.attempt import ACTIVE, Attempt
 from tidemill.engine.effects import Effects, Measure, Notice
@@ -145,7 +145,7 @@ def _advance(owner: Stored[Any], entry: Notification, world: World, effects: Eff
     if state.get("phase") not in ACTIVE:
         if "retryAt" in state and not effects.reached(unstamp(state["retryAt"])):
             return state
-        state = {**next_attempt(state, "Starting"), "startingSince": stamp(effects.now)}
+        state = {**next_attempt(state, "Starting"), "startingSince": effects.stamped_now}
     key = job_key(owner, entry, state["attempt"])
 
     def manifest() -> Json:

@@ -26,7 +26,7 @@ from tidemill.engine.verdict import in_phase
 from tidemill.engine.walk import Walk
 from tidemill.engine.world import World
 
-_DECISIVE = ("phase", "reason", "stopping", "requests", "pools", "lateSince")
+_DECISIVE = ("phase", "reason", "stopping", "requests", "pools", "lateSince", "notifications")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ class _Pass:
             del status["tasks"]
         if status != run.status:
             self._compact()
-        decided = self._tasks_decided or bool(effects.measures or effects.values)
+        decided = self._tasks_decided or bool(effects.values)
         return Decision(
             status, effects, not decided and all(status.get(key) == run.status.get(key) for key in _DECISIVE)
         )
@@ -115,7 +115,7 @@ class _Pass:
         if status["trigger"] == "scheduled" and "startedAt" not in status:
             delay = self._effects.now - unstamp(status["intervalEnd"])
             self._effects.measures.append(Measure("schedule_delay", delay.total_seconds()))
-        self._plan, status["phase"], status["startedAt"] = found, "Running", stamp(self._effects.now)
+        self._plan, status["phase"], status["startedAt"] = found, "Running", self._effects.stamped_now
         show(status, None)
 
     def _scene(self, plan: Plan) -> Scene:

@@ -35,7 +35,7 @@ def advance(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus | None:
         if held := _held(scene, unit, state):
             return held
         if task.join:
-            return {"phase": "Succeeded", "finishedAt": stamp(scene.effects.now)}
+            return {"phase": "Succeeded", "finishedAt": scene.effects.stamped_now}
         if not task.wait and not task.run:
             return None
         if state.get("phase") != "Waiting" or state.get("reason") == "DependsOnPast":
@@ -48,7 +48,7 @@ def start(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus:
     # A Job from before a rerun that forgot its attempts must not be taken for this one.
     while scene.sighting(scene.job_key(unit, starting)).job:
         starting["attempt"] += 1
-    starting["startingSince"] = stamp(scene.effects.now)
+    starting["startingSince"] = scene.effects.stamped_now
     return _step(scene, unit, starting)
 
 
@@ -86,7 +86,7 @@ def _step(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus:
     task = unit.task
     try:
         if task.wait:
-            state = {"waitingSince": stamp(scene.effects.now), **state}
+            state = {"waitingSince": scene.effects.stamped_now, **state}
             step = (advance_checks if task.wait.condition in IN_POD else advance_sensor)(scene, unit, task.wait, state)
         elif task.run:
             step = advance_child_run(scene, unit, task.run, state)
@@ -114,7 +114,8 @@ def _report(scene: Scene, unit: Unit, settled: TaskStatus, verdict: Verdict) -> 
     effects = scene.effects
     effects.measures.append(Measure("task_attempts", label=verdict.outcome))
     if verdict.started_at:
-        effects.measures.append(Measure("task_duration", (effects.now - verdict.started_at).total_seconds()))
+        duration = verdict.ended_at(effects.now) - verdict.started_at
+        effects.measures.append(Measure("task_duration", duration.total_seconds()))
     if settled["phase"] == "Retrying" and verdict.outcome != "Lost":
         scene.happenings.append(Happening("TaskRetrying", settled["attempt"], verdict.message, unit.task.name))
     if settled["phase"] in ("Failed", "Retrying"):

@@ -24,8 +24,13 @@ class Verdict:
     exit_code: int | None = None
     output: Any = None
     started_at: datetime | None = None
+    exited_at: datetime | None = None
     final: bool = False
     """Another attempt would end the same way."""
+
+    def ended_at(self, now: datetime) -> datetime:
+        """The kubelet reports whole seconds, so `now` is the better figure unless the verdict comes late."""
+        return min(now, self.exited_at + timedelta(seconds=1)) if self.exited_at else now
 
 
 def in_phase(state: TaskStatus, phase: TaskPhase, reason: str = "", message: str = "") -> TaskStatus:
@@ -70,7 +75,7 @@ def settle(state: TaskStatus, verdict: Verdict, settings: Settings, now: datetim
         or (verdict.started_at and stamp(verdict.started_at))
     ):
         settled["startedAt"] = started
-    settled["finishedAt"] = stamp(now)
+    settled["finishedAt"] = stamp(verdict.ended_at(now))
 
     if verdict.reason == "OOMKilled" and settings.on_out_of_memory:
         settled["outOfMemory"] = state.get("outOfMemory", 0) + 1

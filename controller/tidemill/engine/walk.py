@@ -1,12 +1,12 @@
 """One walk over a run's tasks, in the order of their dependencies."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from tidemill.api.run import FINISHED
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
-from tidemill.api.times import stamp
 from tidemill.engine import fan, rules, steps, work
 from tidemill.engine.attempt import ACTIVE
 from tidemill.engine.capacity import LACKS_ROOM, PACED, Capacity
@@ -18,18 +18,19 @@ from tidemill.engine.verdict import in_phase, is_unreached, reset
 
 MAX_INSTANCES = 100_000
 _STEPS_PER_UNIT = 10
+_LARGE = 100
 
 
 class Walk:
     def __init__(self, scene: Scene) -> None:
         self._scene, self._plan, self._states = scene, scene.plan, scene.status["tasks"]
-        self._now = stamp(scene.effects.now)
+        self._now = scene.effects.stamped_now
         self._gate = Gate(scene)
         self._capacity = Capacity(scene.run, scene.status, scene.plan.spec.max_active_tasks, scene.world)
         self._instances: dict[str, list[TaskStatus]] = {}
         self._ready: list[tuple[Unit, TaskStatus]] = []
         self.decided = False
-        """Something changed that more than the display depends on."""
+        """Something changed that should be stored at once."""
 
     def advance(self) -> None:
         for name in self._plan.upstream:
@@ -193,7 +194,19 @@ class Walk:
             self._instances[unit.task.name][unit.position] = new
         if new["phase"] in ACTIVE:
             self._capacity.occupy(unit.task)
-        self.decided = self.decided or _essence(old) != _essence(new)
+        if not self.decided and _essence(old) != _essence(new):
+            self.decided = not (old.get("phase") in ACTIVE and self._may_wait(unit.task, new))
+
+    def _may_wait(self, task: Task, result: TaskStatus) -> bool:
+        """A large status is dear to write, so a success that nothing outside the run asks for waits for company."""
+        awaited = task.outlets or task.depends_on_past or result["phase"] != "Succeeded"
+        return not awaited and self._is_large_and_unwatched
+
+    @cached_property
+    def _is_large_and_unwatched(self) -> bool:
+        run, world = self._scene.run, self._scene.world
+        entries = sum(1 + len(state.get("instances", ())) for state in self._states.values())
+        return entries > _LARGE and not world.linked("asks about", run.spec["workflow"])
 
 
 def _essence(state: TaskStatus) -> object:

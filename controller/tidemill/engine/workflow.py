@@ -4,7 +4,7 @@ from datetime import datetime
 
 from tidemill.api.names import digest
 from tidemill.api.run import FINISHED
-from tidemill.api.times import stamp, unstamp
+from tidemill.api.times import unstamp
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine import notify, outbox, retention
 from tidemill.engine.adoption import restored_hold
@@ -75,7 +75,7 @@ class _Pass:
         if unknown and (hold := restored_hold(self._workflow, self._workflow)):
             return hold
         if self._stored.get("reason") == "Restored":
-            self._status["releasedAt"] = stamp(self._effects.now)
+            self._status["releasedAt"] = self._effects.stamped_now
         return fault_of(self._workflow, self._world)
 
     def _set_ready(self, fault: Hold | None) -> None:

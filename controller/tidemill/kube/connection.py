@@ -20,6 +20,8 @@ from tidemill.kube.errors import NoCluster
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 # Reading the credentials may run a plugin.
 _RELOAD_EVERY = 5
+# Asking the library for the token costs a third of what a call does.
+_TOKEN_KEPT_FOR = 1
 
 
 @dataclass
@@ -29,6 +31,8 @@ class Connection:
     """The namespace of the context, or of the pod that this runs in."""
     context: str | None = None
     _loaded_at: float = field(default_factory=time.monotonic)
+    _token: str | None = field(default=None, repr=False)
+    _token_due: float = 0
 
     @classmethod
     def load(cls, context: str | None = None) -> "Connection":
@@ -80,9 +84,11 @@ class Connection:
     async def _authenticate(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        # Asked anew for each request, so that a rotated or expired token is replaced.
-        if token := self.settings.get_api_key_with_prefix("BearerToken"):
-            request.headers["Authorization"] = token
+        if time.monotonic() >= self._token_due:
+            self._token = self.settings.get_api_key_with_prefix("BearerToken")
+            self._token_due = time.monotonic() + _TOKEN_KEPT_FOR
+        if self._token:
+            request.headers["Authorization"] = self._token
         request.server_hostname = self.settings.tls_server_name
         response = await send(request)
         if response.status == 401 and time.monotonic() > self._loaded_at + _RELOAD_EVERY:
@@ -95,4 +101,4 @@ class Connection:
         with suppress(NoCluster):
             fresh = self.load(self.context)
             if fresh.server == self.server:
-                self.settings = fresh.settings
+                self.settings, self._token_due = fresh.settings, 0

@@ -61,13 +61,13 @@ class Cache:
         """Their names, by UID."""
         return self._revisions.get(owner_uid, {})
 
-    def is_news(self, kind: Kind, body: Json) -> bool:
+    def _is_news(self, kind: Kind, body: Json) -> bool:
         uid, version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
         known = self._entries[kind].get(uid)
         return uid not in self._deleted and (known.version < version if known else _concerns_us(kind, body))
 
     def put(self, kind: Kind, body: Json) -> None:
-        if not self.is_news(kind, body):
+        if not self._is_news(kind, body):
             return
         metadata = body["metadata"]
         uid, version = metadata["uid"], int(metadata["resourceVersion"])

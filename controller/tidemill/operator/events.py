@@ -11,6 +11,7 @@ from tidemill.engine.effects import Notice
 from tidemill.engine.status import clip
 from tidemill.kube.client import Client
 from tidemill.kube.errors import KubeError
+from tidemill.operator.allowance import Allowance
 from tidemill.operator.cache import Record, key_of
 from tidemill.operator.queue import Clock
 
@@ -22,13 +23,14 @@ class Events:
     def __init__(self, client: Client, clock: Clock) -> None:
         self._client, self._clock = client, clock
         self._waiting: asyncio.Queue[Json] = asyncio.Queue(1000)
+        self._allowance = Allowance()
 
-    def report(self, subject: Record, notices: Sequence[Notice], *, warnings_only: bool) -> None:
+    def report(self, subject: Record, notices: Sequence[Notice]) -> None:
         # The last ones, since a run's own result comes after those of its tasks.
         for notice in notices[-_MOST_PER_PASS:]:
             level = logging.WARNING if notice.warning else logging.INFO
             log.log(level, notice.message, extra={"object": str(key_of(subject)), "reason": notice.reason})
-            if (notice.warning or not warnings_only) and not self._waiting.full():
+            if (notice.warning or self._allowance.take(self._clock())) and not self._waiting.full():
                 self._waiting.put_nowait(self._event(subject, notice))
 
     async def post_forever(self) -> None:

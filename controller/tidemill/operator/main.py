@@ -37,6 +37,8 @@ def run(options: Options) -> None:
     logs.configure()
     # Full collections would otherwise walk every imported module, and pause the loop for that long.
     gc.freeze()
+    # Parsing one pod makes hundreds of short-lived dicts, which is the default threshold.
+    gc.set_threshold(20_000, 5, 5)
     with suppress(asyncio.CancelledError):
         uvloop.run(_operate(connection, options))
 

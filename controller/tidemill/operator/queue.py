@@ -12,7 +12,6 @@ from tidemill.api.kinds import Kind
 Clock = Callable[[], datetime]
 # The loop's own clock knows nothing of a wall clock that is stepped, or a machine that sleeps.
 _LONGEST_SLEEP = 10.0
-_BACKLOG = 50
 
 
 class Key(NamedTuple):
@@ -39,10 +38,6 @@ class WorkQueue:
 
     def __len__(self) -> int:
         return len(self._ordinary) + len(self._urgent)
-
-    @property
-    def backed_up(self) -> bool:
-        return len(self) > _BACKLOG
 
     def add(self, key: Key, *, urgent: bool = False) -> None:
         if key in self._busy:

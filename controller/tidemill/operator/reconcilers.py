@@ -33,7 +33,6 @@ _FEW_TASKS, _USUAL_RUNS = 4, 100
 class Outcome:
     size: int = 0
     """What the pass cost, in entries walked."""
-    wrote: bool = False
     started_job: bool = False
     steps: int = 0
     """The work that its templates and requests took."""
@@ -55,7 +54,8 @@ class Reconcilers:
                 return await self._workflow(stored, view)
             case kinds.DATASET:
                 decision = await self._decide(stored, lambda: advance_dataset(stored, view, self.clock()))
-                return Outcome(wrote=await self.recorder.apply(stored, decision))
+                await self.recorder.apply(stored, decision)
+                return Outcome()
             case kinds.POOL:
                 return await self._pool(stored, view)
             case kinds.BACKFILL:
@@ -84,22 +84,24 @@ class Reconcilers:
             await self.actions.patch(workflow, patch)
             return Outcome()
         decision = await self._decide(workflow, lambda: advance_workflow(workflow, view, self.clock()))
-        wrote = await self.recorder.apply(workflow, decision)
+        await self.recorder.apply(workflow, decision)
         await self.definitions.collect(workflow)
-        # A run's entry in the ledger costs about ten times what a task's state does.
-        return Outcome(10 * max(0, len(view.runs_of(workflow.name)) - _USUAL_RUNS), wrote)
+        # A run's entry in the ledger costs about three times what a task's state does.
+        return Outcome(3 * max(0, len(view.runs_of(workflow.name)) - _USUAL_RUNS))
 
     async def _pool(self, pool: Record, view: View) -> Outcome:
         lot = Lot("pool", pool.namespace, pool.name)
         view.interests.note(view.reader, lot)
         status: PoolStatus = {"used": view.allocator.used(lot), "waiting": view.allocator.waiting(lot)}
-        return Outcome(wrote=await self.recorder.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True)))
+        await self.recorder.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True))
+        return Outcome()
 
     async def _backfill(self, backfill: Record, view: View) -> Outcome:
         if "cursor" not in backfill.status and await self._adopt(backfill, view):
             return Outcome()
         decision = await self._decide(backfill, lambda: advance_backfill(backfill, view, self.clock()))
-        return Outcome(wrote=await self.recorder.apply(backfill, decision))
+        await self.recorder.apply(backfill, decision)
+        return Outcome()
 
     async def _run(self, run: StoredRun, view: View) -> Outcome:
         if "startedAt" not in run.status and await self._adopt(run, view):
@@ -112,9 +114,9 @@ class Reconcilers:
             if revision not in ("", run.status.get("revision")) and (workflow := view.workflow(run.spec["workflow"])):
                 await self.definitions.store(workflow, revision)
             await self.values.save(run, decision.effects.values)
-            wrote = await self.recorder.apply(run, decision)
+            await self.recorder.apply(run, decision)
         started_job = any(isinstance(action, CreateJob) for action in decision.effects.actions)
-        return Outcome(_weight(decision), wrote, started_job, decision.effects.steps)
+        return Outcome(_weight(decision), started_job, decision.effects.steps)
 
     async def _load(self, run: StoredRun, view: View) -> Loaded:
         config_maps = {

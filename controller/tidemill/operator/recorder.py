@@ -8,6 +8,7 @@ from typing import Any
 from tidemill.engine.effects import READS, Decision, Effects
 from tidemill.kube.client import Client
 from tidemill.operator.actions import Actions
+from tidemill.operator.allowance import Allowance
 from tidemill.operator.cache import Cache, Record, key_of
 from tidemill.operator.events import Events
 from tidemill.operator.metrics import Metrics
@@ -15,8 +16,8 @@ from tidemill.operator.queue import WorkQueue
 
 # Longer than the kubelet takes to show a short task's exit, so that such a task costs one status write.
 COSMETIC_DELAY = timedelta(seconds=1.5)
-# While work is backed up, such a write gives way for this much longer.
-_LONGEST_YIELD = timedelta(seconds=8)
+# In a rush, such a write gives way for this much longer.
+_LONGEST_YIELD = timedelta(seconds=15)
 
 
 @dataclass
@@ -28,9 +29,9 @@ class Recorder:
     events: Events
     metrics: Metrics
     _unwritten_since: dict[str, datetime] = field(default_factory=dict)
+    _allowance: Allowance = field(default_factory=Allowance)
 
-    async def apply(self, stored: Record, decision: Decision[Any]) -> bool:
-        """Returns whether it wrote the status."""
+    async def apply(self, stored: Record, decision: Decision[Any]) -> None:
         status, effects, cosmetic = decision
         # With actions, even an unchanged status is written: that proves that the cache they came from was current.
         acts = any(not isinstance(action, READS) for action in effects.actions)
@@ -43,14 +44,13 @@ class Recorder:
             self.cache.jobs.release(stored.uid, effects.followed)
         self.queue.set_timer(key_of(stored), effects.wake_at)
         await self.actions.carry_out(stored, effects.actions)
-        return write
 
     def forget(self, uid: str) -> None:
         self._unwritten_since.pop(uid, None)
 
     def _may_wait(self, stored: Record, effects: Effects) -> bool:
         due = self._unwritten_since.setdefault(stored.uid, effects.now) + COSMETIC_DELAY
-        if self.queue.backed_up and due <= effects.now < due + _LONGEST_YIELD:
+        if due <= effects.now < due + _LONGEST_YIELD and not self._allowance.take(effects.now):
             due = effects.now + COSMETIC_DELAY
         return not effects.reached(due)
 
@@ -59,6 +59,6 @@ class Recorder:
         self.cache.put(stored.kind, reply)
 
     def _report(self, stored: Record, effects: Effects) -> None:
-        self.events.report(stored, effects.notices, warnings_only=self.queue.backed_up)
+        self.events.report(stored, effects.notices)
         for measure in effects.measures:
             self.metrics.record(stored.namespace, stored.spec.get("workflow", stored.name), measure)

@@ -105,7 +105,7 @@ class Watches:
         self._take_in(param, event["object"], deleted=event["type"] == "DELETED")
 
     def _read_line(self, line: str) -> Any:
-        """Only news of Tidemill's own resources goes on to kopf's handlers.
+        """Only the creation, edit or deletion of one of Tidemill's own resources goes on to kopf's handlers.
 
         kopf spends more on an event than the operator does, and a task causes a dozen: those of its Job and pod, and
         the echoes of writes. Of these it is told only the version, from which it would resume.
@@ -113,10 +113,14 @@ class Watches:
         event = decode(line.encode())
         body, deleted = event["object"], event["type"] == "DELETED"
         kind = _KINDS.get(body.get("kind")) if deleted or event["type"] in ("ADDED", "MODIFIED") else None
-        if kind is None or (kind in RESOURCES and (deleted or self._cache.is_news(kind, body))):
+        if kind is None or (kind in RESOURCES and (deleted or self._spec_is_new(body))):
             return event
         self._take_in(kind, body, deleted=deleted)
         return {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": body["metadata"]["resourceVersion"]}}}
+
+    def _spec_is_new(self, body: Any) -> bool:
+        known = self._cache.by_uid.get(body["metadata"]["uid"])
+        return known is None or known.generation < body["metadata"].get("generation", 0)
 
     def _take_in(self, kind: Kind, body: Any, *, deleted: bool = False) -> None:
         try:
