@@ -206,6 +206,22 @@ def test_a_consumer_that_the_operator_sees_late_misses_nothing(sim):
     assert taken(sim) == [["new"]]
 
 
+@pytest.mark.parametrize("edited", [False, True], ids=("created", "edited"))
+def test_a_consumer_gets_the_event_of_the_next_moment_and_not_that_of_the_last(sim, edited):
+    schedule = {"datasets": {"all": ["d"]}}
+    if edited:
+        sim.workflow("w", NOTHING)
+    sim.run_for(5)
+    sim.operators[0].feeds[kinds.WORKFLOW].interrupt(30)
+    announce(sim, "d", "old", wait=0.2)
+    if edited:
+        sim.patch(kinds.WORKFLOW, "w", {"spec": {"schedule": schedule}})
+    else:
+        sim.workflow("w", NOTHING, schedule=schedule)
+    announce(sim, "d", "new", wait=60)
+    assert taken(sim) == [["new"]]
+
+
 def test_freshness_lapses_and_returns(sim):
     sim.patch(kinds.DATASET, "d", {"spec": {"freshness": "1h"}})
     seen = []

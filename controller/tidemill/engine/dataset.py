@@ -55,7 +55,7 @@ def advance_dataset(dataset: StoredDataset, world: World, now: datetime) -> Deci
         status["producers"] = producers
     if consumers:
         status["consumers"] = sorted(consumer.name for consumer in consumers)
-        status["subscriptions"] = {consumer.uid: _subscription(consumer, stored) for consumer in consumers}
+        status["subscriptions"] = {consumer.uid: _subscription(consumer, dataset, world) for consumer in consumers}
     problems: list[Problem] = []
     offered = {event["key"]: event for event in (*_announced(dataset, problems, now), *_emitted(dataset, world))}
     if _append(status, offered, effects):
@@ -77,14 +77,16 @@ def advance_dataset(dataset: StoredDataset, world: World, now: datetime) -> Deci
     return Decision(status, effects)
 
 
-def _subscription(consumer: StoredWorkflow, stored: DatasetStatus) -> int:
+def _subscription(consumer: StoredWorkflow, dataset: StoredDataset, world: World) -> int:
+    """The watch of Workflows may be behind, so events may have been stored since this one came."""
+    stored = dataset.status
     if consumer.uid in stored.get("subscriptions", ()):
         return stored["subscriptions"][consumer.uid]
-    # The watch of Workflows may be behind, so events may have been stored since this one was created.
-    # That time is in whole seconds, and says nothing of when an edit added the Dataset.
+    # Of those that an earlier process stored, only the times are left, and a creation's is in whole seconds.
     surely_there = consumer.created + timedelta(seconds=1)
     events = stored.get("events", ()) if consumer.generation == 1 or not consumer.status else ()
-    return stored.get("version", 0) - sum(unstamp(event["time"]) >= surely_there for event in events)
+    by_time = stored.get("version", 0) - sum(unstamp(event["time"]) >= surely_there for event in events)
+    return min(by_time, world.events_before(dataset, consumer))
 
 
 def _announced(dataset: StoredDataset, problems: list[Problem], now: datetime) -> list[DatasetEvent]:

@@ -13,8 +13,12 @@ def levels(value: Any) -> Iterator[list[Any]]:
     level = [value]
     while level:
         yield level
-        holders = (each for each in level if isinstance(each, dict | list))
-        level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
+        holders, level = level, []
+        for each in holders:
+            if isinstance(each, dict):
+                level += each.values()
+            elif isinstance(each, list):
+                level += each
 
 
 def require_shallow(spec: Any) -> None:

@@ -39,6 +39,9 @@ class World(Protocol):
     def linked(self, relation: Relation, target: str) -> Sequence[tuple[Stored[Any], str]]:
         """The objects that link to `target`, each with its link's detail."""
 
+    def events_before(self, dataset: StoredDataset, consumer: StoredWorkflow) -> int:
+        """How many events the Dataset had when the consumer first named it. It may be too high after a restart."""
+
     def workflow(self, name: str, *, with_status: bool = False) -> StoredWorkflow | None:
         """Changes to its status alone count only if asked for."""
 

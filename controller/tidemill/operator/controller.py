@@ -14,6 +14,7 @@ from tidemill.operator.actions import Actions
 from tidemill.operator.allocation import Allocation
 from tidemill.operator.cache import Cache, Record, key_of
 from tidemill.operator.definitions import Definitions
+from tidemill.operator.event_order import EventOrder
 from tidemill.operator.events import Events
 from tidemill.operator.interests import Interests
 from tidemill.operator.link_index import LinkIndex
@@ -53,6 +54,7 @@ class Controller:
         self._interests = Interests(self.queue)
         self._allocation = Allocation(self.cache, self.queue, self._interests)
         self._links = LinkIndex()
+        self._event_order = EventOrder()
         self._calendar = CheckCalendar(options.checks_per_second)
         self._definitions = Definitions(client, self.cache)
         self._values = ValueStore(client)
@@ -109,6 +111,8 @@ class Controller:
         self.queue.add(key_of(stored))
         for topic in (*topics_of(old, new), *self._links.update(old, new)):
             self._interests.changed(topic)
+        if old and old.kind is kinds.DATASET:
+            self._event_order.update(old, new)
         if stored.kind is kinds.RUN and new and not new.deleting:
             self._allocation.run_changed(new)
         elif stored.kind is kinds.RUN:
@@ -196,6 +200,7 @@ class Controller:
             self._definitions,
             self._interests,
             self._links,
+            self._event_order,
             self._allocation.allocator,
             self._calendar,
             self._options.installation,

@@ -12,11 +12,15 @@ Topic = tuple[Relation, str, str]
 
 class LinkIndex:
     def __init__(self) -> None:
-        self._sources: dict[Topic, dict[tuple[str, str], None]] = {}
+        self._sources: dict[Topic, dict[tuple[str, str], int]] = {}
 
     def sources(self, topic: Topic) -> Iterator[tuple[str, str]]:
         """The UID of each linking object, with the link's detail."""
         return iter(self._sources.get(topic, ()))
+
+    def since(self, topic: Topic, uid: str) -> int:
+        """The resourceVersion at which the object was first seen with this link."""
+        return self._sources[topic][uid, ""]
 
     def update(self, old: Record | None, new: Record | None) -> list[Topic]:
         """Returns the topics that changed."""
@@ -28,7 +32,7 @@ class LinkIndex:
             topic = (link.relation, stored.namespace, link.target)
             changed.append(topic)
             if link in after:
-                self._sources.setdefault(topic, {})[stored.uid, link.detail] = None
+                self._sources.setdefault(topic, {})[stored.uid, link.detail] = stored.version
                 continue
             del self._sources[topic][stored.uid, link.detail]
             if not self._sources[topic]:

@@ -38,7 +38,7 @@ def run(options: Options) -> None:
     # Full collections would otherwise walk every imported module, and pause the loop for that long.
     gc.freeze()
     # Parsing one pod makes hundreds of short-lived dicts, which is the default threshold.
-    gc.set_threshold(20_000, 5, 5)
+    gc.set_threshold(20_000)
     with suppress(asyncio.CancelledError):
         uvloop.run(_operate(connection, options))
 

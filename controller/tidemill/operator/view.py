@@ -14,6 +14,7 @@ from tidemill.engine.records import StoredRun, StoredWorkflow
 from tidemill.engine.world import Definition
 from tidemill.operator.cache import Cache, Record, family_of, key_of
 from tidemill.operator.definitions import Definitions
+from tidemill.operator.event_order import EventOrder
 from tidemill.operator.interests import Interests
 from tidemill.operator.link_index import LinkIndex
 from tidemill.operator.queue import Key
@@ -44,6 +45,7 @@ class View:
     definitions: Definitions
     interests: Interests
     links: LinkIndex
+    event_order: EventOrder
     allocator: Allocator
     calendar: CheckCalendar
     installation: Installation
@@ -65,6 +67,10 @@ class View:
         topic = (relation, self.reader.namespace, target)
         self.interests.note(self.reader, topic)
         return [(self.cache.by_uid[uid], detail) for uid, detail in self.links.sources(topic)]
+
+    def events_before(self, dataset: Record, consumer: Record) -> int:
+        since = self.links.since(("consumes", dataset.namespace, dataset.name), consumer.uid)
+        return self.event_order.count_at(dataset, since)
 
     def pool(self, name: str) -> Record | None:
         return self._get(kinds.POOL, name, with_status=False)
