@@ -51,11 +51,12 @@ def task_of(body: Json) -> str:
 
 
 @asynccontextmanager
-async def observe(stage: Stage) -> AsyncIterator[Timeline]:
+async def observe(stage: Stage, *, jobs: bool = True, labels: str = "") -> AsyncIterator[Timeline]:
     timeline = Timeline()
-    jobs, pods = await stage.changes(kinds.JOB), await stage.changes(kinds.POD)
     async with asyncio.timeout(PATIENCE), asyncio.TaskGroup() as group:
-        watches = group.create_task(timeline.follow_jobs(jobs)), group.create_task(timeline.follow_pods(pods))
+        watches = [group.create_task(timeline.follow_pods(await stage.changes(kinds.POD, labels)))]
+        if jobs:
+            watches.append(group.create_task(timeline.follow_jobs(await stage.changes(kinds.JOB, labels))))
         yield timeline
         for watch in watches:
             watch.cancel()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from dev.bench.observer import task_of
 from dev.bench.pod_status import pod_status
 from dev.bench.shapes import HELD
-from dev.bench.stage import LANES, Stage
+from dev.bench.stage import LANES, Stage, until
 from tidemill.api import kinds
 from tidemill.api.base import Json
 
@@ -34,6 +34,12 @@ class Script:
                         self.held.append(name)
                     else:
                         calls.create_task(self._end_in_turn(name))
+
+    async def holding(self, count: int) -> None:
+        async def all_held() -> bool:
+            return len(self.held) == count
+
+        await until(all_held)
 
     async def _end_in_turn(self, name: str) -> None:
         async with self._lanes:

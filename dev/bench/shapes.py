@@ -44,3 +44,13 @@ def random_dag(size: int, seed: int) -> Shape:
     tasks = [f"t{n}" for n in range(size)]
     upstream = {task: dice.sample(tasks[:n], min(n, dice.randint(0, 3))) for n, task in enumerate(tasks)}
     return Shape(f"Random DAG of {size}, seed {seed}", upstream)
+
+
+def random_stages(size: int, seed: int) -> Shape:
+    """Stages of up to 15 tasks, each of which waits for the whole stage before."""
+    dice, upstream, before = random.Random(seed), dict[str, list[str]](), list[str]()
+    while len(upstream) < size:
+        stage = [f"t{n}" for n in range(len(upstream), min(size, len(upstream) + dice.randint(1, 15)))]
+        upstream |= dict.fromkeys(stage, before)
+        before = stage
+    return Shape(f"Random stages of {size}, seed {seed}", upstream)

@@ -2,14 +2,18 @@
 
 import asyncio
 import os
+import re
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import orjson
+import psutil
 
 from dev.kube import apply_crds, create_namespace
 from dev.operators import ChartOperator, LocalOperator, Operator
@@ -27,6 +31,9 @@ PATIENCE = 240
 LANES = 16
 """Calls at once, as many as the operator makes for one run."""
 _POLL_INTERVAL = 0.25
+_CALM_PERCENT, _CALM_TRIES = 15, 20
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -35,19 +42,21 @@ class Stage:
     operator: Operator
     transport: HttpTransport
 
+    @contextmanager
+    def unwatched(self) -> Iterator["Stage"]:
+        """Another namespace, which no operator acts on."""
+        name = f"{self.namespace}-{secrets.token_hex(2)}"
+        kube = create_namespace(name)
+        try:
+            yield replace(self, namespace=name)
+        finally:
+            kube.delete("namespace", name)
+
     async def create(self, kind: Kind, body: Json) -> Json:
         return await Client(self.transport).create(kind, self.namespace, body)
 
     async def create_all(self, kind: Kind, bodies: Iterable[Json]) -> None:
-        remaining = iter(bodies)
-
-        async def lane() -> None:
-            for body in remaining:
-                await self.create(kind, body)
-
-        async with asyncio.TaskGroup() as lanes:
-            for _ in range(LANES):
-                lanes.create_task(lane())
+        await in_lanes(partial(self.create, kind), bodies)
 
     async def start_run(self, workflow: str) -> None:
         await self.create(kinds.RUN, run_of(workflow))
@@ -55,13 +64,18 @@ class Stage:
     def operator_cpu(self) -> float:
         return self.operator.metrics()("process_cpu_seconds_total")
 
+    async def server_cpu(self) -> float:
+        found = re.search(rb"^process_cpu_seconds_total (.+)", await self.transport.read("/metrics"), re.MULTILINE)
+        assert found
+        return float(found[1])
+
     async def objects(self, kind: Kind) -> list[Json]:
         return [each async for each in Client(self.transport).list(kind, self.namespace)]
 
-    async def changes(self, kind: Kind) -> AsyncIterator[Json]:
+    async def changes(self, kind: Kind, labels: str = "") -> AsyncGenerator[Json]:
         """Each new state of an object of this kind, from the moment that this call returns."""
         listing = await self.transport.request("GET", kind.path(self.namespace), {"limit": "1"})
-        return self._watch(kind, listing["metadata"]["resourceVersion"])
+        return self._watch(kind, {"resourceVersion": listing["metadata"]["resourceVersion"], "labelSelector": labels})
 
     async def add_workflow(self, spec: Json) -> str:
         """Return its name once it is ready."""
@@ -88,6 +102,7 @@ class Stage:
             return not await self._any(kinds.POD)
 
         await until(empty)
+        await _calm()
 
     async def _delete_all(self, kind: Kind) -> None:
         # In pages, since the API server deletes one by one and gives a call a minute.
@@ -100,9 +115,9 @@ class Stage:
         page = await self.transport.request("GET", kind.path(self.namespace), {"limit": "1", "fieldSelector": fields})
         return bool(page["items"] or page["metadata"].get("continue"))
 
-    async def _watch(self, kind: Kind, version: str) -> AsyncIterator[Json]:
+    async def _watch(self, kind: Kind, query: dict[str, str]) -> AsyncGenerator[Json]:
         rest = b""
-        async for chunk in self.transport.stream(kind.path(self.namespace), {"watch": "1", "resourceVersion": version}):
+        async for chunk in self.transport.stream(kind.path(self.namespace), {"watch": "1", **query}):
             *lines, rest = (rest + chunk).split(b"\n")
             for event in map(orjson.loads, lines):
                 if event["type"] == "ERROR":
@@ -114,6 +129,27 @@ class Stage:
 
 def run_of(workflow: str) -> Json:
     return {"metadata": {"generateName": f"{workflow}-"}, "spec": {"workflow": workflow}}
+
+
+async def in_lanes(call: Callable[[T], Awaitable[object]], items: Iterable[T]) -> None:
+    remaining = iter(items)
+
+    async def lane() -> None:
+        for item in remaining:
+            await call(item)
+
+    async with asyncio.TaskGroup() as lanes:
+        for _ in range(LANES):
+            lanes.create_task(lane())
+
+
+async def _calm() -> None:
+    """The node goes on tearing pods down after they have left the API. The wait is bounded, for a busy machine."""
+    psutil.cpu_percent()
+    for _ in range(_CALM_TRIES):
+        await asyncio.sleep(2 * _POLL_INTERVAL)
+        if psutil.cpu_percent() < _CALM_PERCENT:
+            return
 
 
 async def first(changes: AsyncIterator[Json], wanted: Callable[[Json], object]) -> Json:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from dev.bench.airflow import DEFAULTS, TUNED
-from dev.bench.benchmarks import cli, datasets, graphs, handoff, idle, load, peers, scrape, size, tick, ui
+from dev.bench.benchmarks import burst, cli, datasets, graphs, handoff, idle, load, peers, scrape, size, tick, ui
 from dev.bench.rows import Row
 from dev.bench.session import Session
 
@@ -19,10 +19,12 @@ BENCHMARKS: dict[str, Benchmark] = {
     "dataset": datasets.measure,
     "fan-out": graphs.fan_out,
     "dag": graphs.dag,
+    "untuned": graphs.untuned,
     "airflow-tuned": partial(peers.airflow, setup=TUNED),
     "airflow-defaults": partial(peers.airflow, setup=DEFAULTS),
-    "throughput": load.throughput,
-    "burst": load.burst,
+    "large-run": load.large_run,
+    "many-runs": load.many_runs,
+    "burst": burst.measure,
     "scrape": scrape.measure,
     "estate": size.estate,
     "startup": cli.startup,

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from dev.bench.pod_status import timestamp
-from dev.bench.rig import WHERE, open_rig
+from dev.bench.rig import NAMESPACE, WHERE, open_rig
 from dev.bench.rows import Row, Target
 from dev.bench.session import Session
 from dev.bench.shapes import chain, random_dag
@@ -51,10 +51,12 @@ async def large(session: Session) -> AsyncIterator[Row]:
         await rig.add_workflows({"large": spec})
         finished = rig.start_run("large")
         await rig.succeed(finished)
-        await rig.add_scheduled(size, chain(3))
+        names = await rig.add_scheduled(size, chain(3))
+        specs = [rig.store.get(kinds.WORKFLOW, NAMESPACE, name)["spec"] for name in names]
         rig.operator.kill()
         for command, arguments, what, where in (
             ("lint", [str(_saved(rig.folder, spec))], "tasks", _OFFLINE),
+            ("lint", [str(_saved(rig.folder, *specs))], "workflows", _OFFLINE),
             ("status", [finished], "tasks", WHERE),
             ("graph", [finished], "tasks", WHERE),
             ("list", [], "workflows", WHERE),
@@ -63,10 +65,13 @@ async def large(session: Session) -> AsyncIterator[Row]:
             yield Row(f"tidemill {command} of {size:,} {what}", "s", seconds, target=Target(plus=3), where=where)
 
 
-def _saved(folder: Path, spec: Json) -> Path:
-    kind, file = kinds.WORKFLOW, folder / "workflow.yaml"
-    manifest = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "bench"}, "spec": spec}
-    file.write_text(yaml.safe_dump(json.loads(json.dumps(manifest))))  # with no shared parts, so with no aliases
+def _saved(folder: Path, *specs: Json) -> Path:
+    kind, file = kinds.WORKFLOW, folder / f"{len(specs)}-workflows.yaml"
+    manifests = [
+        {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": f"bench-{n}"}, "spec": spec}
+        for n, spec in enumerate(specs)
+    ]
+    file.write_text(yaml.safe_dump_all(json.loads(json.dumps(manifests))))  # with no shared parts, so with no aliases
     return file
 
 

@@ -1,10 +1,16 @@
 """Whole runs on the real kubelet: how long they take, and how many writes they cost."""
 
+import secrets
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from statistics import median
 
 from dev.bench import shapes
 from dev.bench.rows import Row, Target
 from dev.bench.session import Race, Session
+
+# The kubelet notices exits once a second, so single trials of a wide graph differ by a tenth or more.
+_WIDE_TRIALS = 3
 
 
 async def chain(session: Session) -> list[Row]:
@@ -13,12 +19,20 @@ async def chain(session: Session) -> list[Row]:
 
 async def fan_out(session: Session) -> list[Row]:
     shape = shapes.fan_out(session.scaled(50))
-    return _rows(shape, await session.race(shape))
+    return _rows(shape, await session.race(shape, _WIDE_TRIALS))
 
 
 async def dag(session: Session) -> list[Row]:
     shape = shapes.random_dag(session.scaled(60), seed=1)
-    return _rows(shape, await session.race(shape))
+    return _rows(shape, await session.race(shape, _WIDE_TRIALS))
+
+
+async def untuned(session: Session) -> AsyncIterator[Row]:
+    """Shapes that are drawn anew each time."""
+    seed = secrets.randbelow(10_000)
+    for shape in (shapes.random_dag(session.scaled(30), seed), shapes.random_stages(session.scaled(40), seed)):
+        for row in _rows(shape, await session.race(shape, _WIDE_TRIALS)):
+            yield replace(row, chart="")
 
 
 def _rows(shape: shapes.Shape, race: Race, writes_target: Target | None = None) -> list[Row]:
