@@ -35,7 +35,7 @@ _ALL_JOBS = Key(kinds.JOB, "", "")
 _FIRST_RETRY, _LONGEST_RETRY = 0.05, 10.0
 # A large object rests between passes, so that their cost stays in proportion to the changes that they cover.
 _LARGE = 100
-_REST_PER_ENTRY = 100e-6
+_REST_PER_ENTRY, _REST_PER_ENTRY_IF_FRUITFUL = 20e-6, 100e-6
 # About three times what a step takes, which leaves the others most of the operator.
 _MANY_STEPS, _REST_PER_STEP = 200_000, 2e-6
 
@@ -43,7 +43,8 @@ _MANY_STEPS, _REST_PER_STEP = 200_000, 2e-6
 def _rest_after(outcome: Outcome) -> float:
     entries = outcome.size if outcome.size > _LARGE else 0
     steps = outcome.steps if outcome.steps > _MANY_STEPS else 0
-    return entries * _REST_PER_ENTRY + steps * _REST_PER_STEP
+    per_entry = _REST_PER_ENTRY_IF_FRUITFUL if outcome.fruitful else _REST_PER_ENTRY
+    return entries * per_entry + steps * _REST_PER_STEP
 
 
 class Controller:
@@ -221,4 +222,4 @@ class Controller:
     async def _cap_jobs(self) -> Outcome:
         for job in surplus_jobs(self.cache.jobs.settled(), self._options.max_finished_jobs):
             await self._actions.delete_job(job)
-        return Outcome(len(self.cache.jobs.jobs))
+        return Outcome(len(self.cache.jobs.jobs), fruitful=True)

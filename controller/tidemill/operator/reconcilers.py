@@ -33,6 +33,8 @@ _FEW_TASKS, _USUAL_RUNS = 4, 100
 class Outcome:
     size: int = 0
     """What the pass cost, in entries walked."""
+    fruitful: bool = False
+    """It wrote a status, or found results for the next."""
     started_job: bool = False
     steps: int = 0
     """The work that its templates and requests took."""
@@ -54,8 +56,7 @@ class Reconcilers:
                 return await self._workflow(stored, view)
             case kinds.DATASET:
                 decision = await self._decide(stored, lambda: advance_dataset(stored, view, self.clock()))
-                await self.recorder.apply(stored, decision)
-                return Outcome()
+                return Outcome(fruitful=await self.recorder.apply(stored, decision))
             case kinds.POOL:
                 return await self._pool(stored, view)
             case kinds.BACKFILL:
@@ -84,24 +85,22 @@ class Reconcilers:
             await self.actions.patch(workflow, patch)
             return Outcome()
         decision = await self._decide(workflow, lambda: advance_workflow(workflow, view, self.clock()))
-        await self.recorder.apply(workflow, decision)
+        wrote = await self.recorder.apply(workflow, decision)
         await self.definitions.collect(workflow)
-        # A run's entry in the ledger costs about three times what a task's state does.
-        return Outcome(3 * max(0, len(view.runs_of(workflow.name)) - _USUAL_RUNS))
+        # A run's entry in the ledger costs about ten times what a task's state does.
+        return Outcome(10 * max(0, len(view.runs_of(workflow.name)) - _USUAL_RUNS), wrote)
 
     async def _pool(self, pool: Record, view: View) -> Outcome:
         lot = Lot("pool", pool.namespace, pool.name)
         view.interests.note(view.reader, lot)
         status: PoolStatus = {"used": view.allocator.used(lot), "waiting": view.allocator.waiting(lot)}
-        await self.recorder.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True))
-        return Outcome()
+        return Outcome(fruitful=await self.recorder.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True)))
 
     async def _backfill(self, backfill: Record, view: View) -> Outcome:
         if "cursor" not in backfill.status and await self._adopt(backfill, view):
             return Outcome()
         decision = await self._decide(backfill, lambda: advance_backfill(backfill, view, self.clock()))
-        await self.recorder.apply(backfill, decision)
-        return Outcome()
+        return Outcome(fruitful=await self.recorder.apply(backfill, decision))
 
     async def _run(self, run: StoredRun, view: View) -> Outcome:
         if "startedAt" not in run.status and await self._adopt(run, view):
@@ -114,9 +113,9 @@ class Reconcilers:
             if revision not in ("", run.status.get("revision")) and (workflow := view.workflow(run.spec["workflow"])):
                 await self.definitions.store(workflow, revision)
             await self.values.save(run, decision.effects.values)
-            await self.recorder.apply(run, decision)
+            wrote = await self.recorder.apply(run, decision)
         started_job = any(isinstance(action, CreateJob) for action in decision.effects.actions)
-        return Outcome(_weight(decision), started_job, decision.effects.steps)
+        return Outcome(_weight(decision), wrote or bool(decision.effects.measures), started_job, decision.effects.steps)
 
     async def _load(self, run: StoredRun, view: View) -> Loaded:
         config_maps = {

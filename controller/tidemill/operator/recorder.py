@@ -31,7 +31,8 @@ class Recorder:
     _unwritten_since: dict[str, datetime] = field(default_factory=dict)
     _allowance: Allowance = field(default_factory=Allowance)
 
-    async def apply(self, stored: Record, decision: Decision[Any]) -> None:
+    async def apply(self, stored: Record, decision: Decision[Any]) -> bool:
+        """Returns whether it wrote the status."""
         status, effects, cosmetic = decision
         # With actions, even an unchanged status is written: that proves that the cache they came from was current.
         acts = any(not isinstance(action, READS) for action in effects.actions)
@@ -44,6 +45,7 @@ class Recorder:
             self.cache.jobs.release(stored.uid, effects.followed)
         self.queue.set_timer(key_of(stored), effects.wake_at)
         await self.actions.carry_out(stored, effects.actions)
+        return write
 
     def forget(self, uid: str) -> None:
         self._unwritten_since.pop(uid, None)

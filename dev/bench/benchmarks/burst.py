@@ -30,14 +30,16 @@ async def measure(session: Session) -> AsyncIterator[Row]:
     await stage.create_all(kinds.WORKFLOW, [body] * size)
     jobs, seen = await stage.changes(kinds.JOB), set[str]()
     await asyncio.sleep(tick.timestamp() - time.time() - 2)
-    cpu = stage.operator_cpu()
+    cpu, server_cpu = stage.operator_cpu(), await stage.server_cpu()
     if time.time() > tick.timestamp():
         raise DevError("the tick came before all the workflows were stored; repeat this on a quieter machine")
     async with asyncio.timeout(PATIENCE):
         while len(seen) < size:
             seen.add((await anext(jobs))["metadata"]["name"])
     seconds, cpu = time.time() - tick.timestamp(), stage.operator_cpu() - cpu
+    server_cpu = await stage.server_cpu() - server_cpu
     title = f"{size:,} workflows due on one tick"
     yield Row(title, "s", seconds, floor, where="real API server")
     yield Row(f"{title}: operator", "% of a core", 100 * cpu / seconds, target=Target(plus=50), where="real API server")
+    yield Row(f"{title}: API server", "% of a core", 100 * server_cpu / seconds, where="real API server")
     await stage.clear()
