@@ -1,6 +1,7 @@
 """What a run costs the API server, and what saving on that must never delay."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.simulation.scenarios import SCENARIOS
 from tidemill.api import kinds
 from tidemill.api.times import unstamp
 from tidemill.engine import walk
+from tidemill.operator import pacing, reconcilers
 
 STATUS_WRITES, EVENTS = ("patch", "workflowruns/status"), ("create", "events")
 WIDE = [task(f"t{number}") for number in range(200)]
@@ -76,8 +78,25 @@ def test_a_result_that_something_waits_for_is_stored_promptly(fields, others, ex
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
 def test_invariants_hold_when_every_run_counts_as_large(scenario, seed, monkeypatch):
     monkeypatch.setattr(walk, "_LARGE", 0)
+    monkeypatch.setattr(pacing, "_LARGE", 0)
     story = scenario(seed)
     story.play(story.faults())
+
+
+def test_a_long_chain_takes_few_passes_and_hands_off_at_once(monkeypatch):
+    advance = Mock(wraps=reconcilers.advance_run)
+    monkeypatch.setattr(reconcilers, "advance_run", advance)
+    with Simulation(lambda job: Behaviour(duration=0)) as sim:
+        durations = []
+        for length in (50, 150):
+            tasks = [task("t0"), *(task(f"t{number}", f"t{number - 1}") for number in range(1, length))]
+            sim.workflow(f"w{length}", tasks)
+            advance.reset_mock()
+            began = sim.now
+            sim.finish(sim.start_run(f"w{length}"))
+            durations.append((sim.now - began) / length)
+    assert advance.call_count < 3 * 150
+    assert durations[1] < 1.05 * durations[0]
 
 
 def test_a_task_that_ends_during_an_outage_keeps_its_own_time():

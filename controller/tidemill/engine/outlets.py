@@ -14,7 +14,7 @@ from tidemill.engine.world import World
 
 def emit(run: StoredRun, status: RunStatus, plan: Plan) -> None:
     """Add an event for each outlet of each task that has just succeeded."""
-    if run.spec.get("emit", True) and (events := list(_new_events(run, status, plan))):
+    if plan.outlets and run.spec.get("emit", True) and (events := list(_new_events(run, status, plan))):
         status["outbox"] = [*status.get("outbox", ()), *events]
 
 

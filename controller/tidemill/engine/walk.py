@@ -33,6 +33,7 @@ class Walk:
         """Something changed that should be stored at once."""
 
     def advance(self) -> None:
+        stopping = "stopping" in self._scene.status
         for name in self._plan.upstream:
             task = self._plan.tasks.get(name)
             if task is None:
@@ -42,8 +43,8 @@ class Walk:
             if state.get("phase") not in FINISHED:
                 if task.fans_out:
                     self._move_fan(task, state)
-                else:
-                    self._move(Unit(task), state, self._gate.rule(task) if is_unreached(state) else "run")
+                elif (passage := self._gate.rule(task) if is_unreached(state) else "run") != "wait" or stopping:
+                    self._move(Unit(task), state, passage)
             self._gate.note(name, fan.results_of(self._states.get(name, {})))
         work.meter().renew()
         self._start_ready()

@@ -10,6 +10,7 @@ from tidemill.engine.check_calendar import CheckCalendar
 from tidemill.engine.retention import surplus_jobs
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
+from tidemill.operator import pacing
 from tidemill.operator.actions import Actions
 from tidemill.operator.allocation import Allocation
 from tidemill.operator.cache import Cache, Record, key_of
@@ -20,8 +21,9 @@ from tidemill.operator.interests import Interests
 from tidemill.operator.link_index import LinkIndex
 from tidemill.operator.metrics import Metrics
 from tidemill.operator.options import Options
+from tidemill.operator.pacing import Outcome
 from tidemill.operator.queue import Clock, Key, WorkQueue
-from tidemill.operator.reconcilers import Outcome, Reconcilers
+from tidemill.operator.reconcilers import Reconcilers
 from tidemill.operator.recorder import Recorder
 from tidemill.operator.value_store import ValueStore
 from tidemill.operator.view import View, topics_of
@@ -33,18 +35,6 @@ _WORKERS = 32
 _LONGEST_PASS = 900
 _ALL_JOBS = Key(kinds.JOB, "", "")
 _FIRST_RETRY, _LONGEST_RETRY = 0.05, 10.0
-# A large object rests between passes, so that their cost stays in proportion to the changes that they cover.
-_LARGE = 100
-_REST_PER_ENTRY, _REST_PER_ENTRY_IF_FRUITFUL = 20e-6, 100e-6
-# About three times what a step takes, which leaves the others most of the operator.
-_MANY_STEPS, _REST_PER_STEP = 200_000, 2e-6
-
-
-def _rest_after(outcome: Outcome) -> float:
-    entries = outcome.size if outcome.size > _LARGE else 0
-    steps = outcome.steps if outcome.steps > _MANY_STEPS else 0
-    per_entry = _REST_PER_ENTRY_IF_FRUITFUL if outcome.fruitful else _REST_PER_ENTRY
-    return entries * per_entry + steps * _REST_PER_STEP
 
 
 class Controller:
@@ -145,10 +135,11 @@ class Controller:
         if not self.working:
             self.cache.jobs.release(job.owner_uid)
             return
-        exited = not job.result and any(pod.exit for pod in self.cache.jobs.pods_of(job_uid))
-        if exited:
+        if self.cache.jobs.has_new_exit(job):
             self._exit_shown.setdefault(key_of(owner), asyncio.get_running_loop().time())
-        self.queue.add(key_of(owner), urgent=exited)
+            self.queue.add(key_of(owner), urgent=True)
+        else:
+            self.queue.add_within(key_of(owner), pacing.patience_of(owner))
 
     async def _work(self) -> None:
         time = asyncio.get_running_loop().time
@@ -166,7 +157,7 @@ class Controller:
             self._metrics.reconcile.observe(time() - began)
             if exit_shown and outcome.started_job:
                 self._metrics.handoff.observe(time() - exit_shown)
-            self.queue.done(key, _rest_after(outcome))
+            self.queue.done(key, pacing.rest_after(outcome))
             # A pass that calls nothing never yields, and the watches must have their turn.
             await asyncio.sleep(0)
 

@@ -58,6 +58,11 @@ class JobIndex:
             owned.logs.get(name),
         )
 
+    def has_new_exit(self, job: Job) -> bool:
+        """Whether its container has exited, and its owner has yet to store what follows from that."""
+        followed = self.peek(job.owner_uid).followed
+        return (followed is None or job.name in followed) and any(pod.exit for pod in self.pods_of(job.uid))
+
     # Each change returns the UID of the Job that it concerns, or None if it changes no decision.
 
     def put_job(self, job: Job) -> str | None:

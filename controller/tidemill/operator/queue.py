@@ -30,6 +30,7 @@ class WorkQueue:
         self._urgent: dict[Key, None] = {}
         self._busy: set[Key] = set()
         self._again: dict[Key, bool] = {}
+        self._soon: dict[Key, asyncio.TimerHandle] = {}
         self._available = asyncio.Semaphore(0)
         self._turns = itertools.count()
         self._due: dict[Key, datetime] = {}
@@ -49,6 +50,13 @@ class WorkQueue:
             (self._urgent if urgent else self._ordinary)[key] = None
             self._available.release()
 
+    def add_within(self, key: Key, seconds: float) -> None:
+        """Any turn that the key gets in the meantime serves as well."""
+        if not seconds:
+            self.add(key)
+        elif key not in self._soon:
+            self._soon[key] = asyncio.get_running_loop().call_later(seconds, self.add, key)
+
     async def take(self) -> Key:
         await self._available.acquire()
         # Urgent keys go first, but never starve the rest.
@@ -56,6 +64,8 @@ class WorkQueue:
         key = next(iter(lane))
         del lane[key]
         self._busy.add(key)
+        if handle := self._soon.pop(key, None):
+            handle.cancel()
         return key
 
     def done(self, key: Key, rest: float = 0) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tidemill.api import kinds
 from tidemill.api.pool import PoolStatus
-from tidemill.api.run import FINISHED, RunStatus
+from tidemill.api.run import FINISHED
 from tidemill.engine.admission import Lot, claims_of
 from tidemill.engine.adoption import adoption_patch
 from tidemill.engine.backfill import advance_backfill
@@ -18,26 +18,15 @@ from tidemill.engine.start import config_maps_needed
 from tidemill.engine.status import Hold, show
 from tidemill.engine.workflow import advance_workflow
 from tidemill.kube.client import Client
+from tidemill.operator import pacing
 from tidemill.operator.actions import Actions
 from tidemill.operator.cache import Cache, Record
 from tidemill.operator.definitions import Definitions
+from tidemill.operator.pacing import Outcome
 from tidemill.operator.queue import Clock, Key
 from tidemill.operator.recorder import Recorder
 from tidemill.operator.value_store import ValueStore
 from tidemill.operator.view import View
-
-_FEW_TASKS, _USUAL_RUNS = 4, 100
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    size: int = 0
-    """What the pass cost, in entries walked."""
-    fruitful: bool = False
-    """It wrote a status, or found results for the next."""
-    started_job: bool = False
-    steps: int = 0
-    """The work that its templates and requests took."""
 
 
 @dataclass
@@ -87,8 +76,7 @@ class Reconcilers:
         decision = await self._decide(workflow, lambda: advance_workflow(workflow, view, self.clock()))
         wrote = await self.recorder.apply(workflow, decision)
         await self.definitions.collect(workflow)
-        # A run's entry in the ledger costs about ten times what a task's state does.
-        return Outcome(10 * max(0, len(view.runs_of(workflow.name)) - _USUAL_RUNS), wrote)
+        return Outcome(pacing.size_of_workflow(len(view.runs_of(workflow.name))), wrote)
 
     async def _pool(self, pool: Record, view: View) -> Outcome:
         lot = Lot("pool", pool.namespace, pool.name)
@@ -115,7 +103,9 @@ class Reconcilers:
             await self.values.save(run, decision.effects.values)
             wrote = await self.recorder.apply(run, decision)
         started_job = any(isinstance(action, CreateJob) for action in decision.effects.actions)
-        return Outcome(_weight(decision), wrote or bool(decision.effects.measures), started_job, decision.effects.steps)
+        return Outcome(
+            pacing.size_of_run(decision), wrote or bool(decision.effects.measures), started_job, decision.effects.steps
+        )
 
     async def _load(self, run: StoredRun, view: View) -> Loaded:
         config_maps = {
@@ -144,13 +134,3 @@ class Reconcilers:
                 self.definitions.current_for[workflow.uid] = newest
         await self.actions.patch(child, adoption_patch(child, view.workflow(name)) or {})
         return True
-
-
-def _weight(decision: Decision[RunStatus]) -> int:
-    tasks = decision.status.get("tasks", {}).values()
-    busy = sum(state.get("count", 1) for state in tasks if state["phase"] not in FINISHED)
-    # A long chain has one change at a time, so a rest would gather nothing.
-    if busy <= _FEW_TASKS:
-        return 0
-    entries = sum(1 + len(state.get("instances", ())) + state.get("count", 0) // 5 for state in tasks)
-    return entries + 3 * len(decision.effects.followed)
