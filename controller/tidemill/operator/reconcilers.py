@@ -103,9 +103,8 @@ class Reconcilers:
             await self.values.save(run, decision.effects.values)
             wrote = await self.recorder.apply(run, decision)
         started_job = any(isinstance(action, CreateJob) for action in decision.effects.actions)
-        return Outcome(
-            pacing.size_of_run(decision), wrote or bool(decision.effects.measures), started_job, decision.effects.steps
-        )
+        fruitful = wrote or bool(decision.effects.measures)
+        return Outcome(pacing.size_of_run(decision), fruitful, started_job, decision.effects.steps)
 
     async def _load(self, run: StoredRun, view: View) -> Loaded:
         config_maps = {
