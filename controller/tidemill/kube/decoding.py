@@ -14,9 +14,8 @@ def decode(data: bytes | bytearray) -> Any:
     """One such object must not stop the list or watch that all the others arrive in."""
     try:
         value = orjson.loads(data)
-        if data.count(b"{") + data.count(b"[") > _DEEPEST:
-            # It refuses 255 levels, well before comparing two values would overflow the stack.
-            orjson.dumps(value)
+        # It refuses 255 levels, well before comparing two values would overflow the stack.
+        orjson.dumps(value)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return orjson.loads(_cut(data))
     return value

@@ -76,7 +76,8 @@ class Cache:
             case kinds.JOB:
                 self._job_changed(self.jobs.put_job(observed.job_of(body)))
             case kinds.POD:
-                self._job_changed(self.jobs.put_pod(observed.pod_of(body)))
+                if not self.jobs.is_final(uid):
+                    self._job_changed(self.jobs.put_pod(observed.pod_of(body)))
             case kinds.EVENT:
                 self._job_changed(self.jobs.put_warning(uid, body["involvedObject"]["uid"], observed.warning_of(body)))
             case kinds.REVISION:

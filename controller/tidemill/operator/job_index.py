@@ -58,6 +58,11 @@ class JobIndex:
             owned.logs.get(name),
         )
 
+    def is_final(self, pod_uid: str) -> bool:
+        """Whether the pod has ended with an exit, after which only its removal is news."""
+        pod = self._pods.get(pod_uid)
+        return bool(pod and pod.ended and pod.exit)
+
     def has_new_exit(self, job: Job) -> bool:
         """Whether its container has exited, and its owner has yet to store what follows from that."""
         followed = self.peek(job.owner_uid).followed
