@@ -10,7 +10,6 @@ from tests.simulation.pipelines import task
 from tests.simulation.scenarios import SCENARIOS
 from tidemill.api import kinds
 from tidemill.api.times import unstamp
-from tidemill.engine import walk
 from tidemill.operator import pacing, reconcilers
 
 STATUS_WRITES, EVENTS = ("patch", "workflowruns/status"), ("create", "events")
@@ -20,13 +19,7 @@ PROMPTLY = timedelta(seconds=0.75)
 
 def staggered(job):
     """Twenty exits a second, for ten seconds."""
-    return Behaviour(duration=5 + int(job.task[1:]) / 20 if job.task[1:].isdecimal() else 7)
-
-
-def times_stored(sim, holds):
-    times = []
-    sim.store.subscribe(kinds.RUN, lambda _, run, __: holds(run.get("status", {})) and times.append(sim.now))
-    return times
+    return Behaviour(duration=5 + int(job.task[1:]) / 20)
 
 
 def has_phase(name, phase):
@@ -37,47 +30,24 @@ def exit_of(sim, name):
     return next(each.ended for each in sim.containers if each.job.task == name)
 
 
-def test_successes_in_a_large_run_share_their_writes():
+def test_a_large_run_stores_each_result_promptly():
     with Simulation(staggered) as sim:
         sim.workflow("w", WIDE)
-        status = sim.finish(sim.start_run("w"))
-        assert status["phase"] == "Succeeded"
-        assert sim.network.calls[STATUS_WRITES] < 15
-        for each in sim.containers:
-            assert abs(unstamp(status["tasks"][each.job.task]["finishedAt"]) - each.ended) <= timedelta(seconds=1)
+        stored = {}
 
+        def note(_, run, __):
+            for name, state in run.get("status", {}).get("tasks", {}).items():
+                if state["phase"] == "Succeeded":
+                    stored.setdefault(name, sim.now)
 
-@pytest.mark.parametrize("seconds", [7, 7.5, 8])
-@pytest.mark.parametrize(
-    ("fields", "others", "exit_code"),
-    [
-        pytest.param({}, [task("next", "first")], 0, id="a task follows"),
-        pytest.param({"outlets": ["d"]}, [], 0, id="it has an outlet"),
-        pytest.param({"pool": "p"}, [], 0, id="it frees a slot"),
-        pytest.param({"dependsOnPast": True}, [], 0, id="the next run may wait"),
-        pytest.param({}, [], 1, id="it fails"),
-        pytest.param({}, None, 0, id="a sensor asks"),
-    ],
-)
-def test_a_result_that_something_waits_for_is_stored_promptly(fields, others, exit_code, seconds):
-    def behave(job):
-        return Behaviour(duration=seconds, exit_code=exit_code) if job.task == "first" else staggered(job)
-
-    with Simulation(behave) as sim:
-        sim.create(kinds.DATASET, "d", {})
-        sim.create(kinds.POOL, "p", {"slots": 1})
-        if others is None:
-            sim.workflow("asking", [task("a", wait={"workflow": {"name": "w", "task": "first"}})])
-        sim.workflow("w", [task("first", **fields), *WIDE, *(others or ())])
-        stored = times_stored(sim, has_phase("first", "Failed" if exit_code else "Succeeded"))
+        sim.store.subscribe(kinds.RUN, note)
         sim.finish(sim.start_run("w"))
-        assert stored[0] - exit_of(sim, "first") < PROMPTLY
+        assert max(stored[each.job.task] - each.ended for each in sim.containers) < PROMPTLY
 
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
 def test_invariants_hold_when_every_run_counts_as_large(scenario, seed, monkeypatch):
-    monkeypatch.setattr(walk, "_LARGE", 0)
     monkeypatch.setattr(pacing, "_LARGE", 0)
     story = scenario(seed)
     story.play(story.faults())

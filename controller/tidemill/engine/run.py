@@ -26,7 +26,7 @@ from tidemill.engine.verdict import in_phase
 from tidemill.engine.walk import Walk
 from tidemill.engine.world import World
 
-_DECISIVE = ("phase", "reason", "stopping", "requests", "pools", "lateSince", "notifications")
+_DECISIVE = ("phase", "reason", "stopping", "requests", "pools", "lateSince", "outbox")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +80,7 @@ class _Pass:
             del status["tasks"]
         if status != run.status:
             self._compact()
-        decided = self._tasks_decided or bool(effects.values)
+        decided = self._tasks_decided or bool(effects.measures or effects.values)
         return Decision(
             status, effects, not decided and all(status.get(key) == run.status.get(key) for key in _DECISIVE)
         )

@@ -1,7 +1,6 @@
 """One walk over a run's tasks, in the order of their dependencies."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from tidemill.api.run import FINISHED
@@ -18,7 +17,6 @@ from tidemill.engine.verdict import in_phase, is_unreached, reset
 
 MAX_INSTANCES = 100_000
 _STEPS_PER_UNIT = 10
-_LARGE = 100
 
 
 class Walk:
@@ -30,7 +28,7 @@ class Walk:
         self._instances: dict[str, list[TaskStatus]] = {}
         self._ready: list[tuple[Unit, TaskStatus]] = []
         self.decided = False
-        """Something changed that should be stored at once."""
+        """Something changed that more than the display depends on."""
 
     def advance(self) -> None:
         stopping = "stopping" in self._scene.status
@@ -195,19 +193,7 @@ class Walk:
             self._instances[unit.task.name][unit.position] = new
         if new["phase"] in ACTIVE:
             self._capacity.occupy(unit.task)
-        if not self.decided and _essence(old) != _essence(new):
-            self.decided = not (old.get("phase") in ACTIVE and self._may_wait(unit.task, new))
-
-    def _may_wait(self, task: Task, result: TaskStatus) -> bool:
-        """A large status is dear to write, so a success that nothing outside the run asks for waits for company."""
-        awaited = task.outlets or task.depends_on_past or result["phase"] != "Succeeded"
-        return not awaited and self._is_large_and_unwatched
-
-    @cached_property
-    def _is_large_and_unwatched(self) -> bool:
-        run, world = self._scene.run, self._scene.world
-        entries = sum(1 + len(state.get("instances", ())) for state in self._states.values())
-        return entries > _LARGE and not world.linked("asks about", run.spec["workflow"])
+        self.decided = self.decided or _essence(old) != _essence(new)
 
 
 def _essence(state: TaskStatus) -> object:

@@ -213,4 +213,4 @@ class Controller:
     async def _cap_jobs(self) -> Outcome:
         for job in surplus_jobs(self.cache.jobs.settled(), self._options.max_finished_jobs):
             await self._actions.delete_job(job)
-        return Outcome(len(self.cache.jobs.jobs), fruitful=True)
+        return Outcome(len(self.cache.jobs.jobs), wrote=True)

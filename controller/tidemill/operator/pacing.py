@@ -7,7 +7,7 @@ from tidemill.engine.effects import Decision
 from tidemill.operator.cache import Record
 
 _LARGE, _FEW_TASKS, _USUAL_RUNS = 100, 4, 100
-_REST_PER_ENTRY, _REST_PER_ENTRY_IF_FRUITFUL = 20e-6, 100e-6
+_REST_PER_ENTRY, _REST_PER_ENTRY_WRITTEN = 20e-6, 100e-6
 # About three times what a step takes, which leaves the others most of the operator.
 _MANY_STEPS, _REST_PER_STEP = 200_000, 2e-6
 _PATIENCE = 1.0
@@ -17,8 +17,7 @@ _PATIENCE = 1.0
 class Outcome:
     size: int = 0
     """What the pass cost, in entries walked."""
-    fruitful: bool = False
-    """It wrote a status, or found results for the next."""
+    wrote: bool = False
     started_job: bool = False
     steps: int = 0
     """The work that its templates and requests took."""
@@ -27,7 +26,7 @@ class Outcome:
 def rest_after(outcome: Outcome) -> float:
     entries = outcome.size if outcome.size > _LARGE else 0
     steps = outcome.steps if outcome.steps > _MANY_STEPS else 0
-    per_entry = _REST_PER_ENTRY_IF_FRUITFUL if outcome.fruitful else _REST_PER_ENTRY
+    per_entry = _REST_PER_ENTRY_WRITTEN if outcome.wrote else _REST_PER_ENTRY
     return entries * per_entry + steps * _REST_PER_STEP
 
 

@@ -45,7 +45,7 @@ class Reconcilers:
                 return await self._workflow(stored, view)
             case kinds.DATASET:
                 decision = await self._decide(stored, lambda: advance_dataset(stored, view, self.clock()))
-                return Outcome(fruitful=await self.recorder.apply(stored, decision))
+                return Outcome(wrote=await self.recorder.apply(stored, decision))
             case kinds.POOL:
                 return await self._pool(stored, view)
             case kinds.BACKFILL:
@@ -82,13 +82,13 @@ class Reconcilers:
         lot = Lot("pool", pool.namespace, pool.name)
         view.interests.note(view.reader, lot)
         status: PoolStatus = {"used": view.allocator.used(lot), "waiting": view.allocator.waiting(lot)}
-        return Outcome(fruitful=await self.recorder.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True)))
+        return Outcome(wrote=await self.recorder.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True)))
 
     async def _backfill(self, backfill: Record, view: View) -> Outcome:
         if "cursor" not in backfill.status and await self._adopt(backfill, view):
             return Outcome()
         decision = await self._decide(backfill, lambda: advance_backfill(backfill, view, self.clock()))
-        return Outcome(fruitful=await self.recorder.apply(backfill, decision))
+        return Outcome(wrote=await self.recorder.apply(backfill, decision))
 
     async def _run(self, run: StoredRun, view: View) -> Outcome:
         if "startedAt" not in run.status and await self._adopt(run, view):
@@ -103,8 +103,7 @@ class Reconcilers:
             await self.values.save(run, decision.effects.values)
             wrote = await self.recorder.apply(run, decision)
         started_job = any(isinstance(action, CreateJob) for action in decision.effects.actions)
-        fruitful = wrote or bool(decision.effects.measures)
-        return Outcome(pacing.size_of_run(decision), fruitful, started_job, decision.effects.steps)
+        return Outcome(pacing.size_of_run(decision), wrote, started_job, decision.effects.steps)
 
     async def _load(self, run: StoredRun, view: View) -> Loaded:
         config_maps = {
