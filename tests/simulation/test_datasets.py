@@ -10,6 +10,7 @@ from tests.simulation.scenarios import Scenario
 from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds, names
 from tidemill.engine.status import find_condition, size_of
+from tidemill.kube.errors import ApiError
 
 NOTHING = [{"name": "a", "join": True}]
 WORK = [{"name": "a", "shell": "work"}]
@@ -328,3 +329,20 @@ def test_no_event_is_lost_or_doubled_after_a_crash_at_any_write():
     assert points
     for faults in points:
         play(faults)
+
+
+def test_an_event_is_stored_once_however_long_its_sender_offers_it():
+    def refuse(call):
+        if call.resource == "workflowruns/status" and sim.status(kinds.RUN, call.name).get("outbox"):
+            raise ApiError(500, "not now")
+
+    with Simulation() as sim:
+        datasets(sim, "d")
+        sim.workflow("w", producing("d"))
+        sim.server.admission.append(refuse)
+        sim.finish(sim.start_run("w"))
+        for batch in range(11):
+            announce(sim, "d", *(f"{batch}-{n}" for n in range(100)), output="x" * 1000)
+        sim.server.admission.clear()
+        sim.run_for(60)
+        assert sim.status(kinds.DATASET, "d")["version"] == 1 + 1100

@@ -16,3 +16,12 @@ def test_a_job_that_came_and_went_in_a_gap_is_not_taken_for_one_that_never_had_a
         sim.delete(kinds.JOB, job["metadata"]["name"])
         assert sim.finish(run)["tasks"]["a"]["reason"] == "Disrupted"
         assert len(sim.containers) == 1
+
+
+def test_an_evicted_command_that_exits_0_is_no_success_though_only_the_job_was_seen():
+    with Simulation(lambda job: Behaviour(duration=100, stop_code=0, disruption="silent", disrupted_after=2)) as sim:
+        sim.workflow("w", [{"name": "a", "command": ["work"]}])
+        sim.run_for(1)
+        for kind in (kinds.POD, kinds.EVENT):
+            sim.operators[0].feeds[kind].interrupt(30)
+        assert sim.finish(sim.start_run("w"))["tasks"]["a"]["reason"] == "Disrupted"

@@ -91,7 +91,7 @@ class Attempt:
             )
         if pod.failure:
             return Verdict("Failed", pod.failure.reason, _with_log(pod.failure.message, pod.exit))
-        if pod.exit and pod.exit.code == 0 and not pod.supervised and not self.seen.verified:
+        if pod.exit and pod.exit.code == 0 and not pod.supervised and not self.seen.evictions_read:
             self.effects.actions.append(CheckEviction(self.job_name, pod))
             return self.state
         if pod.exit:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import dropwhile
 
 import orjson
 
@@ -127,7 +128,9 @@ def _emitted(dataset: StoredDataset, world: World) -> Iterator[DatasetEvent]:
 
 def _append(status: DatasetStatus, offered: dict[str, DatasetEvent], effects: Effects) -> bool:
     known = {event["key"] for event in status.get("events", ())}
-    room = max(0, _MOST_UNACKNOWLEDGED - len(known & offered.keys()))
+    # Events are dropped oldest first, so all that follow one which is still offered must stay with it.
+    held = sum(1 for _ in dropwhile(lambda event: event["key"] not in offered, status.get("events", ())))
+    room = max(0, _MOST_UNACKNOWLEDGED - held)
     fresh = [event for key, event in offered.items() if key not in known][:room]
     if not fresh:
         return False

@@ -125,6 +125,8 @@ class Sighting(NamedTuple):
     """A live read has confirmed that what is missing here is missing in the cluster."""
     killed: bool = False
     """That read found the trace of a container that was killed."""
+    evictions_read: bool = False
+    """The Events of its pod were read live after the pod had ended."""
     log: bytes | Refusal | None = None
     """The end of the pod's log, if it was asked for."""
 

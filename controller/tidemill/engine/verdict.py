@@ -75,7 +75,8 @@ def settle(state: TaskStatus, verdict: Verdict, settings: Settings, now: datetim
         or (verdict.started_at and stamp(verdict.started_at))
     ):
         settled["startedAt"] = started
-    settled["finishedAt"] = stamp(verdict.ended_at(now))
+    # A sensor's start is by the operator's clock, which may be ahead of the node's.
+    settled["finishedAt"] = stamp(now if "waitingSince" in state else verdict.ended_at(now))
 
     if verdict.reason == "OOMKilled" and settings.on_out_of_memory:
         settled["outOfMemory"] = state.get("outOfMemory", 0) + 1

@@ -68,11 +68,7 @@ class Actions:
                 case effects.Verify(name, uid):
                     await self._verify(owner, name, uid)
                 case effects.CheckEviction(name, pod):
-                    async for event in self._client.list(
-                        kinds.EVENT, owner.namespace, fields=f"involvedObject.uid={pod.uid},reason=Evicted"
-                    ):
-                        self._cache.put(kinds.EVENT, event)
-                    self._verified(owner, name, killed=False)
+                    await self._read_evictions(owner, name, pod)
                 case effects.ReadLog(name, pod, lines):
                     await self._read_log(owner, name, pod, lines)
                 case effects.CancelRun(run, request):
@@ -97,6 +93,13 @@ class Actions:
                 return
             refusal = Refusal(409, f"another Job has the name {name}", self._clock())
         self._cache.jobs.owned(owner.uid).refusals[name] = refusal
+        self._queue.add(key_of(owner))
+
+    async def _read_evictions(self, owner: Record, name: str, pod: Pod) -> None:
+        fields = f"involvedObject.uid={pod.uid},reason=Evicted"
+        async for event in self._client.list(kinds.EVENT, owner.namespace, fields=fields):
+            self._cache.put(kinds.EVENT, event)
+        self._cache.jobs.owned(owner.uid).evictions_read.add(name)
         self._queue.add(key_of(owner))
 
     async def _read_log(self, owner: Record, name: str, pod: Pod, lines: int) -> None:
@@ -140,8 +143,5 @@ class Actions:
                 subject = event["involvedObject"]
                 is_main = subject.get("fieldPath") == f"spec.containers{{{names.MAIN_CONTAINER}}}"
                 killed = killed or (is_main and subject["name"].startswith(f"{name}-"))
-        self._verified(owner, name, killed=killed)
-
-    def _verified(self, owner: Record, name: str, *, killed: bool) -> None:
         self._cache.jobs.owned(owner.uid).verified[name] = killed
         self._queue.add(key_of(owner))

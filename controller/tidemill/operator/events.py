@@ -30,7 +30,8 @@ class Events:
         for notice in notices[-_MOST_PER_PASS:]:
             level = logging.WARNING if notice.warning else logging.INFO
             log.log(level, notice.message, extra={"object": str(key_of(subject)), "reason": notice.reason})
-            if (notice.warning or self._allowance.take(self._clock())) and not self._waiting.full():
+            routine = subject.kind is kinds.RUN and not notice.warning
+            if (not routine or self._allowance.take(self._clock())) and not self._waiting.full():
                 self._waiting.put_nowait(self._event(subject, notice))
 
     async def post_forever(self) -> None:

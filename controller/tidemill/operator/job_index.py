@@ -16,6 +16,7 @@ class Owned:
     refusals: dict[str, Refusal] = field(default_factory=dict)
     verified: dict[str, bool] = field(default_factory=dict)
     """The Jobs that were read live, and whether that showed a killed container."""
+    evictions_read: set[str] = field(default_factory=set)
     logs: dict[str, bytes | Refusal] = field(default_factory=dict)
     followed: Collection[str] | None = None
     """The Jobs whose verdict the owner has yet to store. None until the owner has had a pass."""
@@ -55,6 +56,7 @@ class JobIndex:
             owned.refusals.get(name),
             name in owned.verified,
             owned.verified.get(name, False),
+            name in owned.evictions_read,
             owned.logs.get(name),
         )
 
@@ -145,8 +147,9 @@ class JobIndex:
                 self._drop_job(job)
         owned.refusals = {name: refusal for name, refusal in owned.refusals.items() if name in followed}
         owned.verified = {name: killed for name, killed in owned.verified.items() if name in followed}
+        owned.evictions_read = {name for name in owned.evictions_read if name in followed}
         owned.logs = {name: log for name, log in owned.logs.items() if name in followed}
-        if not owned.jobs and not owned.refusals and not owned.verified:
+        if not owned.jobs and not owned.refusals and not owned.verified and not owned.evictions_read:
             self._owned.pop(owner_uid, None)
 
     def _store_pod(self, pod: Pod) -> str:
