@@ -14,7 +14,7 @@ from tidemill.api.run import FINISHED
 from tidemill.operator.recorder import COSMETIC_DELAY
 
 _READS = ("get", "list", "watch")
-# Longer than the operator ever puts off a write.
+# Longer than the operator puts off a write, and than the gaps between those that a rush has left over.
 _QUIET = COSMETIC_DELAY.total_seconds() + 0.5
 
 
@@ -25,12 +25,14 @@ class OperatedTrial:
     handoffs: list[float]
     writes: Counter[str]
     """The operator's, by verb, resource and code, until all Jobs have ended and it has gone quiet."""
+    cpu: float
+    """The operator's seconds, until all Jobs have ended."""
 
 
 async def run_operated(stage: Stage, shape: Shape) -> OperatedTrial:
     workflow = await stage.add_workflow(shape.workflow_spec())
     before = await settled_writes(stage)
-    runs = await stage.changes(kinds.RUN)
+    runs, cpu = await stage.changes(kinds.RUN), stage.operator_cpu()
     async with observe(stage) as timeline:
         began = time.perf_counter()
         await stage.start_run(workflow)
@@ -41,9 +43,10 @@ async def run_operated(stage: Stage, shape: Shape) -> OperatedTrial:
         for _ in shape.upstream:  # the watch of pods may be behind that of runs
             await timeline.exits.get()
     await stage.jobs_ended()
+    cpu = stage.operator_cpu() - cpu
     writes = await settled_writes(stage) - before
     await stage.clear()
-    return OperatedTrial(seconds, timeline.handoffs(shape), writes)
+    return OperatedTrial(seconds, timeline.handoffs(shape), writes, cpu)
 
 
 async def settled_writes(stage: Stage) -> Counter[str]:

@@ -103,7 +103,7 @@ class Rig:
             raise DevError(f"the runs ended {dict(phases)}")
 
     async def settle(self) -> None:
-        """Wait until the operator has made no call for longer than it ever puts one off."""
+        """Wait until the operator has made no call for longer than it leaves between those that it has put off."""
         calls = None
         while calls != self.front.calls:
             calls = self.front.calls

@@ -64,6 +64,9 @@ class Stage:
     def operator_cpu(self) -> float:
         return self.operator.metrics()("process_cpu_seconds_total")
 
+    def operator_memory(self) -> float:
+        return self.operator.metrics()("process_resident_memory_bytes")
+
     async def server_cpu(self) -> float:
         found = re.search(rb"^process_cpu_seconds_total (.+)", await self.transport.read("/metrics"), re.MULTILINE)
         assert found
@@ -93,7 +96,7 @@ class Stage:
 
         await until(ended)
 
-    async def clear(self) -> None:
+    async def clear(self, patience: float = PATIENCE) -> None:
         """Leave nothing that could slow the next trial."""
 
         async def empty() -> bool:
@@ -101,7 +104,7 @@ class Stage:
                 await self._delete_all(kind)
             return not await self._any(kinds.POD)
 
-        await until(empty)
+        await until(empty, patience)
         await _calm()
 
     async def _delete_all(self, kind: Kind) -> None:
@@ -157,8 +160,8 @@ async def first(changes: AsyncIterator[Json], wanted: Callable[[Json], object]) 
         return await anext(each async for each in changes if wanted(each))
 
 
-async def until(condition: Callable[[], Awaitable[bool]]) -> None:
-    async with asyncio.timeout(PATIENCE):
+async def until(condition: Callable[[], Awaitable[bool]], patience: float = PATIENCE) -> None:
+    async with asyncio.timeout(patience):
         while not await condition():
             await asyncio.sleep(_POLL_INTERVAL)
 

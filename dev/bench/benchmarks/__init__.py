@@ -4,7 +4,21 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from dev.bench.airflow import DEFAULTS, TUNED
-from dev.bench.benchmarks import burst, cli, datasets, graphs, handoff, idle, load, peers, scrape, size, tick, ui
+from dev.bench.benchmarks import (
+    burst,
+    cli,
+    datasets,
+    graphs,
+    handoff,
+    idle,
+    load,
+    peers,
+    resident,
+    scrape,
+    size,
+    tick,
+    ui,
+)
 from dev.bench.rows import Row
 from dev.bench.session import Session
 
@@ -25,6 +39,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "large-run": load.large_run,
     "many-runs": load.many_runs,
     "burst": burst.measure,
+    "resident": resident.measure,
     "scrape": scrape.measure,
     "estate": size.estate,
     "startup": cli.startup,

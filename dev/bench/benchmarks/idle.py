@@ -22,7 +22,7 @@ class _Cost(NamedTuple):
 
 
 async def footprint(session: Session) -> AsyncIterator[Row]:
-    resident = (await session.stage()).operator.metrics()("process_resident_memory_bytes") / MIB
+    resident = (await session.stage()).operator_memory() / MIB
     yield Row(IDLE_MEMORY, "MiB", resident, target=Target(plus=90), where="on the cluster", chart=IDLE_MEMORY)
 
 

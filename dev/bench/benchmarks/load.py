@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dev.bench import rush
 from dev.bench.observer import observe
 from dev.bench.operated import settled_writes
-from dev.bench.rows import CPU_PER_TASK, Row, Target
+from dev.bench.rows import Row, Target
 from dev.bench.script import scripted
 from dev.bench.session import Session
 from dev.bench.shapes import OFF_NODE, fan_out, held_pairs
@@ -42,8 +42,33 @@ class _Trials:
     least: list[rush.Trial] = field(default_factory=list)
     """A script that makes only the writes which Tidemill's API calls for, with the same objects."""
     tidemill: list[_Operated] = field(default_factory=list)
+    handoffs: list[float] = field(default_factory=list)
+    """Those of another run, beside Tidemill's load."""
+    round_trips: list[float] = field(default_factory=list)
 
-    def rows(self, share: float, writes_target: Target | None, cpu_title: str) -> Iterator[Row]:
+    async def take_turns(
+        self, stage: Stage, spec: Json, runs: int, least: Callable[[Stage, Json], Awaitable[rush.Trial]]
+    ) -> None:
+        with stage.unwatched() as bare:
+            self.floor.append(await rush.floor_jobs(bare, self.size))
+            await self._operate(stage, spec, runs)
+            self.least.append(await least(bare, self.tidemill[-1].status))
+
+    async def _operate(self, stage: Stage, spec: Json, runs: int) -> None:
+        pairs = held_pairs(_PAIRS)
+        workflow, beside = await stage.add_workflow(spec), await stage.add_workflow(pairs.workflow_spec(OFF_NODE))
+        async with (
+            scripted(stage, release_every=self.size // (_PAIRS + 1)) as script,
+            observe(stage, labels=f"{WORKFLOW_LABEL}={beside}") as timeline,
+        ):
+            await stage.start_run(beside)
+            await script.holding(_PAIRS)
+            self.tidemill.append(await _succeed(stage, workflow, runs))
+        self.handoffs += (1000 * seconds for seconds in timeline.handoffs(pairs))
+        self.round_trips += (1000 * seconds for seconds in script.round_trips)
+        await stage.clear()
+
+    def rows(self, share: float, writes_target: Target | None) -> Iterator[Row]:
         title, size, operated = self.title, self.size, [each.trial for each in self.tidemill]
         floor, least, ours = ([size / each.seconds for each in side] for side in (self.floor, self.least, operated))
         samples, target = {"floor": floor, "least": least, "tidemill": ours}, Target(share, at_least=True)
@@ -57,50 +82,30 @@ class _Trials:
         writes = [each.writes for each in self.tidemill]
         per_task, samples_of_writes = median(map(Counter.total, writes)) / size, {"tidemill": list(map(dict, writes))}
         yield Row(f"{title}: per task", "writes", per_task, 1, writes_target, samples_of_writes, _WHERE)
-        cpu, chart = 1000 * median(each.cpu for each in self.tidemill) / size, cpu_title == CPU_PER_TASK
-        yield Row(cpu_title, "ms", cpu, target=Target(plus=10), where=_WHERE, chart=cpu_title if chart else "")
+        cpu = 1000 * median(each.cpu for each in self.tidemill) / size
+        yield Row(f"{title}: CPU per task", "ms", cpu, target=Target(plus=10), where=_WHERE)
+        work, trip = f"{title}: another run's hand-off, beside a write's round trip", median(self.round_trips)
+        yield Row(work, "ms", median(self.handoffs), trip, Target(4, plus=50), {"tidemill": self.handoffs}, _WHERE)
 
 
 async def large_run(session: Session) -> list[Row]:
-    stage, size = await session.stage(), session.scaled(1000)
+    size = session.scaled(1000, least=2 * _PAIRS)
     trials = _Trials(f"One run of {size:,} tasks", size)
+    spec = fan_out(size).workflow_spec(OFF_NODE) | {"maxActiveTasks": size}
     for _ in range(session.repeat):
-        workflow = await stage.add_workflow(fan_out(size).workflow_spec(OFF_NODE) | {"maxActiveTasks": size})
-        async with scripted(stage):
-            trials.tidemill.append(await _succeed(stage, workflow, 1))
-        await stage.clear()
-        with stage.unwatched() as bare:
-            trials.floor.append(await rush.floor_jobs(bare, size))
-            trials.least.append(await rush.task_jobs(bare, size))
-    return list(trials.rows(0.8, Target(plus=1.3), CPU_PER_TASK))
+        await trials.take_turns(await session.stage(), spec, 1, lambda bare, _: rush.task_jobs(bare, size))
+    return list(trials.rows(0.8, Target(plus=1.3)))
 
 
 async def many_runs(session: Session) -> list[Row]:
-    stage, size = await session.stage(), session.scaled(1000, least=2 * _PAIRS)
-    trials, pairs = _Trials(f"{size:,} one-task runs", size), held_pairs(_PAIRS)
-    unpruned = {"maxActiveRuns": size, "history": {"succeeded": size}}
-    handoffs, trips = list[float](), list[float]()
+    size = session.scaled(1000, least=2 * _PAIRS)
+    trials = _Trials(f"{size:,} one-task runs", size)
+    spec = fan_out(1).workflow_spec(OFF_NODE) | {"maxActiveRuns": size, "history": {"succeeded": size}}
     for _ in range(session.repeat):
-        workflow = await stage.add_workflow(fan_out(1).workflow_spec(OFF_NODE) | unpruned)
-        beside = await stage.add_workflow(pairs.workflow_spec(OFF_NODE))
-        async with (
-            scripted(stage, release_every=size // (_PAIRS + 1)) as script,
-            observe(stage, labels=f"{WORKFLOW_LABEL}={beside}") as timeline,
-        ):
-            await stage.start_run(beside)
-            await script.holding(_PAIRS)
-            trials.tidemill.append(await _succeed(stage, workflow, size))
-        handoffs += (1000 * seconds for seconds in timeline.handoffs(pairs))
-        trips += (1000 * seconds for seconds in script.round_trips)
-        await stage.clear()
-        with stage.unwatched() as bare:
-            trials.floor.append(await rush.floor_jobs(bare, size))
-            trials.least.append(await rush.task_jobs_in_runs(bare, size, trials.tidemill[-1].status))
-    work = "Hand-off under that load, beside a write's round trip"
-    return [
-        *trials.rows(0.6, None, f"{trials.title}: CPU per task"),
-        Row(work, "ms", median(handoffs), median(trips), Target(4, plus=50), {"tidemill": handoffs}, _WHERE),
-    ]
+        await trials.take_turns(
+            await session.stage(), spec, size, lambda bare, status: rush.task_jobs_in_runs(bare, size, status)
+        )
+    return list(trials.rows(0.6, None))
 
 
 async def _succeed(stage: Stage, workflow: str, count: int) -> _Operated:
