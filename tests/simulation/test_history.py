@@ -78,3 +78,11 @@ def test_a_restored_request_waits_for_its_release_and_takes_no_place(kind, spec)
         sim.patch(kind, "old", RELEASE)
         sim.run_for(60)
     assert days(sim) == [5, 9]
+
+
+def test_suspending_makes_no_new_revision():
+    with Simulation() as sim:
+        sim.workflow("w", [{"name": "a", "join": True}])
+        before = sim.finish(sim.start_run("w"))["revision"]
+        sim.patch(kinds.WORKFLOW, "w", {"spec": {"suspend": True}})
+        assert sim.finish(sim.start_run("w"))["revision"] == before

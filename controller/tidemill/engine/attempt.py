@@ -80,6 +80,11 @@ class Attempt:
         """The slow path: the exit, if there is one, may have been forced."""
         # For some evictions by the kubelet, an Event is the only trace.
         evicted = self.seen.warning.message if self.seen.warning and self.seen.warning.reason == "Evicted" else None
+        if pod.end_missed and not evicted:
+            if not self.seen.verified:
+                return self._verify(had_pod=True)
+            if self.seen.job and self.seen.job.result == "Complete":
+                return self._without_pod()
         disruption = pod.disruption or evicted
         if "stopping" in self.state and (pod.failure or disruption or not pod.exit):
             return self._stopped(pod.exit)
@@ -147,8 +152,7 @@ class Attempt:
                 self.effects.actions.append(DeleteJob(job))
             return self.state
         if not self.seen.verified:
-            self.effects.actions.append(Verify(self.job_name, self.state.get("jobUID")))
-            return self.state
+            return self._verify(had_pod="startedAt" in self.state)
         if stopping:
             return self._stopped()
         if job and job.result == "Complete" and not self.seen.killed:
@@ -163,6 +167,10 @@ class Attempt:
         return Verdict(
             "Disrupted", "Disrupted", f"{message}. {job.result_message}" if job and job.result_message else message
         )
+
+    def _verify(self, *, had_pod: bool) -> TaskStatus:
+        self.effects.actions.append(Verify(self.job_name, self.state.get("jobUID"), had_pod))
+        return self.state
 
     def _uncreated(self, refusal: Refusal | None) -> TaskStatus | Verdict:
         if refusal and refusal.code == 409:

@@ -31,6 +31,8 @@ class Verify(NamedTuple):
 
     job_name: str
     job_uid: str | None
+    had_pod: bool
+    """Without one, a Job that is found at work proves nothing: its pod may be yet to come."""
 
 
 class CheckEviction(NamedTuple):

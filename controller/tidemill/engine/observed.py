@@ -50,6 +50,8 @@ class Pod:
     claim: Claim | None = None
     vanished: bool = False
     """It was removed without a last status, and may have been on a node, so what it did is unknown."""
+    end_missed: bool = False
+    """It vanished with no sign of being taken down, so it may have ended well during a gap in the watch."""
     supervised: bool = False
     """Its command never exits 0 when it is killed."""
     stopping: bool = False
@@ -78,6 +80,7 @@ class Pod:
             self,
             ended=True,
             vanished=not self.ended and not (self.stopping and not self.node),
+            end_missed=not (self.ended or self.stopping or self.disruption),
             containers_running=False,
             stopping=True,
             disruption=cause,

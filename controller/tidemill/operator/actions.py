@@ -65,8 +65,8 @@ class Actions:
                         self._cache.delete(run.kind, run.uid)
                 case effects.StopPod(pod):
                     await self._stop(owner.namespace, pod)
-                case effects.Verify(name, uid):
-                    await self._verify(owner, name, uid)
+                case effects.Verify():
+                    await self._verify(owner, action)
                 case effects.CheckEviction(name, pod):
                     await self._read_evictions(owner, name, pod)
                 case effects.ReadLog(name, pod, lines):
@@ -122,8 +122,8 @@ class Actions:
                 raise
             self._cache.delete(kinds.POD, pod.uid)
 
-    async def _verify(self, owner: Record, name: str, uid: str | None) -> None:
-        namespace = owner.namespace
+    async def _verify(self, owner: Record, asked: effects.Verify) -> None:
+        namespace, name, uid = owner.namespace, asked.job_name, asked.job_uid
         await self.refresh(kinds.JOB, namespace, name, uid)
         async for pod in self._client.list(kinds.POD, namespace, labels=f"{names.WORKFLOW_LABEL},job-name={name}"):
             self._cache.put(kinds.POD, pod)
@@ -137,11 +137,12 @@ class Actions:
                 self._cache.jobs.put_job(
                     Job(name, event["involvedObject"]["uid"], owner.uid, namespace, gone=True, had_pod=True)
                 )
-        elif job and job.result == "Complete" and not self._cache.jobs.pods_of(job.uid):
+        elif job and job.result == "Complete" and all(pod.end_missed for pod in self._cache.jobs.pods_of(job.uid)):
             # A Job also completes when its pod is evicted and exits 0. Only the kubelet's Event tells.
             async for event in self._client.list(kinds.EVENT, namespace, fields="reason=Killing"):
                 subject = event["involvedObject"]
                 is_main = subject.get("fieldPath") == f"spec.containers{{{names.MAIN_CONTAINER}}}"
                 killed = killed or (is_main and subject["name"].startswith(f"{name}-"))
-        self._cache.jobs.owned(owner.uid).verified[name] = killed
+        if asked.had_pod or job is None or job.gone or job.result:
+            self._cache.jobs.owned(owner.uid).verified[name] = killed
         self._queue.add(key_of(owner))

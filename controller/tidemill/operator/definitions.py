@@ -14,6 +14,7 @@ from tidemill.engine.compile import compile_workflow
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, Problem
 from tidemill.engine.records import StoredRun, StoredWorkflow
+from tidemill.engine.status import without
 from tidemill.engine.world import Definition
 from tidemill.kube.client import Client
 from tidemill.operator.cache import Cache
@@ -36,8 +37,10 @@ class Definitions:
         spec, definition = self._current.get(workflow.uid, (None, None))
         if definition is None or spec is not workflow.spec:
             plan = _compile(workflow.spec)
+            # A run does not follow `suspend`, and a revision that comes back just as it is collected may be lost.
+            followed = without(workflow.spec, ("suspend",))
             # One that is invalid is never stored, and may be too deep to write out.
-            content = orjson.dumps(workflow.spec if isinstance(plan, Plan) else None, option=orjson.OPT_SORT_KEYS)
+            content = orjson.dumps(followed if isinstance(plan, Plan) else None, option=orjson.OPT_SORT_KEYS)
             revision = f"{names.slug(workflow.name, 50)}-{names.digest(workflow.uid, content.decode())}"
             definition = Definition(revision, plan)
             self._current[workflow.uid] = workflow.spec, definition
