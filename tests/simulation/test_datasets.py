@@ -223,6 +223,26 @@ def test_a_consumer_gets_the_event_of_the_next_moment_and_not_that_of_the_last(s
     assert taken(sim) == [["new"]]
 
 
+def test_a_consumer_that_is_edited_before_any_operator_has_subscribed_it_misses_nothing(sim):
+    def refuse(call):
+        if call.resource == "datasets/status":
+            raise ApiError(500, "not now")
+
+    sim.run_for(5)
+    sim.operators[0].feeds[kinds.WORKFLOW].interrupt(60)
+    consumer(sim)
+    announce(sim, "d", "new")
+    sim.stop_operators()
+    sim.patch(kinds.WORKFLOW, "w", {"spec": {"maxActiveRuns": 2}})
+    sim.server.admission.append(refuse)
+    sim.start_operator()
+    sim.run_for(5)
+    assert sim.status(kinds.WORKFLOW, "w")["reason"] == "Subscribing"
+    sim.server.admission.clear()
+    sim.run_for(60)
+    assert taken(sim) == [["new"]]
+
+
 def test_freshness_lapses_and_returns(sim):
     sim.patch(kinds.DATASET, "d", {"spec": {"freshness": "1h"}})
     seen = []

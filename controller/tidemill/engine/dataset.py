@@ -10,6 +10,7 @@ from tidemill.api.dataset import Announcement, DatasetEvent, DatasetSpec, Datase
 from tidemill.api.names import EVENT_PREFIX
 from tidemill.api.times import format_duration, has_offset, parse_time, stamp, unstamp
 from tidemill.engine.effects import Decision, Effects, Measure, Notice, RemoveAnnotations
+from tidemill.engine.links import workflow_links
 from tidemill.engine.problems import Invalid, Problem, parse
 from tidemill.engine.records import StoredDataset, StoredWorkflow
 from tidemill.engine.status import Hold, carried, condition, find_condition, show, size_of
@@ -46,6 +47,15 @@ def position_of(consumer: StoredWorkflow, dataset: StoredDataset) -> int:
     """The sequence number of the last event that the consumer has taken, or that came before it did."""
     since = dataset.status.get("subscriptions", {}).get(consumer.uid, dataset.status.get("version", 0))
     return max(since, consumer.status.get("datasetCursors", {}).get(dataset.uid, 0))
+
+
+def subscription_hold(newcomer: StoredWorkflow, world: World) -> Hold | None:
+    """Once it has conditions, a Dataset that it names could have been added by an edit at any time."""
+    for link in workflow_links(newcomer.spec):
+        dataset = world.dataset(link.target) if link.relation == "consumes" else None
+        if dataset and not dataset.deleting and newcomer.uid not in dataset.status.get("subscriptions", ()):
+            return Hold("Subscribing", f'waiting for the Dataset "{dataset.name}" to list it as a consumer')
+    return None
 
 
 def advance_dataset(dataset: StoredDataset, world: World, now: datetime) -> Decision[DatasetStatus]:
@@ -85,7 +95,7 @@ def _subscription(consumer: StoredWorkflow, dataset: StoredDataset, world: World
         return stored["subscriptions"][consumer.uid]
     # Of those that an earlier process stored, only the times are left, and a creation's is in whole seconds.
     surely_there = consumer.created + timedelta(seconds=1)
-    events = stored.get("events", ()) if consumer.generation == 1 or not consumer.status else ()
+    events = stored.get("events", ()) if consumer.generation == 1 or "conditions" not in consumer.status else ()
     by_time = stored.get("version", 0) - sum(unstamp(event["time"]) >= surely_there for event in events)
     return min(by_time, world.events_before(dataset, consumer))
 

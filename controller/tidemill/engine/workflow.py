@@ -9,6 +9,7 @@ from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine import notify, outbox, retention
 from tidemill.engine.adoption import restored_hold
 from tidemill.engine.attempt import wind_up
+from tidemill.engine.dataset import subscription_hold
 from tidemill.engine.effects import Decision, DeleteJob, DeleteRun, Effects, Notice
 from tidemill.engine.history import History, receipts
 from tidemill.engine.lateness import late_workflow
@@ -53,6 +54,9 @@ class _Pass:
 
     def decide(self) -> Decision[WorkflowStatus]:
         status, stored = self._status, self._stored
+        if "conditions" not in stored and (hold := subscription_hold(self._workflow, self._world)):
+            show(status, hold)
+            return Decision(status, self._effects, cosmetic=True)
         status["observedGeneration"] = self._workflow.generation
         plan = self._world.definition(self._workflow).plan
         fault = self._fault()
