@@ -22,7 +22,7 @@ from tidemill.api.names import WORKFLOW_LABEL
 from tidemill.api.run import FINISHED
 
 _WHERE = "real API server, scripted pods"
-_PAIRS = 10
+_PAIRS, _TRIALS = 10, 3
 
 
 class _Operated(NamedTuple):
@@ -92,7 +92,7 @@ async def large_run(session: Session) -> list[Row]:
     size = session.scaled(1000, least=2 * _PAIRS)
     trials = _Trials(f"One run of {size:,} tasks", size)
     spec = fan_out(size).workflow_spec(OFF_NODE) | {"maxActiveTasks": size}
-    for _ in range(session.repeat):
+    for _ in range(_TRIALS * session.repeat):
         await trials.take_turns(await session.stage(), spec, 1, lambda bare, _: rush.task_jobs(bare, size))
     return list(trials.rows(0.8, Target(plus=1.3)))
 
@@ -101,7 +101,7 @@ async def many_runs(session: Session) -> list[Row]:
     size = session.scaled(1000, least=2 * _PAIRS)
     trials = _Trials(f"{size:,} one-task runs", size)
     spec = fan_out(1).workflow_spec(OFF_NODE) | {"maxActiveRuns": size, "history": {"succeeded": size}}
-    for _ in range(session.repeat):
+    for _ in range(_TRIALS * session.repeat):
         await trials.take_turns(
             await session.stage(), spec, size, lambda bare, status: rush.task_jobs_in_runs(bare, size, status)
         )
