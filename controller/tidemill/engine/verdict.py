@@ -11,6 +11,7 @@ from tidemill.engine.status import Hold, carried, show
 
 MAX_DISRUPTIONS = 5
 _LONGEST_REPLACEMENT_DELAY = 300
+_LATE = timedelta(seconds=10)
 
 Outcome = Literal["Succeeded", "Failed", "Skipped", "Cancelled", "Disrupted", "Lost"]
 
@@ -30,7 +31,7 @@ class Verdict:
 
     def ended_at(self, now: datetime) -> datetime:
         """The kubelet reports whole seconds, so `now` is the better figure unless the verdict comes late."""
-        return min(now, self.exited_at + timedelta(seconds=1)) if self.exited_at else now
+        return self.exited_at if self.exited_at and now > self.exited_at + _LATE else now
 
 
 def in_phase(state: TaskStatus, phase: TaskPhase, reason: str = "", message: str = "") -> TaskStatus:
