@@ -44,11 +44,11 @@ BENCHMARKS: dict[str, Benchmark] = {
     "estate": size.estate,
     "startup": cli.startup,
     "cli": cli.large,
+    "growth": size.growth,
     "idle": idle.workflows,
     "sensors": idle.sensors,
-    "growth": size.growth,
     "endurance": size.endurance,
     "ui": ui.measure,
 }
-UNTIMED = ("idle", "sensors", "growth", "endurance")
-"""These measure memory, calls and CPU time, and never the wall clock, so they run side by side."""
+UNTIMED = ("idle", "sensors", "endurance")
+"""These run side by side. That inflates CPU time too, so none of them has a target that compares two such times."""
