@@ -165,7 +165,7 @@ def _structural(node: Json, definitions: Json) -> Json:
 
 def _served_schema(model: type[Resource]) -> Json:
     """The API server checks and tracks every field that it knows of on every write, and only the operator writes a
-    status. Without a schema for its entries, a large one is written in a tenth of the time.
+    status. Without a schema for its entries, a large one is written many times faster.
     """
     root = schema(model)
     status = root["properties"]["status"]
