@@ -1,7 +1,9 @@
 """What a benchmark reports, and how that is shown."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from statistics import median
 from typing import Any
 
 from rich import box
@@ -9,6 +11,7 @@ from rich.table import Table
 
 # Work that peers are measured on too.
 IDLE_MEMORY, CPU_PER_TASK = "Idle memory", "CPU per task"
+_ON_A_KUBELET = "real kubelet"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Row:
     target: Target | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
     """The samples behind the figures. Only the JSON has them."""
-    where: str = "real kubelet"
+    where: str = _ON_A_KUBELET
     chart: str = ""
     """The title of its panel, if the chart shows it."""
     peer: str = ""
@@ -61,6 +64,14 @@ class Row:
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"ratio": self.ratio, "met": self.met}
+
+
+def writes_row(
+    title: str, trials: Sequence[Counter[str]], tasks: int, target: Target | None, where: str = _ON_A_KUBELET
+) -> Row:
+    """The floor writes each Job and nothing else."""
+    per_task = median(each.total() for each in trials) / tasks
+    return Row(f"{title}: per task", "writes", per_task, 1, target, {"tidemill": list(map(dict, trials))}, where)
 
 
 def table(rows: Sequence[Row]) -> Table:

@@ -22,14 +22,6 @@ def staggered(job):
     return Behaviour(duration=5 + int(job.task[1:]) / 20)
 
 
-def has_phase(name, phase):
-    return lambda status: status.get("tasks", {}).get(name, {}).get("phase") == phase
-
-
-def exit_of(sim, name):
-    return next(each.ended for each in sim.containers if each.job.task == name)
-
-
 def test_a_large_run_stores_each_result_promptly():
     with Simulation(staggered) as sim:
         sim.workflow("w", WIDE)
@@ -77,7 +69,7 @@ def test_a_task_that_ends_during_an_outage_keeps_its_own_time():
         sim.stop_operators()
         sim.run_for(600)
         sim.start_operator()
-        assert unstamp(sim.finish(run)["tasks"]["a"]["finishedAt"]) - exit_of(sim, "a") <= timedelta(seconds=1)
+        assert unstamp(sim.finish(run)["tasks"]["a"]["finishedAt"]) - sim.containers[0].ended <= timedelta(seconds=1)
 
 
 def rush(sim, runs):
@@ -104,4 +96,4 @@ def test_in_a_rush_the_display_is_still_right_within_seconds():
     with Simulation(lambda job: Behaviour(duration=1000)) as sim:
         runs = rush(sim, 500)
         sim.run_for(25)
-        assert all(has_phase("a", "Running")(sim.status(kinds.RUN, run)) for run in runs)
+        assert all(sim.status(kinds.RUN, run)["tasks"]["a"]["phase"] == "Running" for run in runs)

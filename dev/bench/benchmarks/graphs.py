@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 from dev.bench import shapes
-from dev.bench.rows import CPU_PER_TASK, Row, Target
+from dev.bench.rows import CPU_PER_TASK, Row, Target, writes_row
 from dev.bench.session import Race, Session
 
 # The kubelet notices exits once a second, so single trials of a wide graph differ by a tenth or more.
@@ -40,8 +40,6 @@ async def untuned(session: Session) -> AsyncIterator[Row]:
 
 def _rows(shape: shapes.Shape, race: Race, writes_target: Target | None = None) -> list[Row]:
     floor, tidemill = [trial.seconds for trial in race.floor], [trial.seconds for trial in race.tidemill]
-    writes = [trial.writes for trial in race.tidemill]
-    per_task = median(each.total() for each in writes) / len(shape.upstream)
     return [
         Row(
             shape.title,
@@ -52,6 +50,5 @@ def _rows(shape: shapes.Shape, race: Race, writes_target: Target | None = None) 
             {"floor": floor, "tidemill": tidemill},
             chart=shape.title,
         ),
-        # The floor writes each Job and nothing else.
-        Row(f"{shape.title}: per task", "writes", per_task, 1, writes_target, {"tidemill": list(map(dict, writes))}),
+        writes_row(shape.title, [trial.writes for trial in race.tidemill], len(shape.upstream), writes_target),
     ]

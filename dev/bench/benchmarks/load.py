@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dev.bench import rush
 from dev.bench.observer import observe
 from dev.bench.operated import settled_writes
-from dev.bench.rows import Row, Target
+from dev.bench.rows import Row, Target, writes_row
 from dev.bench.script import scripted
 from dev.bench.session import Session
 from dev.bench.shapes import OFF_NODE, fan_out, held_pairs
@@ -79,9 +79,7 @@ class _Trials:
         )
         yield Row(f"{title}: API server's CPU per task", "ms", our_cpu, floor_cpu, where=_WHERE)
         yield Row(f"{title}: the same, beside that script", "ms", our_cpu, least_cpu, where=_WHERE)
-        writes = [each.writes for each in self.tidemill]
-        per_task, samples_of_writes = median(map(Counter.total, writes)) / size, {"tidemill": list(map(dict, writes))}
-        yield Row(f"{title}: per task", "writes", per_task, 1, writes_target, samples_of_writes, _WHERE)
+        yield writes_row(title, [each.writes for each in self.tidemill], size, writes_target, _WHERE)
         cpu = 1000 * median(each.cpu for each in self.tidemill) / size
         yield Row(f"{title}: CPU per task", "ms", cpu, target=Target(plus=10), where=_WHERE)
         work, trip = f"{title}: another run's hand-off, beside a write's round trip", median(self.round_trips)
