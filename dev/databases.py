@@ -17,18 +17,18 @@ def postgres_programs() -> Path:
 
 
 def mariadb_server() -> Path:
-    """The core package sets up no service."""
+    """The core packages set up no service. `mariadb-install-db` calls `my_print_defaults`, from the client's."""
     server = Path("/usr/sbin/mariadbd")
-    if not server.exists():
-        _install("mariadb-server-core")
+    if not server.exists() or not shutil.which("my_print_defaults"):
+        _install("mariadb-server-core", "mariadb-client-core")
     return server
 
 
-def _install(package: str) -> None:
+def _install(*packages: str) -> None:
     if can_use_apt():
-        require_debian(package)
+        require_debian(*packages)
     elif os.environ.get("CI") and shutil.which("apt-get"):
         run("sudo", "--non-interactive", "apt-get", "update", "-qq")
-        run("sudo", "--non-interactive", "apt-get", "install", "-qq", "--no-install-recommends", package)
+        run("sudo", "--non-interactive", "apt-get", "install", "-qq", "--no-install-recommends", *packages)
     else:
-        raise DevError(f"these tests need a database server: sudo apt-get install {package}")
+        raise DevError(f"these tests need a database server: sudo apt-get install {' '.join(packages)}")

@@ -154,7 +154,7 @@ def postgres_server(host):
     with _data_folder() as (folder, user):
         (folder / "password").write_text(PASSWORD)
         options = ("--username=ann", "--pwfile=password", "--no-sync", "--encoding=UTF8", "--locale=C")
-        subprocess.run([programs / "initdb", *options, "data"], cwd=folder, user=user, check=True, capture_output=True)
+        subprocess.run([programs / "initdb", *options, "data"], cwd=folder, user=user, check=True)
         (folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
         command = [programs / "postgres", "-D", "data", "-F", "-h", host, "-p", str(port), "-k", ""]
         with _serving(command, folder, user, signal.SIGINT, execute, psycopg.OperationalError):
@@ -175,7 +175,7 @@ def mysql_server(host):
 
     with _data_folder() as (folder, user):
         options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=4M", "--skip-name-resolve"]
-        subprocess.run(["mariadb-install-db", *options, "--skip-test-db"], user=user, check=True, capture_output=True)
+        subprocess.run(["mariadb-install-db", *options, "--skip-test-db"], user=user, check=True)
         (folder / "init.sql").write_text(
             f"CREATE DATABASE shop CHARACTER SET utf8mb4;\nGRANT ALL ON shop.* TO ann IDENTIFIED BY '{PASSWORD}';\n"
         )
