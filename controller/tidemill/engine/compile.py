@@ -1,6 +1,7 @@
 """From a Workflow's spec to its plan: every check that the operator and `tidemill lint` make."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from tidemill.api.base import Json
 from tidemill.api.task import ONE_ACTION, Task
@@ -12,7 +13,7 @@ from tidemill.engine.graph import Ancestry, Cycle
 from tidemill.engine.groups import graph_of, members_of
 from tidemill.engine.inherit import Declared, inherit
 from tidemill.engine.job import pod_problems
-from tidemill.engine.memory import memory_problems, memory_warnings
+from tidemill.engine.memory import memory_problems
 from tidemill.engine.name_checks import name_problems
 from tidemill.engine.nesting import require_shallow
 from tidemill.engine.plan import Plan
@@ -20,6 +21,7 @@ from tidemill.engine.problems import Invalid, Problem, parse
 from tidemill.engine.schedule import schedule_problems, zone_named
 from tidemill.engine.template import is_template
 from tidemill.engine.template_checks import TemplateChecks
+from tidemill.engine.warnings import workflow_warnings
 
 
 def compile_workflow(given: Json) -> Plan:
@@ -27,8 +29,10 @@ def compile_workflow(given: Json) -> Plan:
     require_shallow(given)
     problems: list[Problem] = []
     try:
-        with work.metering() as meter, meter.limited(work.MAX_COMPILE_STEPS):
-            return _compile(given, problems)
+        with work.metering() as meter:
+            with meter.limited(work.MAX_COMPILE_STEPS):
+                plan, declared = _compile(given, problems)
+            return replace(plan, warnings=workflow_warnings(plan.spec, declared))
     except work.Exhausted:
         message = (
             f"checking the tasks, each with all that it inherits, passes the limit of {work.MAX_COMPILE_STEPS:,} steps."
@@ -37,7 +41,7 @@ def compile_workflow(given: Json) -> Plan:
         raise Invalid([Problem(("spec", "tasks"), message), *problems]) from None
 
 
-def _compile(given: Json, problems: list[Problem]) -> Plan:
+def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[Declared]]:
     spec = parse(WorkflowSpec, given, ("spec",))
     zone = zone_named(spec.timezone, "timezone")
     template_zone = zone_named(spec.template_timezone, "templateTimezone") if spec.template_timezone else zone
@@ -58,8 +62,7 @@ def _compile(given: Json, problems: list[Problem]) -> Plan:
     problems += templates.notification_problems()
     if problems:
         raise Invalid(problems)
-    idle = [each.problem(*warning) for each in declared for warning in memory_warnings(each.task)]
-    return Plan(
+    plan = Plan(
         spec=spec.model_copy(update={"tasks": list(tasks.values())}),
         tasks={name: tasks[name] for name in ancestry if name in tasks},
         upstream={name: graph[name] for name in ancestry},
@@ -68,8 +71,9 @@ def _compile(given: Json, problems: list[Problem]) -> Plan:
         template_zone=template_zone,
         outputs_read=frozenset(templates.outputs_read),
         outlets=tuple(dict.fromkeys(outlet for task in tasks.values() for outlet in task.outlets or ())),
-        warnings=tuple(dict.fromkeys((*templates.warnings, *idle))),
+        warnings=(),
     )
+    return plan, declared
 
 
 def _ancestry(

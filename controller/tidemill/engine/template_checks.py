@@ -17,10 +17,6 @@ Site = tuple[Path, str, Literal["text", "script", "expression"]]
 
 _TASK_NAMES = frozenset({"run_id", "trigger", "params", "tasks", "attempt", "is_latest", "events", "vars"})
 _NOT_YET_KNOWN: dict[object, set[str]] = {"inputs": {"inputs"}, "forEach": {"item", "index"}}
-_DS_OF_A_BATCH = (
-    "ds is the date of only the newest event, and a Batch run may take several;"
-    " use events or the data interval, or set schedule.datasets.mode to Partition"
-)
 
 
 class TemplateChecks:
@@ -31,9 +27,6 @@ class TemplateChecks:
         self._rules = spec.notify or []
         self._ancestry = ancestry
         self.outputs_read: set[str] = set()
-        self.warnings: list[Problem] = []
-        schedule = spec.schedule
-        self._batches = bool(schedule and schedule.dataset_mode == "Batch" and schedule.combine != "And")
 
     def problems(self, declared: Declared) -> Iterator[Problem]:
         task = declared.task
@@ -45,12 +38,12 @@ class TemplateChecks:
             messages = template.check(source, kind, replace(scope, names=names - unknown) if unknown else scope)
             yield from (declared.problem(field, message) for message in messages)
             if not messages:
-                self._note_reads(declared, field, template.references(source, kind))
+                self._note_reads(task, template.references(source, kind))
         if words := [*(task.command or ()), *(task.args or ())]:
             messages = template.check_argv(task.command or [], task.args or [], scope)
             yield from (declared.problem(("command" if task.command else "args",), message) for message in messages)
             for word in () if messages else words:
-                self._note_reads(declared, (), template.references(word, "text"))
+                self._note_reads(task, template.references(word, "text"))
 
     def notification_problems(self) -> Iterator[Problem]:
         scope = template.Scope({*_TASK_NAMES, *TEMPLATE_NAMES}, self._members, lambda _: True)
@@ -58,10 +51,7 @@ class TemplateChecks:
             for message in template.check(rule.message or "", "text", scope):
                 yield Problem(("spec", "notify", position, "message"), message)
 
-    def _note_reads(self, declared: Declared, field: Path, paths: Collection[tuple[str, ...]]) -> None:
-        task = declared.task
-        if self._batches and any(path[0] in ("ds", "ds_nodash") for path in paths):
-            self.warnings.append(declared.problem(field, _DS_OF_A_BATCH))
+    def _note_reads(self, task: Task, paths: Collection[tuple[str, ...]]) -> None:
         for path in paths:
             if path == ("tasks",):
                 self.outputs_read.update(self._ancestry.before(task.name))
@@ -71,9 +61,16 @@ class TemplateChecks:
 
 def variables_read(task: Task) -> set[str]:
     """The keys of `vars` that a valid task's templates name."""
-    sites = [*_sites(task), *text_sites((), [task.command, task.args])]
-    paths = (path for _, source, kind in sites for path in template.references(source, kind))
+    paths = (path for _, source, kind in template_sites(task) for path in template.references(source, kind))
     return {path[1] for path in paths if path[0] == "vars" and path[1:]}
+
+
+def template_sites(task: Task) -> Iterator[Site]:
+    """Every template in a task, with its path from there."""
+    yield from _sites(task)
+    command, args = task.command or [], task.args or []
+    paths = [(field, at) for field, words in (("command", command), ("args", args)) for at in range(len(words))]
+    yield from zip(paths, [*command, *args], template.kinds_of_argv([*command, *args]), strict=True)
 
 
 def _sites(task: Task) -> Iterator[Site]:

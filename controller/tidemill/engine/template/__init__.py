@@ -1,7 +1,7 @@
 """Templates: Jinja's syntax and Airflow's names, within budgets, with values that stay text."""
 
 from tidemill.engine.template.analysis import RAW_SKETCH
-from tidemill.engine.template.checks import Kind, Scope, check, check_argv, references, sketches
+from tidemill.engine.template.checks import Kind, Scope, check, check_argv, kinds_of_argv, references, sketches
 from tidemill.engine.template.container import escape
 from tidemill.engine.template.dates import DATE_NAMES, date_names, moment
 from tidemill.engine.template.errors import TemplateError
@@ -16,6 +16,7 @@ from tidemill.engine.template.render import (
     render_value,
 )
 from tidemill.engine.template.script import Script
+from tidemill.engine.template.slips import warnings
 from tidemill.engine.template.syntax import is_template
 from tidemill.engine.template.values import Context, Piece
 
@@ -35,6 +36,7 @@ __all__ = [
     "escape",
     "evaluate",
     "is_template",
+    "kinds_of_argv",
     "moment",
     "references",
     "render_argv",
@@ -44,4 +46,5 @@ __all__ = [
     "render_text",
     "render_value",
     "sketches",
+    "warnings",
 ]

@@ -50,12 +50,16 @@ def check(source: str, kind: Kind, scope: Scope) -> list[str]:
 
 def check_argv(command: list[str], args: list[str], scope: Scope) -> list[str]:
     argv = [*command, *args]
-    _, script = find_script(argv) or (None, None)
     return [
         problem
-        for position, source in enumerate(argv)
-        for problem in check(source, "script" if position == script else "text", scope)
+        for source, kind in zip(argv, kinds_of_argv(argv), strict=True)
+        for problem in check(source, kind, scope)
     ]
+
+
+def kinds_of_argv(argv: list[str]) -> list[Kind]:
+    _, script = find_script(argv) or (None, None)
+    return ["script" if position == script else "text" for position in range(len(argv))]
 
 
 def references(source: str, kind: Kind) -> frozenset[Path]:

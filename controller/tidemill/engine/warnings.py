@@ -1,0 +1,47 @@
+"""What a valid workflow may do, though its author can hardly have meant it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from tidemill.api.task import Task
+from tidemill.api.workflow import WorkflowSpec
+from tidemill.engine import template, work
+from tidemill.engine.inherit import Declared
+from tidemill.engine.memory import memory_warnings
+from tidemill.engine.problems import MAX_PROBLEMS, Problem
+from tidemill.engine.template_checks import template_sites
+
+_DS_OF_A_BATCH = (
+    "ds is the date of only the newest event, and a Batch run may take several;"
+    " use events or the data interval, or set schedule.datasets.mode to Partition"
+)
+
+
+def workflow_warnings(spec: WorkflowSpec, declared: Sequence[Declared]) -> tuple[Problem, ...]:
+    """The search has a limit of its own and just ends there, so that a new warning never makes a workflow invalid."""
+    found: dict[Problem, None] = {}
+    with suppress(work.Exhausted), work.meter().limited(work.MAX_WARNING_STEPS):
+        for warning in _warnings(spec, declared):
+            found[warning] = None
+            if len(found) == MAX_PROBLEMS:
+                break
+    return tuple(found)
+
+
+def _warnings(spec: WorkflowSpec, declared: Sequence[Declared]) -> Iterator[Problem]:
+    for position, rule in enumerate(spec.notify or ()):
+        for message in template.warnings(rule.message or "", "text"):
+            yield Problem(("spec", "notify", position, "message"), message)
+    for each in declared:
+        yield from (each.problem(*warning) for warning in _task_warnings(each.task, spec))
+
+
+def _task_warnings(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
+    """With paths from the task."""
+    schedule = spec.schedule
+    batches = bool(schedule and schedule.dataset_mode == "Batch" and schedule.combine != "And")
+    for field, source, kind in template_sites(task):
+        yield from (Problem(field, message) for message in template.warnings(source, kind))
+        if batches and any(path[0] in ("ds", "ds_nodash") for path in template.references(source, kind)):
+            yield Problem(field, _DS_OF_A_BATCH)
+    yield from memory_warnings(task)
