@@ -12,10 +12,8 @@ spec:
     kind: Dataset
     plural: datasets
     singular: dataset
-    shortNames:
-    - tds
-    categories:
-    - tidemill
+    shortNames: [tds]
+    categories: [tidemill]
   versions:
   - name: v1
     served: true
@@ -97,10 +95,7 @@ spec:
                       type: string
                       description: What the condition is about.
                     status:
-                      enum:
-                      - 'True'
-                      - 'False'
-                      - Unknown
+                      enum: ["True", "False", Unknown]
                       type: string
                       description: Whether it holds.
                     reason:
@@ -145,8 +140,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'The last 100 events, and up to 2,000 that a consumer has yet to take. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd,
-                  output.'
+                description: 'The last 100 events, and up to 2,000 that a consumer has yet to take. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output.'
               dropped:
                 type: object
                 properties:
@@ -170,9 +164,6 @@ spec:
                 description: Still older dates were dropped.
             description: Its events, and who produces and consumes them.
             x-kubernetes-map-type: atomic
-        required:
-        - apiVersion
-        - kind
-        - metadata
+        required: [apiVersion, kind, metadata]
         title: Dataset
         description: A name for some data. Tasks and outside programs report its updates, and those start other workflows.

@@ -12,10 +12,8 @@ spec:
     kind: Pool
     plural: pools
     singular: pool
-    shortNames:
-    - tpl
-    categories:
-    - tidemill
+    shortNames: [tpl]
+    categories: [tidemill]
   versions:
   - name: v1
     served: true
@@ -57,8 +55,7 @@ spec:
                 maximum: 1000000
                 minimum: 0
                 description: How many slots there are. A task takes its `poolSlots` while it has a Job.
-            required:
-            - slots
+            required: [slots]
             description: The pool's size.
           status:
             type: object
@@ -71,10 +68,6 @@ spec:
                 description: The slots that queued tasks ask for.
             description: How full it is.
             x-kubernetes-map-type: atomic
-        required:
-        - apiVersion
-        - kind
-        - metadata
-        - spec
+        required: [apiVersion, kind, metadata, spec]
         title: Pool
         description: A limit on tasks that the workflows of a namespace share. Higher priority goes first, then the older run.

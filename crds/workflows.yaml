@@ -12,10 +12,8 @@ spec:
     kind: Workflow
     plural: workflows
     singular: workflow
-    shortNames:
-    - twf
-    categories:
-    - tidemill
+    shortNames: [twf]
+    categories: [tidemill]
   versions:
   - name: v1
     served: true
@@ -136,9 +134,7 @@ spec:
                     title: duration
                     description: An interval that cannot start within this long of being due is skipped.
                   logicalDate:
-                    enum:
-                    - Start
-                    - End
+                    enum: [Start, End]
                     type: string
                     description: 'Which end of its interval gives a run its logical date, and so its `ds`. Default: `Start`.'
                   datasets:
@@ -161,18 +157,12 @@ spec:
                         maxItems: 100
                         description: One of these needs a new event.
                       mode:
-                        enum:
-                        - Each
-                        - Batch
-                        - Partition
+                        enum: [Each, Batch, Partition]
                         type: string
-                        description: '`Each`: one run for each event. `Batch`: one run takes all waiting events. `Partition`: one run for each logical date that all have reached. Unset: `Each` for one dataset
-                          or `any` alone; `Batch` otherwise, or with `And`.'
+                        description: '`Each`: one run for each event. `Batch`: one run takes all waiting events. `Partition`: one run for each logical date that all have reached. Unset: `Each` for one dataset or `any` alone; `Batch` otherwise, or with `And`.'
                     description: Start runs when these Datasets have new events.
                   combine:
-                    enum:
-                    - Or
-                    - And
+                    enum: [Or, And]
                     type: string
                     description: 'With both a time and `datasets`. `Or`: either starts a run. `And`: an interval''s run also needs new events.'
                 x-kubernetes-validations:
@@ -196,13 +186,7 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     type:
-                      enum:
-                      - string
-                      - integer
-                      - number
-                      - boolean
-                      - array
-                      - object
+                      enum: [string, integer, number, boolean, array, object]
                       type: string
                       description: The value's type. Unset, any value serves.
                     enum:
@@ -264,12 +248,7 @@ spec:
                     events:
                       type: array
                       items:
-                        enum:
-                        - TaskRetrying
-                        - TaskFailed
-                        - RunFailed
-                        - RunSucceeded
-                        - RunLate
+                        enum: [TaskRetrying, TaskFailed, RunFailed, RunSucceeded, RunLate]
                         type: string
                       minItems: 1
                       maxItems: 5
@@ -299,9 +278,7 @@ spec:
                       type: string
                       maxLength: 4096
                       description: The text to send instead. A template, which can also read `event`, `workflow`, `run`, `task` and `cause`.
-                  required:
-                  - events
-                  - connection
+                  required: [events, connection]
                 maxItems: 10
                 description: Whom to tell about what.
               history:
@@ -374,9 +351,7 @@ spec:
                           minLength: 1
                           maxLength: 253
                           description: The key in it.
-                      required:
-                      - secret
-                      - key
+                      required: [secret, key]
                     maxProperties: 1000
                     description: Environment variables taken from Secrets.
                   envFrom:
@@ -400,8 +375,7 @@ spec:
                             optional:
                               type: boolean
                               description: 'Start even if the object is missing. Default: `false`.'
-                          required:
-                          - name
+                          required: [name]
                           description: Take the variables from this ConfigMap.
                         secretRef:
                           type: object
@@ -414,8 +388,7 @@ spec:
                             optional:
                               type: boolean
                               description: 'Start even if the object is missing. Default: `false`.'
-                          required:
-                          - name
+                          required: [name]
                           description: Take the variables from this Secret.
                     maxItems: 100
                     description: ConfigMaps and Secrets whose keys become environment variables, as in a Pod.
@@ -455,8 +428,7 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           description: The ConfigMap to mount, one file per key.
-                      required:
-                      - path
+                      required: [path]
                       x-kubernetes-validations:
                       - rule: '(has(self.claim) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.configMap) ? 1 : 0) == 1'
                         message: a mount needs exactly one of claim, secret and configMap
@@ -560,8 +532,7 @@ spec:
                       upTo:
                         description: The most that either may reach, such as `8Gi`.
                         x-kubernetes-preserve-unknown-fields: true
-                    required:
-                    - upTo
+                    required: [upTo]
                     description: Give the retry more memory after the container is killed for it.
                   skipExitCodes:
                     type: array
@@ -686,9 +657,7 @@ spec:
                             minLength: 1
                             maxLength: 253
                             description: The key in it.
-                        required:
-                        - secret
-                        - key
+                        required: [secret, key]
                       maxProperties: 1000
                       description: Environment variables taken from Secrets.
                     envFrom:
@@ -712,8 +681,7 @@ spec:
                               optional:
                                 type: boolean
                                 description: 'Start even if the object is missing. Default: `false`.'
-                            required:
-                            - name
+                            required: [name]
                             description: Take the variables from this ConfigMap.
                           secretRef:
                             type: object
@@ -726,8 +694,7 @@ spec:
                               optional:
                                 type: boolean
                                 description: 'Start even if the object is missing. Default: `false`.'
-                            required:
-                            - name
+                            required: [name]
                             description: Take the variables from this Secret.
                       maxItems: 100
                       description: ConfigMaps and Secrets whose keys become environment variables, as in a Pod.
@@ -767,8 +734,7 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             description: The ConfigMap to mount, one file per key.
-                        required:
-                        - path
+                        required: [path]
                         x-kubernetes-validations:
                         - rule: '(has(self.claim) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.configMap) ? 1 : 0) == 1'
                           message: a mount needs exactly one of claim, secret and configMap
@@ -872,8 +838,7 @@ spec:
                         upTo:
                           description: The most that either may reach, such as `8Gi`.
                           x-kubernetes-preserve-unknown-fields: true
-                      required:
-                      - upTo
+                      required: [upTo]
                       description: Give the retry more memory after the container is killed for it.
                     skipExitCodes:
                       type: array
@@ -969,8 +934,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: Its keyword arguments. Each is a template, and one that is a single expression keeps its type.
-                      required:
-                      - function
+                      required: [function]
                       description: 'Action: call a Python function in the image. Its return value is the task''s output.'
                     command:
                       type: array
@@ -1019,18 +983,12 @@ spec:
                             phases:
                               type: array
                               items:
-                                enum:
-                                - Succeeded
-                                - Failed
-                                - Skipped
-                                - UpstreamFailed
-                                - Cancelled
+                                enum: [Succeeded, Failed, Skipped, UpstreamFailed, Cancelled]
                                 type: string
                               minItems: 1
                               maxItems: 5
                               description: 'The results that serve. Any other fails the task at once. Default: `[''Succeeded'']`.'
-                          required:
-                          - name
+                          required: [name]
                           description: 'Condition: another workflow''s runs, or one of their tasks, have ended well.'
                         dataset:
                           type: object
@@ -1049,8 +1007,7 @@ spec:
                               minimum: 0
                               title: duration
                               description: Wait for an event younger than this.
-                          required:
-                          - name
+                          required: [name]
                           description: 'Condition: a Dataset has an event.'
                         approval:
                           type: object
@@ -1073,8 +1030,7 @@ spec:
                               minimum: 0
                               title: duration
                               description: Also wait until nothing that matches has changed for this long.
-                          required:
-                          - path
+                          required: [path]
                           description: 'Condition, checked in a pod: a file exists.'
                         object:
                           type: object
@@ -1094,8 +1050,7 @@ spec:
                               minimum: 0
                               title: duration
                               description: Also wait until nothing that matches has changed for this long.
-                          required:
-                          - url
+                          required: [url]
                           description: 'Condition, checked in a pod: an object exists in a store.'
                         http:
                           type: object
@@ -1134,9 +1089,7 @@ spec:
                             parameters:
                               description: 'Values to bind: a map for `:name` or `%(name)s`, or a list for `%s`. Each is a template.'
                               x-kubernetes-preserve-unknown-fields: true
-                          required:
-                          - connection
-                          - query
+                          required: [connection, query]
                           description: 'Condition, checked in a pod: a query gives true.'
                         shell:
                           type: string
@@ -1158,14 +1111,11 @@ spec:
                           title: duration
                           description: The time between checks in a pod. Unset, it grows from 15 seconds to 5 minutes.
                         mode:
-                          enum:
-                          - reschedule
-                          - poke
+                          enum: [reschedule, poke]
                           type: string
                           description: 'One short Job for each check, or one pod that loops. Default: `reschedule`.'
                       x-kubernetes-validations:
-                      - rule: '(has(self.delay) ? 1 : 0) + (has(self.until) ? 1 : 0) + (has(self.workflow) ? 1 : 0) + (has(self.dataset) ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.file) ? 1 : 0)
-                          + (has(self.object) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.shell) ? 1 : 0) == 1'
+                      - rule: '(has(self.delay) ? 1 : 0) + (has(self.until) ? 1 : 0) + (has(self.workflow) ? 1 : 0) + (has(self.dataset) ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.object) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.shell) ? 1 : 0) == 1'
                         message: 'wait needs exactly one condition: delay, until, workflow, dataset, approval, file, object, http, sql, shell'
                       description: 'Action: wait for a condition. A waiting task holds no pool slot.'
                     run:
@@ -1183,14 +1133,12 @@ spec:
                         wait:
                           type: boolean
                           description: 'Take the run''s result. If false, succeed as soon as the run exists. Default: `true`.'
-                      required:
-                      - workflow
+                      required: [workflow]
                       description: 'Action: start another workflow. The run''s name is the task''s output.'
                     join:
                       type: boolean
                       description: 'Action: succeed at once, with no Job.'
-                      enum:
-                      - true
+                      enum: [true]
                 maxProperties: 500
                 description: Task fields by name, action included, for tasks to `use`.
               groups:
@@ -1261,9 +1209,7 @@ spec:
                                 minLength: 1
                                 maxLength: 253
                                 description: The key in it.
-                            required:
-                            - secret
-                            - key
+                            required: [secret, key]
                           maxProperties: 1000
                           description: Environment variables taken from Secrets.
                         envFrom:
@@ -1287,8 +1233,7 @@ spec:
                                   optional:
                                     type: boolean
                                     description: 'Start even if the object is missing. Default: `false`.'
-                                required:
-                                - name
+                                required: [name]
                                 description: Take the variables from this ConfigMap.
                               secretRef:
                                 type: object
@@ -1301,8 +1246,7 @@ spec:
                                   optional:
                                     type: boolean
                                     description: 'Start even if the object is missing. Default: `false`.'
-                                required:
-                                - name
+                                required: [name]
                                 description: Take the variables from this Secret.
                           maxItems: 100
                           description: ConfigMaps and Secrets whose keys become environment variables, as in a Pod.
@@ -1342,8 +1286,7 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 description: The ConfigMap to mount, one file per key.
-                            required:
-                            - path
+                            required: [path]
                             x-kubernetes-validations:
                             - rule: '(has(self.claim) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.configMap) ? 1 : 0) == 1'
                               message: a mount needs exactly one of claim, secret and configMap
@@ -1447,8 +1390,7 @@ spec:
                             upTo:
                               description: The most that either may reach, such as `8Gi`.
                               x-kubernetes-preserve-unknown-fields: true
-                          required:
-                          - upTo
+                          required: [upTo]
                           description: Give the retry more memory after the container is killed for it.
                         skipExitCodes:
                           type: array
@@ -1516,8 +1458,7 @@ spec:
                           maxItems: 100
                           description: Datasets that get one event each time the task succeeds.
                       description: 'Fields for its tasks, over those of the groups around it: any but `name`, `use`, `group` and an action.'
-                  required:
-                  - name
+                  required: [name]
                 maxItems: 1000
                 description: Named sets of tasks, to depend on together and to share settings.
               tasks:
@@ -1572,9 +1513,7 @@ spec:
                             minLength: 1
                             maxLength: 253
                             description: The key in it.
-                        required:
-                        - secret
-                        - key
+                        required: [secret, key]
                       maxProperties: 1000
                       description: Environment variables taken from Secrets.
                     envFrom:
@@ -1598,8 +1537,7 @@ spec:
                               optional:
                                 type: boolean
                                 description: 'Start even if the object is missing. Default: `false`.'
-                            required:
-                            - name
+                            required: [name]
                             description: Take the variables from this ConfigMap.
                           secretRef:
                             type: object
@@ -1612,8 +1550,7 @@ spec:
                               optional:
                                 type: boolean
                                 description: 'Start even if the object is missing. Default: `false`.'
-                            required:
-                            - name
+                            required: [name]
                             description: Take the variables from this Secret.
                       maxItems: 100
                       description: ConfigMaps and Secrets whose keys become environment variables, as in a Pod.
@@ -1653,8 +1590,7 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             description: The ConfigMap to mount, one file per key.
-                        required:
-                        - path
+                        required: [path]
                         x-kubernetes-validations:
                         - rule: '(has(self.claim) ? 1 : 0) + (has(self.secret) ? 1 : 0) + (has(self.configMap) ? 1 : 0) == 1'
                           message: a mount needs exactly one of claim, secret and configMap
@@ -1758,8 +1694,7 @@ spec:
                         upTo:
                           description: The most that either may reach, such as `8Gi`.
                           x-kubernetes-preserve-unknown-fields: true
-                      required:
-                      - upTo
+                      required: [upTo]
                       description: Give the retry more memory after the container is killed for it.
                     skipExitCodes:
                       type: array
@@ -1855,8 +1790,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: Its keyword arguments. Each is a template, and one that is a single expression keeps its type.
-                      required:
-                      - function
+                      required: [function]
                       description: 'Action: call a Python function in the image. Its return value is the task''s output.'
                     command:
                       type: array
@@ -1905,18 +1839,12 @@ spec:
                             phases:
                               type: array
                               items:
-                                enum:
-                                - Succeeded
-                                - Failed
-                                - Skipped
-                                - UpstreamFailed
-                                - Cancelled
+                                enum: [Succeeded, Failed, Skipped, UpstreamFailed, Cancelled]
                                 type: string
                               minItems: 1
                               maxItems: 5
                               description: 'The results that serve. Any other fails the task at once. Default: `[''Succeeded'']`.'
-                          required:
-                          - name
+                          required: [name]
                           description: 'Condition: another workflow''s runs, or one of their tasks, have ended well.'
                         dataset:
                           type: object
@@ -1935,8 +1863,7 @@ spec:
                               minimum: 0
                               title: duration
                               description: Wait for an event younger than this.
-                          required:
-                          - name
+                          required: [name]
                           description: 'Condition: a Dataset has an event.'
                         approval:
                           type: object
@@ -1959,8 +1886,7 @@ spec:
                               minimum: 0
                               title: duration
                               description: Also wait until nothing that matches has changed for this long.
-                          required:
-                          - path
+                          required: [path]
                           description: 'Condition, checked in a pod: a file exists.'
                         object:
                           type: object
@@ -1980,8 +1906,7 @@ spec:
                               minimum: 0
                               title: duration
                               description: Also wait until nothing that matches has changed for this long.
-                          required:
-                          - url
+                          required: [url]
                           description: 'Condition, checked in a pod: an object exists in a store.'
                         http:
                           type: object
@@ -2020,9 +1945,7 @@ spec:
                             parameters:
                               description: 'Values to bind: a map for `:name` or `%(name)s`, or a list for `%s`. Each is a template.'
                               x-kubernetes-preserve-unknown-fields: true
-                          required:
-                          - connection
-                          - query
+                          required: [connection, query]
                           description: 'Condition, checked in a pod: a query gives true.'
                         shell:
                           type: string
@@ -2044,14 +1967,11 @@ spec:
                           title: duration
                           description: The time between checks in a pod. Unset, it grows from 15 seconds to 5 minutes.
                         mode:
-                          enum:
-                          - reschedule
-                          - poke
+                          enum: [reschedule, poke]
                           type: string
                           description: 'One short Job for each check, or one pod that loops. Default: `reschedule`.'
                       x-kubernetes-validations:
-                      - rule: '(has(self.delay) ? 1 : 0) + (has(self.until) ? 1 : 0) + (has(self.workflow) ? 1 : 0) + (has(self.dataset) ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.file) ? 1 : 0)
-                          + (has(self.object) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.shell) ? 1 : 0) == 1'
+                      - rule: '(has(self.delay) ? 1 : 0) + (has(self.until) ? 1 : 0) + (has(self.workflow) ? 1 : 0) + (has(self.dataset) ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.object) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.shell) ? 1 : 0) == 1'
                         message: 'wait needs exactly one condition: delay, until, workflow, dataset, approval, file, object, http, sql, shell'
                       description: 'Action: wait for a condition. A waiting task holds no pool slot.'
                     run:
@@ -2069,14 +1989,12 @@ spec:
                         wait:
                           type: boolean
                           description: 'Take the run''s result. If false, succeed as soon as the run exists. Default: `true`.'
-                      required:
-                      - workflow
+                      required: [workflow]
                       description: 'Action: start another workflow. The run''s name is the task''s output.'
                     join:
                       type: boolean
                       description: 'Action: succeed at once, with no Job.'
-                      enum:
-                      - true
+                      enum: [true]
                     name:
                       type: string
                       maxLength: 100
@@ -2087,20 +2005,16 @@ spec:
                       minLength: 1
                       maxLength: 253
                       description: The entry of `templates` to take its fields from.
-                  required:
-                  - name
+                  required: [name]
                   x-kubernetes-validations:
-                  - rule: '(has(self.shell) ? 1 : 0) + (has(self.bash) ? 1 : 0) + (has(self.python) ? 1 : 0) + (has(self.call) ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.run) ? 1 : 0) + (has(self.join)
-                      ? 1 : 0) + (has(self.command) || has(self.args) ? 1 : 0) in (has(self.use) ? [0, 1] : [1])'
+                  - rule: '(has(self.shell) ? 1 : 0) + (has(self.bash) ? 1 : 0) + (has(self.python) ? 1 : 0) + (has(self.call) ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.run) ? 1 : 0) + (has(self.join) ? 1 : 0) + (has(self.command) || has(self.args) ? 1 : 0) in (has(self.use) ? [0, 1] : [1])'
                     message: 'a task needs exactly one action: shell, bash, python, call, wait, run, join, command (or args)'
                 minItems: 1
                 maxItems: 5000
                 description: The tasks, in any order.
                 x-kubernetes-list-type: map
-                x-kubernetes-list-map-keys:
-                - name
-            required:
-            - tasks
+                x-kubernetes-list-map-keys: [name]
+            required: [tasks]
             description: What to run, and when.
           status:
             type: object
@@ -2114,10 +2028,7 @@ spec:
                       type: string
                       description: What the condition is about.
                     status:
-                      enum:
-                      - 'True'
-                      - 'False'
-                      - Unknown
+                      enum: ["True", "False", Unknown]
                       type: string
                       description: Whether it holds.
                     reason:
@@ -2152,12 +2063,7 @@ spec:
                     type: string
                     description: The WorkflowRun's name.
                   phase:
-                    enum:
-                    - Queued
-                    - Running
-                    - Succeeded
-                    - Failed
-                    - Cancelled
+                    enum: [Queued, Running, Succeeded, Failed, Cancelled]
                     type: string
                     description: Its phase.
                   logicalDate:
@@ -2201,8 +2107,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd,
-                  output.'
+                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output.'
               ledger:
                 type: object
                 properties:
@@ -2255,10 +2160,6 @@ spec:
                 description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
             description: What the operator has seen and decided.
             x-kubernetes-map-type: atomic
-        required:
-        - apiVersion
-        - kind
-        - metadata
-        - spec
+        required: [apiVersion, kind, metadata, spec]
         title: Workflow
         description: A graph of tasks, and when to run it.

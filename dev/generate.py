@@ -5,13 +5,12 @@ import json
 import sys
 from collections.abc import Iterator
 
-import yaml
-
 from dev import dashboards
 from dev.shell import ROOT
 from tidemill.api.base import Json
 from tidemill.api.crds import DEFINITIONS, crd, schema
 from tidemill.api.names import GROUP
+from tidemill.manifests.dumper import dump
 
 NOTICE = "Generated from controller/tidemill/api by `make generate`. Do not edit."
 INTRODUCTION = """\
@@ -28,11 +27,6 @@ SAME_AS = {
     "status.ledger.tasks": "status.ledger.runs",
     "spec.defaults": "spec.tasks[]",
 }
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
 
 
 def _type_of(node: Json) -> str:
@@ -108,7 +102,7 @@ def generated() -> dict[str, str]:
     files = {"docs/reference.md": _reference(), "schemas/tidemill.json": json.dumps(_editor_schema(), indent=1) + "\n"}
     files |= {str((dashboards.FOLDER / name).relative_to(ROOT)): text for name, text in dashboards.generated().items()}
     for definition in DEFINITIONS.values():
-        text = f"# {NOTICE}\n" + yaml.dump(crd(definition), Dumper=_Dumper, sort_keys=False, width=200)
+        text = f"# {NOTICE}\n" + dump(crd(definition))
         for folder in ("crds", "helm/tidemill/files/crds"):
             files[f"{folder}/{definition.kind.plural}.yaml"] = text
     return files

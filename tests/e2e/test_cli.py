@@ -3,7 +3,7 @@
 import io
 import json
 
-from tidemill.cli import loader
+from tidemill.manifests import loader
 
 DIALECT = """\
 apiVersion: tidemill.dev/v1

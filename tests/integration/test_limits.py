@@ -13,7 +13,6 @@ from tidemill import protocol
 from tidemill.api import crds, task, times
 from tidemill.api.run import WorkflowRun
 from tidemill.api.workflow import Workflow
-from tidemill.cli import checks, loader
 from tidemill.engine import (
     backfill,
     capacity,
@@ -37,6 +36,7 @@ from tidemill.engine import (
     work,
 )
 from tidemill.engine.template import budget, interpreter
+from tidemill.manifests import loader
 from tidemill.pod import check, outcome
 
 TABLE = Path(__file__).parents[2] / "docs" / "limits.md"
@@ -45,8 +45,8 @@ WORKFLOW, RUN = (crds.schema(model)["properties"]["spec"]["properties"] for mode
 # By how each row begins, in the table's order.
 LIMITS = {
     "A file given": [loader.MAX_BYTES, loader.MAX_VALUES],
-    "An object": [checks._LARGEST_OBJECT],
-    "An object for": [checks._LARGEST_ANNOTATIONS],
+    "An object": [lint._LARGEST_OBJECT],
+    "An object for": [lint._LARGEST_ANNOTATIONS],
     "Nesting in a manifest": [nesting.MAX_DEPTH],
     "Tasks in": [task.MAX_TASKS],
     "Groups": [

@@ -5,10 +5,10 @@ import json
 import resource
 import sys
 
-from tidemill.cli.loader import Unreadable, load
 from tidemill.engine import params, template
 from tidemill.engine.compile import compile_workflow
 from tidemill.engine.problems import Invalid
+from tidemill.manifests.loader import Unreadable, load
 
 CPU_SECONDS, ADDRESS_SPACE = 60, 1024**3
 IMAGE = {"image": "busybox"}

@@ -11,10 +11,10 @@ from tidemill.airflow_import.scope import DagScope, Note, Options
 from tidemill.airflow_import.workflows import workflow_spec
 from tidemill.api.base import Json
 from tidemill.api.names import API_VERSION
-from tidemill.cli.checks import check
-from tidemill.cli.loader import Document
-from tidemill.cli.manifests import Manifest
 from tidemill.engine.problems import NEEDS_WORK
+from tidemill.manifests.lint import check
+from tidemill.manifests.loader import Document
+from tidemill.manifests.objects import Manifest
 
 Result = Literal["converted", "converted with a difference", "needs work"]
 _IN_A_TASK = re.compile(r"spec\.tasks\[(\d+)\]\.?")

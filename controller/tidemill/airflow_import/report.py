@@ -7,7 +7,7 @@ from typing import get_args
 from tidemill.airflow_import.convert import Imported, Result
 from tidemill.airflow_import.scope import Level
 from tidemill.api.base import Json
-from tidemill.cli.output import counted, some
+from tidemill.text import counted, some
 
 
 def as_lines(imported: Sequence[Imported], failures: Mapping[str, str]) -> Iterator[str]:

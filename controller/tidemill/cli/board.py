@@ -10,11 +10,11 @@ from click import style
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import unstamp
-from tidemill.cli.output import LOOKS, elapsed, look, some, span
-from tidemill.cli.text import one_line, printable
+from tidemill.cli.output import LOOKS, elapsed, look, span
 from tidemill.client.graph import Graph
 from tidemill.engine import fan
 from tidemill.engine.params import as_json
+from tidemill.text import one_line, printable, some
 
 UNSEEN = "no operator has seen it yet; if that lasts, check that one is running"
 _BAR_WIDTH = 30

@@ -8,10 +8,10 @@ import click
 from tidemill.api.base import Json
 from tidemill.api.times import parse_time
 from tidemill.api.workflow import Param
-from tidemill.cli.text import one_line
 from tidemill.client.params import typed
 from tidemill.engine import params
 from tidemill.engine.problems import Invalid
+from tidemill.text import one_line
 
 
 def is_utf8(argument: str) -> bool:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tidemill.cli import options
-from tidemill.cli.text import one_line
 from tidemill.kube.errors import KubeError
+from tidemill.text import one_line
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -14,8 +14,8 @@ from tidemill.api.backfill import BackfillStatus
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.cli.board import Board, bar, detail, unsent
 from tidemill.cli.output import elapsed
-from tidemill.cli.text import one_line
 from tidemill.client.graph import Graph
+from tidemill.text import one_line
 
 Clock = Callable[[], datetime]
 _FRAMES_PER_SECOND = 8

@@ -16,11 +16,11 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.run import FINISHED, RequestAction, RunStatus
 from tidemill.cli.progress import show_progress
-from tidemill.cli.text import one_line, printable
 from tidemill.client.graph import Graph
 from tidemill.engine.plan import Plan
 from tidemill.local.cluster import NAMESPACE, LocalCluster
 from tidemill.protocol import OUTPUT_LINE
+from tidemill.text import one_line, printable
 
 MOST_RUNS = 1000
 _COLOURS = ("cyan", "magenta", "yellow", "blue", "green")

@@ -7,9 +7,9 @@ import click
 from tidemill.api.base import Json
 from tidemill.api.run import RequestAction
 from tidemill.cli.output import report
-from tidemill.cli.text import one_line
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import ask, find_run, list_runs
+from tidemill.text import one_line
 
 no_downstream = click.option(
     "--no-downstream", "downstream", flag_value=False, default=True, help="Leave the tasks that follow as they are."

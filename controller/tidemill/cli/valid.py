@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import click
 
-from tidemill.cli import manifests
-from tidemill.cli.checks import check
+from tidemill.cli.files import read
 from tidemill.cli.output import note
-from tidemill.cli.text import one_line
+from tidemill.manifests.lint import check
+from tidemill.manifests.objects import Manifest
+from tidemill.text import one_line
 
 
-def read_valid(files: Sequence[str]) -> list[manifests.Manifest]:
+def read_valid(files: Sequence[str]) -> list[Manifest]:
     """Prints what `lint` would, and exits 1 on an error."""
-    found, findings = manifests.read(files)
+    found, findings = read(files)
     findings = sorted(dict.fromkeys([*findings, *check(found)]), key=lambda each: (each.file, each.line))
     for finding in findings:
         note(str(finding))

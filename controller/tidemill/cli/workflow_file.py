@@ -3,18 +3,19 @@
 import click
 
 from tidemill.api.kinds import WORKFLOW
-from tidemill.cli import manifests
-from tidemill.cli.checks import check
-from tidemill.cli.text import one_line
+from tidemill.cli.files import read
 from tidemill.engine.plan import Plan
+from tidemill.manifests.lint import check
+from tidemill.manifests.objects import Manifest
+from tidemill.text import one_line
 
 argument = click.argument("file", type=click.Path(exists=True, allow_dash=True))
 option = click.option("--workflow", metavar="NAME", help="Which workflow, if the file has several.")
 
 
-def read_workflow(file: str, name: str | None) -> tuple[manifests.Manifest, Plan]:
+def read_workflow(file: str, name: str | None) -> tuple[Manifest, Plan]:
     """Exits with lint's errors unless it is valid."""
-    found, findings = manifests.read([file])
+    found, findings = read([file])
     workflows = {each.metadata("name"): each for each in found if each.kind == WORKFLOW.name}
     chosen, plans = [each for key, each in workflows.items() if name in (None, key)], dict[tuple[str, str], Plan]()
     if errors := [

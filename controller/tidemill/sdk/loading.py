@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from contextvars import copy_context
 from pathlib import Path
 
-from tidemill.cli.loader import Document, Lines, Unreadable
+from tidemill.manifests.loader import Document, Lines, Unreadable
 from tidemill.sdk.graph import Workflow
 from tidemill.sdk.resources import Recording, Resource, recording
 from tidemill.sdk.values import BuildError

@@ -1,24 +1,19 @@
-"""Writing manifests as YAML that is stable, easy to read, and read back unchanged by kubectl."""
+"""Putting a manifest's fields in the order in which a reader looks for them."""
 
-import re
-import sys
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
-import yaml
 from pydantic import BaseModel
 
 from tidemill.api.base import Json
 from tidemill.api.crds import DEFINITIONS
 from tidemill.api.task import ACTIONS, Task, Work
-from tidemill.cli.output import BlockDumper
 from tidemill.engine.problems import model_in
+from tidemill.manifests.dumper import dump
 
 # A task's model lists what it inherits first, but a reader looks for these.
 _LEADING = ("name", "group", "dependsOn", "dependsOnEach", "forEach", "when", "use", "inputs", *ACTIONS, "args")
-_WORD = re.compile(r"[\w.-]*")
-_LONGEST_INLINE_LIST = 80
 
 
 class _Field(NamedTuple):
@@ -63,21 +58,6 @@ def arranged_manifest(manifest: Json) -> Json:
     return result
 
 
-class _Dumper(BlockDumper):
-    """Also writes a short list of words on one line."""
-
-
-def _represent_list(dumper: _Dumper, members: list[Any]) -> yaml.Node:
-    words = all(isinstance(each, str | int | float) and _WORD.fullmatch(str(each)) for each in members)
-    return dumper.represent_sequence(
-        "tag:yaml.org,2002:seq", members, flow_style=words and len(str(members)) <= _LONGEST_INLINE_LIST
-    )
-
-
-_Dumper.add_representer(list, _represent_list)
-
-
 def to_yaml(manifests: Iterable[Json]) -> str:
     """One document for each manifest, which holds JSON values only."""
-    documents = map(arranged_manifest, manifests)
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+    return dump(*map(arranged_manifest, manifests))

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tidemill.cli import loader
+from tidemill.manifests import loader
 
 
 def load(text):

@@ -10,7 +10,7 @@ from tidemill.api.backfill import BackfillSpec, Rerun
 from tidemill.api.kinds import WORKFLOW
 from tidemill.api.times import is_bare_date, parse_time, unstamp
 from tidemill.cli import completion, inputs, options
-from tidemill.cli.output import counted, interval_data, local, note, print_data, print_table, report
+from tidemill.cli.output import interval_data, local, note, print_data, print_table, report
 from tidemill.cli.session import on_cluster, settings
 from tidemill.cli.watching import watch_backfill
 from tidemill.client import backfills
@@ -19,6 +19,7 @@ from tidemill.client.workflows import plan_of
 from tidemill.engine.backfill import Range
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, parse
+from tidemill.text import counted
 
 _ACTIONS = {"run": "run", "pass": "pass over", "wait": "wait for its run", "unknown": "stop: use --rerun All"}
 

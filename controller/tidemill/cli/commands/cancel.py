@@ -4,9 +4,9 @@ import click
 
 from tidemill.cli import completion, options, requesting
 from tidemill.cli.session import on_cluster
-from tidemill.cli.text import one_line
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import find_run, finished
+from tidemill.text import one_line
 
 
 @click.command("cancel")

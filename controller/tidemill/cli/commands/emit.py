@@ -7,7 +7,6 @@ import click
 
 from tidemill.api.kinds import DATASET
 from tidemill.cli import completion, inputs, options
-from tidemill.cli.checks import WORD, WORD_RULE
 from tidemill.cli.output import report
 from tidemill.cli.session import on_cluster
 from tidemill.client import datasets
@@ -15,6 +14,7 @@ from tidemill.client.cluster import Cluster
 from tidemill.engine.dataset import date_text
 from tidemill.engine.outputs import parse_output
 from tidemill.engine.problems import Invalid
+from tidemill.manifests.lint import WORD, WORD_RULE
 
 
 @click.command("emit")

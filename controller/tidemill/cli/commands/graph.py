@@ -7,7 +7,7 @@ import click
 
 from tidemill.api.run import RunStatus
 from tidemill.cli import completion, drawing, options, workflow_file
-from tidemill.cli.manifests import SUFFIXES
+from tidemill.cli.files import SUFFIXES
 from tidemill.cli.output import print_data
 from tidemill.client.graph import Graph
 

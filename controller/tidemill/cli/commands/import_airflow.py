@@ -10,9 +10,9 @@ from tidemill.airflow_import.convert import convert
 from tidemill.airflow_import.scope import Options
 from tidemill.cli import options
 from tidemill.cli.output import note, print_data
-from tidemill.cli.text import one_line
 from tidemill.sdk.functions import PYTHON_IMAGE
 from tidemill.sdk.manifests import to_yaml
+from tidemill.text import one_line
 
 
 def _pairs(given: tuple[str, ...], pattern: str, option: str, example: str) -> dict[str, str]:

@@ -4,9 +4,11 @@ import gc
 
 import click
 
-from tidemill.cli import manifests, options
-from tidemill.cli.checks import check
-from tidemill.cli.output import counted, note, print_data
+from tidemill.cli import options
+from tidemill.cli.files import read
+from tidemill.cli.output import note, print_data
+from tidemill.manifests.lint import check
+from tidemill.text import counted
 
 
 @click.command("lint")
@@ -23,7 +25,7 @@ def command(settings: options.Settings, files: tuple[str, ...]) -> None:
     # Nearly all that is built here stays in use, so looking for garbage would only cost time.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
-    found, findings = manifests.read(files)
+    found, findings = read(files)
     findings = sorted(dict.fromkeys([*findings, *check(found)]), key=lambda each: (each.file, each.line))
     errors = sum(each.severity == "error" for each in findings)
     if not found and not errors:

@@ -7,12 +7,13 @@ import click
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, DATASET, POOL, RUN, WORKFLOW
 from tidemill.cli import completion, options
-from tidemill.cli.output import elapsed, note, print_data, print_table, some
+from tidemill.cli.output import elapsed, note, print_data, print_table
 from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import list_runs
 from tidemill.client.workflows import matches
 from tidemill.engine.status import find_condition
+from tidemill.text import some
 
 _MESSAGE_WIDTH = 100
 

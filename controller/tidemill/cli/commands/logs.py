@@ -7,10 +7,10 @@ import click
 from tidemill.cli import completion
 from tidemill.cli.output import note
 from tidemill.cli.session import on_cluster, settings
-from tidemill.cli.text import one_line
 from tidemill.client.cluster import Cluster
 from tidemill.client.logs import Absent, Heading, read_logs
 from tidemill.client.runs import find_run
+from tidemill.text import one_line
 
 
 @click.command("logs")

@@ -7,10 +7,10 @@ import click
 from tidemill.cli import completion, options
 from tidemill.cli.output import note, print_data
 from tidemill.cli.session import on_cluster, settings
-from tidemill.cli.text import printable
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import find_run, run_graph
 from tidemill.client.units import read_outputs, resolve
+from tidemill.text import printable
 
 
 @click.command("output")

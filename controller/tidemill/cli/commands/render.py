@@ -8,13 +8,13 @@ import click
 from tidemill.api.task import Task
 from tidemill.cli import inputs, options, workflow_file
 from tidemill.cli.output import print_data
-from tidemill.cli.text import one_line
 from tidemill.engine.outputs import parse_output
 from tidemill.engine.params import as_json
 from tidemill.engine.plan import Plan
 from tidemill.engine.preview import preview_job
 from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import TemplateError
+from tidemill.text import one_line
 
 
 @click.command("render")

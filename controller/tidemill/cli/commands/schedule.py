@@ -6,10 +6,11 @@ import click
 
 from tidemill.api.times import parse_time, stamp
 from tidemill.cli import inputs, options, workflow_file
-from tidemill.cli.output import counted, interval_data, local, note, print_data, print_table
+from tidemill.cli.output import interval_data, local, note, print_data, print_table
 from tidemill.engine.plan import Plan
 from tidemill.engine.schedule import describe, timetable
 from tidemill.engine.timetable import EXACT_COUNT, Due, Interval, Timetable
+from tidemill.text import counted
 
 _DUE_SHOWN, _COMING_SHOWN = 50, 5
 

@@ -14,11 +14,10 @@ from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.run import RequestAction
 from tidemill.api.times import parse_time, stamp
-from tidemill.cli import inputs, loader, options
-from tidemill.cli.manifests import Manifest, is_python
+from tidemill.cli import inputs, options
+from tidemill.cli.files import is_python
 from tidemill.cli.output import print_data
 from tidemill.cli.rehearsal import Narrator, Rehearsal
-from tidemill.cli.text import one_line
 from tidemill.cli.valid import read_valid
 from tidemill.engine.compile import compile_workflow
 from tidemill.engine.plan import Plan
@@ -28,6 +27,9 @@ from tidemill.local.cluster import LocalCluster
 from tidemill.local.loop import SkippingLoop
 from tidemill.local.machine import Machine
 from tidemill.local.sources import CannotRun, Sources
+from tidemill.manifests import loader
+from tidemill.manifests.objects import Manifest
+from tidemill.text import one_line
 
 _AMPLE_SLOTS = 1_000_000
 

@@ -9,10 +9,10 @@ import click
 from tidemill.cli import completion, options
 from tidemill.cli.output import LOOKS, print_data
 from tidemill.cli.session import on_cluster, settings
-from tidemill.cli.text import one_line, printable
 from tidemill.client.cause import Cause
 from tidemill.client.cluster import Cluster
 from tidemill.client.why import explain
+from tidemill.text import one_line, printable
 
 _LOG_LINES = 5
 

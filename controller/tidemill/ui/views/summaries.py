@@ -4,12 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import yaml
-
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.api.task_status import TaskStatus
-from tidemill.cli.output import BlockDumper
 from tidemill.client.units import Ref
 from tidemill.client.workflows import is_restored
 from tidemill.engine import fan
@@ -85,7 +82,3 @@ def _units(states: Mapping[str, TaskStatus], names: Iterable[str], field: str, v
     for name in names:
         first = min((span.start for span, each in fan.ranges(states[name]) if each.get(field) == value), default=None)
         yield str(Ref(name, first))
-
-
-def as_yaml(data: object) -> str:
-    return yaml.dump(data, Dumper=BlockDumper, sort_keys=False, allow_unicode=True, width=1000)

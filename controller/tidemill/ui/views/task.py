@@ -17,8 +17,9 @@ from tidemill.engine import fan
 from tidemill.engine.launch import PIPEFAIL, is_supervised
 from tidemill.engine.params import as_json
 from tidemill.kube.errors import ApiError
+from tidemill.manifests.dumper import dump
 from tidemill.ui.backend import Backend, Query
-from tidemill.ui.views.summaries import as_yaml, pick, task_summary
+from tidemill.ui.views.summaries import pick, task_summary
 
 _MOST_INSTANCES, _MOST_ATTEMPTS, _LONGEST_OUTPUT = 200, 50, 300_000
 
@@ -46,7 +47,7 @@ async def details(backend: Backend, query: Query) -> Json:
         "instances": instances(state) if fans else None,
         "output": await _output(cluster, run, ref),
         "outlets": task and task.outlets,
-        "definition": task and as_yaml({"name": task.name} | task.manifest()),
+        "definition": task and dump({"name": task.name} | task.manifest()),
     }
 
 

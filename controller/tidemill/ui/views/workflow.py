@@ -8,9 +8,10 @@ from tidemill.api.kinds import BACKFILL, RUN, WORKFLOW
 from tidemill.api.names import UID_ANNOTATION
 from tidemill.api.times import unstamp
 from tidemill.client.workflows import plan_of
+from tidemill.manifests.dumper import dump
 from tidemill.ui import forms
 from tidemill.ui.backend import Backend, Query, number
-from tidemill.ui.views.summaries import as_yaml, failed, identity, pick, run_summary, workflow_summary
+from tidemill.ui.views.summaries import failed, identity, pick, run_summary, workflow_summary
 
 _GRID_RUNS, _GRID_TASKS, _LISTED_RUNS, _SLOWEST_TASKS = 30, 100, 200, 25
 # A copy that carried the UID would be held as restored from a backup.
@@ -128,4 +129,4 @@ async def manifest(backend: Backend, query: Query) -> Json:
         "metadata": metadata | ({"annotations": notes} if notes else {}),
         "spec": spec,
     }
-    return {"text": await asyncio.to_thread(as_yaml, shown)}
+    return {"text": await asyncio.to_thread(dump, shown)}

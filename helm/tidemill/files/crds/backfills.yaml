@@ -12,10 +12,8 @@ spec:
     kind: Backfill
     plural: backfills
     singular: backfill
-    shortNames:
-    - tbf
-    categories:
-    - tidemill
+    shortNames: [tbf]
+    categories: [tidemill]
   versions:
   - name: v1
     served: true
@@ -92,10 +90,7 @@ spec:
                 minimum: 1
                 description: 'How many of its runs are unfinished at once. The workflow''s own `maxActiveRuns` also holds. Default: `4`.'
               rerun:
-                enum:
-                - Missing
-                - Failed
-                - All
+                enum: [Missing, Failed, All]
                 type: string
                 description: 'Which intervals get a run: those that never had one, those and the failed ones, or all. Default: `Missing`.'
               params:
@@ -105,10 +100,7 @@ spec:
               emit:
                 type: boolean
                 description: 'False keeps the outlets of its runs quiet. Default: `true`.'
-            required:
-            - workflow
-            - from
-            - to
+            required: [workflow, from, to]
             x-kubernetes-validations:
             - rule: 'has(self.workflow) ? has(oldSelf.workflow) && self.workflow == oldSelf.workflow : !has(oldSelf.workflow)'
               message: workflow cannot be changed; create a new object
@@ -127,12 +119,7 @@ spec:
             type: object
             properties:
               phase:
-                enum:
-                - Queued
-                - Running
-                - Succeeded
-                - Failed
-                - Cancelled
+                enum: [Queued, Running, Succeeded, Failed, Cancelled]
                 type: string
                 description: Where the backfill stands. It fails if any of its runs does.
               reason:
@@ -150,10 +137,7 @@ spec:
                       type: string
                       description: What the condition is about.
                     status:
-                      enum:
-                      - 'True'
-                      - 'False'
-                      - Unknown
+                      enum: ["True", "False", Unknown]
                       type: string
                       description: Whether it holds.
                     reason:
@@ -200,10 +184,6 @@ spec:
                 description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
             description: How far it has come.
             x-kubernetes-map-type: atomic
-        required:
-        - apiVersion
-        - kind
-        - metadata
-        - spec
+        required: [apiVersion, kind, metadata, spec]
         title: Backfill
         description: Runs for a range of a workflow's past intervals, oldest first, created as room allows.

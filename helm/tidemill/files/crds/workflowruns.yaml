@@ -12,10 +12,8 @@ spec:
     kind: WorkflowRun
     plural: workflowruns
     singular: workflowrun
-    shortNames:
-    - twr
-    categories:
-    - tidemill
+    shortNames: [twr]
+    categories: [tidemill]
   versions:
   - name: v1
     served: true
@@ -90,11 +88,7 @@ spec:
                 type: object
                 properties:
                   trigger:
-                    enum:
-                    - manual
-                    - scheduled
-                    - dataset_triggered
-                    - backfill
+                    enum: [manual, scheduled, dataset_triggered, backfill]
                     type: string
                     description: What started the run.
                   intervalStart:
@@ -160,10 +154,7 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     description: 'How many such runs lie above this one. Default: `0`.'
-                required:
-                - trigger
-                - intervalStart
-                - intervalEnd
+                required: [trigger, intervalStart, intervalEnd]
                 description: Set by the operator on the runs that it creates.
               requests:
                 type: object
@@ -171,13 +162,7 @@ spec:
                   type: object
                   properties:
                     action:
-                      enum:
-                      - Cancel
-                      - Rerun
-                      - Approve
-                      - Reject
-                      - MarkSucceeded
-                      - MarkFailed
+                      enum: [Cancel, Rerun, Approve, Reject, MarkSucceeded, MarkFailed]
                       type: string
                       description: What to do.
                     tasks:
@@ -187,20 +172,17 @@ spec:
                         minLength: 1
                         maxLength: 253
                       maxItems: 5000
-                      description: Tasks, groups or instances (`load[3]`). None means the failed ones for `Rerun` and `MarkSucceeded`, the unfinished ones for `MarkFailed`, and all that wait for approval
-                        for `Approve` and `Reject`.
+                      description: Tasks, groups or instances (`load[3]`). None means the failed ones for `Rerun` and `MarkSucceeded`, the unfinished ones for `MarkFailed`, and all that wait for approval for `Approve` and `Reject`.
                     downstream:
                       type: boolean
                       description: '`Rerun` also repeats the tasks that follow. A mark lets those that never ran be decided again. Default: `true`.'
                     latest:
                       type: boolean
                       description: '`Rerun` moves the run to today''s definition. Default: `false`.'
-                  required:
-                  - action
+                  required: [action]
                 maxProperties: 1000
                 description: Things to do to the run, each under an id of your choice and handled once.
-            required:
-            - workflow
+            required: [workflow]
             x-kubernetes-validations:
             - rule: 'has(self.workflow) ? has(oldSelf.workflow) && self.workflow == oldSelf.workflow : !has(oldSelf.workflow)'
               message: workflow cannot be changed; create a new object
@@ -217,12 +199,7 @@ spec:
             type: object
             properties:
               phase:
-                enum:
-                - Queued
-                - Running
-                - Succeeded
-                - Failed
-                - Cancelled
+                enum: [Queued, Running, Succeeded, Failed, Cancelled]
                 type: string
                 description: Where the run stands.
               reason:
@@ -240,10 +217,7 @@ spec:
                       type: string
                       description: What the condition is about.
                     status:
-                      enum:
-                      - 'True'
-                      - 'False'
-                      - Unknown
+                      enum: ["True", "False", Unknown]
                       type: string
                       description: Whether it holds.
                     reason:
@@ -260,11 +234,7 @@ spec:
                 type: string
                 description: The trigger and the logical date, as in `scheduled__2024-03-05T20:29:00+00:00`.
               trigger:
-                enum:
-                - manual
-                - scheduled
-                - dataset_triggered
-                - backfill
+                enum: [manual, scheduled, dataset_triggered, backfill]
                 type: string
                 description: What started the run.
               logicalDate:
@@ -289,9 +259,7 @@ spec:
                 type: string
                 description: The ControllerRevision that holds the definition which the run follows.
               stopping:
-                enum:
-                - Cancelled
-                - RunTimeout
+                enum: [Cancelled, RunTimeout]
                 type: string
                 description: Why the run's tasks are being stopped.
               requests:
@@ -333,14 +301,9 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, reason, message, exitCode, output, outputStored, startedAt, finishedAt, retryAt, failures, disruptions,
-                  losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, instances.'
+                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, reason, message, exitCode, output, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, instances.'
             description: How far the run has come.
             x-kubernetes-map-type: atomic
-        required:
-        - apiVersion
-        - kind
-        - metadata
-        - spec
+        required: [apiVersion, kind, metadata, spec]
         title: WorkflowRun
         description: One execution of a Workflow.

@@ -11,8 +11,6 @@ from tidemill.api.base import Json, Resource
 from tidemill.api.crds import DEFINITIONS
 from tidemill.api.kinds import BACKFILL, DATASET, RUN, WORKFLOW
 from tidemill.api.names import EVENT_PREFIX
-from tidemill.cli.loops import trigger_loops
-from tidemill.cli.manifests import Finding, Manifest
 from tidemill.engine import params, work
 from tidemill.engine.backfill import Range
 from tidemill.engine.compile import compile_workflow
@@ -20,6 +18,8 @@ from tidemill.engine.dataset import read_announcement
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, Problem, parse
 from tidemill.engine.suggest import did_you_mean
+from tidemill.manifests.loops import trigger_loops
+from tidemill.manifests.objects import Finding, Manifest
 
 _LARGEST_OBJECT = 1536 * 1024
 # Plain `kubectl apply` copies the whole object into an annotation.

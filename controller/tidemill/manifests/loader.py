@@ -9,8 +9,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import yaml
 
-from tidemill.cli import scalars
 from tidemill.engine.nesting import MAX_DEPTH
+from tidemill.manifests import scalars
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_VALUES = 2_000_000

@@ -1,6 +1,7 @@
-"""Making text from files and from the cluster safe to show on a terminal."""
+"""Text for people to read: counts and short lists in words, and making any text safe to show on a terminal."""
 
 import re
+from collections.abc import Sequence
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,3 +15,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return text if text.isprintable() else " ".join(printable(text).split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

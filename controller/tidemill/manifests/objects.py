@@ -1,19 +1,15 @@
-"""Finding Tidemill's objects in files and folders."""
+"""Telling Tidemill's objects from the other documents of a file."""
 
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tidemill.api.crds import DEFINITIONS
 from tidemill.api.names import API_VERSION, GROUP
-from tidemill.cli import loader
-from tidemill.cli.text import one_line
 from tidemill.engine.problems import Problem
 from tidemill.engine.suggest import did_you_mean
-
-SUFFIXES = (".yaml", ".yml", ".json")
+from tidemill.manifests import loader
+from tidemill.text import one_line
 
 
 class Finding(NamedTuple):
@@ -46,54 +42,19 @@ class Manifest(NamedTuple):
         return Finding(self.file, self.document.line_of(problem.path), problem.place, problem.message, severity)
 
 
-def read(paths: Iterable[str]) -> tuple[list[Manifest], list[Finding]]:
-    """Tidemill's objects in these files and folders (`-` is standard input), and what kept any from being read."""
-    manifests, findings = [], []
-    for path in dict.fromkeys(_files(paths)):
-        file = "<stdin>" if path == "-" else path
-        try:
-            documents, remarks = _load(path)
-        except loader.Unreadable as error:
-            findings.append(Finding(file, error.line, "", str(error)))
+def recognise(file: str, loaded: loader.Loaded) -> tuple[list[Manifest], list[Finding]]:
+    """Tidemill's objects among a file's documents, and what is wrong with those that only look like one."""
+    documents, remarks = loaded
+    manifests, findings = [], [Finding(file, line, "", message, "warning") for line, message in remarks]
+    for document in documents:
+        if not _meant_as_ours(document.body):
             continue
-        except OSError as error:
-            findings.append(Finding(file, 1, "", f"cannot be read: {error.strerror}"))
-            continue
-        findings += (Finding(file, line, "", message, "warning") for line, message in remarks)
-        for document in documents:
-            if not _meant_as_ours(document.body):
-                continue
-            manifest = Manifest(file, document)
-            if problems := list(_type_problems(document.body)):
-                findings += map(manifest.finding, problems)
-            else:
-                manifests.append(manifest)
+        manifest = Manifest(file, document)
+        if problems := list(_type_problems(document.body)):
+            findings += map(manifest.finding, problems)
+        else:
+            manifests.append(manifest)
     return manifests, findings
-
-
-def is_python(path: str) -> bool:
-    """Reading such a file runs it, so it has to be named: those in a folder are passed over."""
-    return path.lower().endswith(".py")
-
-
-def _load(path: str) -> loader.Loaded:
-    if is_python(path):
-        from tidemill.sdk import loading
-
-        return loader.Loaded(loading.load(path), [])
-    with sys.stdin.buffer if path == "-" else Path(path).open("rb") as source:
-        return loader.load(source)
-
-
-def _files(paths: Iterable[str]) -> Iterator[str]:
-    for path in paths:
-        if path == "-" or not (folder := Path(path)).is_dir():
-            yield path
-            continue
-        for file in sorted(folder.rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-            if file.suffix.lower() in SUFFIXES and not hidden and file.is_file():
-                yield str(file)
 
 
 def _meant_as_ours(body: object) -> bool:
