@@ -36,7 +36,7 @@ from tidemill.engine import (
     work,
 )
 from tidemill.engine.template import budget, interpreter
-from tidemill.manifests import loader
+from tidemill.manifests import lint, loader
 from tidemill.pod import check, outcome
 
 TABLE = Path(__file__).parents[2] / "docs" / "limits.md"
