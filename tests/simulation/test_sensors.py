@@ -202,6 +202,24 @@ def test_checks_share_a_rate_limit_and_delay_no_task():
         assert len({job.task for job in checks}) == 50
 
 
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize(("runs", "items"), [(1, 3000), (300, 10)])
+def test_a_flood_of_sensors_does_not_hold_up_those_of_another_workflow(runs, items, deleted):
+    with Simulation(lambda job: NO) as sim:
+        sim.workflow("flood", [{"name": "s", "forEach": f"range({items})", "wait": CHECK}], maxActiveRuns=runs)
+        flood = [sim.start_run("flood") for _ in range(runs)]
+        sim.run_for(15)
+        assert "CheckQueued" in str(sim.status(kinds.RUN, flood[-1]))
+        if deleted:
+            sim.delete(kinds.WORKFLOW, "flood")
+        began = sim.now
+        task = sim.finish(waiting(sim, CHECK | {"timeout": "1m"}))["tasks"]["s"]
+        first = next(each for each in sim.containers if each.job.workflow != "flood")
+        assert (first.started - began).total_seconds() < 12
+        assert task["reason"] == "SensorTimeout"
+        assert 60 <= waited(task) < 75
+
+
 def test_the_timeout_counts_from_the_first_check_across_retries_and_a_restart():
     with Simulation(lambda job: Behaviour(exit_code=2) if job.attempt == 1 else NO) as sim:
         run = waiting(sim, CHECK | {"timeout": "1h"}, {"retries": 5, "retryDelay": "20m"})

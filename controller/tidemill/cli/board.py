@@ -152,7 +152,7 @@ def detail(state: TaskStatus, now: datetime) -> str:
         parts.append(cause)
     if "retryAt" in state:
         parts.append(f"next attempt in {span(unstamp(state['retryAt']) - now)}")
-    if "nextCheckAt" in state:
+    if "nextCheckAt" in state and state.get("reason") != "CheckQueued":
         parts.append(f"next check in {span(unstamp(state['nextCheckAt']) - now)}")
     if "output" in state:
         output = as_json(state["output"])

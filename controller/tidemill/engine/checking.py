@@ -14,8 +14,7 @@ from tidemill.engine.verdict import Verdict, in_phase
 
 # A check that began before the timeout may finish, since a late yes is still a yes.
 _LAST_CHECK_GRACE = timedelta(seconds=90)
-# After an outage, the times that checks had booked have all passed at once.
-_BOOKING_LAPSES = timedelta(seconds=20)
+CHECK_QUEUED = "CheckQueued"
 _NO_ANSWER_YET = "no check has answered yet"
 
 
@@ -23,16 +22,18 @@ def is_checking(state: TaskStatus) -> bool:
     return state.get("phase") == "Waiting" and "check" in state and "nextCheckAt" not in state
 
 
+def next_check(state: TaskStatus, now: datetime) -> TaskStatus:
+    """The state of a sensor whose queued check has got its turn."""
+    checking = in_phase(state, "Waiting", "NotYet", state.get("message", _NO_ANSWER_YET))
+    return {**checking, "check": state.get("check", 0) + 1, "startingSince": stamp(now)}
+
+
 def advance_checks(scene: Scene, unit: Unit, wait: Wait, state: TaskStatus) -> TaskStatus | Verdict:
     effects, deadline = scene.effects, deadline_of(wait, state)
     assert deadline
     if not is_checking(state):
-        if "nextCheckAt" not in state or unstamp(state["nextCheckAt"]) + _BOOKING_LAPSES < effects.now:
-            state = _booked(scene, state, effects.now, state.get("message", _NO_ANSWER_YET))
-        if not effects.reached(unstamp(state["nextCheckAt"])):
-            return state
-        state = _waiting(state, state.get("message", _NO_ANSWER_YET))
-        state["check"], state["startingSince"] = state.get("check", 0) + 1, effects.stamped_now
+        state = {"nextCheckAt": effects.stamped_now, "message": _NO_ANSWER_YET, **state}
+        return {**state, "reason": CHECK_QUEUED} if effects.reached(unstamp(state["nextCheckAt"])) else state
     _delete_previous(scene, unit, state)
     if _overdue(scene, wait, state, deadline):
         state = {"stopping": "SensorTimeout", **state}
@@ -59,9 +60,9 @@ def advance_checks(scene: Scene, unit: Unit, wait: Wait, state: TaskStatus) -> T
         return step
     if effects.now >= deadline:
         return timed_out(wait, why)
-    state = _booked(scene, state, min(effects.now + check_interval(wait, state["check"]), deadline), why)
-    effects.wake(unstamp(state["nextCheckAt"]))
-    return state
+    due = min(effects.now + check_interval(wait, state["check"]), deadline)
+    effects.wake(due)
+    return {**in_phase(state, "Waiting", "NotYet", why), "nextCheckAt": stamp(due)}
 
 
 def _overdue(scene: Scene, wait: Wait, state: TaskStatus, deadline: datetime) -> bool:
@@ -72,14 +73,6 @@ def _overdue(scene: Scene, wait: Wait, state: TaskStatus, deadline: datetime) ->
         return scene.effects.reached(deadline)
     began = unstamp(state["startedAt"]) if "startedAt" in state else deadline
     return scene.effects.reached(max(deadline, began) + _LAST_CHECK_GRACE)
-
-
-def _waiting(state: TaskStatus, why: str) -> TaskStatus:
-    return in_phase(state, "Waiting", "NotYet", why)
-
-
-def _booked(scene: Scene, state: TaskStatus, wanted: datetime, why: str) -> TaskStatus:
-    return {**_waiting(state, why), "nextCheckAt": stamp(scene.world.calendar.book(wanted, scene.effects.now))}
 
 
 def _delete_previous(scene: Scene, unit: Unit, state: TaskStatus) -> None:

@@ -111,6 +111,9 @@ class Effects:
     values: dict[str, Json] = field(default_factory=dict)
     """Objects that the new status names, and so must be stored before it."""
     wake_at: datetime | None = None
+    probes_started: int = 0
+    probes_waiting: int = 0
+    """Sensors whose check is due, and beyond the run's allowance."""
     steps: int = 0
     """The work that the pass took."""
 

@@ -7,7 +7,7 @@ from tidemill.api.sensor import IN_POD
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.api.times import stamp, unstamp
 from tidemill.engine.attempt import ACTIVE
-from tidemill.engine.checking import advance_checks, is_checking
+from tidemill.engine.checking import advance_checks, is_checking, next_check
 from tidemill.engine.child_run import advance_child_run
 from tidemill.engine.context import Unit
 from tidemill.engine.effects import Measure, Notice
@@ -50,6 +50,10 @@ def start(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus:
         starting["attempt"] += 1
     starting["startingSince"] = scene.effects.stamped_now
     return _step(scene, unit, starting)
+
+
+def start_check(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus:
+    return _step(scene, unit, next_check(state, scene.effects.now))
 
 
 def stop(scene: Scene, unit: Unit, state: TaskStatus, cause: str) -> TaskStatus:

@@ -6,9 +6,11 @@ from typing import Any
 from tidemill.api.run import FINISHED
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import unstamp
 from tidemill.engine import fan, rules, steps, work
 from tidemill.engine.attempt import ACTIVE
 from tidemill.engine.capacity import LACKS_ROOM, PACED, Capacity
+from tidemill.engine.checking import CHECK_QUEUED
 from tidemill.engine.context import Unit
 from tidemill.engine.gate import Ending, Gate, Passage, is_per_item
 from tidemill.engine.scene import Scene
@@ -27,6 +29,7 @@ class Walk:
         self._capacity = Capacity(scene.run, scene.status, scene.plan.spec.max_active_tasks, scene.world)
         self._instances: dict[str, list[TaskStatus]] = {}
         self._ready: list[tuple[Unit, TaskStatus]] = []
+        self._due_checks: list[tuple[Unit, TaskStatus]] = []
         self.decided = False
         """Something changed that more than the display depends on."""
 
@@ -180,11 +183,24 @@ class Walk:
                 self._store(unit, state, in_phase(state, "Queued", hold.reason, hold.message))
         # New tasks go before sensor checks and tidying.
         effects.actions[:] = effects.actions[checks:] + effects.actions[:checks]
-        for name in dict.fromkeys(unit.task.name for unit, _ in self._ready if unit.position is not None):
+        changed = (*self._ready, *self._start_checks())
+        for name in dict.fromkeys(unit.task.name for unit, _ in changed if unit.position is not None):
             self._summarise(name, self._states[name])
         self._scene.status.pop("pools", None)
         if uses := self._capacity.pool_uses():
             self._scene.status["pools"] = uses
+
+    def _start_checks(self) -> list[tuple[Unit, TaskStatus]]:
+        """Start the checks that have been due longest, as far as the rate limit allows, and return those."""
+        scene, due = self._scene, sorted(self._due_checks, key=lambda check: unstamp(check[1]["nextCheckAt"]))
+        started = due[: scene.world.probes_allowed(scene.run)]
+        scene.effects.probes_started, scene.effects.probes_waiting = len(started), len(due) - len(started)
+        for unit, state in started:
+            moved = steps.start_check(scene, unit, state)
+            if moved["phase"] != "Waiting":
+                scene.effects.wake(scene.effects.now)
+            self._store(unit, state, moved)
+        return started
 
     def _store(self, unit: Unit, old: TaskStatus, new: TaskStatus) -> None:
         if unit.position is None:
@@ -193,6 +209,8 @@ class Walk:
             self._instances[unit.task.name][unit.position] = new
         if new["phase"] in ACTIVE:
             self._capacity.occupy(unit.task)
+        elif new.get("reason") == CHECK_QUEUED:
+            self._due_checks.append((unit, new))
         self.decided = self.decided or _essence(old) != _essence(new)
 
 

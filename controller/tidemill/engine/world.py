@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol
 from tidemill.api.backfill import BackfillStatus
 from tidemill.api.pool import PoolStatus
 from tidemill.engine.admission import Allocator
-from tidemill.engine.check_calendar import CheckCalendar
 from tidemill.engine.job import Installation
 from tidemill.engine.links import Relation
 from tidemill.engine.observed import Job, Refusal, Sighting
@@ -29,10 +28,10 @@ class World(Protocol):
     def allocator(self) -> Allocator: ...
 
     @property
-    def calendar(self) -> CheckCalendar: ...
-
-    @property
     def installation(self) -> Installation: ...
+
+    def probes_allowed(self, run: StoredRun) -> int:
+        """How many sensor checks the run may start now."""
 
     def dataset(self, name: str, *, with_status: bool = True) -> StoredDataset | None: ...
 

@@ -6,7 +6,6 @@ from collections import Counter
 from datetime import timedelta
 
 from tidemill.api import kinds
-from tidemill.engine.check_calendar import CheckCalendar
 from tidemill.engine.retention import surplus_jobs
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
@@ -22,6 +21,7 @@ from tidemill.operator.link_index import LinkIndex
 from tidemill.operator.metrics import Metrics
 from tidemill.operator.options import Options
 from tidemill.operator.pacing import Outcome
+from tidemill.operator.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Clock, Key, WorkQueue
 from tidemill.operator.reconcilers import Reconcilers
 from tidemill.operator.recorder import Recorder
@@ -46,7 +46,7 @@ class Controller:
         self._allocation = Allocation(self.cache, self.queue, self._interests)
         self._links = LinkIndex()
         self._event_order = EventOrder()
-        self._calendar = CheckCalendar(options.checks_per_second)
+        self._probes = ProbeLimiter(options.checks_per_second, self.queue, clock)
         self._definitions = Definitions(client, self.cache)
         self._values = ValueStore(client)
         self._events = Events(client, clock)
@@ -108,6 +108,7 @@ class Controller:
             self._allocation.run_changed(new)
         elif stored.kind is kinds.RUN:
             self._allocation.owner_gone(stored.uid)
+            self._probes.record(stored)
         if new and new.kind is kinds.WORKFLOW and not self.working:
             # So that a standby has nothing to compile when it takes over.
             self._definitions.current(new)
@@ -194,7 +195,7 @@ class Controller:
             self._links,
             self._event_order,
             self._allocation.allocator,
-            self._calendar,
+            self._probes,
             self._options.installation,
         )
         try:

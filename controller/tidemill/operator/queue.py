@@ -32,7 +32,8 @@ class WorkQueue:
         self._again: dict[Key, bool] = {}
         self._soon: dict[Key, asyncio.TimerHandle] = {}
         self._available = asyncio.Semaphore(0)
-        self._turns = itertools.count()
+        self._contested_turns = itertools.count(1)
+        self._timer_numbers = itertools.count()
         self._due: dict[Key, datetime] = {}
         self._timers: list[tuple[datetime, int, Key]] = []
         self._alarm: asyncio.TimerHandle | None = None
@@ -60,7 +61,8 @@ class WorkQueue:
     async def take(self) -> Key:
         await self._available.acquire()
         # Urgent keys go first, but never starve the rest.
-        lane = self._urgent if self._urgent and (not self._ordinary or next(self._turns) % 4) else self._ordinary
+        is_urgent = self._urgent and (not self._ordinary or next(self._contested_turns) % 4)
+        lane = self._urgent if is_urgent else self._ordinary
         key = next(iter(lane))
         del lane[key]
         self._busy.add(key)
@@ -85,7 +87,7 @@ class WorkQueue:
             self._due[key] = moment
             if len(self._timers) > 2 * len(self._due) + 1000:
                 self._timers = sorted({timer for timer in self._timers if self._due.get(timer[2]) == timer[0]})
-            timer = (moment, next(self._turns), key)
+            timer = (moment, next(self._timer_numbers), key)
             heapq.heappush(self._timers, timer)
             if self._timers[0] is timer:
                 self._ring()

@@ -96,6 +96,7 @@ class Reconcilers:
         loaded = await self._load(run, view)
         decision = await self._decide(run, lambda: advance_run(run, loaded, view, self.clock()))
         view.allocator.reserve(run.uid, run.version, claims_of(run, decision.status))
+        view.probes.record(run, decision.effects.probes_started, decision.effects.probes_waiting)
         revision = decision.status.get("revision", "")
         with self.definitions.pinned(revision):
             if revision not in ("", run.status.get("revision")) and (workflow := view.workflow(run.spec["workflow"])):

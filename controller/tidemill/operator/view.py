@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tidemill.api import kinds
 from tidemill.api.kinds import Kind
 from tidemill.engine.admission import Allocator
-from tidemill.engine.check_calendar import CheckCalendar
 from tidemill.engine.job import Installation
 from tidemill.engine.links import Relation
 from tidemill.engine.observed import Job, Refusal, Sighting
@@ -17,6 +16,7 @@ from tidemill.operator.definitions import Definitions
 from tidemill.operator.event_order import EventOrder
 from tidemill.operator.interests import Interests
 from tidemill.operator.link_index import LinkIndex
+from tidemill.operator.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Key
 
 
@@ -47,7 +47,7 @@ class View:
     links: LinkIndex
     event_order: EventOrder
     allocator: Allocator
-    calendar: CheckCalendar
+    probes: ProbeLimiter
     installation: Installation
 
     def _get(self, kind: Kind, name: str, *, with_status: bool = True) -> Record | None:
@@ -59,6 +59,9 @@ class View:
         family = Key(kind, self.reader.namespace, workflow)
         self.interests.note(self.reader, ("family", family))
         return self.cache.children(*family)
+
+    def probes_allowed(self, run: StoredRun) -> int:
+        return self.probes.allowance(run)
 
     def dataset(self, name: str, *, with_status: bool = True) -> Record | None:
         return self._get(kinds.DATASET, name, with_status=with_status)
