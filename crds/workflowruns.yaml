@@ -142,6 +142,9 @@ spec:
                         output:
                           description: The producer's output, if it is under 1 KiB.
                           x-kubernetes-preserve-unknown-fields: true
+                        outputText:
+                          type: string
+                          description: The output as it was written, where `output` does not keep its spelling, its order or its Python types.
                     maxItems: 5000
                     description: The dataset events that the run consumed, oldest first.
                   parent:
@@ -154,6 +157,12 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     description: 'How many such runs lie above this one. Default: `0`.'
+                  paramsText:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    maxProperties: 1000
+                    description: The `params` that the parent took from outputs, each as the JSON that was written.
                 required: [trigger, intervalStart, intervalEnd]
                 description: Set by the operator on the runs that it creates.
               requests:
@@ -291,7 +300,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Events that their Datasets have yet to store. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output.'
+                description: 'Events that their Datasets have yet to store. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputText.'
               pools:
                 type: array
                 items:
@@ -301,7 +310,7 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, reason, message, exitCode, output, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, instances.'
+                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, reason, message, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
             description: How far the run has come.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata, spec]

@@ -64,6 +64,8 @@ class Origin(Model):
     """The run whose task started this one."""
     depth: Count = 0
     """How many such runs lie above this one."""
+    params_text: Annotated[dict[str, str], Field(max_length=1000)] | None = None
+    """The `params` that the parent took from outputs, each as the JSON that was written."""
 
 
 class RunSpec(Model):

@@ -34,6 +34,8 @@ class TaskStatus(TypedDict, total=False):
     """The exit code of the last attempt."""
     output: Any
     """What the task wrote to `$TIDEMILL_OUTPUT`, if that is small."""
+    outputText: str
+    """The output as the task wrote it, where `output` does not keep its spelling, its order or its Python types."""
     outputStored: bool
     """The output is in one of the objects that the run's `stored` names."""
     startedAt: str
@@ -72,5 +74,7 @@ class TaskStatus(TypedDict, total=False):
     """Its finished instances, out of all."""
     items: list[Any]
     """Its items, if the list is small."""
+    itemsText: str
+    """The same as JSON, where `items` does not keep how they were written."""
     instances: Annotated[dict[str, "TaskStatus"], FREE_FORM]
     """Its instances, in these same fields, by index (`7`) or range of indexes (`0-6`)."""

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
+from tidemill.api.reencoding import reencoded
 from tidemill.kube.errors import ApiError
 from tidemill.local.selector import Selector
 
@@ -86,7 +87,7 @@ class Store:
             "generation": 1,
             "creationTimestamp": self._loop.timestamp(),
         }
-        content = {key: value for key, value in body.items() if key != "status"}
+        content = _as_stored(kind, {key: value for key, value in body.items() if key != "status"})
         self._living[uid] = kind, (namespace, name)
         if kind is kinds.EVENT:
             self._loop.call_later(_EVENT_LIFETIME, self.remove, uid)
@@ -99,6 +100,7 @@ class Store:
             raise _conflict(kind, old, "the object has been modified")
         if after.get("uid", before["uid"]) != before["uid"]:
             raise _conflict(kind, old, "Precondition failed: UID")
+        new = _as_stored(kind, new)
         rest, holder = (old, new) if status else (new, old)
         body = {key: value for key, value in rest.items() if key != "status"}
         if "status" in holder:
@@ -168,6 +170,11 @@ class Store:
         owners = body["metadata"].get("ownerReferences") if body else None
         if body and owners and not any(owner["uid"] in self._living for owner in owners):
             self.delete(self._living[uid][0], body)
+
+
+def _as_stored(kind: Kind, body: Json) -> Json:
+    """Kubernetes' own kinds have no free-form numbers, and a ControllerRevision keeps its `data` as it came."""
+    return reencoded(body) if kind.api_version == kinds.WORKFLOW.api_version else body
 
 
 def _conflict(kind: Kind, body: Json, cause: str) -> ApiError:

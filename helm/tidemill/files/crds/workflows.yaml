@@ -2107,7 +2107,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output.'
+                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputText.'
               ledger:
                 type: object
                 properties:
