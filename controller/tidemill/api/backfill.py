@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from tidemill.api.base import Condition, FreeForm, Model, ObjectName, Resource, cel, documented
+from tidemill.api.base import Condition, FreeForm, Identity, Model, ObjectName, Resource, cel, documented
 from tidemill.api.run import PendingRun, RunPhase, immutable
 from tidemill.api.times import Time
 
@@ -59,6 +59,8 @@ class BackfillStatus(TypedDict, total=False):
     """Its unfinished runs."""
     outbox: list[PendingRun]
     """Runs that were decided on and are being created."""
+    identity: Identity
+    """What it was before any restore from a backup."""
 
 
 class Backfill(Resource):

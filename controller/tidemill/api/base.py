@@ -96,6 +96,14 @@ class Resource(Model):
 
 
 @documented
+class Identity(TypedDict):
+    uid: str
+    """The UID that the object was first created with."""
+    creationTimestamp: str
+    """When that was."""
+
+
+@documented
 class Condition(TypedDict):
     type: str
     """What the condition is about."""

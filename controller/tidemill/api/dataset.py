@@ -4,7 +4,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from tidemill.api.base import Condition, Line, Model, Resource, documented
+from tidemill.api.base import Condition, Identity, Line, Model, Resource, documented
 from tidemill.api.times import Limit, Time
 
 
@@ -86,6 +86,8 @@ class DatasetStatus(TypedDict, total=False):
     """The logical dates of events that are no longer listed, for sensors."""
     datesForgottenBefore: str
     """Still older dates were dropped."""
+    identity: Identity
+    """What it was before any restore from a backup."""
 
 
 class Dataset(Resource):

@@ -10,6 +10,7 @@ from tidemill.api.base import (
     Condition,
     Count,
     FreeForm,
+    Identity,
     Model,
     ObjectName,
     Resource,
@@ -159,6 +160,8 @@ class RunStatus(TypedDict, total=False):
     """The pool slots that the run holds and waits for."""
     tasks: dict[str, TaskStatus]
     """The tasks that have been reached, by name."""
+    identity: Identity
+    """What it was before any restore from a backup."""
 
 
 class WorkflowRun(Resource):

@@ -12,6 +12,7 @@ from tidemill.api.base import (
     Count,
     FreeForm,
     GroupName,
+    Identity,
     Line,
     Model,
     ObjectName,
@@ -197,11 +198,13 @@ class StoredTrack(TypedDict, total=False):
 @documented
 class Ledger(TypedDict, total=False):
     runs: StoredTrack
-    """The results of the runs. `Missed` is an interval that the schedule skipped."""
+    """The results of the runs. `Missed` was skipped by the schedule, and `Deleted` went before it finished."""
     tasks: dict[str, StoredTrack]
     """The results of the tasks that later runs ask about."""
     entered: list[str]
     """Digests of the existing runs that have been entered."""
+    unfinished: dict[str, str]
+    """`START/END` for each unfinished run, by a digest of its name, so that its deletion is noticed."""
 
 
 @documented
@@ -244,6 +247,8 @@ class WorkflowStatus(TypedDict, total=False):
     """Digests of the names of the last pruned runs, so that none of them runs again."""
     outbox: list[PendingRun]
     """Runs that were decided on and are being created."""
+    identity: Identity
+    """What it was before any restore from a backup."""
 
 
 class Workflow(Resource):

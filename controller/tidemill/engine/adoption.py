@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from tidemill.api import names
+from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.engine.records import Stored, StoredWorkflow
 from tidemill.engine.status import Hold
+
+_RELEASED = {kinds.WORKFLOW: "go on from its next tick", kinds.DATASET: "go on without its earlier events"}
 
 
 def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) -> Json | None:
@@ -17,17 +19,24 @@ def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) 
         label = names.label_value(stored.spec["workflow"])
         if stored.labels.get(names.WORKFLOW_LABEL) != label:
             metadata["labels"] = {names.WORKFLOW_LABEL: label}
-    if workflow and not any(owner["kind"] == workflow.kind.name for owner in stored.owners):
+    if workflow and not stored.workflow_uid:
         # It may already have a controller, such as a GitOps tool, and can have only one.
         metadata["ownerReferences"] = [*stored.owners, workflow.owner_reference() | {"controller": False}]
     return {"metadata": metadata | {"resourceVersion": str(stored.version)}} if metadata else None
 
 
-def restored_hold(unstarted: Stored[Any], workflow: StoredWorkflow) -> Hold | None:
+def is_left_behind(child: Stored[Any], workflow: StoredWorkflow | None) -> bool:
+    """Whether a run or backfill belongs to an earlier Workflow of this name, and so awaits the garbage collector."""
+    return workflow is not None and child.workflow_uid not in (None, workflow.uid)
+
+
+def restored_hold(unstarted: Stored[Any], workflow: StoredWorkflow | None = None) -> Hold | None:
     """A restore gives an object a new UID, but keeps its mark. Runs that the operator creates bear their Workflow's."""
-    if unstarted.annotations.get(names.UID_ANNOTATION, unstarted.uid) in (unstarted.uid, workflow.uid):
+    mark = unstarted.annotations.get(names.UID_ANNOTATION, unstarted.uid)
+    came_with_status = unstarted.first_uid != unstarted.uid and unstarted.status.get("reason") != "Restored"
+    if came_with_status or mark in (unstarted.uid, workflow and workflow.uid):
         return None
-    effect = "go on from its next tick" if unstarted is workflow else "run it"
+    effect = _RELEASED.get(unstarted.kind, "run it")
     return Hold(
         "Restored",
         "restored or copied without its status, so what has already run is not known. To"

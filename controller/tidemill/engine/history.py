@@ -48,7 +48,7 @@ def place_of(run: StoredRun, status: RunStatus, plan: Plan) -> Interval:
 
 def receipt(run: StoredRun) -> str:
     """Stands in the ledger for one ending of one run, so that it is entered once."""
-    return digest(run.uid, run.status.get("finishedAt"))
+    return digest(run.first_uid, run.status.get("finishedAt"))
 
 
 class History:

@@ -19,7 +19,7 @@ def pending_run(
     workflow: StoredWorkflow, trigger: Trigger, logical: datetime, interval: Interval, identity: object = ""
 ) -> PendingRun:
     """The same workflow, interval and `identity` give the same name, so that a repeat is a conflict."""
-    suffix = names.digest(workflow.uid, stamp(interval.start), stamp(interval.end), identity)
+    suffix = names.digest(workflow.first_uid, stamp(interval.start), stamp(interval.end), identity)
     origin = {"trigger": trigger, "intervalStart": stamp(interval.start), "intervalEnd": stamp(interval.end)}
     return {
         "name": f"{names.slug(workflow.name, 38)}-{logical:%Y%m%d-%H%M}-{suffix}",

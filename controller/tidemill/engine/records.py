@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from tidemill.api.base import Json
+from tidemill.api.base import Identity, Json
 from tidemill.api.dataset import DatasetStatus
-from tidemill.api.kinds import Kind
+from tidemill.api.kinds import WORKFLOW, Kind
 from tidemill.api.names import GROUP
 from tidemill.api.run import RunStatus
-from tidemill.api.times import unstamp
+from tidemill.api.times import stamp, unstamp
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.nulls import spec_as_applied
 
@@ -23,9 +23,13 @@ class Stored(Generic[S]):
     namespace: str
     name: str
     uid: str
+    first_uid: str
+    """Unlike `uid`, it survives a restore with the status. Whatever a status says of an object is keyed by it."""
     version: int
     generation: int
     created: datetime
+    """It too survives a restore, since `every` and a run with no logical date count from it."""
+    identity_stored: bool
     deleting: bool
     name_generated: bool
     labels: Mapping[str, str]
@@ -39,22 +43,36 @@ class Stored(Generic[S]):
     @classmethod
     def of(cls, kind: Kind, body: Json) -> "Stored[Any]":
         metadata = body["metadata"]
+        status: Any = dict(body.get("status", {}))
+        identity = status.pop("identity", metadata)
         return cls(
             kind=kind,
             namespace=metadata["namespace"],
             name=metadata["name"],
             uid=metadata["uid"],
+            first_uid=identity["uid"],
             version=int(metadata["resourceVersion"]),
             generation=metadata.get("generation", 0),
-            created=unstamp(metadata["creationTimestamp"]),
+            created=unstamp(identity["creationTimestamp"]),
+            identity_stored=identity is not metadata,
             deleting="deletionTimestamp" in metadata,
             name_generated="generateName" in metadata,
             labels=_ours(metadata.get("labels")),
             annotations=_ours(metadata.get("annotations")),
             owners=metadata.get("ownerReferences", []),
             spec=spec_as_applied(body),
-            status=body.get("status", {}),
+            status=status,
         )
+
+    @property
+    def identity(self) -> Identity:
+        """It is stored with every status, since `kubectl replace` wipes annotations and a copy shares them."""
+        return {"uid": self.first_uid, "creationTimestamp": stamp(self.created)}
+
+    @property
+    def workflow_uid(self) -> str | None:
+        """That of the Workflow which owns this run or backfill."""
+        return next((owner["uid"] for owner in self.owners if owner["kind"] == WORKFLOW.name), None)
 
     def owner_reference(self) -> Json:
         return self.kind.owner_reference(self.name, self.uid)

@@ -30,12 +30,13 @@ def prepare(run: StoredRun, status: RunStatus, config_maps: ConfigMaps, world: W
     """Fill in the run's dates and revision, or say what it waits for. Raises `Invalid` if it can never start."""
     require_shallow(run.spec)
     spec = parse(RunSpec, run.spec, ("spec",))
+    # A run that has its dates has been here before, perhaps under a Workflow that has since orphaned it.
+    if "logicalDate" not in status and (hold := restored_hold(run, world.workflow(spec.workflow))):
+        return hold
     found = ready_workflow(spec.workflow, world)
     if isinstance(found, Hold):
         return found
     workflow, plan = found
-    if hold := restored_hold(run, workflow):
-        return hold
     # A create that got no reply can land after its repeat has run and been pruned.
     if spec.origin and "logicalDate" not in status and digest(run.name) in workflow.status.get("pruned", ""):
         return Hold(DUPLICATE, "a run of this name has already ended and been pruned")
@@ -43,7 +44,7 @@ def prepare(run: StoredRun, status: RunStatus, config_maps: ConfigMaps, world: W
         status.update(dates(spec, run.created, plan, workflow.created))
     if not spec.logical_date:
         # Creation times are whole seconds, and tasks name their files after a run's id.
-        unique = run.created.replace(microsecond=int(digest(run.uid), 16) % 999_999 + 1)
+        unique = run.created.replace(microsecond=int(digest(run.first_uid), 16) % 999_999 + 1)
         status["runId"] = f"{status['trigger']}__{unique.isoformat()}"
     params.resolve(plan.spec.params or {}, spec.params or {})
     if spec.logical_date and not spec.origin and not effects.reached(unstamp(status["logicalDate"])):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+from tidemill.api import kinds
+from tidemill.api.run import FINISHED
 from tidemill.engine.effects import READS, Decision, Effects
 from tidemill.kube.client import Client
 from tidemill.operator.actions import Actions
@@ -36,7 +38,8 @@ class Recorder:
         status, effects, cosmetic = decision
         # With actions, even an unchanged status is written: that proves that the cache they came from was current.
         acts = any(not isinstance(action, READS) for action in effects.actions)
-        write = acts or (status != stored.status and not (cosmetic and self._may_wait(stored, effects)))
+        write = acts or _lacks_identity(stored)
+        write = write or (status != stored.status and not (cosmetic and self._may_wait(stored, effects)))
         if write:
             await self.write(stored, status)
             self._report(stored, effects)
@@ -57,6 +60,8 @@ class Recorder:
         return not effects.reached(due)
 
     async def write(self, stored: Record, status: Mapping[str, Any]) -> None:
+        if stored.kind is not kinds.POOL:
+            status = {**status, "identity": stored.identity}
         reply = await self.client.write_status(stored.kind, stored.namespace, stored.name, stored.version, status)
         self.cache.put(stored.kind, reply)
 
@@ -64,3 +69,9 @@ class Recorder:
         self.events.report(stored, effects.notices)
         for measure in effects.measures:
             self.metrics.record(stored.namespace, stored.spec.get("workflow", stored.name), measure)
+
+
+def _lacks_identity(stored: Record) -> bool:
+    """A status from before identities were stored may never change again, and a backup of it would have none."""
+    in_use = stored.status and stored.kind is not kinds.POOL and stored.status.get("phase") not in FINISHED
+    return bool(in_use) and not stored.identity_stored

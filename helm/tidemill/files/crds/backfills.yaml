@@ -182,6 +182,16 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
+              identity:
+                type: object
+                properties:
+                  uid:
+                    type: string
+                    description: The UID that the object was first created with.
+                  creationTimestamp:
+                    type: string
+                    description: When that was.
+                description: What it was before any restore from a backup.
             description: How far it has come.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata, spec]

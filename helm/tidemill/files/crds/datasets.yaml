@@ -162,6 +162,16 @@ spec:
               datesForgottenBefore:
                 type: string
                 description: Still older dates were dropped.
+              identity:
+                type: object
+                properties:
+                  uid:
+                    type: string
+                    description: The UID that the object was first created with.
+                  creationTimestamp:
+                    type: string
+                    description: When that was.
+                description: What it was before any restore from a backup.
             description: Its events, and who produces and consumes them.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata]

@@ -311,6 +311,16 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, reason, message, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+              identity:
+                type: object
+                properties:
+                  uid:
+                    type: string
+                    description: The UID that the object was first created with.
+                  creationTimestamp:
+                    type: string
+                    description: When that was.
+                description: What it was before any restore from a backup.
             description: How far the run has come.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata, spec]

@@ -2125,7 +2125,7 @@ spec:
                       datesForgottenBefore:
                         type: string
                         description: Older dates were dropped to keep the ledger small.
-                    description: The results of the runs. `Missed` is an interval that the schedule skipped.
+                    description: The results of the runs. `Missed` was skipped by the schedule, and `Deleted` went before it finished.
                   tasks:
                     type: object
                     additionalProperties:
@@ -2148,6 +2148,11 @@ spec:
                     items:
                       type: string
                     description: Digests of the existing runs that have been entered.
+                  unfinished:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: '`START/END` for each unfinished run, by a digest of its name, so that its deletion is noticed.'
                 description: The results of finished runs, which outlive their pruning.
               pruned:
                 type: string
@@ -2158,6 +2163,16 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
+              identity:
+                type: object
+                properties:
+                  uid:
+                    type: string
+                    description: The UID that the object was first created with.
+                  creationTimestamp:
+                    type: string
+                    description: When that was.
+                description: What it was before any restore from a backup.
             description: What the operator has seen and decided.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata, spec]
