@@ -188,6 +188,12 @@ spec:
                     latest:
                       type: boolean
                       description: '`Rerun` moves the run to today''s definition. Default: `false`.'
+                    after:
+                      type: array
+                      items:
+                        type: string
+                      maxItems: 1000
+                      description: The ids of all the requests that had no answer yet when this one was made. The CLI and the UI set it.
                   required: [action]
                 maxProperties: 1000
                 description: Things to do to the run, each under an id of your choice and handled once.
@@ -257,7 +263,13 @@ spec:
                 description: The end of the data interval.
               startedAt:
                 type: string
-                description: When the run started.
+                description: When the run first started.
+              restartedAt:
+                type: string
+                description: When a rerun or a mark last started it again. The workflow's `timeout` then counts from here.
+              previouslyFinishedAt:
+                type: string
+                description: When it had ended, while a rerun or a mark has it open again.
               finishedAt:
                 type: string
                 description: When it ended.
@@ -276,6 +288,9 @@ spec:
                 additionalProperties:
                   type: string
                 description: What came of each request, by id.
+              lateCreateUntil:
+                type: string
+                description: Until when a request to create a Job, which got no reply, may still arrive. No Job is deleted before then.
               lateSince:
                 type: string
                 description: When the run passed the workflow's `alertAfter`.
@@ -310,7 +325,7 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, reason, message, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
               identity:
                 type: object
                 properties:

@@ -50,6 +50,8 @@ class Request(Model):
     """`Rerun` also repeats the tasks that follow. A mark lets those that never ran be decided again."""
     latest: bool = False
     """`Rerun` moves the run to today's definition."""
+    after: Annotated[list[str], Field(max_length=1000)] | None = None
+    """The ids of all the requests that had no answer yet when this one was made. The CLI and the UI set it."""
 
 
 class Origin(Model):
@@ -135,7 +137,11 @@ class RunStatus(TypedDict, total=False):
     intervalEnd: str
     """The end of the data interval."""
     startedAt: str
-    """When the run started."""
+    """When the run first started."""
+    restartedAt: str
+    """When a rerun or a mark last started it again. The workflow's `timeout` then counts from here."""
+    previouslyFinishedAt: str
+    """When it had ended, while a rerun or a mark has it open again."""
     finishedAt: str
     """When it ended."""
     progress: str
@@ -146,6 +152,8 @@ class RunStatus(TypedDict, total=False):
     """Why the run's tasks are being stopped."""
     requests: dict[str, str]
     """What came of each request, by id."""
+    lateCreateUntil: str
+    """Until when a request to create a Job, which got no reply, may still arrive. No Job is deleted before then."""
     lateSince: str
     """When the run passed the workflow's `alertAfter`."""
     vars: FreeForm

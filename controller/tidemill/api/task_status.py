@@ -26,6 +26,8 @@ class TaskStatus(TypedDict, total=False):
     """Where the task stands."""
     attempt: int
     """The number of the current or last attempt, from 1."""
+    attemptPhase: TaskPhase
+    """How that attempt ended, if a mark has since set the task's phase."""
     reason: str
     """Why it is held, or how it ended, in one word."""
     message: str
