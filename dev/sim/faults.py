@@ -43,6 +43,8 @@ class Faults:
     second_leader: float = 0
     """Another operator starts, and for a while both work."""
     overlap: float = 20
+    slow_cpu: float = 0
+    """The time from each place where the engine may pause to the next."""
 
     @classmethod
     def drawn(cls, random: Random) -> "Faults":
@@ -61,4 +63,5 @@ class Faults:
             watch_lag={kind: sometimes(8) for kind in WATCHED},
             watch_gap=sometimes(0.05),
             second_leader=sometimes(0.05),
+            slow_cpu=sometimes(0.002),
         )

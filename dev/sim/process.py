@@ -1,7 +1,9 @@
 """One operator process: the real controller, its watches and its connection."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from dev.sim.feed import Feed
 from dev.sim.link import Link, Network
@@ -27,8 +29,10 @@ class Process:
         self._loop, self._link = network.loop, Link(network, lambda: crash(self), start_rival)
         self.lease = Lease(Client(self._link), "default", "tidemill", identity, self._loop.time) if identity else None
         client = Client(Fenced(self._link, self.lease) if self.lease else self._link)
-        self.metrics = Metrics()
-        self.controller = Controller(client, network.loop.now, self.metrics, _OPTIONS)
+        self.metrics, ticks = Metrics(), itertools.count(step=network.faults.slow_cpu)
+        self.controller = Controller(
+            client, network.loop.now, self.metrics, replace(_OPTIONS, timer=lambda: next(ticks))
+        )
         self._at_birth = dict(_sizes(self.controller, "controller", set()))
         self.feeds = {kind: Feed(network, kind, self.controller.cache) for kind in WATCHED}
         self._task = network.loop.create_task(self._work())

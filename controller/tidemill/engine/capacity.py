@@ -49,7 +49,7 @@ class Capacity:
             )
         if task.pool not in self._blocked:
             lot, rank = Lot("pool", self._run.namespace, task.pool), rank_of(self._run, self._status, task.priority)
-            if self._held[task.pool] + task.pool_slots <= self._world.allocator.room(lot, size, self._run.uid, rank):
+            if self._held[task.pool] + task.pool_slots <= self._world.room(lot, size, self._run.uid, rank):
                 return None
             self._blocked[task.pool] = Hold(
                 "PoolFull", f'waiting for its turn in the pool "{task.pool}" (slots: {size})'

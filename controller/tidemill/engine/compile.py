@@ -1,10 +1,13 @@
 """From a Workflow's spec to its plan: every check that the operator and `tidemill lint` make."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
+from pydantic import ValidationError
+
 from tidemill.api.base import Json
-from tidemill.api.task import ONE_ACTION, Task
+from tidemill.api.task import MAX_TASKS, ONE_ACTION, Task
 from tidemill.api.times import parse_time
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine import params, work
@@ -42,7 +45,7 @@ def compile_workflow(given: Json) -> Plan:
 
 
 def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[Declared]]:
-    spec = parse(WorkflowSpec, given, ("spec",))
+    spec = parse(WorkflowSpec, _with_tasks_parsed(given), ("spec",))
     zone = zone_named(spec.timezone, "timezone")
     template_zone = zone_named(spec.template_timezone, "templateTimezone") if spec.template_timezone else zone
     declared = inherit(spec)
@@ -74,6 +77,19 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[Declared]
         warnings=(),
     )
     return plan, declared
+
+
+def _with_tasks_parsed(spec: Json) -> Json:
+    """Parsing thousands of tasks in one call could not pause. A faulty task is left for that call to report."""
+
+    def parsed(task: object) -> object:
+        work.may_pause()
+        with suppress(ValidationError):
+            return Task.model_validate(task)
+        return task
+
+    tasks = spec.get("tasks")
+    return spec | {"tasks": list(map(parsed, tasks))} if isinstance(tasks, list) and len(tasks) <= MAX_TASKS else spec
 
 
 def _ancestry(
@@ -112,6 +128,7 @@ def _action_problems(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
             yield Problem((), f"{ONE_ACTION}; it has {' and '.join(actions) or 'none'}")
         return
     if task.has_pod:
+        work.may_pause()
         yield from pod_problems(task, needs_image=not task.wait or task.wait.shell is not None)
         yield from memory_problems(task)
     if not task.wait:

@@ -54,6 +54,7 @@ def inherit(spec: WorkflowSpec) -> list[Declared]:
     defaults: list[Layer] = [(("spec", "defaults"), spec.defaults.manifest())] if spec.defaults else []
     declared = []
     for position, task in enumerate(spec.tasks):
+        work.may_pause()
         path = ("spec", "tasks", position)
         layers: list[Layer] = [(path, task.manifest())]
         layers += [templates[task.use]] if task.use in templates and task.use else []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tidemill.engine import work
 from tidemill.engine.problems import Invalid, Problem
 
 MAX_DEPTH = 100
@@ -12,6 +13,7 @@ def levels(value: Any) -> Iterator[list[Any]]:
     """The value, then all that it holds directly, and so on."""
     level = [value]
     while level:
+        work.may_pause()
         yield level
         holders, level = level, []
         for each in holders:

@@ -81,6 +81,6 @@ def no_place(run: StoredRun, status: RunStatus, plan: Plan, world: World) -> Hol
     workflow = world.workflow(run.spec["workflow"])
     today = world.definition(workflow).plan if workflow else plan
     limit = (today if isinstance(today, Plan) else plan).spec.max_active_runs
-    if world.allocator.room(places_of(run), limit, run.uid, rank_of(run, status)) >= 1:
+    if world.room(places_of(run), limit, run.uid, rank_of(run, status)) >= 1:
         return None
     return Hold("MaxActiveRuns", f"the workflow has its maxActiveRuns of {limit}")

@@ -36,7 +36,7 @@ def trigger_runs(
     if schedule:
         status["schedule"] = describe(schedule)
     if is_suspended(workflow):
-        cure = "set spec.suspend to false" if plan.spec.suspend else f"tidemill resume {workflow.name}"
+        cure = "set spec.suspend to false" if workflow.spec.get("suspend") else f"tidemill resume {workflow.name}"
         show(status, Hold("Suspended", f"no scheduled runs start. To go on: {cure}"))
         return []
     consuming = (

@@ -36,6 +36,7 @@ class Walk:
     def advance(self) -> None:
         stopping = "stopping" in self._scene.status
         for name in self._plan.upstream:
+            work.may_pause()
             task = self._plan.tasks.get(name)
             if task is None:
                 self._gate.note(name, self._gate.upstream(name))
@@ -203,6 +204,7 @@ class Walk:
         return started
 
     def _store(self, unit: Unit, old: TaskStatus, new: TaskStatus) -> None:
+        work.may_pause()
         if unit.position is None:
             self._states[unit.task.name] = new
         else:

@@ -19,6 +19,10 @@ MAX_RECURRING_STEPS = 2_000_000
 MAX_NOTIFICATION_STEPS = 1_000_000
 STEPS_PER_PASS = 400_000
 CHARACTERS_PER_STEP = 32
+_STEPS_BETWEEN_PAUSES = 500
+
+pause: ContextVar[Callable[[], None]] = ContextVar("pause", default=lambda: None)
+"""Called often during long work. The operator sets it, to serve other objects in between."""
 
 
 class Exhausted(Exception):
@@ -33,11 +37,15 @@ class Meter:
         self.suggestions = 0
         self._ceiling, self._allowance = math.inf, STEPS_PER_PASS
         self._results: dict[Hashable, Any] = {}
+        self._next_pause = _STEPS_BETWEEN_PAUSES
 
     def charge(self, steps: int) -> None:
         self.steps += steps
         if self.steps > self._ceiling:
             raise Exhausted
+        if self.steps > self._next_pause:
+            self._next_pause = self.steps + _STEPS_BETWEEN_PAUSES
+            may_pause()
 
     @property
     def spent(self) -> bool:
@@ -83,6 +91,11 @@ def meter() -> Meter:
 
 def charge(steps: int) -> None:
     meter().charge(steps)
+
+
+def may_pause() -> None:
+    """For loops that are long but charge nothing."""
+    pause.get()()
 
 
 @contextmanager

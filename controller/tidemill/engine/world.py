@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tidemill.api.backfill import BackfillStatus
 from tidemill.api.pool import PoolStatus
-from tidemill.engine.admission import Allocator
+from tidemill.engine.admission import Lot, Rank
 from tidemill.engine.job import Installation
 from tidemill.engine.links import Relation
 from tidemill.engine.observed import Job, Refusal, Sighting
@@ -25,10 +25,10 @@ class World(Protocol):
     """Whatever a pass asks for, it is repeated when that changes."""
 
     @property
-    def allocator(self) -> Allocator: ...
-
-    @property
     def installation(self) -> Installation: ...
+
+    def room(self, lot: Lot, size: int, holder: str, rank: Rank) -> int:
+        """How much of a pool, or how many places for runs, `holder` may have in all."""
 
     def probes_allowed(self, run: StoredRun) -> int:
         """How many sensor checks the run may start now."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 
 from tidemill.api import kinds
@@ -13,7 +14,7 @@ from tidemill.operator import pacing
 from tidemill.operator.actions import Actions
 from tidemill.operator.allocation import Allocation
 from tidemill.operator.cache import Cache, Record, key_of
-from tidemill.operator.definitions import Definitions
+from tidemill.operator.definitions import Definitions, StillCompiling
 from tidemill.operator.event_order import EventOrder
 from tidemill.operator.events import Events
 from tidemill.operator.interests import Interests
@@ -25,6 +26,7 @@ from tidemill.operator.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Clock, Key, WorkQueue
 from tidemill.operator.reconcilers import Reconcilers
 from tidemill.operator.recorder import Recorder
+from tidemill.operator.slicing import Slicer
 from tidemill.operator.value_store import ValueStore
 from tidemill.operator.view import View, topics_of
 
@@ -47,13 +49,14 @@ class Controller:
         self._links = LinkIndex()
         self._event_order = EventOrder()
         self._probes = ProbeLimiter(options.checks_per_second, self.queue, clock)
-        self._definitions = Definitions(client, self.cache)
+        slicer = Slicer(options.timer)
+        self._definitions = Definitions(client, self.cache, slicer)
         self._values = ValueStore(client)
         self._events = Events(client, clock)
         self._actions = Actions(client, self.cache, self.queue, clock)
         self._recorder = Recorder(client, self.cache, self.queue, self._actions, self._events, metrics)
         self._reconcilers = Reconcilers(
-            client, self.cache, self._values, self._definitions, self._recorder, self._actions, clock
+            client, self.cache, self._values, self._definitions, self._recorder, self._actions, slicer, clock
         )
         self._failures: Counter[Key] = Counter()
         self._exit_shown: dict[Key, float] = {}
@@ -111,7 +114,8 @@ class Controller:
             self._probes.record(stored)
         if new and new.kind is kinds.WORKFLOW and not self.working:
             # So that a standby has nothing to compile when it takes over.
-            self._definitions.current(new)
+            with suppress(StillCompiling):
+                self._definitions.current(new)
         if new is None:
             self._forget(stored)
 
@@ -200,6 +204,9 @@ class Controller:
         )
         try:
             return await self._reconcilers.reconcile(stored, view)
+        except StillCompiling as compiling:
+            compiling.plan.add_done_callback(lambda _: self.queue.add(key))
+            return Outcome()
         except ApiError as error:
             if error.code not in (404, 409):
                 raise

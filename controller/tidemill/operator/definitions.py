@@ -19,46 +19,68 @@ from tidemill.engine.world import Definition
 from tidemill.kube.client import Client
 from tidemill.operator.cache import Cache
 from tidemill.operator.queue import Key
+from tidemill.operator.slicing import Slicer
 
 log = logging.getLogger(__name__)
 
 
+class StillCompiling(Exception):
+    """The pass needs a plan that is not there yet, and is to be repeated when it is."""
+
+    def __init__(self, plan: asyncio.Future[Plan | Invalid]) -> None:
+        self.plan = plan
+
+
 class Definitions:
-    def __init__(self, client: Client, cache: Cache) -> None:
-        self._client, self._cache = client, cache
-        self._current: dict[str, tuple[Json, Definition]] = {}
-        self._earlier: dict[str, dict[str, Plan | Invalid]] = {}
+    def __init__(self, client: Client, cache: Cache, slicer: Slicer) -> None:
+        self._client, self._cache, self._slicer = client, cache, slicer
+        self._current: dict[str, tuple[Json, str]] = {}
+        """By Workflow: its spec, and the name of that spec's revision."""
+        self._plans: dict[str, dict[str, asyncio.Future[Plan | Invalid]]] = {}
+        """By Workflow and revision."""
         self.current_for: dict[str, int] = {}
         """By Workflow: the version of the newest run when it was last read live. That read serves older runs too."""
         self._pins: Counter[str] = Counter()
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
+    def revision(self, workflow: StoredWorkflow) -> str:
+        """The name of the revision for what the Workflow says today."""
+        spec, revision = self._current.get(workflow.uid, (None, ""))
+        if spec is not workflow.spec:
+            earlier, revision = revision, _revision_name(workflow)
+            self._current[workflow.uid] = workflow.spec, revision
+            if earlier not in ("", revision) and not self._in_use(workflow, earlier):
+                self._drop_plan(workflow.uid, earlier)
+        return revision
+
     def current(self, workflow: StoredWorkflow) -> Definition:
-        spec, definition = self._current.get(workflow.uid, (None, None))
-        if definition is None or spec is not workflow.spec:
-            plan = _compile(workflow.spec)
-            # A run does not follow `suspend`, and a revision that comes back just as it is collected may be lost.
-            followed = without(workflow.spec, ("suspend",))
-            # One that is invalid is never stored, and may be too deep to write out.
-            content = orjson.dumps(followed if isinstance(plan, Plan) else None, option=orjson.OPT_SORT_KEYS)
-            revision = f"{names.slug(workflow.name, 50)}-{names.digest(workflow.uid, content.decode())}"
-            definition = Definition(revision, plan)
-            self._current[workflow.uid] = workflow.spec, definition
-        return definition
+        """Raises `StillCompiling`."""
+        revision = self.revision(workflow)
+        return Definition(revision, self._plan(workflow.uid, revision, workflow.spec))
 
     async def of_run(self, run: StoredRun) -> Plan | Invalid:
-        """The plan that a run started with."""
+        """The plan that a run started with. Raises `StillCompiling`."""
         revision = run.status["revision"]
         workflow = self._cache.get(Key(kinds.WORKFLOW, run.namespace, run.spec["workflow"]))
-        if workflow and (definition := self.current(workflow)).revision == revision:
-            return definition.plan
+        if workflow and self.revision(workflow) == revision:
+            return self.current(workflow).plan
         holder = workflow.uid if workflow else run.uid
-        if plan := self._earlier.get(holder, {}).get(revision):
-            return plan
+        if plan := self._plans.get(holder, {}).get(revision):
+            return _compiled(plan)
         body = await self._client.get(kinds.REVISION, run.namespace, revision)
         if body is None:
             return Invalid([Problem(("status", "revision"), f"the ControllerRevision {revision} was deleted")])
-        return self._earlier.setdefault(holder, {}).setdefault(revision, _compile(body["data"]["spec"]))
+        return self._plan(holder, revision, body["data"]["spec"])
+
+    def _plan(self, holder: str, revision: str, spec: Json) -> Plan | Invalid:
+        plans = self._plans.setdefault(holder, {})
+        if revision not in plans:
+            plans[revision] = self._slicer.start(lambda: _compile(spec))
+        return _compiled(plans[revision])
+
+    def _drop_plan(self, holder: str, revision: str) -> None:
+        if plan := self._plans.get(holder, {}).pop(revision, None):
+            plan.cancel()
 
     @contextmanager
     def pinned(self, revision: str) -> Iterator[None]:
@@ -85,7 +107,7 @@ class Definitions:
         """Delete the revisions that no run points at."""
         for uid, revision in list(self._cache.revisions_of(workflow.uid).items()):
             workflow = self._cache.by_uid.get(workflow.uid, workflow)
-            if revision == self.current(workflow).revision:
+            if revision == self.revision(workflow):
                 continue
             async with self._locks[workflow.uid]:
                 if self._in_use(workflow, revision):
@@ -98,7 +120,7 @@ class Definitions:
                     continue
                 # Forgotten first: if the reply is lost, the next run must not count on it.
                 self._cache.delete(kinds.REVISION, uid)
-                self._earlier.get(workflow.uid, {}).pop(revision, None)
+                self._drop_plan(workflow.uid, revision)
                 await self._client.delete(kinds.REVISION, workflow.namespace, revision, uid=uid)
 
     def _in_use(self, workflow: StoredWorkflow, revision: str) -> bool:
@@ -106,8 +128,27 @@ class Definitions:
         return revision in self._pins or any(run.status.get("revision") == revision for run in runs)
 
     def forget(self, uid: str) -> None:
-        for held in (self._current, self._earlier, self._locks, self.current_for):
+        for plan in self._plans.pop(uid, {}).values():
+            plan.cancel()
+        for held in (self._current, self._locks, self.current_for):
             held.pop(uid, None)
+
+
+def _revision_name(workflow: StoredWorkflow) -> str:
+    # A run does not follow `suspend`, and a revision that comes back just as it is collected may be lost.
+    followed = without(workflow.spec, ("suspend",))
+    try:
+        content = orjson.dumps(followed, option=orjson.OPT_SORT_KEYS).decode()
+    except orjson.JSONEncodeError:
+        # A spec that is too deep to write out is invalid, and is never stored.
+        content = str(workflow.generation)
+    return f"{names.slug(workflow.name, 50)}-{names.digest(workflow.uid, content)}"
+
+
+def _compiled(plan: asyncio.Future[Plan | Invalid]) -> Plan | Invalid:
+    if not plan.done():
+        raise StillCompiling(plan)
+    return plan.result()
 
 
 def _compile(spec: Json) -> Plan | Invalid:

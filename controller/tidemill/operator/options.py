@@ -1,5 +1,7 @@
 """How the operator is started."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tidemill.engine.job import Installation
@@ -15,4 +17,6 @@ class Options:
     """Its namespace and name. Unset, operators that watch the same namespaces share one."""
     max_finished_jobs: int = 5000
     checks_per_second: float = 2
+    timer: Callable[[], float] = time.perf_counter
+    """Tells how long a computation has held the event loop."""
     installation: Installation = field(default_factory=Installation)

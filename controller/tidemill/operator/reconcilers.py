@@ -21,10 +21,11 @@ from tidemill.kube.client import Client
 from tidemill.operator import pacing
 from tidemill.operator.actions import Actions
 from tidemill.operator.cache import Cache, Record
-from tidemill.operator.definitions import Definitions
+from tidemill.operator.definitions import Definitions, StillCompiling
 from tidemill.operator.pacing import Outcome
 from tidemill.operator.queue import Clock, Key
 from tidemill.operator.recorder import Recorder
+from tidemill.operator.slicing import Slicer
 from tidemill.operator.value_store import ValueStore
 from tidemill.operator.view import View
 
@@ -37,6 +38,7 @@ class Reconcilers:
     definitions: Definitions
     recorder: Recorder
     actions: Actions
+    slicer: Slicer
     clock: Clock
 
     async def reconcile(self, stored: Record, view: View) -> Outcome:
@@ -56,7 +58,9 @@ class Reconcilers:
     async def _decide(self, stored: Record, decide: Callable[[], Decision[Any]]) -> Decision[Any]:
         """The engine is pure, so a pass that raises will raise again, and the object must not just stand still."""
         try:
-            return decide()
+            return await self.slicer.start(decide) if stored.kind is kinds.RUN else decide()
+        except StillCompiling:
+            raise
         except Exception as error:
             status = dict(stored.status)
             show(status, Hold("InternalError", f"the operator failed on this object, which is a bug: {error!r}"))
@@ -95,11 +99,21 @@ class Reconcilers:
             return Outcome()
         loaded = await self._load(run, view)
         decision = await self._decide(run, lambda: advance_run(run, loaded, view, self.clock()))
-        view.allocator.reserve(run.uid, run.version, claims_of(run, decision.status))
+        claims, revision = claims_of(run, decision.status), decision.status.get("revision", "")
+        takes_revision = revision not in ("", run.status.get("revision"))
+        workflow = view.workflow(run.spec["workflow"]) if takes_revision else None
+        # A long pass pauses, and meanwhile the run may have changed, its Workflow been edited or its slots been taken.
+        if (
+            self.cache.by_uid.get(run.uid) is not run
+            or (takes_revision and not (workflow and self.definitions.revision(workflow) == revision))
+            or not view.still_has_room(claims)
+        ):
+            self.recorder.queue.add(view.reader)
+            return Outcome()
+        view.allocator.reserve(run.uid, run.version, claims)
         view.probes.record(run, decision.effects.probes_started, decision.effects.probes_waiting)
-        revision = decision.status.get("revision", "")
         with self.definitions.pinned(revision):
-            if revision not in ("", run.status.get("revision")) and (workflow := view.workflow(run.spec["workflow"])):
+            if workflow:
                 await self.definitions.store(workflow, revision)
             await self.values.save(run, decision.effects.values)
             wrote = await self.recorder.apply(run, decision)

@@ -1,11 +1,11 @@
 """The engine's view of one namespace, for one pass."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tidemill.api import kinds
 from tidemill.api.kinds import Kind
-from tidemill.engine.admission import Allocator
+from tidemill.engine.admission import Allocator, Claims, Lot, Rank
 from tidemill.engine.job import Installation
 from tidemill.engine.links import Relation
 from tidemill.engine.observed import Job, Refusal, Sighting
@@ -49,6 +49,7 @@ class View:
     allocator: Allocator
     probes: ProbeLimiter
     installation: Installation
+    _room_given: dict[tuple[Lot, int, str, Rank], int] = field(default_factory=dict)
 
     def _get(self, kind: Kind, name: str, *, with_status: bool = True) -> Record | None:
         key = Key(kind, self.reader.namespace, name)
@@ -59,6 +60,20 @@ class View:
         family = Key(kind, self.reader.namespace, workflow)
         self.interests.note(self.reader, ("family", family))
         return self.cache.children(*family)
+
+    def room(self, lot: Lot, size: int, holder: str, rank: Rank) -> int:
+        asked = lot, size, holder, rank
+        if asked not in self._room_given:
+            self._room_given[asked] = self.allocator.room(*asked)
+        return self._room_given[asked]
+
+    def still_has_room(self, claims: Claims) -> bool:
+        """Another run may have taken slots while this pass was paused."""
+        return all(
+            self.allocator.room(*asked) >= min(given, claims.held[asked[0]])
+            for asked, given in self._room_given.items()
+            if claims.held[asked[0]]
+        )
 
     def probes_allowed(self, run: StoredRun) -> int:
         return self.probes.allowance(run)
@@ -82,7 +97,7 @@ class View:
         return self._children(kinds.BACKFILL, workflow)
 
     def jobs_of(self, owner: Record) -> Iterable[Job]:
-        return self.cache.jobs.peek(owner.uid).jobs.values()
+        return list(self.cache.jobs.peek(owner.uid).jobs.values())
 
     def workflow(self, name: str, *, with_status: bool = False) -> StoredWorkflow | None:
         workflow = self._get(kinds.WORKFLOW, name, with_status=with_status)
