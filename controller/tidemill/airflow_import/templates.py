@@ -48,7 +48,7 @@ _RENAMED = {
 def text(scope: TaskScope, given: object) -> str:
     """A template for a field that takes text."""
     if isinstance(given, XCom | Expression):
-        return f"{{{{ {expression(scope, given)} }}}}"
+        return f"{{{{ {as_in_airflow(expression(scope, given))} }}}}"
     source = str(literal(given, "a templated field"))
     return _rewritten(scope, source) if is_template(source) else source
 
@@ -59,19 +59,31 @@ def value(scope: TaskScope, given: Any) -> Any:
         return {key: value(scope, member) for key, member in given.items()}
     if isinstance(given, list):
         return [value(scope, member) for member in given]
-    if not isinstance(given, str | XCom | Expression):
+    if isinstance(given, XCom | Expression):
+        return f"{{{{ {expression(scope, given)} }}}}"
+    if not isinstance(given, str):
         # `kubectl apply` drops a null.
         return "{{ none }}" if given is None else literal(given, "an argument")
     template = text(scope, given)
     sole = _SOLE_EXPRESSION.fullmatch(template)
     native = scope.workflow.values.get("render_template_as_native_obj")
-    if isinstance(given, str) and sole and sole[1].strip() not in _ALWAYS_TEXT and not native:
+    if sole and sole[1].strip() not in _ALWAYS_TEXT and not native:
         return f"{{{{ ({sole[1].strip()}) | string }}}}"
     return template
 
 
 def expression(scope: TaskScope, given: XCom | Expression) -> str:
     return xcom.pull(scope, given.task, given.key) if isinstance(given, XCom) else given.text
+
+
+def as_in_airflow(source: str) -> str:
+    """For a value that Tidemill's templates would treat in their own way: an output, or one that may be null."""
+    return f"({source} | airflow)"
+
+
+def _may_be_none(value: object) -> bool:
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return value is None or any(map(_may_be_none, members))
 
 
 def declare_conf(scope: TaskScope, *keys: str) -> None:
@@ -122,20 +134,33 @@ def _rewritten(scope: TaskScope, source: str) -> str:
 
 def _reference(scope: TaskScope, found: re.Match[str]) -> str:
     if found["pull"]:
-        return xcom.pull_call(scope, _parsed(f"xcom_pull{found['pull']}"))[1]
+        return as_in_airflow(xcom.pull_call(scope, _parsed(f"xcom_pull{found['pull']}"))[1])
     if found["name"]:
         return context_name(scope, found["name"])
     if not found["map"]:
         return found[0]
     member = found["member"] or ""
     key, default = _key_of(member)
-    if found["map"] == "params":
+    source = _map_member(scope, found["map"], member)
+    if found["map"] == "var.value":
+        may_be_none = member.startswith(".get(") and default in (None, "None")
+    elif key in scope.workflow.params:
+        may_be_none = _may_be_none(scope.fixed_params.get(key, scope.workflow.params[key].get("default")))
+    else:
+        # A name that is not declared must stay missing, for `default` and `is defined`.
+        may_be_none = key is None or member.startswith(".get(")
+    return as_in_airflow(source) if may_be_none else source
+
+
+def _map_member(scope: TaskScope, name: str, member: str) -> str:
+    key, default = _key_of(member)
+    if name == "params":
         if key in scope.fixed_params:
             return f"({scope.fixed_params[key]!r})"
         if scope.fixed_params and key is None:
             raise Unconvertible("it reads all of params, some of which are the task's own; read them by name")
-        return found[0]
-    if found["map"] == "var.value":
+        return f"params{member}"
+    if name == "var.value":
         scope.workflow.variables.add(key or "")
         scope.note(
             "to provide", f"the key {key or 'of each Variable'} in the ConfigMap {VARIABLES}, if it is no secret"

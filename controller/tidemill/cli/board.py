@@ -13,7 +13,8 @@ from tidemill.api.times import unstamp
 from tidemill.cli.output import LOOKS, elapsed, look, span
 from tidemill.client.graph import Graph
 from tidemill.engine import fan
-from tidemill.engine.params import as_json
+from tidemill.engine.value_fields import has_output, output_in
+from tidemill.engine.written import dumps
 from tidemill.text import one_line, printable, some
 
 UNSEEN = "no operator has seen it yet; if that lasts, check that one is running"
@@ -154,8 +155,8 @@ def detail(state: TaskStatus, now: datetime) -> str:
         parts.append(f"next attempt in {span(unstamp(state['retryAt']) - now)}")
     if "nextCheckAt" in state and state.get("reason") != "CheckQueued":
         parts.append(f"next check in {span(unstamp(state['nextCheckAt']) - now)}")
-    if "output" in state:
-        output = as_json(state["output"])
+    if has_output(state):
+        output = dumps(output_in(state))
         parts.append(f"output {output if len(output) <= 60 else output[:59] + '…'}")
     elif state.get("outputStored"):
         parts.append("output stored (see tidemill output)")

@@ -9,7 +9,7 @@ from tidemill.api.names import EVENT_PREFIX
 from tidemill.client.cluster import Cluster
 from tidemill.client.watch import answer
 from tidemill.engine.dataset import read_announcement
-from tidemill.engine.params import as_json
+from tidemill.engine.written import source_of
 
 
 def find_event(dataset: Json, key: str) -> DatasetEvent | None:
@@ -18,7 +18,7 @@ def find_event(dataset: Json, key: str) -> DatasetEvent | None:
 
 async def emit(cluster: Cluster, dataset: Json, key: str, announcement: Json) -> DatasetEvent | None:
     """The event as it was stored, or None if no operator has stored it yet. Raises `Invalid`."""
-    value = as_json(announcement)
+    value = source_of(announcement)
     read_announcement(key, value, datetime.now(UTC))
     patch = {"metadata": {"annotations": {EVENT_PREFIX + key: value}}}
     await cluster.api.merge(DATASET, cluster.namespace, dataset["metadata"]["name"], patch)

@@ -11,7 +11,8 @@ from tidemill.client.graph import Graph
 from tidemill.engine import fan
 from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import TemplateError
-from tidemill.engine.values import Values
+from tidemill.engine.values import Values, stored_values
+from tidemill.engine.written import NO_OUTPUT
 
 
 class Ref(NamedTuple):
@@ -60,7 +61,7 @@ async def read_outputs(cluster: Cluster, status: RunStatus, refs: list[Ref]) -> 
     """Each one's output, wherever it is kept. Raises `NotFound` if one has not ended well."""
     stored: Json = {}
     for entry in status.get("stored", ()):
-        stored |= (await cluster.find(REVISION, entry["name"]) or {}).get("data", {})
+        stored |= stored_values((await cluster.find(REVISION, entry["name"]) or {}).get("data", {}))
     values, outputs = Values(status, stored), {}
     for ref in refs:
         if (state := ref.state(status)).get("phase") not in ("Succeeded", "Skipped"):
@@ -69,5 +70,7 @@ async def read_outputs(cluster: Cluster, status: RunStatus, refs: list[Ref]) -> 
             output = values.output(ref.task)
         except TemplateError as error:
             raise NotFound(str(error)) from None
-        outputs[str(ref)] = output[ref.position] if output and ref.position is not None else output
+        if output and ref.position is not None:
+            output = output[ref.position]
+        outputs[str(ref)] = None if output is NO_OUTPUT else output
     return outputs

@@ -6,7 +6,7 @@ from tidemill.api.run import FINISHED, PendingRun
 from tidemill.api.task import ChildRun
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, stamp, unstamp
-from tidemill.engine import outbox, template, work
+from tidemill.engine import outbox, params, template, work
 from tidemill.engine.capacity import PACED
 from tidemill.engine.context import Unit, task_budget, waiting_budget
 from tidemill.engine.effects import CancelRun
@@ -87,7 +87,10 @@ def _create(scene: Scene, unit: Unit, action: ChildRun, state: TaskStatus) -> Ho
     entry["spec"]["origin"] |= {"parent": scene.run.name, "depth": depth}
     with waiting_budget() if "childRun" in state else task_budget():
         names = scene.context.names(unit, state["attempt"])
-        entry["spec"]["params"] = template.render_value(action.params or {}, names)
+        rendered = template.render_value(action.params or {}, names)
+        entry["spec"]["params"], texts = params.for_child(plan.spec.params or {}, rendered)
+        if texts:
+            entry["spec"]["origin"]["paramsText"] = texts
         work.charge(100 + size_of(entry) // work.CHARACTERS_PER_STEP)
     entry["spec"]["emit"] = scene.run.spec.get("emit", True)
     entry["name"] = state.setdefault("childRun", entry["name"])

@@ -13,14 +13,15 @@ from tidemill.api.run import RunStatus
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import unstamp
-from tidemill.engine import checks, params, template, work
+from tidemill.engine import checks, params, template, work, written
 from tidemill.engine.dataset import date_of
 from tidemill.engine.job import NO_INSTALLATION, Installation, JobKey, helper_manifest, job_manifest
 from tidemill.engine.launch import launch
 from tidemill.engine.memory import grow_memory
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun
-from tidemill.engine.status import size_of
+from tidemill.engine.status import size_of, without
+from tidemill.engine.value_fields import output_in
 from tidemill.engine.values import Values
 
 MAX_JOB_BYTES = 1536 * 1024
@@ -151,7 +152,7 @@ class RunContext:
         return {
             "run_id": self._status["runId"],
             "trigger": self._status["trigger"],
-            "params": params.with_defaults(self._plan.spec.params or {}, self._run.spec.get("params") or {}),
+            "params": params.with_defaults(self._plan.spec.params or {}, params.given_to(self._run.spec)),
             "tasks": Lazy(self._plan.tasks, self._task),
         }
 
@@ -164,7 +165,8 @@ class RunContext:
         def shown(event: DatasetEvent) -> Json:
             logical = template.moment(date_of(event, self._plan.zone), self._plan.template_zone)
             time = template.moment(unstamp(event["time"]), self._plan.template_zone)
-            return {"output": None, "key": None, **event, "logicalDate": logical, "logical_date": logical, "time": time}
+            dates = {"logicalDate": logical, "logical_date": logical, "time": time}
+            return {"key": None, **without(event, ("outputText",)), "output": output_in(event), **dates}
 
         return [shown(event) for event in self._run.spec.get("origin", {}).get("events", ())]
 
@@ -179,5 +181,5 @@ class RunContext:
             "TIDEMILL_LOGICAL_DATE": local("logicalDate").isoformat(),
             "TIDEMILL_INTERVAL_START": local("intervalStart").isoformat(),
             "TIDEMILL_INTERVAL_END": local("intervalEnd").isoformat(),
-            "TIDEMILL_PARAMS": params.as_json(self._shared["params"]),
+            "TIDEMILL_PARAMS": written.dumps(self._shared["params"], separators=written.COMPACT),
         }

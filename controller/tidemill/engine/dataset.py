@@ -15,9 +15,9 @@ from tidemill.engine.problems import Invalid, Problem, parse
 from tidemill.engine.records import StoredDataset, StoredWorkflow
 from tidemill.engine.status import Hold, carried, condition, find_condition, show, size_of
 from tidemill.engine.timetable import Interval
+from tidemill.engine.value_fields import MAX_EVENT_OUTPUT_BYTES, announced_output, fits_in_event
 from tidemill.engine.world import World
 
-MAX_EVENT_OUTPUT_BYTES = 1024
 ALWAYS_KEPT, MOST_KEPT = 100, 2000
 _MOST_EVENT_BYTES = 900_000
 # An event is kept while its sender still offers it, so this must leave room below the limits above.
@@ -123,9 +123,10 @@ def read_announcement(key: str, value: str, now: datetime) -> DatasetEvent:
     if given.logical_date and not has_offset(given.logical_date):
         event["wallTime"] = True
     if given.output is not None:
-        if len(value) > 4 * MAX_EVENT_OUTPUT_BYTES or size_of(given.output) > MAX_EVENT_OUTPUT_BYTES:
+        output = announced_output(value)
+        if not output or not fits_in_event(output):
             raise Invalid([Problem((*at, "output"), f"is over the limit of {MAX_EVENT_OUTPUT_BYTES:,} bytes")])
-        event["output"] = given.output
+        event = {**event, **output}
     return event
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 from tidemill.api.run import FINISHED
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.engine import rules
 from tidemill.engine.status import MAX_INLINE_BYTES, Hold, carried, show, size_of, without
+from tidemill.engine.value_fields import ITEMS_FIELDS, OutputFields, has_output, listed_output_fields
 from tidemill.engine.verdict import is_unreached
 
 # In a larger fan, only this many instances keep what would set each apart from its neighbours.
@@ -29,7 +29,7 @@ _PRECEDENCE: tuple[TaskPhase, ...] = (
 
 
 def expansion_of(state: TaskStatus) -> TaskStatus:
-    return carried(state, ("count", "items", "instances", "attempt"))
+    return carried(state, ("count", *ITEMS_FIELDS, "instances", "attempt"))
 
 
 def attempts_of(state: TaskStatus) -> TaskStatus:
@@ -88,7 +88,7 @@ def results_of(state: TaskStatus) -> int:
 
 def summarise(state: TaskStatus, instances: list[TaskStatus], now: str) -> TaskStatus:
     """The task's own state, from those of its instances."""
-    summary = carried(state, ("count", "items", "attempt", "startedAt"))
+    summary = carried(state, ("count", *ITEMS_FIELDS, "attempt", "startedAt"))
     counts: Counter[TaskPhase | None] = Counter()
     first: dict[TaskPhase | None, int] = {}
     for span, instance in alike(instances):
@@ -109,17 +109,17 @@ def summarise(state: TaskStatus, instances: list[TaskStatus], now: str) -> TaskS
     show(summary, hold)
     if packed := pack(instances):
         summary["instances"] = packed
-    if phase == "Succeeded" and (outputs := _small_outputs(instances)):
-        summary["output"] = outputs
+    if phase == "Succeeded":
+        summary = {**summary, **_small_outputs(instances)}
     summary.setdefault("startedAt", now)
     if phase in FINISHED:
         summary["finishedAt"] = now
     return summary
 
 
-def _small_outputs(instances: list[TaskStatus]) -> list[Any] | None:
+def _small_outputs(instances: list[TaskStatus]) -> OutputFields:
     """A copy for those who read the status. Templates read the instances."""
-    if any(each.get("outputStored") for each in instances) or not any("output" in each for each in instances):
-        return None
-    outputs = [each.get("output") for each in instances]
-    return outputs if size_of(outputs) <= MAX_INLINE_BYTES else None
+    if any(each.get("outputStored") for each in instances) or not any(map(has_output, instances)):
+        return {}
+    is_small = size_of([each.get("output") for each in instances]) <= MAX_INLINE_BYTES
+    return listed_output_fields(instances) if is_small else {}

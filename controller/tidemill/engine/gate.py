@@ -4,11 +4,11 @@ from typing import Any, Literal, NamedTuple
 
 from tidemill.api.task import MAX_ITEMS, Task
 from tidemill.api.task_status import TaskPhase, TaskStatus
-from tidemill.engine import rules, template, work
+from tidemill.engine import rules, template, work, written
 from tidemill.engine.context import Unit, task_budget
-from tidemill.engine.outputs import survives_storage
-from tidemill.engine.params import as_json
 from tidemill.engine.scene import Scene
+from tidemill.engine.status import size_of
+from tidemill.engine.value_fields import MAX_DEPTH, is_shallow, items_fields
 
 _MOST_BYTES_OF_ITEMS = 900_000
 _FALSE_STARTS = ("StartTimeout", "InvalidJob", "TemplateError")
@@ -112,18 +112,20 @@ class Gate:
         if not isinstance(items, list):
             hint = "; write a JSON list, or use .splitlines()" if isinstance(items, str) else ""
             return _no_list(
-                sources, Ending("Failed", "NotAList", f"forEach gave {as_json(items)[:80]}, not a list{hint}")
+                sources, Ending("Failed", "NotAList", f"forEach gave {written.source_of(items)[:80]}, not a list{hint}")
             )
         if len(items) > MAX_ITEMS:
             return Ending(
                 "Failed", "TooManyItems", f"forEach gave {len(items):,} items, and the limit is {MAX_ITEMS:,}"
             )
-        if not survives_storage(items):
-            return Ending("Failed", "InvalidItems", "forEach gave an item over the limit of 32 levels or 18 digits")
-        if (size := len(as_json(items).encode())) > _MOST_BYTES_OF_ITEMS:
+        if not is_shallow(items):
+            return Ending("Failed", "InvalidItems", f"forEach gave an item over the limit of {MAX_DEPTH} levels")
+        fields = items_fields(items)
+        # Items that are stored as text have their quotes escaped, for which their object has half as much room again.
+        if (size := max(size_of(fields["items"]), size_of(fields.get("itemsText")) * 2 // 3)) > _MOST_BYTES_OF_ITEMS:
             message = f"forEach gave {size:,} bytes of items, and the limit is {_MOST_BYTES_OF_ITEMS:,}"
             return Ending("Failed", "TooManyItems", message)
-        return items
+        return fields["items"]
 
 
 def _may_have_started(state: TaskStatus) -> bool:

@@ -22,6 +22,7 @@ NAME_SHAPE = re.compile(r"-\d+-[0-9a-f]{10}(-[a-z0-9]{5})?$")
 # A pod's name adds six characters, and should keep the whole of its Job's.
 _LONGEST_NAME = 57
 _LARGEST_STRING = 128 * 1024
+_REFERENCE = re.compile(r"\$(?:\$|\(([-.\w]+)\))")
 _VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
 
 
@@ -180,7 +181,7 @@ def _pod_spec(fields: PodFields, launch: Launch, variables: dict[str, str], cont
         "command": launch.command,
         "args": launch.args,
         # Secrets come first, so that `$(NAME)` in the others can refer to them.
-        "env": [*secrets, *({"name": name, "value": value} for name, value in values.items())],
+        "env": [*secrets, *({"name": name, "value": value} for name, value in _referenced_first(values))],
         "envFrom": [
             *(source.manifest() for source in fields.env_from or ()),
             *({"prefix": connection_prefix(name), "secretRef": {"name": name}} for name in fields.connections or ()),
@@ -199,6 +200,19 @@ def _pod_spec(fields: PodFields, launch: Launch, variables: dict[str, str], cont
             "serviceAccountName": fields.service_account_name,
         }
     )
+
+
+def _referenced_first(values: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Kubernetes expands `$(NAME)` only from earlier variables, and the API server has lost the author's order."""
+    seen: set[str] = set()
+    waiting = [(name, False) for name in reversed(values)]
+    while waiting:
+        name, is_ready = waiting.pop()
+        if is_ready:
+            yield name, values[name]
+        elif name not in seen:
+            seen.add(name)
+            waiting += (name, True), *((other, False) for other in _REFERENCE.findall(values[name]) if other in values)
 
 
 def connection_prefix(secret: str) -> str:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tidemill.api.task import Task
 from tidemill.engine import template
-from tidemill.engine.params import as_json
+from tidemill.engine.written import COMPACT, dumps
 from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH
 
 TERMINATION_LOG = "/dev/termination-log"
@@ -70,7 +70,7 @@ def launch(task: Task, context: template.Context) -> Launch:
     if task.python is not None:
         return supervised(["python3", "-u", "-c", task.python], {})
     if task.call:
-        kwargs = as_json(template.render_value(task.call.kwargs or {}, context))
+        kwargs = dumps(template.render_value(task.call.kwargs or {}, context), separators=COMPACT)
         return supervised(["python3", "-u", "-c", _CALLER, task.call.function], {"TIDEMILL_KWARGS": kwargs})
     command, args, env = template.render_argv(task.command or [], task.args or [], context)
     return Launch(command, args, env | {"TIDEMILL_OUTPUT": TERMINATION_LOG})

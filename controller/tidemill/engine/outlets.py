@@ -1,14 +1,15 @@
 """A run's dataset events. Each is stored with the success that causes it, and cleared once its Dataset has it."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.names import digest
 from tidemill.api.run import RunStatus
-from tidemill.engine.dataset import MAX_EVENT_OUTPUT_BYTES
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun
-from tidemill.engine.status import size_of
+from tidemill.engine.status import carried
+from tidemill.engine.value_fields import OUTPUT_FIELDS, OutputFields, fits_in_event
 from tidemill.engine.world import World
 
 
@@ -34,8 +35,8 @@ def _new_events(run: StoredRun, status: RunStatus, plan: Plan) -> Iterator[Datas
             "intervalStart": status["intervalStart"],
             "intervalEnd": status["intervalEnd"],
         }
-        if "output" in state and size_of(state["output"]) <= MAX_EVENT_OUTPUT_BYTES:
-            event["output"] = state["output"]
+        if fits_in_event(state):
+            event = {**event, **cast(OutputFields, carried(state, OUTPUT_FIELDS))}
         yield from (event | {"dataset": dataset} for dataset in dict.fromkeys(task.outlets or ()))
 
 

@@ -4,17 +4,13 @@ import hashlib
 import re
 from base64 import b64decode
 from math import ceil
-from typing import Any
-
-import orjson
 
 from tidemill.engine.observed import Exit
 from tidemill.engine.status import size_of
+from tidemill.engine.value_fields import output_fields
 from tidemill.engine.verdict import Verdict
 from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH
 
-_DEEPEST = 32
-_LARGEST_EXACT_NUMBER = 2**63
 _POINTER = re.compile(rf"{OUTPUT_LINE} *([0-9]{{1,20}}) ([0-9a-f]{{64}})?.*", re.DOTALL)
 _ENCODED_LINE = re.compile(rf"{OUTPUT_LINE}([A-Za-z0-9+/=]+)\n".encode())
 # A process that the script left behind may still write after it.
@@ -55,25 +51,9 @@ def read_output(exit: Exit, log: bytes = b"") -> Verdict:
     if "\ufffd" in text or "\0" in text or size_of(text) > 3 * MAX_OUTPUT_BYTES:
         message = "the output is not UTF-8 text; encode it, or pass a file's name"
         return Verdict("Failed", "OutputNotText", message, 0, final=True)
-    return Verdict("Succeeded", exit_code=0, output=parse_output(text))
+    fields = output_fields(text)
+    return Verdict("Succeeded", exit_code=0, output=fields.get("output"), output_text=fields.get("outputText", ""))
 
 
 def _too_large(fact: str) -> Verdict:
     return Verdict("Failed", "OutputTooLarge", f"the output {fact}; pass a file's name instead", 0, final=True)
-
-
-def parse_output(text: str) -> Any:
-    """JSON if it parses, else the text less its last newline."""
-    try:
-        value = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return text.removesuffix("\n") if text else None
-    return value if survives_storage(value) else text.removesuffix("\n")
-
-
-def survives_storage(value: Any, depth: int = _DEEPEST) -> bool:
-    """The API server rounds huge numbers, such as an id of 20 digits, so such an output stays text."""
-    if isinstance(value, dict | list):
-        members = value.values() if isinstance(value, dict) else value
-        return depth > 0 and all(survives_storage(member, depth - 1) for member in members)
-    return not isinstance(value, int | float) or abs(value) < _LARGEST_EXACT_NUMBER

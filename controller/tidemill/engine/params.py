@@ -7,10 +7,12 @@ from typing import Any
 import re2
 
 from tidemill.api.base import Json
+from tidemill.api.reencoding import reencoded
 from tidemill.api.workflow import Param, ParamType
-from tidemill.engine import work
+from tidemill.engine import work, written
 from tidemill.engine.problems import MAX_PROBLEMS, Invalid, Problem
 from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.value_fields import read_value
 
 # They reach the container as one environment variable, which Linux limits to 128 KiB.
 MAX_PARAMS_BYTES = 100_000
@@ -33,6 +35,32 @@ _OPTIONS.max_mem = MAX_PATTERN_BYTES
 
 def with_defaults(declared: Mapping[str, Param], given: Mapping[str, Any]) -> Json:
     return {name: given.get(name, param.default) for name, param in declared.items()}
+
+
+def for_child(declared: Mapping[str, Param], rendered: Json) -> tuple[Json, dict[str, str]]:
+    """A child run's `params`, and the text of those that come from outputs."""
+    values, texts = Json(), {}
+    for name, value in rendered.items():
+        if isinstance(value, written.Written) and not written.is_null(value) and _takes_text(declared.get(name), value):
+            value = value.text
+        values[name] = reencoded(written.plain(value))
+        if written.holds_written(value) and not written.is_null(value):
+            texts[name] = written.source_of(value)
+    return values, texts
+
+
+def _takes_text(param: Param | None, value: written.Written) -> bool:
+    return param is not None and (param.type == "string" or bool(param.pattern) or value.text in (param.enum or ()))
+
+
+def given_to(run_spec: Json) -> Json:
+    """A run's own parameters, each as it was written if that is known."""
+    given = dict(run_spec.get("params") or {})
+    for name, text in run_spec.get("origin", {}).get("paramsText", {}).items():
+        # A run that was copied and edited may still have the text of the old value.
+        if name in given and reencoded(written.plain(value := read_value(text))) == given[name]:
+            given[name] = value
+    return given
 
 
 def resolve(declared: Mapping[str, Param], given: Mapping[str, Any]) -> Json:

@@ -1,10 +1,12 @@
 """The Job that a task would get, worked out with no run."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
 from tidemill.api.run import RunSpec, RunStatus
+from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import stamp
 from tidemill.engine.context import RunContext, Unit
 from tidemill.engine.job import Installation, JobKey
@@ -13,10 +15,11 @@ from tidemill.engine.problems import parse
 from tidemill.engine.records import Stored
 from tidemill.engine.run_dates import dates
 from tidemill.engine.template_checks import variables_read
+from tidemill.engine.value_fields import output_fields
 from tidemill.engine.values import Values
 
 
-def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime, outputs: Json) -> Json:
+def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime, outputs: Mapping[str, str]) -> Json:
     """The first attempt's Job in a run with this spec, if all else succeeded. Raises `TemplateError`."""
     metadata = {
         "name": f"{spec['workflow']}-preview",
@@ -26,8 +29,9 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
         "creationTimestamp": stamp(now),
     }
     status: RunStatus = dates(parse(RunSpec, spec), now, plan, now)
+    succeeded = TaskStatus(phase="Succeeded")
     status["tasks"] = {
-        name: {"phase": "Succeeded", "output": outputs.get(name, f"<output of {name}>")} for name in plan.tasks
+        name: {**succeeded, **output_fields(outputs.get(name, f"<output of {name}>"))} for name in plan.tasks
     }
     if plan.spec.vars_from:
         status["vars"] = {name: f"<vars.{name}>" for name in variables_read(plan.tasks[task])}

@@ -1,6 +1,7 @@
 """Outputs, lists of items and variables. Small ones stay in the run's status; the rest go into objects that it owns."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import orjson
@@ -9,24 +10,44 @@ from tidemill.api import names
 from tidemill.api.base import Json
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
-from tidemill.engine import fan
+from tidemill.engine import fan, written
 from tidemill.engine.effects import Effects
 from tidemill.engine.records import StoredRun
 from tidemill.engine.status import MAX_INLINE_BYTES, size_of, without
 from tidemill.engine.template import TemplateError
+from tidemill.engine.value_fields import ITEMS_FIELDS, OUTPUT_FIELDS, as_output, has_output, items_in, output_in
 
 MAX_STORED_BYTES = 64 * 1024 * 1024
 _MOST_INLINE_BYTES_IN_ALL = 64 * 1024
 _BYTES_PER_OBJECT = 900_000
 # An instance with an output cannot share a range with its neighbours.
 _BYTES_PER_ENTRY = 80
+# The text of a value may have indentation and marks of types that the value itself lacks.
+_ROOM_FOR_LAYOUT = 4
 _VARS = "#vars"
+_AS_TEXT = "#text"
+
+
+class StoredValue:
+    """An entry of a ControllerRevision. Its text is parsed once, however many passes read it."""
+
+    def __init__(self, data: Any, *, is_text: bool) -> None:
+        self._data, self._is_text = data, is_text
+
+    @cached_property
+    def value(self) -> Any:
+        return written.read(self._data) if self._is_text else self._data
+
+
+def stored_values(data: Json) -> dict[str, StoredValue]:
+    """From the `data` of one ControllerRevision."""
+    return {key.removesuffix(_AS_TEXT): StoredValue(each, is_text=key.endswith(_AS_TEXT)) for key, each in data.items()}
 
 
 class Values:
     """Reads a value wherever it is kept."""
 
-    def __init__(self, status: RunStatus, stored: Mapping[str, Any]) -> None:
+    def __init__(self, status: RunStatus, stored: Mapping[str, StoredValue]) -> None:
         self._status, self._stored = status, stored
 
     def output(self, task: str) -> Any:
@@ -35,24 +56,30 @@ class Values:
             return self._output(task, None, state)
         if state["phase"] == "Skipped" and state["count"]:
             return None
-        return [self._output(task, position, each) for position, each in enumerate(fan.unpack(state))]
+        return written.WrittenList(
+            self._output(task, position, each) for position, each in enumerate(fan.unpack(state))
+        )
 
     def items(self, task: str, state: TaskStatus) -> list[Any]:
-        items: list[Any] = state["items"] if "items" in state else self._read(f"{task}#items", f"the items of {task}")
+        items: list[Any] = items_in(state) if "items" in state else self._read(f"{task}#items", f"the items of {task}")
         return items
 
     def variables(self) -> Json:
-        return self._status["vars"] if "vars" in self._status else dict(self._stored.get(_VARS, {}))
+        if "vars" in self._status:
+            return self._status["vars"]
+        return dict(self._stored[_VARS].value) if _VARS in self._stored else {}
 
     def _output(self, task: str, position: int | None, state: TaskStatus) -> Any:
         if state.get("outputStored"):
-            return self._read(_output_key(task, position, state), f"the output of {task}")
-        return state.get("output") if state.get("phase") == "Succeeded" else None
+            return as_output(self._read(_output_key(task, position, state), f"the output of {task}"))
+        if state.get("phase") != "Succeeded":
+            return None
+        return output_in(state) if has_output(state) else written.NO_OUTPUT
 
     def _read(self, key: str, what: str) -> Any:
         if key not in self._stored:
             raise TemplateError(f"the ControllerRevision that held {what} was deleted; rerun that task")
-        return self._stored[key]
+        return self._stored[key].value
 
 
 def stored_bytes(status: RunStatus) -> int:
@@ -67,18 +94,25 @@ def move_out(run: StoredRun, status: RunStatus, effects: Effects) -> None:
     crowded = _are_many(each for state in states.values() for each in state.get("instances", {}).values())
 
     def lighten(task: str, position: int | None, state: TaskStatus) -> TaskStatus:
-        if "output" not in state:
+        if not has_output(state):
             return state
-        moved[_output_key(task, position, state)] = state["output"]
-        return {**without(state, ("output",)), "outputStored": True}
+        key, output = _output_key(task, position, state), state.get("output")
+        if isinstance(output, str) and "outputText" not in state:
+            moved[key] = output
+        else:
+            moved[key + _AS_TEXT] = state.get("outputText") or written.dumps(output)
+        return {**without(state, OUTPUT_FIELDS), "outputStored": True}
 
     for name, state in states.items():
-        if "items" in state and size_of(state["items"]) > limit:
-            moved[f"{name}#items"] = state["items"]
-            state = without(state, ("items",))
-        if "output" in state and size_of(state["output"]) > limit:
-            state = without(state, ("output",)) if "count" in state else lighten(name, None, state)
-        if crowded and any("output" in each for each in state.get("instances", {}).values()):
+        if "items" in state and _is_over(limit, state["items"], state.get("itemsText", "")):
+            if "itemsText" in state:
+                moved[f"{name}#items{_AS_TEXT}"] = state["itemsText"]
+            else:
+                moved[f"{name}#items"] = state["items"]
+            state = without(state, ITEMS_FIELDS)
+        if has_output(state) and _is_over(limit, state.get("output"), state.get("outputText", "")):
+            state = without(state, OUTPUT_FIELDS) if "count" in state else lighten(name, None, state)
+        if crowded and any(map(has_output, state.get("instances", {}).values())):
             state = {**state, "instances": fan.pack([lighten(name, *each) for each in enumerate(fan.unpack(state))])}
         states[name] = state
     if size_of(status.get("vars")) > MAX_INLINE_BYTES:
@@ -93,8 +127,13 @@ def move_out(run: StoredRun, status: RunStatus, effects: Effects) -> None:
         ]
 
 
+def _is_over(limit: int, value: Any, text: str) -> bool:
+    return size_of(value) > limit or len(text) > _ROOM_FOR_LAYOUT * limit
+
+
 def _are_many(states: Iterable[TaskStatus]) -> bool:
-    values = (value for state in states for value in (state.get("output"), state.get("items")) if value is not None)
+    fields = (*OUTPUT_FIELDS, *ITEMS_FIELDS)
+    values = (value for state in states for field in fields if (value := state.get(field)) is not None)
     return sum(size_of(value) + _BYTES_PER_ENTRY for value in values) > _MOST_INLINE_BYTES_IN_ALL
 
 

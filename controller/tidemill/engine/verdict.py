@@ -24,6 +24,7 @@ class Verdict:
     message: str = ""
     exit_code: int | None = None
     output: Any = None
+    output_text: str = ""
     started_at: datetime | None = None
     exited_at: datetime | None = None
     final: bool = False
@@ -70,6 +71,8 @@ def settle(state: TaskStatus, verdict: Verdict, settings: Settings, now: datetim
         settled["exitCode"] = verdict.exit_code
     if verdict.output is not None:
         settled["output"] = verdict.output
+    if verdict.output_text:
+        settled["outputText"] = verdict.output_text
     if (
         started := state.get("waitingSince")
         or state.get("startedAt")

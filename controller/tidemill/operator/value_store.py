@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.engine.records import StoredRun
+from tidemill.engine.values import StoredValue, stored_values
 from tidemill.kube.client import Client
 
 
@@ -13,15 +14,15 @@ class ValueStore:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._parts: dict[str, dict[str, Json]] = {}
+        self._parts: dict[str, dict[str, dict[str, StoredValue]]] = {}
 
-    async def load(self, run: StoredRun) -> Json:
-        values: Json = {}
+    async def load(self, run: StoredRun) -> dict[str, StoredValue]:
+        values: dict[str, StoredValue] = {}
         for entry in run.status.get("stored", ()):
             parts, name = self._parts.setdefault(run.uid, {}), entry["name"]
             if name not in parts:
                 body = await self._client.get(kinds.REVISION, run.namespace, name)
-                parts[name] = body["data"] if body else {}
+                parts[name] = stored_values(body["data"]) if body else {}
             values |= parts[name]
         return values
 
@@ -32,7 +33,7 @@ class ValueStore:
             await self._client.ensure(
                 kinds.REVISION, run.namespace, {"metadata": metadata, "revision": 0, "data": part}
             )
-            self._parts.setdefault(run.uid, {})[name] = part
+            self._parts.setdefault(run.uid, {})[name] = stored_values(part)
 
     def forget(self, uid: str) -> None:
         self._parts.pop(uid, None)

@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tidemill.engine.observed import Exit
-from tidemill.engine.outputs import parse_output, read_output
+from tidemill.engine.outputs import read_output
+from tidemill.engine.value_fields import output_fields
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,7 @@ from tidemill.engine.outputs import parse_output, read_output
     ],
 )
 def test_json_or_else_text(text, value):
-    parsed = parse_output(text)
+    parsed = output_fields(text).get("output")
     assert (parsed, type(parsed)) == (value, type(value))
 
 

@@ -14,6 +14,10 @@ def test_agrees_with_airflow(case):
     if "error" in case:
         with pytest.raises(TemplateError):
             render_text(case["template"], context)
+    elif case["rendered"] == "None":
+        with pytest.raises(TemplateError, match="is null"):
+            render_text(case["template"], context)
+        assert render_text(case["template"].replace("}}", "| airflow }}"), context) == "None"
     else:
         assert render_text(case["template"], context) == case["rendered"]
         assert check(case["template"], "script", Scope(["params"], {"params": case["params"]})) == []

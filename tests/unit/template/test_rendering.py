@@ -30,7 +30,7 @@ CONTEXT = {**date_names(WHEN, WHEN, WHEN, ZoneInfo("UTC")), **DATA, "params": {"
         "{{ s | title }}{{ s | trim | replace('-', '_') | center(9) }}{{ s | urlencode }}{{ m | urlencode }}",
         "{{ 'a\nb' | indent(2) }}{{ (s * 5) | truncate(9) }}{{ s.strip().split('-') }}{{ s[::-1] }}{{ '7'.zfill(3) }}",
         "{{ '%s %05.1f%%' % (s, 2) }}{{ '%(a)s' % m }}{{ '%d' | format(3) }}{{ '{:>4}{k}'.format(1, k=s) }}",
-        "{{ 7 // 2 }}{{ 2 ** 8 }}{{ -7 % 3 }}{{ 2.567 | round(1) }}{{ '12' | int + 1 }}{{ 0 or 'a' }}{{ 1 ~ none }}",
+        "{{ 7 // 2 }}{{ 2 ** 8 }}{{ -7 % 3 }}{{ 2.567 | round(1) }}{{ '12' | int + 1 }}{{ 0 or 'a' }}{{ 1 ~ true }}",
         "{{ a | default(b) | default('c') }}{{ '' | d('e', true) }}{{ m.get('z', 4) }}{{ m | tojson }}",
     ],
 )

@@ -12,8 +12,8 @@ from tidemill.cli.session import on_cluster
 from tidemill.client import datasets
 from tidemill.client.cluster import Cluster
 from tidemill.engine.dataset import date_text
-from tidemill.engine.outputs import parse_output
 from tidemill.engine.problems import Invalid
+from tidemill.engine.value_fields import read_value
 from tidemill.manifests.lint import WORD, WORD_RULE
 
 
@@ -34,7 +34,7 @@ async def command(cluster: Cluster, name: str, logical_date: str | None, key: st
     if event := datasets.find_event(dataset, key):
         report(event, f"{name} already has {key}, as event {event['sequence']}")
         return
-    given = {"logicalDate": logical_date, "output": parse_output(payload or "")}
+    given = {"logicalDate": logical_date, "output": read_value(payload or "")}
     try:
         event = await datasets.emit(cluster, dataset, key, given)
     except Invalid as invalid:

@@ -10,6 +10,7 @@ from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import find_run, run_graph
 from tidemill.client.units import read_outputs, resolve
+from tidemill.engine import written
 from tidemill.text import printable
 
 
@@ -19,17 +20,20 @@ from tidemill.text import printable
 @options.output
 @on_cluster
 async def command(cluster: Cluster, name: str, task: str) -> None:
-    """Print a task's output: text as it is, and anything else as JSON.
+    """Print a task's output: as the task wrote it, or with -o as data.
 
     A forEach task gives a list, an instance ('load[3]') its own, and a group a map by task.
     """
     run = await find_run(cluster, name)
     status = run.get("status", {})
     outputs = await read_outputs(cluster, status, resolve(task, await run_graph(cluster, run), status))
-    value, form = outputs.get(task, outputs), settings().output
-    if form or not isinstance(value, str | None):
-        print_data(value, form or "json")
+    value, form = outputs.get(task, written.WrittenMap(outputs)), settings().output
+    if form == "yaml":
+        print_data(written.plain(value), form)
+    elif form:
+        click.echo(written.laid_out(value, indent=2))
     elif value is None:
         note(f"{task} wrote nothing to $TIDEMILL_OUTPUT.")
     else:
-        click.echo(printable(value) if sys.stdout.isatty() else value, color=True)
+        text = written.text_of(value)
+        click.echo(printable(text) if sys.stdout.isatty() else text, color=True)

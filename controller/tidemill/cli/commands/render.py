@@ -5,15 +5,17 @@ from datetime import UTC, datetime
 
 import click
 
+from tidemill.api.reencoding import reencoded
 from tidemill.api.task import Task
 from tidemill.cli import inputs, options, workflow_file
 from tidemill.cli.output import print_data
-from tidemill.engine.outputs import parse_output
+from tidemill.engine.compile import compile_workflow
 from tidemill.engine.params import as_json
 from tidemill.engine.plan import Plan
 from tidemill.engine.preview import preview_job
 from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import TemplateError
+from tidemill.engine.value_fields import read_value
 from tidemill.text import one_line
 
 
@@ -53,16 +55,15 @@ def command(
             raise click.UsageError(one_line(f'there is no task "{name}".{did_you_mean(name, plan.tasks)}'))
     if not plan.tasks[task].has_pod:
         raise click.ClickException(one_line(f"{task} has no Job: {_podless(plan.tasks[task])}"))
-    plan = _with_item(plan, task, item)
+    plan = _with_item(compile_workflow(reencoded(manifest.document.body["spec"])), task, item)
     spec = {
         "workflow": manifest.metadata("name") or "unnamed",
         "logicalDate": logical_date,
         "params": inputs.read_params(plan.spec.params, texts),
     }
     namespace = settings.namespace or manifest.metadata("namespace") or "default"
-    given = {name: parse_output(text) for name, text in outputs.items()}
     try:
-        job = preview_job(plan, task, spec, namespace, datetime.now(UTC).replace(microsecond=0), given)
+        job = preview_job(plan, task, reencoded(spec), namespace, datetime.now(UTC).replace(microsecond=0), outputs)
     except TemplateError as error:
         cure = ". If it needs a real output, give one with --output-of TASK=VALUE" if plan.outputs_read else ""
         cure += ". If it needs a real item, give one with --item" if plan.tasks[task].fans_out and not item else ""
@@ -88,5 +89,5 @@ def _with_item(plan: Plan, task: str, given: str | None) -> Plan:
             raise click.UsageError(f"{task} has no forEach, so it has no items")
         return plan
     listed = source.for_each if isinstance(source.for_each, list) else []
-    item = parse_output(given) if given is not None else next(iter(listed), "<item>")
+    item = read_value(given) if given is not None else next(iter(listed), "<item>")
     return replace(plan, tasks={**plan.tasks, task: own.model_copy(update={"for_each": [item]})})

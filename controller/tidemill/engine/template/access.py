@@ -9,7 +9,8 @@ from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import operations
 from tidemill.engine.template.budget import Budget, require_size
 from tidemill.engine.template.dates import MACROS, with_short_formats
-from tidemill.engine.template.values import Context, Function, Missing, Namespace, kind_of
+from tidemill.engine.template.values import Context, Function, Missing, Namespace, kind_of, or_text
+from tidemill.engine.written import Written, derived, is_null
 
 GLOBALS: Context = {
     "macros": MACROS,
@@ -35,7 +36,7 @@ _TEXT_METHODS = frozenset(
 )
 _LIST_METHODS = frozenset({"index", "count"})
 _MAP_METHODS: dict[str, Callable[..., Any]] = {
-    "get": lambda mapping, key, default=None: mapping.get(key, default),
+    "get": lambda mapping, key, default=None: mapping.get(key_in(mapping, key), default),
     "items": lambda mapping: list(mapping.items()),
     "keys": list,
     "values": lambda mapping: list(mapping.values()),
@@ -75,10 +76,14 @@ def member(budget: Budget, owner: Any, key: Any, label: Callable[[], str] = lamb
     if isinstance(owner, Missing):
         return owner
     if isinstance(key, slice):
-        return budget.made(owner[key])
+        return budget.made(derived(owner, or_text(owner)[key]))
     if not isinstance(key, (str, int)):
         budget.read(key)
     keyed = owner.members if isinstance(owner, (Function, Namespace)) else owner
+    if isinstance(keyed, Mapping):
+        key = key_in(keyed, key)
+    elif isinstance(key, int) and not is_null(keyed):
+        keyed = or_text(keyed)
     if isinstance(keyed, Mapping) or (isinstance(keyed, (list, tuple, str)) and isinstance(key, int)):
         try:
             return keyed[key]
@@ -86,6 +91,18 @@ def member(budget: Budget, owner: Any, key: Any, label: Callable[[], str] = lamb
             pass
     found = attribute(budget, owner, key)
     return Missing(lambda: _explain(keyed, key, label())) if found is None else found
+
+
+def key_in(mapping: Mapping[Any, Any], key: Any) -> Any:
+    """JSON's keys are text, so an output finds the key that it spells, and a number finds its own in an output."""
+    by_text = isinstance(key, Written) or (isinstance(mapping, Written) and isinstance(key, int))
+    return str(key) if by_text and str(key) in mapping else key
+
+
+def method(budget: Budget, owner: Any, name: str) -> Any:
+    """What `owner.name()` calls, or None. Only a call sees an output as text, so `output.title` may still be absent."""
+    found = attribute(budget, owner, name)
+    return attribute(budget, owner.text, name) if found is None and isinstance(owner, Written) else found
 
 
 def attribute(budget: Budget, owner: Any, name: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from tidemill.engine import work
 from tidemill.engine.template.errors import TemplateError
+from tidemill.engine.written import Written
 
 T = TypeVar("T")
 
@@ -73,6 +74,13 @@ class Budget:
         return value
 
     def _measure(self, value: Any) -> tuple[int, int]:
+        if not isinstance(value, Written):
+            return self._measure_content(value)
+        # A short number may have been written with any number of zeros.
+        size, depth = self._measure_content(value)
+        return max(size, len(value.source)), depth
+
+    def _measure_content(self, value: Any) -> tuple[int, int]:
         if isinstance(value, str):
             return len(value), 0
         if isinstance(value, int):

@@ -20,6 +20,18 @@ class TemplateError(Exception):
         super().__init__(line if len(line) <= _MAX_MESSAGE else line[:_MAX_MESSAGE] + "…")
 
 
+class NullError(TemplateError):
+    """A null was about to become text. Whoever knows the value's name raises `naming` in its place."""
+
+    def __init__(self, fact: str, cure: str = "Give it a | default(…), or test for it with {% if %}.") -> None:
+        self.cure = cure
+        self._rest = f"{fact}, so it cannot be printed. {cure}"
+        super().__init__(f"A value {self._rest}")
+
+    def naming(self, label: str) -> TemplateError:
+        return TemplateError(f"{label} {self._rest}")
+
+
 def only_template_errors(function: Callable[P, R]) -> Callable[P, R]:
     """Templates apply Python's operators to users' data, so they can fail in any of Python's ways."""
 

@@ -1,6 +1,5 @@
 """The filters and tests that templates may use."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -14,14 +13,28 @@ from tidemill.engine.template.budget import MAX_NESTING, Budget, require_items, 
 from tidemill.engine.template.dates import DATE_FILTERS
 from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.operations import as_list
-from tidemill.engine.template.values import Missing, Raw, defined, to_json, to_text
+from tidemill.engine.template.values import (
+    Missing,
+    Raw,
+    as_in_airflow,
+    defined,
+    is_absent,
+    or_text,
+    require_no_null,
+    to_json,
+    to_printed,
+    to_text,
+)
+from tidemill.engine.written import derived, holds_written, laid_out, spelled
 
 Filter = Callable[..., Any]
 
 DEFAULT_FILTERS = frozenset({"default", "d"})
 PRESENCE_TESTS = frozenset({"defined", "undefined"})
 _CONSTANT_TIME = frozenset({"length", "count", "first", "last"})
+_TESTS_OF_IDENTITY = frozenset({"none", "true", "false", "boolean", "integer", "sameas"})
 _MAX_DIGITS = 300
+_CHARACTERS_PER_PART = 16
 
 
 class _Jinja(Environment):
@@ -40,10 +53,11 @@ def apply_filter(budget: Budget, name: str, value: Any, /, *args: Any, **kwargs:
     if name in DEFAULT_FILTERS:
         return _default(budget, value, *args, **kwargs)
     if name in _CONSTANT_TIME:
-        return FILTERS[name](budget, defined(value), *args, **kwargs)
+        return FILTERS[name](budget, or_text(defined(value)), *args, **kwargs)
     budget.spend(4)
     budget.read(defined(value), *args, *kwargs.values())
-    return budget.made(FILTERS[name](budget, value, *args, **kwargs))
+    result = FILTERS[name](budget, value, *args, **kwargs)
+    return budget.made(result if name == "airflow" else derived(value, result))
 
 
 def apply_test(budget: Budget, name: str, value: Any, /, *args: Any) -> bool:
@@ -56,6 +70,8 @@ def apply_test(budget: Budget, name: str, value: Any, /, *args: Any) -> bool:
         raise TemplateError(f'The test "{name}" needs a number, not text. Convert with | int.')
     if args or name in ("lower", "upper"):
         budget.read(value, *args)
+    if name in _TESTS_OF_IDENTITY:
+        value, args = spelled(value), tuple(map(spelled, args))
     return bool(_JINJA.tests[name](value, *args))  # type: ignore[operator]
 
 
@@ -99,7 +115,7 @@ def _some_items(budget: Budget, value: Any) -> list[Any]:
 
 
 def _default(budget: Budget, value: Any, default_value: Any = "", boolean: bool = False) -> Any:
-    return default_value if isinstance(value, Missing) or (boolean and not value) else value
+    return default_value if is_absent(value) or (boolean and not value) else value
 
 
 def _end(index: int) -> Filter:
@@ -173,7 +189,18 @@ def _format(budget: Budget, layout: Any, /, *args: Any, **kwargs: Any) -> str:
 def _tojson(budget: Budget, value: Any, indent: int | None = None) -> str:
     if indent is not None and indent not in range(MAX_NESTING // 4 + 1):
         raise TemplateError(f"tojson indents by 0 to {MAX_NESTING // 4} spaces. Ask for a number in that range.")
-    return json.dumps(to_json(value, budget), sort_keys=True, indent=indent)
+    data = to_json(value, budget)
+    if holds_written(data):
+        budget.spend(budget.size(data) // _CHARACTERS_PER_PART)
+    return laid_out(data, indent)
+
+
+def _query(budget: Budget, value: Any) -> Any:
+    data = to_json(value, budget)
+    if not isinstance(data, (list, dict)):
+        return to_printed(data, budget)
+    require_no_null(data)
+    return data
 
 
 def _text_method(name: str) -> Filter:
@@ -185,12 +212,13 @@ def _without_budget(function: Filter) -> Filter:
 
 
 FILTERS: dict[str, Filter] = {
-    **{name: _jinja(name) for name in ("abs", "float", "int", "items", "dictsort", "reverse")},
+    **{name: _jinja(name) for name in ("abs", "float", "int", "items", "dictsort")},
     **{name: _jinja(name, _text) for name in ("capitalize", "lower", "upper", "truncate", "wordcount")},
     **{name: _jinja(name, _items) for name in ("sort", "unique", "groupby")},
     **{name: _jinja(name, _some_items) for name in ("min", "max")},
     **{name: _without_budget(function) for name, function in {**DATE_FILTERS, "length": len, "count": len}.items()},
     **dict.fromkeys(DEFAULT_FILTERS, _default),
+    "airflow": lambda budget, value: as_in_airflow(value, budget),
     "batch": _batch,
     "center": _text_method("center"),
     "first": _end(0),
@@ -200,10 +228,11 @@ FILTERS: dict[str, Filter] = {
     "last": _end(-1),
     "list": as_list,
     "map": _map,
-    "raw": lambda budget, value: Raw(to_text(value, budget)),
+    "raw": lambda budget, value: Raw(to_printed(value, budget)),
     "reject": partial(_select, False),
     "rejectattr": partial(_select_by, False),
     "replace": _replace,
+    "reverse": _jinja("reverse", lambda budget, value: or_text(value)),
     "round": _round,
     "select": partial(_select, True),
     "selectattr": partial(_select_by, True),
@@ -212,6 +241,6 @@ FILTERS: dict[str, Filter] = {
     "title": _jinja("title", _slow_text),
     "tojson": _tojson,
     "trim": _text_method("strip"),
-    "urlencode": _jinja("urlencode", lambda budget, value: to_json(value, budget)),
+    "urlencode": _jinja("urlencode", _query),
 }
 TESTS = frozenset(_JINJA.tests) - {"callable", "escaped", "filter", "test"}

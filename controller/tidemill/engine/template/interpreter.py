@@ -5,17 +5,19 @@ from substituted values, and saves a compilation that costs more than the one re
 """
 
 import operator
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 from jinja2 import nodes
 
 from tidemill.engine.template import operations
-from tidemill.engine.template.access import GLOBALS, attribute, member
+from tidemill.engine.template.access import GLOBALS, key_in, member, method
 from tidemill.engine.template.airflow_names import unknown_name
 from tidemill.engine.template.budget import MAX_STEPS, Budget, require_size, too_much_work
-from tidemill.engine.template.errors import TemplateError
+from tidemill.engine.template.errors import NullError, TemplateError
 from tidemill.engine.template.filters import DEFAULT_FILTERS, apply_filter, apply_test
 from tidemill.engine.template.syntax import unsupported
 from tidemill.engine.template.values import (
@@ -27,13 +29,16 @@ from tidemill.engine.template.values import (
     Raw,
     defined,
     kind_of,
+    or_text,
     require_sendable,
-    to_text,
+    to_printed,
 )
+from tidemill.engine.written import NO_OUTPUT, Written, derived, is_null
 
 Locals = ChainMap[str, Any]
 
 _MAX_MACRO_DEPTH = 32
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "eq": operator.eq,
     "ne": operator.ne,
@@ -49,8 +54,10 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 class Interpreter:
     """One rendering. Everything it runs shares one budget."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, binds_values: bool = False) -> None:
+        """A caller that binds values, and does not print them, gets a null as a piece whose value is `NO_OUTPUT`."""
         self.budget = Budget()
+        self._binds_values = binds_values
         self._context = context
         self._locals: Locals = ChainMap()
         self._pieces: list[Piece] = []
@@ -94,7 +101,10 @@ class Interpreter:
 
     def _capture(self, body: Iterable[nodes.Node], scope: Locals) -> str:
         """A block's output as one value, so that no part of it is code."""
-        return "".join(piece.text for piece in self._collect(body, scope))
+        outer, self._binds_values = self._binds_values, False
+        pieces = self._collect(body, scope)
+        self._binds_values = outer
+        return "".join(piece.text for piece in pieces)
 
     def _write(self, piece: Piece) -> None:
         self._written += len(piece.text)
@@ -102,8 +112,19 @@ class Interpreter:
         self.budget.read(piece.text)
         self._pieces.append(piece)
 
-    def _write_value(self, value: Any, line: int) -> None:
-        self._write(Piece(require_sendable(to_text(value, self.budget)), not isinstance(value, Raw), line, value))
+    def _write_value(self, value: Any, node: nodes.Node) -> None:
+        if self._binds_values and is_null(value):
+            self._write(Piece("", True, node.lineno, NO_OUTPUT))
+        else:
+            self._write(
+                Piece(require_sendable(self._text(value, node)), not isinstance(value, Raw), node.lineno, value)
+            )
+
+    def _text(self, value: Any, node: nodes.Node) -> str:
+        try:
+            return to_printed(value, self.budget)
+        except NullError as error:
+            raise error.naming(_label(node)) from None
 
     def _bind(self, target: nodes.Node, value: Any, scope: Locals) -> None:
         if isinstance(target, nodes.Name):
@@ -126,7 +147,7 @@ class Interpreter:
             if isinstance(child, nodes.TemplateData):
                 self._write(Piece(child.data, False))
             else:
-                self._write_value(self.value(child), child.lineno)
+                self._write_value(self.value(child), child)
 
     def _if(self, node: nodes.If) -> None:
         taken = next((branch.body for branch in (node, *node.elif_) if self.value(branch.test)), node.else_)
@@ -165,7 +186,7 @@ class Interpreter:
         self._bind(node.target, text if node.filter is None else self._filter(node.filter, text), self._locals)
 
     def _filter_block(self, node: nodes.FilterBlock) -> None:
-        self._write_value(self._filter(node.filter, self._capture(node.body, self._locals.new_child())), node.lineno)
+        self._write_value(self._filter(node.filter, self._capture(node.body, self._locals.new_child())), node)
 
     def _with(self, node: nodes.With) -> None:
         scope = self._locals.new_child()
@@ -232,10 +253,16 @@ class Interpreter:
         return Raw() if node.expr2 is None else self._maybe(node.expr2)
 
     def _calculate(self, node: nodes.BinExpr) -> Any:
-        return operations.calculate(self.budget, node.operator, self.value(node.left), self.value(node.right))
+        sides = self.value(node.left), self.value(node.right)
+        try:
+            return operations.calculate(self.budget, node.operator, *sides)
+        except NullError as error:
+            raise error.naming(_null_among((node.left, node.right), sides)) from None
 
     def _concat(self, node: nodes.Concat) -> str:
-        return self.budget.made(operations.join(self.budget, "", [self.value(part) for part in node.nodes]))
+        return self.budget.made(
+            operations.join(self.budget, "", [self._text(self.value(part), part) for part in node.nodes])
+        )
 
     def _compare(self, node: nodes.Compare) -> bool:
         left = self.value(node.expr)
@@ -244,7 +271,7 @@ class Interpreter:
             searches = operand.op in ("in", "notin") and not isinstance(right, Mapping)
             self.budget.read(right if searches else left)
             try:
-                if not _COMPARISONS[operand.op](left, right):
+                if not _COMPARISONS[operand.op](*_as_compared(operand.op, left, right)):
                     return False
             except TypeError:
                 raise TemplateError(
@@ -273,6 +300,10 @@ class Interpreter:
         args, kwargs = self._arguments(node)
         try:
             return apply_filter(self.budget, node.name, value, *args, **kwargs)
+        except NullError as error:
+            if isinstance(value, (list, tuple, Mapping)):
+                raise NullError("holds a null", error.cure).naming(_label(node)) from None
+            raise error.naming(_null_among((node, *node.args), (value, *args))) from None
         except (TypeError, ValueError, AttributeError, LookupError) as error:
             raise TemplateError(
                 f'The filter "{node.name}" failed on {kind_of(value)}: {error}. Check the value and the arguments.'
@@ -282,11 +313,11 @@ class Interpreter:
         return apply_test(self.budget, node.name, self._maybe(node.node), *self._arguments(node)[0])
 
     def _call(self, node: nodes.Call) -> Any:
-        callee = node.node
+        callee, owner = node.node, None
         if isinstance(callee, nodes.Getattr):
             # A call wants the method even where a key has its name, as in params.items().
             owner = self.value(callee.node)
-            function = attribute(self.budget, owner, callee.attr) or defined(
+            function = method(self.budget, owner, callee.attr) or defined(
                 member(self.budget, owner, callee.attr, lambda: _label(callee.node))
             )
         else:
@@ -297,7 +328,10 @@ class Interpreter:
         self.budget.spend(4)
         self.budget.read(*args, *kwargs.values())
         try:
-            return self.budget.made(function.call(*args, **kwargs))
+            result = function.call(*args, **kwargs)
+            return self.budget.made(derived(owner, result) if isinstance(owner, Mapping) else result)
+        except NullError as error:
+            raise error.naming(_null_among(node.args, args)) from None
         except (TypeError, ValueError, LookupError, ArithmeticError) as error:
             raise TemplateError(f"{function.name}() failed: {error}. Check its arguments.") from error
 
@@ -320,6 +354,26 @@ def _loop(items: list[Any], index: int) -> dict[str, Any]:
     return loop
 
 
+def _as_compared(op: str, left: Any, right: Any) -> tuple[Any, Any]:
+    """Beside text, an output is its own text, unless both spell numbers."""
+    if op in ("in", "notin"):
+        if isinstance(right, Mapping):
+            return key_in(right, left), right
+        right = or_text(right)
+        return or_text(left) if isinstance(right, str) else left, right
+    if op in ("eq", "ne") or not any(isinstance(side, Written) for side in (left, right)):
+        return left, right
+    if isinstance(left, str) == isinstance(right, str):
+        return left, right
+    if all(_NUMBER.fullmatch(str(side).strip()) for side in (left, right)):
+        return Decimal(str(left)), Decimal(str(right))
+    return or_text(left), or_text(right)
+
+
+def _null_among(parts: Iterable[nodes.Node], values: Iterable[Any]) -> str:
+    return next((_label(part) for part, value in zip(parts, values, strict=False) if is_null(value)), "A value")
+
+
 def _label(node: nodes.Node) -> str:
     """An expression as an error message names it."""
     match node:
@@ -327,6 +381,12 @@ def _label(node: nodes.Node) -> str:
             return name
         case nodes.Getattr(node=owner, attr=key) | nodes.Getitem(node=owner, arg=nodes.Const(value=key)):
             return f"{_label(owner)}.{key}"
+        case nodes.Getitem(node=owner, arg=index):
+            return f"{_label(owner)}[{index.name if isinstance(index, nodes.Name) else '…'}]"
+        case nodes.Filter(node=nodes.Node() as value):
+            return _label(value)
+        case nodes.Call(node=callee):
+            return f"{_label(callee)}(…)"
     return "The value"
 
 

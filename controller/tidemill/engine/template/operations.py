@@ -8,7 +8,8 @@ from typing import Any
 
 from tidemill.engine.template.budget import Budget, require_bits, require_items, require_size
 from tidemill.engine.template.errors import TemplateError
-from tidemill.engine.template.values import kind_of, to_text
+from tidemill.engine.template.values import kind_of, or_text, to_printed
+from tidemill.engine.written import NO_OUTPUT, derived, is_null
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -27,14 +28,16 @@ _MAX_FORMAT_SPEC = 64
 def calculate(budget: Budget, symbol: str, left: Any, right: Any) -> Any:
     if symbol == "%" and isinstance(left, str):
         return budget.made(percent_format(budget, left, right))
-    if symbol == "*":
+    if symbol == "+" and (isinstance(left, str) or isinstance(right, str)):
+        left, right = (to_printed(side, budget) if side is NO_OUTPUT else or_text(side) for side in (left, right))
+    elif symbol == "*":
         for repeated, times in ((left, right), (right, left)):
             if isinstance(repeated, (str, list, tuple)) and isinstance(times, int):
                 require_size(budget.size(repeated) * times)
     elif symbol == "**" and isinstance(left, int) and isinstance(right, int):
         require_bits((left.bit_length() - 1) * right)
     try:
-        return budget.made(_ARITHMETIC[symbol](left, right))
+        return budget.made(derived(left, derived(right, _ARITHMETIC[symbol](left, right))))
     except TypeError:
         raise TemplateError(
             f'"{symbol}" does not work on {kind_of(left)} and {kind_of(right)}. '
@@ -47,7 +50,7 @@ def _width(spec: str) -> int:
 
 
 def _printable(budget: Budget, value: Any) -> Any:
-    return to_text(value, budget) if isinstance(value, (list, tuple, Mapping)) else value
+    return to_printed(value, budget) if is_null(value) or isinstance(value, (list, tuple, Mapping)) else value
 
 
 def percent_format(budget: Budget, layout: str, values: Any) -> str:
@@ -91,7 +94,7 @@ def brace_format(budget: Budget, layout: str, /, *args: Any, **kwargs: Any) -> s
 
 
 def join(budget: Budget, separator: str, items: Iterable[Any]) -> str:
-    parts = [to_text(item, budget) for item in as_list(budget, items)]
+    parts = [to_printed(item, budget) for item in as_list(budget, items)]
     require_size(sum(map(len, parts)) + len(separator) * len(parts))
     return separator.join(parts)
 
@@ -104,6 +107,8 @@ def replace(budget: Budget, text: str, old: str, new: str, count: int = -1) -> s
 
 def as_list(budget: Budget, items: Any) -> list[Any]:
     """The items of something that is about to be gone through one by one."""
+    if items is NO_OUTPUT:
+        return []
     if not isinstance(items, (list, tuple, str, Mapping)):
         raise TemplateError(f"A list is needed here, not {kind_of(items)}. Check the value, or write (VALUE or []).")
     require_items(len(items))

@@ -8,6 +8,7 @@ from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.places import HOLE
 from tidemill.engine.template.script import outline_of
 from tidemill.engine.template.values import Piece
+from tidemill.engine.written import NO_OUTPUT, plain
 
 # PostgreSQL and MySQL read a few things differently. The server binds, so a misreading here is only ever an error.
 _TOKEN = re.compile(
@@ -43,7 +44,7 @@ def bind(pieces: Sequence[Piece], parameters: Parameters) -> Query:
         if isinstance(token, str):
             parts[-1].append(token)
             continue
-        members = token.value if isinstance(token.value, list | tuple) else [token.value]
+        members = plain(token.value if isinstance(token.value, list | tuple) else [token.value])
         if not members or not all(isinstance(member, str | int | float | None) for member in members):
             raise TemplateError("An empty list, a nested list or a map cannot be bound. Use {% if %}, or | tojson.")
         parts += [*([","] for _ in members[1:]), []]
@@ -78,7 +79,10 @@ def _bound(token: re.Match[str], inside: list[Piece], previous: str) -> _Bound:
     text, where = token[0], f"The value on line {inside[0].line}"
     if text == HOLE and previous not in _BEFORE_NAME and not _names_table(token, previous):
         value = inside[0].value
-        return _Bound(value if isinstance(value, int | float | list | tuple | None) else inside[0].text)
+        is_typed = value is NO_OUTPUT or isinstance(value, int | float | list | tuple | None)
+        return _Bound(value if is_typed else inside[0].text)
+    if any(piece.value is NO_OUTPUT for piece in inside):
+        raise TemplateError(f"{where} is null, so it cannot be part of a text or a name. Add | default(…).")
     if not token["string"]:
         raise TemplateError(
             f"{where} is in a name, or in quotes other than '…', where it cannot be bound. Use '…' for text, or {_RAW}."

@@ -26,9 +26,10 @@ def render_text(source: str, context: Context) -> str:
 
 
 @only_template_errors
-def render_pieces(source: str, context: Context) -> list[Piece]:
+def render_pieces(source: str, context: Context, *, binds_values: bool = False) -> list[Piece]:
     """The author's text and the values, kept apart for a caller that quotes or binds the values."""
-    return [piece for piece in _pieces(source, context) if piece.text or piece.is_value]
+    interpreter = Interpreter(context, binds_values=binds_values)
+    return [piece for piece in _pieces(source, context, interpreter) if piece.text or piece.is_value]
 
 
 @only_template_errors
@@ -97,5 +98,5 @@ def _typed(tree: nodes.Template, interpreter: Interpreter) -> Any:
     if expression is None:
         return _joined(interpreter.render(tree))
     value = to_json(interpreter.value(expression), interpreter.budget)
-    require_sendable(json.dumps(value, ensure_ascii=False))
+    require_sendable(json.dumps(value, ensure_ascii=False, default=str))
     return value

@@ -6,7 +6,8 @@ from datetime import date, time, timedelta, tzinfo
 from typing import Any, NamedTuple, NoReturn
 
 from tidemill.engine.template.budget import Budget
-from tidemill.engine.template.errors import TemplateError
+from tidemill.engine.template.errors import NullError, TemplateError
+from tidemill.engine.written import NO_OUTPUT, Null, Written, derived, dumps, holds_written, is_null, plain, spelled
 
 Context = Mapping[str, Any]
 
@@ -23,6 +24,13 @@ class Piece(NamedTuple):
 
 class Raw(str):
     """Text that the author made code with `| raw`. Anything computed from it is plain text again."""
+
+
+class AirflowNone(Null):
+    """Null as Airflow's templates have it: it prints, and `default` does not replace it."""
+
+    def __repr__(self) -> str:
+        return "None"
 
 
 class Missing:
@@ -75,7 +83,7 @@ def kind_of(value: object) -> str:
         (date, "a date"),
         (timedelta, "a duration"),
     )
-    return next((name for types, name in kinds if isinstance(value, types)), "an object")
+    return next((name for types, name in kinds if isinstance(spelled(value), types)), "an object")
 
 
 def require_sendable(text: str) -> str:
@@ -88,15 +96,57 @@ def require_sendable(text: str) -> str:
     return text
 
 
+def is_absent(value: Any) -> bool:
+    return isinstance(value, Missing) or (is_null(value) and not isinstance(value, AirflowNone))
+
+
+def or_text(value: Any) -> Any:
+    """For an operation that a number, a boolean or null lacks: one that is an output also works as its text."""
+    return value.text if isinstance(value, Written) and not isinstance(value, (list, dict)) else value
+
+
+def as_in_airflow(value: Any, budget: Budget) -> Any:
+    def with_none(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: with_none(member) for key, member in part.items()}
+        if isinstance(part, list):
+            return [with_none(member) for member in part]
+        return AirflowNone() if part is None else part
+
+    return with_none(plain(to_json(value, budget)))
+
+
+def to_printed(value: Any, budget: Budget) -> str:
+    """The text for a command or a path, where an absent output must not pass for an empty one."""
+    if value is NO_OUTPUT:
+        raise NullError("is empty")
+    return to_text(value, budget)
+
+
 def to_text(value: Any, budget: Budget) -> str:
-    if isinstance(value, (list, tuple, Mapping)):
-        plain = to_json(value, budget)
-        return budget.made(str(tuple(plain) if isinstance(value, tuple) else plain))
-    return str(defined(value))
+    if value is None:
+        raise NullError("is null")
+    if not isinstance(value, (list, tuple, Mapping)):
+        return str(defined(value))
+    data = to_json(value, budget)
+    if holds_written(data):
+        return budget.made(dumps(data))
+    require_no_null(data)
+    return budget.made(str(tuple(data) if isinstance(value, tuple) else data))
+
+
+def require_no_null(data: Any) -> None:
+    if data is None:
+        raise NullError("holds a null", "Print it with | tojson.")
+    for member in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        require_no_null(member)
 
 
 def to_json(value: Any, budget: Budget) -> Any:
     budget.spend(1)
+    if isinstance(value, Null) or (isinstance(value, Written) and value.source):
+        budget.read(value)
+        return value
     if isinstance(value, str):
         budget.read(value)
         return str(value)
@@ -105,9 +155,9 @@ def to_json(value: Any, budget: Budget) -> Any:
     if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, (list, tuple)):
-        return [to_json(item, budget) for item in value]
+        return derived(value, [to_json(item, budget) for item in value])
     if isinstance(value, Mapping):
-        return {str(to_json(key, budget)): to_json(item, budget) for key, item in value.items()}
+        return derived(value, {str(to_json(key, budget)): to_json(item, budget) for key, item in value.items()})
     if isinstance(value, (date, time)):
         return value.isoformat()
     if isinstance(value, (timedelta, tzinfo)):

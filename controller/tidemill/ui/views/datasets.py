@@ -4,8 +4,9 @@ import asyncio
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import DATASET, RUN
-from tidemill.engine.params import as_json
 from tidemill.engine.status import find_condition
+from tidemill.engine.value_fields import has_output, output_in
+from tidemill.engine.written import dumps
 from tidemill.ui.backend import Backend, Query, number
 from tidemill.ui.drawing import draw
 from tidemill.ui.views.home import PAGE
@@ -55,7 +56,7 @@ async def details(backend: Backend, query: Query) -> Json:
         return pick(event, "sequence", "time", "logicalDate", "source") | {
             "run": run if task and backend.store.find(RUN, namespace, run) else None,
             "task": task,
-            "output": as_json(event["output"]) if event.get("output") is not None else None,
+            "output": dumps(output_in(event)) if has_output(event) else None,
             "started": started.get(event["sequence"], []),
         }
 

@@ -3,8 +3,6 @@
 import shlex
 from contextlib import suppress
 
-import orjson
-
 from tidemill.api import names
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
@@ -15,7 +13,8 @@ from tidemill.client.runs import list_pods
 from tidemill.client.units import Ref, read_outputs, resolve
 from tidemill.engine import fan
 from tidemill.engine.launch import PIPEFAIL, is_supervised
-from tidemill.engine.params import as_json
+from tidemill.engine.value_fields import items_in
+from tidemill.engine.written import COMPACT, dumps, text_of
 from tidemill.kube.errors import ApiError
 from tidemill.manifests.dumper import dump
 from tidemill.ui.backend import Backend, Query
@@ -53,11 +52,11 @@ async def details(backend: Backend, query: Query) -> Json:
 
 def instances(state: TaskStatus) -> list[Json]:
     """Of a long list, those that went wrong or are unfinished come first."""
-    items, states = state.get("items", ()), list(enumerate(fan.unpack(state)))
+    items, states = items_in(state) if "items" in state else [], list(enumerate(fan.unpack(state)))
     if len(states) > _MOST_INSTANCES:
         states.sort(key=lambda each: (each[1].get("phase") != "Failed", each[1].get("phase") == "Succeeded"))
     return [
-        task_summary(each) | {"index": index, "item": as_json(items[index])[:200] if items else None}
+        task_summary(each) | {"index": index, "item": dumps(items[index], separators=COMPACT)[:200] if items else None}
         for index, each in states[:_MOST_INSTANCES]
     ]
 
@@ -71,7 +70,7 @@ async def _output(cluster: Cluster, run: Json, ref: Ref) -> str | None:
         return f"(not shown: {error})"
     if value is None:
         return None
-    text = value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    text = text_of(value)
     rest = f"\n… for all of it: tidemill output {run['metadata']['name']} {ref}"
     return text[:_LONGEST_OUTPUT] + (rest if len(text) > _LONGEST_OUTPUT else "")
 
