@@ -45,10 +45,10 @@ class Script:
         async with self._lanes:
             self._ended += 1
             if self.held and not self._ended % self.release_every:
-                await self._end(self.held.pop())
-            await self._end(name)
+                await self.end(self.held.pop())
+            await self.end(name)
 
-    async def _end(self, name: str) -> None:
+    async def end(self, name: str) -> None:
         path = kinds.POD.path(self.stage.namespace, name, "status")
         for status in (pod_status("exited"), pod_status("ended")):
             sent = time.perf_counter()
