@@ -1,9 +1,11 @@
 """One helper for each action of a task."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from textwrap import dedent
 from typing import Unpack
 
+from tidemill.engine.suggest import did_you_mean
 from tidemill.sdk.fields import Fields, Name, TaskFields
 from tidemill.sdk.graph import Task
 from tidemill.sdk.values import BuildError, Output
@@ -34,10 +36,29 @@ def call(
 ) -> Task:
     """Call a function that the image has, given as itself or as `package.module:function`."""
     if not isinstance(function, str):
+        _check_keywords(function, kwargs, may_inherit="use" in fields)
         function = f"{function.__module__}:{getattr(function, '__qualname__', '<unnamed>')}"
         if "<" in function or function.startswith("__main__:"):
             raise BuildError(f"{function} cannot be imported; define it at the top level of a module in the image")
     return Task(name, call={"function": function, "kwargs": kwargs}, **fields)
+
+
+def _check_keywords(function: Callable[..., object], kwargs: object, *, may_inherit: bool) -> None:
+    try:
+        # A decorator may add or take arguments, so only the outermost signature counts.
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return
+    given = dict.fromkeys(kwargs) if isinstance(kwargs, Mapping) else {}
+    try:
+        signature.bind_partial(**given)
+        if not may_inherit:
+            signature.bind(**given)
+    except TypeError as error:
+        unused = [name for name in signature.parameters if name not in given]
+        hints = (did_you_mean(str(key), unused) for key in given if key not in signature.parameters)
+        cure = next(filter(None, hints), " Its arguments go in the dict after it, by name.")
+        raise BuildError(f"{getattr(function, '__name__', 'the function')}{signature}: {error}.{cure}") from None
 
 
 def command(

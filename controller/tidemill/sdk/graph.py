@@ -11,7 +11,7 @@ from tidemill.api.base import Json
 from tidemill.sdk.fields import Fields, Name, WorkflowFields
 from tidemill.sdk.manifests import arranged
 from tidemill.sdk.resources import Resource, current_line
-from tidemill.sdk.values import BuildError, Named, Output, expression, plain
+from tidemill.sdk.values import BuildError, Named, Output, Unknown, expression, plain
 
 _OUTPUT_IN_TEXT = re.compile(r"tasks\[\\?'([\w-]+)\\?'\]\.output")
 _open: ContextVar[tuple["Workflow | Group", ...]] = ContextVar("open", default=())
@@ -36,6 +36,8 @@ class Workflow(Resource):
         self.groups: list[Group] = []
         self.formatted: set[str] = set()
         """The tasks whose output has been put into text."""
+        self.tested: dict[str, int] = {}
+        """The tasks that were taken for a truth value and have had no arrow since, each with that line."""
         self._uses: dict[str, int] = {}
 
     def __enter__(self) -> Self:
@@ -57,6 +59,13 @@ class Workflow(Resource):
         return name if uses == 1 else f"{name}_{uses}"
 
     def _whole_spec(self) -> Json:
+        awaited = {name for each in (*self.tasks, *self.groups) for name in each.fields()["dependsOn"] or ()}
+        if tested := [name for name in self.tested if name not in awaited]:
+            raise BuildError(
+                f'the result of "{tested[0]}" is not known until it runs, so it cannot decide an if. Put what needs it'
+                " after it with >>, or test its output with when=. To ask whether there is a task, write `is not None`",
+                self.tested[tested[0]],
+            )
         groups = [*(each.fields() for each in self.groups), *self._spec.get("groups", ())]
         inherits = any(
             _may_give_image(each.get("defaults")) for each in (self._spec, *groups) if isinstance(each, dict)
@@ -125,6 +134,8 @@ class Node(Named):
                 cure = "; call it first" if callable(node) and not isinstance(node, Workflow) else ""
                 raise BuildError(f">> and << join tasks, groups and lists of them, and {node!r:.60} is none{cure}")
             self._check_same_workflow(node)
+        for node in (self, *nodes):
+            self.workflow.tested.pop(node.name, None)
         return nodes
 
     def _check_same_workflow(self, other: "Node") -> None:
@@ -152,7 +163,7 @@ class Group(Node):
         _open.set(_open.get()[:-1])
 
 
-class Task(Node):
+class Task(Node, Unknown):
     """A task with any of the API's fields. The helpers, such as `shell`, are shorter."""
 
     fallback_image: str | None = None
@@ -181,16 +192,41 @@ class Task(Node):
     @property
     def output(self) -> Output:
         """What the task will return. It also works in an f-string."""
-        return Output(self.name, self.workflow.formatted)
+        return Output([self.name], f"tasks['{self.name}'].output", self.workflow.formatted)
 
     def __getitem__(self, key: str | int) -> Output:
         return self.output[key]
 
-    def __iter__(self) -> Any:
-        return iter(self.output)
+    @property
+    def _returns(self) -> bool:
+        """It runs a Python function, so in the code around it, it reads as that function's result."""
+        return "python" in self._fields or "call" in self._fields
 
-    def __str__(self) -> str:
-        return str(self.output)
+    def __bool__(self) -> bool:
+        if self._returns:
+            self._refuse()
+        # `if previous: previous >> task` asks only whether there is a task. The arrow tells that from a branch.
+        self.workflow.tested[self.name] = current_line()
+        return True
+
+    def __eq__(self, other: object) -> Any:
+        return self is other if self._is_asked_which(other) else self._compared("==", other)
+
+    def __ne__(self, other: object) -> Any:
+        return self is not other if self._is_asked_which(other) else self._compared("!=", other)
+
+    __hash__ = Node.__hash__
+
+    def _compared(self, symbol: str, other: object) -> Output:
+        if symbol not in ("==", "!=") and isinstance(other, Node | list | tuple):
+            raise BuildError(f"tasks are joined by >> and <<, not by {symbol}. To compare their outputs, add .output")
+        return super()._compared(symbol, other)
+
+    def _is_asked_which(self, other: object) -> bool:
+        """As in `task in tasks`, the comparison is of the tasks themselves, and not of their outputs."""
+        if isinstance(other, Task):
+            return self is other or not (self._returns and other._returns)
+        return isinstance(other, Named) or (other is None and not self._returns)
 
     def _with_outputs(self, value: object) -> object:
         """Where a value is expected, a task stands for its output."""

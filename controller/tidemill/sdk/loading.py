@@ -52,6 +52,8 @@ def _explained(error: BaseException, file: str) -> Unreadable:
         return Unreadable(error.lineno or 1, f"not valid Python: {error.msg}")
     frames = traceback.extract_tb(error.__traceback__)
     line = next((frame.lineno for frame in reversed(frames) if frame.filename == file), None)
+    if isinstance(error, BuildError):
+        line = error.line or line
     message = str(error) if isinstance(error, BuildError) else f"{type(error).__name__}: {error}"
     if "'list' and 'list'" in message and (">>" in message or "<<" in message):
         message = "Python has no arrow between two lists; put a join() between them, or make one a Group"

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from enum import Enum
 from os import PathLike, fspath
@@ -16,6 +16,11 @@ from tidemill.api.times import format_duration
 class BuildError(Exception):
     """A mistake that keeps a manifest from being written at all. Its text gives the cure."""
 
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+        """Where the mistake is, if it was found only after the file had run."""
+
 
 class Named:
     """Stands for its name wherever a field takes one."""
@@ -26,29 +31,87 @@ class Named:
         return f"{type(self).__name__}({self.name!r})"
 
 
-class Output:
+class Unknown:
+    """What is known only once the run has begun. A comparison becomes an expression, and the rest is refused."""
+
+    @property
+    def output(self) -> "Output":
+        raise NotImplementedError
+
+    def _compared(self, symbol: str, other: object) -> "Output":
+        own = self.output
+        if other is None:
+            return own.derived(f"({own.expression} is {'not ' if symbol == '!=' else ''}none)")
+        read = list[str]()
+        written = expression(other.output if isinstance(other, Unknown) else other, read)
+        return own.derived(f"({own.expression} {symbol} {written})", read)
+
+    def __lt__(self, other: object) -> "Output":
+        return self._compared("<", other)
+
+    def __le__(self, other: object) -> "Output":
+        return self._compared("<=", other)
+
+    def __gt__(self, other: object) -> "Output":
+        return self._compared(">", other)
+
+    def __ge__(self, other: object) -> "Output":
+        return self._compared(">=", other)
+
+    def __eq__(self, other: object) -> Any:
+        return self._compared("==", other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._compared("!=", other)
+
+    __hash__ = object.__hash__
+
+    def __format__(self, layout: str) -> str:
+        own = self.output
+        return str(own.derived(f"{f'{{:{layout}}}'!r}.format({own.expression})") if layout else own)
+
+    def __str__(self) -> str:
+        return str(self.output)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise BuildError(
+            f'the output of "{self.output.tasks[0]}" is not known until it runs. Pass it to a task, loop over it with'
+            " .map() or for_each=, put it in an f-string, or test it with when=, as in when=count() > 0"
+        )
+
+    __iter__ = __len__ = __contains__ = __int__ = __float__ = __index__ = __round__ = __fspath__ = _refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __and__ = __or__ = _refuse
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rpow__ = __rand__ = __ror__ = _refuse
+    __neg__ = __abs__ = __invert__ = _refuse
+
+    def __bool__(self) -> bool:
+        self._refuse()
+
+
+class Output(Unknown):
     """What a task will return, or a part of that. Passing it to another task makes that one depend on the first."""
 
-    def __init__(self, task: str, formatted: set[str], steps: str = "") -> None:
-        self.task, self._formatted, self._steps = task, formatted, steps
-        self.expression = f"tasks['{task}'].output{steps}"
+    def __init__(self, tasks: Sequence[str], expression: str, formatted: set[str]) -> None:
+        self.tasks, self.expression, self._formatted = tasks, expression, formatted
+
+    @property
+    def output(self) -> "Output":
+        return self
+
+    def derived(self, expression: str, more_tasks: Sequence[str] = ()) -> "Output":
+        return Output([*self.tasks, *more_tasks], expression, self._formatted)
 
     def __getitem__(self, key: str | int) -> "Output":
         if not isinstance(key, str | int):
-            self._not_known_yet()
-        return Output(self.task, self._formatted, f"{self._steps}[{key!r}]")
+            self._refuse()
+        return self.derived(f"{self.expression}[{key!r}]")
 
     def __str__(self) -> str:
-        self._formatted.add(self.task)
+        self._formatted.update(self.tasks)
         return f"{{{{ {self.expression} }}}}"
 
-    def _not_known_yet(self) -> NoReturn:
-        raise BuildError(
-            f'the output of "{self.task}" is not known until it runs. Pass it to a task, loop over it with .map() or'
-            " for_each=, or test it with when="
-        )
-
-    __iter__ = __bool__ = _not_known_yet
+    # Python prints the members of a list by their repr.
+    __repr__ = __str__
 
 
 def plain(value: object, read: list[str]) -> Any:
@@ -65,7 +128,7 @@ def plain(value: object, read: list[str]) -> Any:
         case float() if math.isfinite(value):
             return float(value)
         case Output():
-            read.append(value.task)
+            read += value.tasks
             return f"{{{{ {value.expression} }}}}"
         case Named():
             return value.name
@@ -94,7 +157,7 @@ def expression(value: object, read: list[str]) -> str:
     """The value as a bare expression, for `when` and `forEach`."""
     match value:
         case Output():
-            read.append(value.task)
+            read += value.tasks
             return value.expression
         case list() | tuple():
             return f"[{', '.join(expression(member, read) for member in value)}]"
