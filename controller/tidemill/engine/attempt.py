@@ -9,7 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.task import Settings
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, stamp, unstamp
-from tidemill.engine.effects import CheckEviction, CreateJob, DeleteJob, Effects, ReadLog, StopPod, Verify
+from tidemill.engine.effects import CheckEviction, CreateJob, Effects, ReadLog, StopPod, Verify
 from tidemill.engine.observed import Exit, Pod, Refusal, Sighting, is_quota
 from tidemill.engine.outputs import log_lines_needed, read_output
 from tidemill.engine.records import Stored
@@ -18,6 +18,8 @@ from tidemill.engine.verdict import Verdict
 from tidemill.engine.world import World
 
 ACTIVE = ("Starting", "Running")
+# The API server gives up on a request after this long.
+_REQUEST_TIMEOUT = timedelta(seconds=60)
 _LOG_LINES = 20
 
 
@@ -139,17 +141,21 @@ class Attempt:
 
     def _without_pod(self) -> TaskStatus | Verdict:
         job, stopping = self.seen.job, "stopping" in self.state
-        # An earlier pass may have created the Job without recording it, and somebody may have deleted it since.
-        untouched = (
-            self.state.get("startingSince") == self.effects.stamped_now or self.seen.refusal or self.seen.verified
-        )
-        if "jobUID" not in self.state and not stopping and untouched:
-            return self._uncreated(self.seen.refusal)
+        if "jobUID" not in self.state:
+            # An earlier pass may have sent a create that is still on its way, or whose Job was deleted unseen.
+            in_doubt = self.state.get("startingSince") != self.effects.stamped_now and not self.seen.refusal
+            if not stopping and (self.seen.verified or not in_doubt):
+                if in_doubt:
+                    self.effects.late_create_until = self.effects.now + _REQUEST_TIMEOUT
+                return self._uncreated(self.seen.refusal)
+            if stopping and in_doubt and self._create_may_arrive():
+                show(self.state, Hold("Stopping", "waiting up to a minute, in case its Job is still being created"))
+                return self.state
         if job and not job.gone and not job.result and "startedAt" not in self.state:
             suspended = Hold("Suspended", "the Job is suspended, as in a Kueue queue", excused=True)
             self._starting(suspended if job.suspended else self.seen.warning)
             if "stopping" in self.state:
-                self.effects.actions.append(DeleteJob(job))
+                self.effects.delete_job(job)
             return self.state
         if not self.seen.verified:
             return self._verify(had_pod="startedAt" in self.state)
@@ -166,6 +172,12 @@ class Attempt:
         message = "the pod is gone, and was not seen to end by itself"
         return Verdict(
             "Disrupted", "Disrupted", f"{message}. {job.result_message}" if job and job.result_message else message
+        )
+
+    def _create_may_arrive(self) -> bool:
+        first = self.state.get("startingSince")
+        return self.effects.create_may_arrive() or bool(
+            first and not self.effects.reached(unstamp(first) + _REQUEST_TIMEOUT)
         )
 
     def _verify(self, *, had_pod: bool) -> TaskStatus:
@@ -206,13 +218,15 @@ class Attempt:
 
 
 def stop_pod(pod: Pod, seen: Sighting, effects: Effects) -> None:
-    if not pod.live or pod.stopping:
+    if not pod.live or (pod.stopping and (pod.containers_running or pod.started_at)):
         return
-    if pod.containers_running or (pod.node and pod is not seen.pods[0]):
-        effects.actions.append(StopPod(pod))
-    elif seen.job and not seen.job.gone and pod is seen.pods[0]:
+    first = pod is seen.pods[0]
+    if first and not pod.containers_running and not effects.create_may_arrive():
         # There is no log to keep, and a pod that waits for a node or a volume ignores its deadline.
-        effects.actions.append(DeleteJob(seen.job))
+        if seen.job and not seen.job.gone:
+            effects.delete_job(seen.job)
+    elif not pod.stopping and (first or pod.node):
+        effects.actions.append(StopPod(pod))
 
 
 def wind_up(owner: Stored[Any], world: World, effects: Effects) -> None:
@@ -225,7 +239,7 @@ def wind_up(owner: Stored[Any], world: World, effects: Effects) -> None:
             stop_pod(pod, seen, effects)
         # Such a Job would make a pod once quota frees up, or Kueue resumes it.
         if seen.job and not seen.job.gone and not seen.job.result and (seen.job.suspended or not seen.pods):
-            effects.actions.append(DeleteJob(seen.job))
+            effects.delete_job(seen.job)
 
 
 def _with_log(message: str, exit: Exit | None) -> str:

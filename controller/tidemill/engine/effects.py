@@ -110,6 +110,8 @@ class Effects:
     """The names of the Jobs and runs that the new status is still waiting on."""
     values: dict[str, Json] = field(default_factory=dict)
     """Objects that the new status names, and so must be stored before it."""
+    late_create_until: datetime | None = None
+    """Until when a request to create one of the owner's Jobs, which got no reply, may still arrive."""
     wake_at: datetime | None = None
     probes_started: int = 0
     probes_waiting: int = 0
@@ -126,6 +128,14 @@ class Effects:
         if spent := work.meter().spent:
             self.wake(self.now)
         return spent
+
+    def create_may_arrive(self) -> bool:
+        return self.late_create_until is not None and not self.reached(self.late_create_until)
+
+    def delete_job(self, job: Job) -> None:
+        """Not while a create may arrive: only the Job's name keeps that from running the attempt again."""
+        if not self.create_may_arrive():
+            self.actions.append(DeleteJob(job))
 
     def reached(self, moment: datetime) -> bool:
         """Whether the moment has come. If not, another pass is booked for then."""

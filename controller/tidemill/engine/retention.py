@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from tidemill.api.run import FINISHED
 from tidemill.api.times import unstamp
 from tidemill.api.workflow import Retention
-from tidemill.engine.effects import DeleteJob, Effects
+from tidemill.engine.effects import Effects
 from tidemill.engine.notify import is_pending
 from tidemill.engine.observed import Job
 from tidemill.engine.plan import Plan
@@ -31,6 +31,7 @@ def has_business(run: StoredRun, world: World) -> bool:
     return bool(
         unanswered(run)
         or "outbox" in run.status
+        or "lateCreateUntil" in run.status
         or any(map(is_pending, run.status.get("notifications", ())))
         or (parent and parent.status.get("phase") not in FINISHED)
     )
@@ -48,7 +49,8 @@ def expire_jobs(run: StoredRun, world: World, effects: Effects) -> None:
     workflow = world.workflow(run.spec["workflow"]) if first else None
     plan = world.definition(workflow).plan if workflow else None
     if first and isinstance(plan, Plan) and effects.reached(unstamp(run.status["finishedAt"]) + plan.retention.jobs):
-        effects.actions += map(DeleteJob, (first, *succeeded))
+        for job in (first, *succeeded):
+            effects.delete_job(job)
 
 
 def surplus_jobs(finished: Collection[Job], cap: int) -> list[Job]:

@@ -62,6 +62,8 @@ class _Pass:
 
     def decide(self) -> Decision[RunStatus]:
         run, status, world, effects = self._run, self._status, self._world, self._effects
+        if until := status.pop("lateCreateUntil", None):
+            effects.late_create_until = unstamp(until)
         outlets.clear_delivered(status, world)
         handle_requests(run, status, self._plan, world, effects)
         if isinstance(self._loaded.plan, Invalid) and "revision" in status and status["phase"] not in FINISHED:
@@ -75,6 +77,8 @@ class _Pass:
         wind_up(run, world, effects)
         if run.status.get("phase") in FINISHED and status["phase"] in FINISHED:
             expire_jobs(run, world, effects)
+        if effects.late_create_until and effects.create_may_arrive():
+            status["lateCreateUntil"] = stamp(effects.late_create_until)
         status["conditions"] = ending_conditions(run.status, status, effects.now)
         if not status["tasks"]:
             del status["tasks"]

@@ -12,6 +12,7 @@ from tidemill.engine.observed import STOP_DEADLINE, Job, Pod, Refusal, controlle
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError
 from tidemill.operator.cache import Cache, Record, key_of
+from tidemill.operator.job_index import LiveRead
 from tidemill.operator.queue import Clock, WorkQueue
 
 # For one object's pass, so that a wide fan-out leaves the API server time for others.
@@ -81,6 +82,8 @@ class Actions:
 
     async def _create(self, kind: Kind, owner: Record, manifest: Json) -> None:
         name = manifest["metadata"]["name"]
+        # An earlier refusal does not tell what became of this request, should it get no reply.
+        self._cache.jobs.peek(owner.uid).refusals.pop(name, None)
         try:
             body = await self._client.ensure(kind, owner.namespace, manifest)
         except ApiError as error:
@@ -134,9 +137,8 @@ class Actions:
             async for event in self._client.list(
                 kinds.EVENT, namespace, fields=f"involvedObject.name={name},reason=SuccessfulCreate"
             ):
-                self._cache.jobs.put_job(
-                    Job(name, event["involvedObject"]["uid"], owner.uid, namespace, gone=True, had_pod=True)
-                )
+                job = Job(name, event["involvedObject"]["uid"], owner.uid, namespace, gone=True, had_pod=True)
+                self._cache.jobs.put_job(job)
         elif job and job.result == "Complete" and all(pod.end_missed for pod in self._cache.jobs.pods_of(job.uid)):
             # A Job also completes when its pod is evicted and exits 0. Only the kubelet's Event tells.
             async for event in self._client.list(kinds.EVENT, namespace, fields="reason=Killing"):
@@ -144,5 +146,5 @@ class Actions:
                 is_main = subject.get("fieldPath") == f"spec.containers{{{names.MAIN_CONTAINER}}}"
                 killed = killed or (is_main and subject["name"].startswith(f"{name}-"))
         if asked.had_pod or job is None or job.gone or job.result:
-            self._cache.jobs.owned(owner.uid).verified[name] = killed
+            self._cache.jobs.owned(owner.uid).verified[name] = LiveRead(job.uid if job else uid, killed)
         self._queue.add(key_of(owner))

@@ -2,9 +2,16 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tidemill.engine.observed import Job, Pod, Refusal, Sighting
 from tidemill.engine.status import Hold
+
+
+class LiveRead(NamedTuple):
+    job_uid: str | None
+    """The Job that it was about. It says nothing of one that was created later."""
+    killed: bool
 
 
 @dataclass(slots=True)
@@ -14,8 +21,7 @@ class Owned:
     jobs: dict[str, Job] = field(default_factory=dict)
     unfinished: dict[str, None] = field(default_factory=dict)
     refusals: dict[str, Refusal] = field(default_factory=dict)
-    verified: dict[str, bool] = field(default_factory=dict)
-    """The Jobs that were read live, and whether that showed a killed container."""
+    verified: dict[str, LiveRead] = field(default_factory=dict)
     evictions_read: set[str] = field(default_factory=set)
     logs: dict[str, bytes | Refusal] = field(default_factory=dict)
     followed: Collection[str] | None = None
@@ -49,13 +55,15 @@ class JobIndex:
         uid = job.uid if job else job_uid or ""
         pods = self.pods_of(uid)
         _, warning = self._warnings.get(pods[0].uid if pods else uid, (None, None))
+        read = owned.verified.get(name)
+        verified = read is not None and (read.job_uid or "") == uid
         return Sighting(
             job,
             pods,
             warning,
             owned.refusals.get(name),
-            name in owned.verified,
-            owned.verified.get(name, False),
+            verified,
+            read is not None and read.killed,
             name in owned.evictions_read,
             owned.logs.get(name),
         )
@@ -146,7 +154,8 @@ class JobIndex:
             if job.gone:
                 self._drop_job(job)
         owned.refusals = {name: refusal for name, refusal in owned.refusals.items() if name in followed}
-        owned.verified = {name: killed for name, killed in owned.verified.items() if name in followed}
+        # That there is no Job yet holds for one pass only, since a create may be on its way.
+        owned.verified = {name: read for name, read in owned.verified.items() if name in followed and read.job_uid}
         owned.evictions_read = {name for name in owned.evictions_read if name in followed}
         owned.logs = {name: log for name, log in owned.logs.items() if name in followed}
         if not owned.jobs and not owned.refusals and not owned.verified and not owned.evictions_read:
