@@ -125,7 +125,7 @@ class Gate:
         if (size := max(size_of(fields["items"]), size_of(fields.get("itemsText")) * 2 // 3)) > _MOST_BYTES_OF_ITEMS:
             message = f"forEach gave {size:,} bytes of items, and the limit is {_MOST_BYTES_OF_ITEMS:,}"
             return Ending("Failed", "TooManyItems", message)
-        return fields["items"]
+        return items
 
 
 def _may_have_started(state: TaskStatus) -> bool:

@@ -15,6 +15,7 @@ from tidemill.engine.context import Unit
 from tidemill.engine.gate import Ending, Gate, Passage, is_per_item
 from tidemill.engine.scene import Scene
 from tidemill.engine.template import TemplateError
+from tidemill.engine.value_fields import items_fields, items_in
 from tidemill.engine.verdict import in_phase, is_unreached, reset
 
 MAX_INSTANCES = 100_000
@@ -129,8 +130,10 @@ class Walk:
         new = reset(state) if "attempt" in state else TaskStatus()
         self._instances[task.name] = kept + [new] * (len(items) - len(kept))
         counted = fan.attempts_of(state) if "attempt" in state or len(items) < state.get("count", 0) else TaskStatus()
-        self._move_instances(task, items)
-        self._summarise(task.name, {**counted, "count": len(items), "items": items})
+        fields = items_fields(items)
+        # Read back, so that the first instances see what those of later passes will.
+        self._move_instances(task, items_in(fields))
+        self._summarise(task.name, {**counted, "count": len(items), **fields})
 
     def _move_instances(self, task: Task, items: Sequence[Any]) -> None:
         per_item, in_line = is_per_item(task), 0
