@@ -1,6 +1,10 @@
 """What the engine and the helper pods agree on. It imports nothing, so that a pod starts fast."""
 
 NOT_YET = "tidemill-not-yet:"
+# Follows the reason of a "not yet", before what the next check of `quietFor` needs to know.
+LISTING = "tidemill-listing:"
+# The seconds that `tidemill test` has skipped.
+CLOCK_LEAD_VARIABLE = "TIDEMILL_CLOCK_LEAD"
 CONNECTION_PREFIX = "TIDEMILL_CONNECTION_"
 CHECK_VARIABLE = "TIDEMILL_CHECK"
 NOTIFICATION_VARIABLE = "TIDEMILL_NOTIFICATION"

@@ -64,6 +64,8 @@ class TaskStatus(TypedDict, total=False):
     """The number of the attempt's current or last check in a pod."""
     nextCheckAt: str
     """When the next check is due."""
+    listing: str
+    """For `quietFor`: a digest of what the last check saw, and since when it has been the same."""
     childRun: str
     """The run that the task has started."""
     childUID: str

@@ -10,7 +10,9 @@ from tidemill.engine.context import Unit
 from tidemill.engine.effects import DeleteJob
 from tidemill.engine.scene import Scene
 from tidemill.engine.sensors import deadline_of, timed_out
+from tidemill.engine.status import carried
 from tidemill.engine.verdict import Verdict, in_phase
+from tidemill.protocol import LISTING
 
 # A check that began before the timeout may finish, since a late yes is still a yes.
 _LAST_CHECK_GRACE = timedelta(seconds=90)
@@ -25,7 +27,7 @@ def is_checking(state: TaskStatus) -> bool:
 def next_check(state: TaskStatus, now: datetime) -> TaskStatus:
     """The state of a sensor whose queued check has got its turn."""
     checking = in_phase(state, "Waiting", "NotYet", state.get("message", _NO_ANSWER_YET))
-    return {**checking, "check": state.get("check", 0) + 1, "startingSince": stamp(now)}
+    return {**checking, **carried(state, ("listing",)), "check": state.get("check", 0) + 1, "startingSince": stamp(now)}
 
 
 def advance_checks(scene: Scene, unit: Unit, wait: Wait, state: TaskStatus) -> TaskStatus | Verdict:
@@ -52,17 +54,20 @@ def advance_checks(scene: Scene, unit: Unit, wait: Wait, state: TaskStatus) -> T
         return timed_out(
             wait, "the condition was never met" if wait.mode == "poke" else "the last check never answered"
         )
+    seen = carried(state, ("listing",))
     if step.outcome in ("Disrupted", "Lost") or step.reason == "OutputLost":
         why = f"a check was lost: {step.message}"
     elif isinstance(step.output, str) and step.output.startswith(NOT_YET):
         why = step.output.removeprefix(NOT_YET).strip()
+        if f" {LISTING}" in why:
+            why, _, seen["listing"] = why.rpartition(f" {LISTING}")
     else:
         return step
     if effects.now >= deadline:
         return timed_out(wait, why)
     due = min(effects.now + check_interval(wait, state["check"]), deadline)
     effects.wake(due)
-    return {**in_phase(state, "Waiting", "NotYet", why), "nextCheckAt": stamp(due)}
+    return {**in_phase(state, "Waiting", "NotYet", why), **seen, "nextCheckAt": stamp(due)}
 
 
 def _overdue(scene: Scene, wait: Wait, state: TaskStatus, deadline: datetime) -> bool:

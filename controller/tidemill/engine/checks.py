@@ -49,15 +49,16 @@ printf %s "{NOT_YET} the script exited 1" >"$TIDEMILL_OUTPUT"
 """
 
 
-def check_launch(wait: Wait, context: template.Context) -> Launch:
-    """Raises `TemplateError`."""
+def check_launch(wait: Wait, context: template.Context, listing: str = "") -> Launch:
+    """`listing` is what the check before this one saw. Raises `TemplateError`."""
     checks = range(1, len(_GROWING_SECONDS) + 1) if wait.mode == "poke" else ()
     pauses = [check_interval(wait, done).total_seconds() for done in checks]
     if wait.shell is not None:
         script = template.render_script(wait.shell, context)
         words = ["/bin/sh", "-c", _SHELL_CHECK, "sh", script.text, *(f"{pause:.10g}" for pause in pauses)]
         return supervised(words, script.env)
-    check = {"condition": wait.condition, "settings": _settings(wait, context), "pauses": pauses}
+    settings = _settings(wait, context) | ({"listing": listing} if listing else {})
+    check = {"condition": wait.condition, "settings": settings, "pauses": pauses}
     env = {CHECK_VARIABLE: template.escape(as_json(check)), "TIDEMILL_OUTPUT": TERMINATION_LOG}
     return Launch(["python3", "-m", "tidemill.pod", "check"], [], env)
 

@@ -130,7 +130,7 @@ class RunContext:
     def _manifest(self, unit: Unit, key: JobKey, state: TaskStatus) -> Json:
         task, names = unit.task, self.names(unit, key.attempt)
         variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
-        start = checks.check_launch(task.wait, names) if task.wait else launch(task, names)
+        start = checks.check_launch(task.wait, names, state.get("listing", "")) if task.wait else launch(task, names)
         if task.wait and task.wait.shell is None:
             job = helper_manifest(key, task, start, checks.check_connection(task.wait), names, self._installation)
         else:

@@ -15,7 +15,7 @@ from tidemill.local.machine import HELPER_IMAGE, Machine, expand, main_container
 from tidemill.local.process import Process
 from tidemill.local.sources import CannotRun
 from tidemill.local.store import Store, uid_of
-from tidemill.protocol import NOTIFICATION_VARIABLE, OUTPUT_LINE
+from tidemill.protocol import CLOCK_LEAD_VARIABLE, NOTIFICATION_VARIABLE, OUTPUT_LINE
 
 MOST_PROCESSES = 32
 _MESSAGE_BYTES, _LOG_TAIL_BYTES = 4096, 2048
@@ -97,6 +97,8 @@ class Kubelet:
         process, home = Process(partial(self._audience.log, pod["metadata"]["labels"])), self._machine.scratch / uid
         try:
             program = self._machine.program(pod, home)
+            if container["image"] == HELPER_IMAGE:
+                program.env[CLOCK_LEAD_VARIABLE] = str(self._loop.skipped)
             await process.start(program)
         except (CannotRun, OSError, ValueError) as error:
             cause = str(error) if isinstance(error, CannotRun) else f"cannot start on this machine: {error}"

@@ -23,21 +23,21 @@ class _Selector(selectors.SelectSelector):
 
 class SkippingLoop(asyncio.SelectorEventLoop):
     def __init__(self, *, fast_forward: bool = False) -> None:
-        self._fast_forward, self._holds, self._skipped = fast_forward, 0, 0.0
+        self._fast_forward, self._holds, self.skipped = fast_forward, 0, 0.0
         super().__init__(_Selector(self._left_to_sleep))
 
     def time(self) -> float:
-        return time.monotonic() + self._skipped
+        return time.monotonic() + self.skipped
 
     def now(self) -> datetime:
-        moment = datetime.now(UTC) + timedelta(seconds=self._skipped)
+        moment = datetime.now(UTC) + timedelta(seconds=self.skipped)
         return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
     def timestamp(self, ahead: float = 0) -> str:
         return stamp(self.now() + timedelta(seconds=ahead))
 
     def skip(self, seconds: float) -> None:
-        self._skipped += seconds
+        self.skipped += seconds
 
     @contextmanager
     def real_time(self) -> Iterator[None]:

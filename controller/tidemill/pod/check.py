@@ -10,9 +10,11 @@ from typing import Any
 from tidemill.pod.connection import redact
 from tidemill.pod.limit import within
 from tidemill.pod.outcome import CHECK_SECONDS, NotYet
-from tidemill.protocol import CHECK_VARIABLE, NOT_YET
+from tidemill.protocol import CHECK_VARIABLE, LISTING, NOT_YET
 
 _LARGEST_OUTPUT = 1000
+# The listing must fit after it in the termination message, at four bytes a character.
+_LONGEST_REASON = 900
 
 
 def run() -> None:
@@ -26,8 +28,11 @@ def run() -> None:
             why = redact(str(reason))
             print(f"not yet: {why}", flush=True)
             if not pauses:
-                output.write_text(f"{NOT_YET} {why}", encoding="utf-8")
+                listing = reason.listing and f" {LISTING}{reason.listing}"
+                output.write_text(f"{NOT_YET} {why[:_LONGEST_REASON]}{listing}", encoding="utf-8", errors="replace")
                 return
+            if reason.listing:
+                check["settings"]["listing"] = reason.listing
             time.sleep(pauses.pop(0) if len(pauses) > 1 else pauses[0])
         else:
             print("the condition holds")

@@ -1,10 +1,52 @@
-"""Globs, with `*`, `?`, `[…]` and `**`."""
+"""Globs, with `*`, `?`, `[…]`, `**` and `{a,b}`."""
 
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-_LITERAL = re.compile(r"(?:[^*?\[]|\[[*?\[]\])*")
+from tidemill.pod.outcome import Failure
+
+MAX_ALTERNATIVES = 1000
+
+_LITERAL = re.compile(r"(?:[^*?\[]|\[[*?\[{},]\])*")
+_TOKEN = re.compile(r"\[!?\]?[^\]/]*\]|.", re.DOTALL)
+_RANGE = re.compile(r"([0-9]{1,9})\.\.([0-9]{1,9})")
+
+
+def alternatives(pattern: str) -> list[str]:
+    """The patterns that its braces stand for, as in bash. Inside `[…]`, a brace or comma is a plain character."""
+    # For each open brace, its choices so far, each with all its spellings.
+    groups: list[list[list[str]]] = [[[""]]]
+    for token in _TOKEN.findall(pattern):
+        if token == "{":
+            groups.append([[""]])
+        elif token == "," and groups[1:]:
+            groups[-1].append([""])
+        else:
+            endings = _spellings(groups.pop()) if token == "}" and groups[1:] else [token]
+            groups[-1][-1] = _joined(groups[-1][-1], endings)
+    # A brace that is never closed is a plain character.
+    patterns = groups[0][0]
+    for choices in groups[1:]:
+        for position, choice in enumerate(choices):
+            patterns = _joined(patterns, [("," if position else "{") + each for each in choice])
+    return list(dict.fromkeys(patterns))
+
+
+def _spellings(choices: list[list[str]]) -> list[str]:
+    if choices[1:]:
+        return [each for choice in choices for each in choice]
+    if not choices[0][1:] and (ends := _RANGE.fullmatch(choices[0][0])):
+        low, high = sorted(map(int, ends.groups()))
+        width = max(len(end) if end.startswith("0") else 0 for end in ends.groups())
+        return [str(number).zfill(width) for number in range(low, min(high, low + MAX_ALTERNATIVES) + 1)]
+    return [f"{{{each}}}" for each in choices[0]]
+
+
+def _joined(starts: list[str], endings: list[str]) -> list[str]:
+    if len(starts) * len(endings) > MAX_ALTERNATIVES:
+        raise Failure(f"the braces of the pattern give more than {MAX_ALTERNATIVES:,} alternatives; use * or […]")
+    return [start + ending for start in starts for ending in endings]
 
 
 def literal_start(pattern: str) -> tuple[str, bool]:
@@ -16,8 +58,9 @@ def literal_start(pattern: str) -> tuple[str, bool]:
 def matches_key(pattern: Sequence[str], key: Sequence[str]) -> bool:
     """Whether the key, or a folder that it lies in, matches. Both are split at "/"."""
     reached = {0}
-    for part in pattern:
-        if part == "**" and reached:
+    for position, part in enumerate(pattern, 1):
+        # A last ** stands for what lies in a folder, and not for the folder itself.
+        if part == "**" and reached and position < len(pattern):
             reached = set(range(min(reached), len(key) + 1))
         else:
             reached = {at + 1 for at in reached if at < len(key) and fnmatchcase(key[at], part or "*")}

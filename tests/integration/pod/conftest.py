@@ -9,6 +9,7 @@ import pytest
 from tests.e2e.servers import LOOPBACK, PASSWORD, closed_port, web_server
 from tidemill.api.sensor import Wait
 from tidemill.engine.checks import CONNECTION_PREFIX, NOT_YET, check_launch
+from tidemill.protocol import LISTING
 
 
 @pytest.fixture
@@ -16,8 +17,8 @@ def start(tmp_path):
     """Starts a check as the kubelet would."""
     started = []
 
-    def start(wait, secret=None, **context):
-        launch = check_launch(Wait.model_validate(wait), {"ds": "2024-03-05", **context})
+    def start(wait, secret=None, listing="", **context):
+        launch = check_launch(Wait.model_validate(wait), {"ds": "2024-03-05", **context}, listing)
         files = {"/dev/termination-log": "message", "/dev/shm/tidemill-output": "output"}
 
         def local(word):
@@ -46,11 +47,11 @@ def check(start, tmp_path):
         log = process.communicate(timeout=120)[0]
         message = (tmp_path / "message").read_text()
         assert PASSWORD not in log + message and "Traceback" not in log
-        result = SimpleNamespace(yes=None, not_yet="", error="")
+        result = SimpleNamespace(yes=None, not_yet="", listing="", error="")
         if process.returncode:
             result.error = log.splitlines()[-1]
         elif message.startswith(NOT_YET):
-            result.not_yet = message.removeprefix(NOT_YET + " ")
+            result.not_yet, _, result.listing = message.removeprefix(NOT_YET + " ").partition(f" {LISTING}")
         else:
             result.yes = json.loads(message or "true")
         print(result)

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import time
@@ -7,6 +6,13 @@ import pytest
 
 from tests.e2e.servers import LOOPBACK, PASSWORD, s3_server, web_server
 from tidemill.pod.limit import within
+from tidemill.pod.quiet import Listing
+
+
+def aged(listing):
+    """As if nothing had changed for a day before that check."""
+    seen = Listing.read(listing)
+    return str(seen._replace(quiet_since=seen.quiet_since - 86_400))
 
 
 def test_a_value_is_never_a_glob(check, tmp_path):
@@ -21,11 +27,11 @@ def test_quiet_for_looks_inside_a_folder(check, tmp_path):
     folder = tmp_path / "in"
     folder.mkdir()
     (folder / "part").touch()
-    os.utime(folder, (0, 0))
     wait = {"file": {"path": str(folder), "quietFor": "1h"}}
-    assert "in/part changed" in check(wait).not_yet
-    os.utime(folder / "part", (0, 0))
-    assert check(wait).yes == {"match": str(folder)}
+    listing = aged(check(wait).listing)
+    assert check(wait, listing=listing).yes == {"match": str(folder)}
+    (folder / "part").write_text("more")
+    assert "in/part changed" in check(wait, listing=listing).not_yet
 
 
 @pytest.mark.parametrize("condition", ["file", "shell"])
@@ -81,7 +87,7 @@ def test_credentials_go_only_to_the_connections_server(check, web):
 @pytest.fixture(scope="module")
 def s3():
     with s3_server(LOOPBACK) as server:
-        for key in ("day/_SUCCESS", "day/eu/part-1.csv", "day/part-2.csv", "odd/[a]* é%/x"):
+        for key in ("day/_SUCCESS", "day/eu/part-1.csv", "day/part-2.csv", "odd/[a]* é%/x", "empty/", "empty/sub/"):
             server.put(key)
         yield server
 
@@ -96,6 +102,14 @@ def s3():
         ("**/part-1.*", "day/eu/part-1.csv"),
         ("odd/{{ '[a]* é%' }}/x", "odd/[a]* é%/x"),
         ("odd/{{ '[a]* é%' }}/*", "odd/[a]* é%/x"),
+        ("day/**", "day/_SUCCESS"),
+        ("day/*.{tsv,csv}", "day/part-2.csv"),
+        ("{night,day}/part-{1..3}.csv", "day/part-2.csv"),
+        ("day/part-{{ '{1,2}' }}.csv", None),
+        ("empty", None),
+        ("empty/", None),
+        ("empty/**", None),
+        ("e*", None),
         ("day/_SUCC", None),
         ("*/part-1.csv", None),
         ("day/{{ '*' }}", None),
@@ -109,6 +123,17 @@ def test_keys_prefixes_and_globs(check, s3, key, match):
 def test_a_listing_goes_past_its_first_page(check, s3, monkeypatch):
     monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "1")
     assert check({"object": {"url": "s3://lake/*/*/x"}}, s3.secret).yes
+
+
+def test_an_object_that_the_last_check_did_not_see_has_just_arrived(check, s3):
+    """S3 dates an upload in parts by its start."""
+    wait = {"object": {"url": "s3://lake/slow/*", "quietFor": "1s"}}
+    nothing = aged(check(wait, s3.secret).listing)
+    s3.put("slow/part")
+    time.sleep(1.1)
+    seen = check(wait, s3.secret, listing=nothing)
+    assert "must be quiet" in seen.not_yet
+    assert check(wait, s3.secret, listing=aged(seen.listing)).yes == {"match": "s3://lake/slow/part"}
 
 
 def test_a_stores_errors_and_outages(check, s3, down):

@@ -1,6 +1,5 @@
 """Puts values into globs and URLs so that they stay text."""
 
-import glob
 import re
 from collections.abc import Sequence
 from urllib.parse import quote
@@ -14,11 +13,12 @@ _WEB = re.compile(r"https?://[^/?#\s]", re.IGNORECASE)
 _SCHEME = re.compile(r"[^/?#]*://")
 _IN_HOST = re.compile(r"[^/?#]*://[^/?#]*")
 _HOST_PART = re.compile(r"[A-Za-z0-9._-]*")
+_GLOB_SIGN = re.compile(r"[*?\[{},]")
 _RAW = "Make the whole URL one value, or add | raw to a part that you trust."
 
 
 def as_glob(pieces: Sequence[Piece]) -> str:
-    return "".join(glob.escape(piece.text) if piece.is_value else piece.text for piece in pieces)
+    return "".join(_GLOB_SIGN.sub(r"[\g<0>]", piece.text) if piece.is_value else piece.text for piece in pieces)
 
 
 def as_object_url(pieces: Sequence[Piece]) -> str:

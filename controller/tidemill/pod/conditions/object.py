@@ -5,27 +5,42 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 from obstore.exceptions import BaseError
 from obstore.store import ObjectStore, from_url
 
 from tidemill.pod import connection
-from tidemill.pod.globs import literal_start, matches_key
-from tidemill.pod.outcome import CONNECT_SECONDS, Failure, NotYet, first_when_quiet
+from tidemill.pod.globs import alternatives, literal_start, matches_key
+from tidemill.pod.outcome import CONNECT_SECONDS, Failure, NotYet
+from tidemill.pod.quiet import Entry, match_when_quiet
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
 
 _UNAVAILABLE = re.compile(r"status code: (5\d\d|429|408)|error sending request|timed out|request or response body")
 _LASTING = re.compile(r"certificate|/latest/api/token|/computeMetadata/|/metadata/identity/", re.IGNORECASE)
 _ANSWER = re.compile(r"status code: (\d+ [A-Za-z ]+)(?:.*?<Code>(.*?)</Code>\s*<Message>(.*?)</Message>)?", re.DOTALL)
 
 
-def check(url: str, quiet_for: float) -> dict[str, Any]:
+def check(url: str, quiet_for: float, listing: str = "") -> dict[str, Any]:
     scheme, _, rest = url.partition("://")
     bucket, _, pattern = rest.partition("/")
     root = f"{scheme.lower()}://{bucket}"
     try:
-        found = _matches(_open(root), pattern, in_order=not bucket.endswith("--x-s3"))
-        return first_when_quiet(((f"{root}/{key}", changed) for key, changed in found), url, quiet_for)
+        store, in_order = _open(root), not bucket.endswith("--x-s3")
+        matches = (found for each in alternatives(pattern) for found in _matches(store, each, in_order))
+        first = next((found for found in matches if not _is_folder_marker(store, found)), None)
+        entries = (
+            Entry(f"{root}/{found['path']}", (found["size"], found["e_tag"], changed), changed)
+            for found in chain([first] if first else [], matches)
+            for changed in [found["last_modified"].timestamp()]
+        )
+        # S3 dates an upload in parts by its start, and lists it only after its end.
+        return match_when_quiet(
+            first and f"{root}/{first['path']}", entries, url, quiet_for, listing, exact_dates=False
+        )
     except (BaseError, OSError) as error:
         raise _explain(root, str(error)) from None
 
@@ -41,12 +56,12 @@ def _open(root: str) -> ObjectStore:
     )
 
 
-def _matches(store: ObjectStore, pattern: str, in_order: bool) -> Iterator[tuple[str, float]]:
+def _matches(store: ObjectStore, pattern: str, in_order: bool) -> Iterator["ObjectMeta"]:
     start, is_whole = literal_start(pattern)
     folder, _, name = start.rpartition("/")
     if is_whole and name:
         with suppress(FileNotFoundError):
-            yield start, store.head(start)["last_modified"].timestamp()
+            yield store.head(start)
             return
         # It may be a folder. Only a listing tells that, or a missing bucket, from a missing key.
         folder, name = start, ""
@@ -57,9 +72,17 @@ def _matches(store: ObjectStore, pattern: str, in_order: bool) -> Iterator[tuple
         for found in page:
             key = found["path"]
             if matches_key(parts, key.split("/")):
-                yield key, found["last_modified"].timestamp()
+                yield found
             elif in_order and key > start and not key.startswith(start):
                 return
+
+
+def _is_folder_marker(store: ObjectStore, found: "ObjectMeta") -> bool:
+    """Consoles and Hadoop make a folder as the empty object `NAME/`, which a listing gives as `NAME`."""
+    try:
+        return not found["size"] and not store.head(found["path"])
+    except FileNotFoundError:
+        return True
 
 
 def _explain(root: str, text: str) -> Exception:
