@@ -171,6 +171,9 @@ spec:
                   creationTimestamp:
                     type: string
                     description: When that was.
+                  nameGenerated:
+                    type: boolean
+                    description: It had a `generateName`, which some backup tools drop.
                 description: What it was before any restore from a backup.
             description: Its events, and who produces and consumes them.
             x-kubernetes-map-type: atomic

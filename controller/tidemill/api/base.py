@@ -1,6 +1,6 @@
 """What every model shares."""
 
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NotRequired, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator, with_config
 from pydantic.alias_generators import to_camel
@@ -101,6 +101,8 @@ class Identity(TypedDict):
     """The UID that the object was first created with."""
     creationTimestamp: str
     """When that was."""
+    nameGenerated: NotRequired[bool]
+    """It had a `generateName`, which some backup tools drop."""
 
 
 @documented

@@ -26,6 +26,11 @@ _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
 
 
+def is_ours(key: str) -> bool:
+    """For a label or an annotation."""
+    return key.partition("/")[0].endswith(GROUP)
+
+
 def digest(*parts: object) -> str:
     return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=5).hexdigest()
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from tidemill.api.base import Identity, Json
 from tidemill.api.dataset import DatasetStatus
 from tidemill.api.kinds import WORKFLOW, Kind
-from tidemill.api.names import GROUP
+from tidemill.api.names import is_ours
 from tidemill.api.run import RunStatus
 from tidemill.api.times import stamp, unstamp
 from tidemill.api.workflow import WorkflowStatus
@@ -56,7 +56,7 @@ class Stored(Generic[S]):
             created=unstamp(identity["creationTimestamp"]),
             identity_stored=identity is not metadata,
             deleting="deletionTimestamp" in metadata,
-            name_generated="generateName" in metadata,
+            name_generated="generateName" in metadata or "nameGenerated" in identity,
             labels=_ours(metadata.get("labels")),
             annotations=_ours(metadata.get("annotations")),
             owners=metadata.get("ownerReferences", []),
@@ -67,12 +67,18 @@ class Stored(Generic[S]):
     @property
     def identity(self) -> Identity:
         """It is stored with every status, since `kubectl replace` wipes annotations and a copy shares them."""
-        return {"uid": self.first_uid, "creationTimestamp": stamp(self.created)}
+        identity: Identity = {"uid": self.first_uid, "creationTimestamp": stamp(self.created)}
+        return identity | {"nameGenerated": True} if self.name_generated else identity
 
     @property
     def workflow_uid(self) -> str | None:
         """That of the Workflow which owns this run or backfill."""
         return next((owner["uid"] for owner in self.owners if owner["kind"] == WORKFLOW.name), None)
+
+    @property
+    def named_by_user(self) -> bool:
+        """Such a run or backfill may be in Git, from where it would be created and run again if it went."""
+        return not self.name_generated and "origin" not in self.spec
 
     def owner_reference(self) -> Json:
         return self.kind.owner_reference(self.name, self.uid)
@@ -84,4 +90,4 @@ StoredWorkflow = Stored[WorkflowStatus]
 
 
 def _ours(entries: Mapping[str, str] | None) -> dict[str, str]:
-    return {key: value for key, value in (entries or {}).items() if key.partition("/")[0].endswith(GROUP)}
+    return {key: value for key, value in (entries or {}).items() if is_ours(key)}

@@ -15,10 +15,7 @@ from tidemill.engine.world import World
 
 
 def surplus_runs(runs: Sequence[StoredRun], keep: Retention) -> Iterator[StoredRun]:
-    # A run that a user created under a fixed name stays, or GitOps would create it again.
-    finished = [
-        run for run in runs if run.status.get("phase") in FINISHED and (run.name_generated or "origin" in run.spec)
-    ]
+    finished = [run for run in runs if run.status.get("phase") in FINISHED and not run.named_by_user]
     finished.sort(key=lambda run: unstamp(run.status["finishedAt"]), reverse=True)
     succeeded = [run for run in finished if run.status["phase"] == "Succeeded"]
     failed = [run for run in finished if run.status["phase"] != "Succeeded"]
@@ -30,6 +27,8 @@ def has_business(run: StoredRun, world: World) -> bool:
     parent = world.run(name) if (name := run.spec.get("origin", {}).get("parent")) else None
     return bool(
         unanswered(run)
+        # It has yet to be adopted, and its stored values with it.
+        or not run.workflow_uid
         or "outbox" in run.status
         or "lateCreateUntil" in run.status
         or any(map(is_pending, run.status.get("notifications", ())))

@@ -13,6 +13,7 @@ from tidemill.engine.status import Hold, show, size_of
 from tidemill.engine.ticking import Ticking
 from tidemill.engine.timetable import Interval
 from tidemill.engine.world import World
+from tidemill.text import some
 
 _LONGEST_OUTBOX = 100
 
@@ -38,6 +39,11 @@ def trigger_runs(
     if is_suspended(workflow):
         cure = "set spec.suspend to false" if workflow.spec.get("suspend") else f"tidemill resume {workflow.name}"
         show(status, Hold("Suspended", f"no scheduled runs start. To go on: {cure}"))
+        return []
+    # They may yet turn out to have been orphaned, and then their intervals need no second run.
+    if left := world.runs_left_behind(workflow):
+        earlier = f"the runs of an earlier Workflow of this name: {some([run.name for run in left])}"
+        show(status, Hold("Replacing", f"waiting for the garbage collector to delete {earlier}"))
         return []
     consuming = (
         Consuming(workflow, status, plan, schedule.datasets, world, effects) if schedule and schedule.datasets else None

@@ -52,7 +52,11 @@ class World(Protocol):
 
     def run(self, name: str) -> StoredRun | None: ...
 
-    def runs_of(self, workflow: str) -> Sequence[StoredRun]: ...
+    def runs_of(self, workflow: str) -> Sequence[StoredRun]:
+        """Like `backfills_of`, it leaves out those of an earlier Workflow of this name."""
+
+    def runs_left_behind(self, workflow: StoredWorkflow) -> Sequence[StoredRun]:
+        """Those of an earlier Workflow of its name, which have yet to be deleted or orphaned."""
 
     def sighting(self, owner: Stored[Any], job_name: str, job_uid: str | None = None) -> Sighting: ...
 

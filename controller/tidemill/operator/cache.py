@@ -81,7 +81,9 @@ class Cache:
             case kinds.EVENT:
                 self._job_changed(self.jobs.put_warning(uid, body["involvedObject"]["uid"], observed.warning_of(body)))
             case kinds.REVISION:
-                owner = self._revision_owners.setdefault(uid, observed.controller_uid(metadata))
+                if uid in self._revision_owners:
+                    _discard(self._revisions, self._revision_owners[uid], uid)
+                owner = self._revision_owners[uid] = observed.controller_uid(metadata)
                 self._revisions.setdefault(owner, {})[uid] = metadata["name"]
             case _:
                 self._put_resource(Stored.of(kind, body))

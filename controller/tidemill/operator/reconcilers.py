@@ -8,7 +8,7 @@ from tidemill.api import kinds
 from tidemill.api.pool import PoolStatus
 from tidemill.api.run import FINISHED
 from tidemill.engine.admission import Lot, claims_of
-from tidemill.engine.adoption import adoption_patch
+from tidemill.engine.adoption import adoption_patch, is_left_behind, revision_owners
 from tidemill.engine.backfill import advance_backfill
 from tidemill.engine.dataset import advance_dataset
 from tidemill.engine.effects import CreateJob, Decision, Effects
@@ -18,6 +18,7 @@ from tidemill.engine.start import config_maps_needed
 from tidemill.engine.status import Hold, show
 from tidemill.engine.workflow import advance_workflow
 from tidemill.kube.client import Client
+from tidemill.kube.errors import ApiError
 from tidemill.operator import pacing
 from tidemill.operator.actions import Actions
 from tidemill.operator.cache import Cache, Record
@@ -89,13 +90,13 @@ class Reconcilers:
         return Outcome(wrote=await self.recorder.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True)))
 
     async def _backfill(self, backfill: Record, view: View) -> Outcome:
-        if "cursor" not in backfill.status and await self._adopt(backfill, view):
+        if await self._adopt(backfill, view):
             return Outcome()
         decision = await self._decide(backfill, lambda: advance_backfill(backfill, view, self.clock()))
         return Outcome(wrote=await self.recorder.apply(backfill, decision))
 
     async def _run(self, run: StoredRun, view: View) -> Outcome:
-        if "startedAt" not in run.status and await self._adopt(run, view):
+        if await self._adopt(run, view):
             return Outcome()
         loaded = await self._load(run, view)
         decision = await self._decide(run, lambda: advance_run(run, loaded, view, self.clock()))
@@ -133,9 +134,13 @@ class Reconcilers:
         return Loaded()
 
     async def _adopt(self, child: Record, view: View) -> bool:
-        """Returns whether the object was changed, in which case another pass follows."""
+        """Returns whether this pass must end: the object was changed, or is about to be deleted."""
         name = child.spec["workflow"]
         workflow = self.cache.get(Key(kinds.WORKFLOW, child.namespace, name))
+        if workflow is None or child.workflow_uid != workflow.uid:
+            view.workflow(name)
+        if is_left_behind(child, workflow):
+            return True
         patch = adoption_patch(child, None if workflow is None or workflow.deleting else workflow)
         if patch is None:
             return False
@@ -145,5 +150,16 @@ class Reconcilers:
             await self.actions.refresh(kinds.WORKFLOW, child.namespace, name, workflow.uid if workflow else None)
             if workflow and workflow.uid in self.cache.by_uid:
                 self.definitions.current_for[workflow.uid] = newest
-        await self.actions.patch(child, adoption_patch(child, view.workflow(name)) or {})
+        workflow = view.workflow(name)
+        if child.kind is kinds.RUN and not child.workflow_uid:
+            await self._adopt_revisions(child, workflow)
+        await self.actions.patch(child, adoption_patch(child, workflow) or {})
         return True
+
+    async def _adopt_revisions(self, run: StoredRun, workflow: StoredWorkflow | None) -> None:
+        for name, owner in revision_owners(run, workflow).items():
+            try:
+                await self.client.merge(kinds.REVISION, run.namespace, name, {"metadata": {"ownerReferences": [owner]}})
+            except ApiError as error:
+                if error.code != 404:
+                    raise

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tidemill.api import kinds
 from tidemill.api.kinds import Kind
 from tidemill.engine.admission import Allocator, Claims, Lot, Rank
+from tidemill.engine.adoption import is_left_behind
 from tidemill.engine.job import Installation
 from tidemill.engine.links import Relation
 from tidemill.engine.observed import Job, Refusal, Sighting
@@ -33,7 +34,7 @@ def topics_of(old: Record | None, new: Record | None) -> Iterator[Hashable]:
 
 
 def _outline(child: Record) -> object:
-    return [child.status.get(key) for key in ("phase", "reason", "finishedAt", "active")]
+    return child.owners, child.deleting, [child.status.get(key) for key in ("phase", "reason", "finishedAt", "active")]
 
 
 @dataclass(slots=True)
@@ -56,10 +57,11 @@ class View:
         self.interests.note(self.reader, key if with_status else ("spec", key))
         return self.cache.get(key)
 
-    def _children(self, kind: Kind, workflow: str) -> list[Record]:
+    def _children(self, kind: Kind, workflow: str, *, left_behind: bool = False) -> list[Record]:
         family = Key(kind, self.reader.namespace, workflow)
         self.interests.note(self.reader, ("family", family))
-        return self.cache.children(*family)
+        current = self._get(kinds.WORKFLOW, workflow, with_status=False)
+        return [child for child in self.cache.children(*family) if is_left_behind(child, current) == left_behind]
 
     def room(self, lot: Lot, size: int, holder: str, rank: Rank) -> int:
         asked = lot, size, holder, rank
@@ -111,6 +113,9 @@ class View:
 
     def runs_of(self, workflow: str) -> Sequence[StoredRun]:
         return self._children(kinds.RUN, workflow)
+
+    def runs_left_behind(self, workflow: StoredWorkflow) -> Sequence[StoredRun]:
+        return [run for run in self._children(kinds.RUN, workflow.name, left_behind=True) if not run.deleting]
 
     def sighting(self, owner: Record, job_name: str, job_uid: str | None = None) -> Sighting:
         seen = self.cache.jobs.sighting(owner.uid, job_name, job_uid)

@@ -21,6 +21,7 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list, watch, create]
+# Those that come from a restore are patched to have an owner again.
 - apiGroups: [apps]
   resources: [controllerrevisions]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]

@@ -2172,6 +2172,9 @@ spec:
                   creationTimestamp:
                     type: string
                     description: When that was.
+                  nameGenerated:
+                    type: boolean
+                    description: It had a `generateName`, which some backup tools drop.
                 description: What it was before any restore from a backup.
             description: What the operator has seen and decided.
             x-kubernetes-map-type: atomic
