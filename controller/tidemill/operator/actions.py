@@ -83,7 +83,7 @@ class Actions:
     async def _create(self, kind: Kind, owner: Record, manifest: Json) -> None:
         name = manifest["metadata"]["name"]
         # An earlier refusal does not tell what became of this request, should it get no reply.
-        self._cache.jobs.peek(owner.uid).refusals.pop(name, None)
+        self._cache.jobs.attempt(owner.uid, name).refusal = None
         try:
             body = await self._client.ensure(kind, owner.namespace, manifest)
         except ApiError as error:
@@ -95,14 +95,14 @@ class Actions:
                 self._cache.put(kind, body)
                 return
             refusal = Refusal(409, f"another Job has the name {name}", self._clock())
-        self._cache.jobs.owned(owner.uid).refusals[name] = refusal
+        self._cache.jobs.open_attempt(owner.uid, name).refusal = refusal
         self._queue.add(key_of(owner))
 
     async def _read_evictions(self, owner: Record, name: str, pod: Pod) -> None:
         fields = f"involvedObject.uid={pod.uid},reason=Evicted"
         async for event in self._client.list(kinds.EVENT, owner.namespace, fields=fields):
             self._cache.put(kinds.EVENT, event)
-        self._cache.jobs.owned(owner.uid).evictions_read.add(name)
+        self._cache.jobs.open_attempt(owner.uid, name).evictions_read = True
         self._queue.add(key_of(owner))
 
     async def _read_log(self, owner: Record, name: str, pod: Pod, lines: int) -> None:
@@ -113,7 +113,7 @@ class Actions:
             if error.code in _TRANSIENT:
                 raise
             log = Refusal(error.code, str(error), self._clock())
-        self._cache.jobs.owned(owner.uid).logs[name] = log
+        self._cache.jobs.open_attempt(owner.uid, name).log = log
         self._queue.add(key_of(owner), urgent=True)
 
     async def _stop(self, namespace: str, pod: Pod) -> None:
@@ -131,7 +131,7 @@ class Actions:
         async for pod in self._client.list(kinds.POD, namespace, labels=f"{names.WORKFLOW_LABEL},job-name={name}"):
             self._cache.put(kinds.POD, pod)
         killed = False
-        job = self._cache.jobs.peek(owner.uid).jobs.get(name)
+        job = self._cache.jobs.attempt(owner.uid, name).job
         if job is None and uid is None:
             # The Job controller's Event outlives a Job that was deleted.
             async for event in self._client.list(
@@ -146,5 +146,5 @@ class Actions:
                 is_main = subject.get("fieldPath") == f"spec.containers{{{names.MAIN_CONTAINER}}}"
                 killed = killed or (is_main and subject["name"].startswith(f"{name}-"))
         if asked.had_pod or job is None or job.gone or job.result:
-            self._cache.jobs.owned(owner.uid).verified[name] = LiveRead(job.uid if job else uid, killed)
+            self._cache.jobs.open_attempt(owner.uid, name).live_read = LiveRead(job.uid if job else uid, killed)
         self._queue.add(key_of(owner))

@@ -1,6 +1,6 @@
 """The Jobs of each owner, with their pods and warning Events."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,17 +15,52 @@ class LiveRead(NamedTuple):
 
 
 @dataclass(slots=True)
-class Owned:
-    """What is known about the things that one object has created, or tried to, by name."""
+class AttemptRecord:
+    """What is known under one name: the Job, and the replies to the owner's own calls about it."""
 
-    jobs: dict[str, Job] = field(default_factory=dict)
-    unfinished: dict[str, None] = field(default_factory=dict)
-    refusals: dict[str, Refusal] = field(default_factory=dict)
-    verified: dict[str, LiveRead] = field(default_factory=dict)
-    evictions_read: set[str] = field(default_factory=set)
-    logs: dict[str, bytes | Refusal] = field(default_factory=dict)
+    job: Job | None = None
+    refusal: Refusal | None = None
+    live_read: LiveRead | None = None
+    evictions_read: bool = False
+    log: bytes | Refusal | None = None
+
+
+@dataclass(slots=True)
+class _Owner:
+    attempts: dict[str, AttemptRecord] = field(default_factory=dict)
+    unsettled: dict[str, AttemptRecord] = field(default_factory=dict)
+    """Those with news, or with something that may run. A pass looks at no others, however large the run."""
     followed: Collection[str] | None = None
     """The Jobs whose verdict the owner has yet to store. None until the owner has had a pass."""
+
+
+class _PodRecord(NamedTuple):
+    pod: Pod
+    deleted: bool = False
+
+
+class _Warnings:
+    """The newest warning Event about each Job or pod."""
+
+    def __init__(self) -> None:
+        self._by_subject: dict[str, tuple[str, Hold]] = {}
+        self._subjects: dict[str, str] = {}
+
+    def about(self, subject_uid: str) -> Hold | None:
+        return self._by_subject.get(subject_uid, (None, None))[1]
+
+    def put(self, uid: str, subject_uid: str, warning: Hold) -> bool:
+        """Returns whether that changed the subject's warning."""
+        earlier = self.about(subject_uid)
+        if earlier and earlier.reason == "Evicted":
+            return False
+        self._by_subject[subject_uid], self._subjects[uid] = (uid, warning), subject_uid
+        return warning != earlier
+
+    def delete(self, uid: str) -> None:
+        subject = self._subjects.pop(uid, "")
+        if subject in self._by_subject and self._by_subject[subject][0] == uid:
+            del self._by_subject[subject]
 
 
 class JobIndex:
@@ -33,39 +68,44 @@ class JobIndex:
 
     def __init__(self) -> None:
         self.jobs: dict[str, Job] = {}
-        self._owned: dict[str, Owned] = {}
+        self._owners: dict[str, _Owner] = {}
+        # Pods and Events name only a UID, and may arrive before their Job or outlive it.
         self._pods: dict[str, Pod] = {}
-        self._pods_of: dict[str, dict[str, Pod]] = {}
-        self._deleted_pods: set[str] = set()
-        self._warnings: dict[str, tuple[str, Hold]] = {}
-        self._warning_subjects: dict[str, str] = {}
+        self._pods_of: dict[str, dict[str, _PodRecord]] = {}
+        self._warnings = _Warnings()
 
-    def owned(self, owner_uid: str) -> Owned:
-        return self._owned.get(owner_uid) or self._owned.setdefault(owner_uid, Owned())
+    def attempt(self, owner_uid: str, name: str) -> AttemptRecord:
+        """The record as it is, or an empty one that is not kept."""
+        return self._owner(owner_uid).attempts.get(name) or AttemptRecord()
 
-    def peek(self, owner_uid: str) -> Owned:
-        return self._owned.get(owner_uid) or Owned()
+    def open_attempt(self, owner_uid: str, name: str) -> AttemptRecord:
+        """The record, for adding news that the owner's next pass must see."""
+        owner = self._owners.get(owner_uid) or self._owners.setdefault(owner_uid, _Owner())
+        owner.unsettled[name] = owner.attempts.get(name) or owner.attempts.setdefault(name, AttemptRecord())
+        return owner.unsettled[name]
+
+    def jobs_of(self, owner_uid: str) -> list[Job]:
+        return [each.job for each in self._owner(owner_uid).attempts.values() if each.job]
+
+    def unsettled_jobs(self, owner_uid: str) -> list[Job]:
+        return [each.job for each in self._owner(owner_uid).unsettled.values() if each.job]
 
     def pods_of(self, job_uid: str) -> list[Pod]:
-        return sorted(self._pods_of.get(job_uid, {}).values(), key=lambda pod: pod.created)
+        return sorted((each.pod for each in self._pods_of.get(job_uid, {}).values()), key=lambda pod: pod.created)
 
     def sighting(self, owner_uid: str, name: str, job_uid: str | None) -> Sighting:
-        owned = self.peek(owner_uid)
-        job = owned.jobs.get(name)
-        uid = job.uid if job else job_uid or ""
-        pods = self.pods_of(uid)
-        _, warning = self._warnings.get(pods[0].uid if pods else uid, (None, None))
-        read = owned.verified.get(name)
-        verified = read is not None and (read.job_uid or "") == uid
+        attempt = self.attempt(owner_uid, name)
+        uid, read = attempt.job.uid if attempt.job else job_uid, attempt.live_read
+        pods = self.pods_of(uid or "")
         return Sighting(
-            job,
+            attempt.job,
             pods,
-            warning,
-            owned.refusals.get(name),
-            verified,
+            self._warnings.about(pods[0].uid if pods else uid or ""),
+            attempt.refusal,
+            read is not None and read.job_uid == uid,
             read is not None and read.killed,
-            name in owned.evictions_read,
-            owned.logs.get(name),
+            attempt.evictions_read,
+            attempt.log,
         )
 
     def is_final(self, pod_uid: str) -> bool:
@@ -75,7 +115,7 @@ class JobIndex:
 
     def has_new_exit(self, job: Job) -> bool:
         """Whether its container has exited, and its owner has yet to store what follows from that."""
-        followed = self.peek(job.owner_uid).followed
+        followed = self._owner(job.owner_uid).followed
         return (followed is None or job.name in followed) and any(pod.exit for pod in self.pods_of(job.uid))
 
     # Each change returns the UID of the Job that it concerns, or None if it changes no decision.
@@ -85,14 +125,14 @@ class JobIndex:
             # A Job that is orphaned keeps its place, so that its record stays in one piece.
             job = replace(job, owner_uid=earlier.owner_uid, had_pod=job.had_pod or earlier.had_pod)
             if job == replace(earlier, had_pod=job.had_pod):
-                self.jobs[job.uid] = self._owned[job.owner_uid].jobs[job.name] = job
+                self.jobs[job.uid] = self.attempt(job.owner_uid, job.name).job = job
                 return None
-        owned = self.owned(job.owner_uid)
-        if (namesake := owned.jobs.get(job.name)) and namesake.uid != job.uid:
-            self._drop_job(namesake)
-        self.jobs[job.uid] = owned.jobs[job.name] = job
-        owned.unfinished[job.name] = None
-        owned.verified.pop(job.name, None)
+        attempt = self.open_attempt(job.owner_uid, job.name)
+        if attempt.job and attempt.job.uid != job.uid:
+            self._drop_deleted_pods(attempt.job)
+            del self.jobs[attempt.job.uid]
+        self.jobs[job.uid] = attempt.job = job
+        attempt.live_read = None
         return job.uid
 
     def delete_job(self, uid: str, *, unseen: bool = False) -> str | None:
@@ -101,83 +141,81 @@ class JobIndex:
     def put_pod(self, pod: Pod) -> str | None:
         if earlier := self._pods.get(pod.uid):
             pod = pod.after(earlier)
-        return None if pod == earlier else self._store_pod(pod)
+        return None if pod == earlier else self._store_pod(_PodRecord(pod))
 
     def delete_pod(self, uid: str) -> str | None:
         pod = self._pods[uid]
         if pod.job_uid not in self.jobs:
             self._drop_pod(pod)
             return pod.job_uid
-        self._deleted_pods.add(uid)
-        return self._store_pod(pod.gone())
+        return self._store_pod(_PodRecord(pod.gone(), deleted=True))
 
     def put_warning(self, uid: str, subject_uid: str, warning: Hold) -> str | None:
-        _, earlier = self._warnings.get(subject_uid, (None, None))
-        if earlier and earlier.reason == "Evicted":
+        if not self._warnings.put(uid, subject_uid, warning):
             return None
-        self._warnings[subject_uid], self._warning_subjects[uid] = (uid, warning), subject_uid
         pod = self._pods.get(subject_uid)
-        return None if warning == earlier else pod.job_uid if pod else subject_uid
+        return pod.job_uid if pod else subject_uid
 
     def delete_warning(self, uid: str) -> None:
-        subject = self._warning_subjects.pop(uid, "")
-        if subject in self._warnings and self._warnings[subject][0] == uid:
-            del self._warnings[subject]
+        self._warnings.delete(uid)
 
     def running(self, owner_uid: str) -> list[Job]:
-        owned = self.peek(owner_uid)
-        return [job for name in owned.unfinished if self._may_run(job := owned.jobs[name])]
+        return [job for job in self.unsettled_jobs(owner_uid) if self._may_run(job)]
 
     def settled(self) -> list[Job]:
         """The finished Jobs that nobody needs but for their logs."""
         return [
-            job
-            for owned in self._owned.values()
-            if owned.followed is not None
-            for name, job in owned.jobs.items()
-            if job.result and name not in owned.unfinished and name not in owned.followed
+            each.job
+            for owner in self._owners.values()
+            if owner.followed is not None
+            for name, each in owner.attempts.items()
+            if each.job and each.job.result and name not in owner.unsettled and name not in owner.followed
         ]
+
+    def release(self, owner_uid: str, followed: Collection[str] | None = None) -> None:
+        """Forget what the owner's stored status no longer needs. Without `followed`, there is no such owner."""
+        owner = self._owner(owner_uid)
+        owner.followed = followed
+        for name, attempt in list(owner.unsettled.items()):
+            if name not in (followed or ()):
+                self._settle(owner, name, attempt.job)
+            elif attempt.live_read and not attempt.live_read.job_uid:
+                # That there is no Job yet holds for one pass only, since a create may be on its way.
+                attempt.live_read = None
+        if not owner.attempts:
+            self._owners.pop(owner_uid, None)
+
+    def _settle(self, owner: _Owner, name: str, job: Job | None) -> None:
+        owner.attempts[name] = owner.unsettled[name] = AttemptRecord(job)
+        if job and self._may_run(job):
+            return
+        del owner.unsettled[name]
+        if job:
+            self._drop_deleted_pods(job)
+        if job and job.gone:
+            del self.jobs[job.uid]
+        if not job or job.gone:
+            del owner.attempts[name]
+
+    def _owner(self, uid: str) -> _Owner:
+        return self._owners.get(uid) or _Owner()
 
     def _may_run(self, job: Job) -> bool:
         return not (job.result or job.gone) or any(pod.live for pod in self.pods_of(job.uid))
 
-    def release(self, owner_uid: str, followed: Collection[str] | None = None) -> None:
-        """Forget what the owner's stored status no longer needs. Without `followed`, there is no such owner."""
-        owned = self.peek(owner_uid)
-        owned.followed, followed = followed, followed or ()
-        for name in [name for name in owned.unfinished if name not in followed]:
-            job = owned.jobs[name]
-            if self._may_run(job):
-                continue
-            self._drop_deleted(self.pods_of(job.uid))
-            del owned.unfinished[name]
-            if job.gone:
-                self._drop_job(job)
-        owned.refusals = {name: refusal for name, refusal in owned.refusals.items() if name in followed}
-        # That there is no Job yet holds for one pass only, since a create may be on its way.
-        owned.verified = {name: read for name, read in owned.verified.items() if name in followed and read.job_uid}
-        owned.evictions_read = {name for name in owned.evictions_read if name in followed}
-        owned.logs = {name: log for name, log in owned.logs.items() if name in followed}
-        if not owned.jobs and not owned.refusals and not owned.verified and not owned.evictions_read:
-            self._owned.pop(owner_uid, None)
-
-    def _store_pod(self, pod: Pod) -> str:
-        self._pods[pod.uid] = self._pods_of.setdefault(pod.job_uid, {})[pod.uid] = pod
+    def _store_pod(self, record: _PodRecord) -> str:
+        pod = self._pods[record.pod.uid] = record.pod
+        self._pods_of.setdefault(pod.job_uid, {})[pod.uid] = record
         if job := self.jobs.get(pod.job_uid):
-            self.owned(job.owner_uid).unfinished[job.name] = None
+            self.open_attempt(job.owner_uid, job.name)
         return pod.job_uid
 
-    def _drop_deleted(self, pods: Iterable[Pod]) -> None:
-        for pod in pods:
-            if pod.uid in self._deleted_pods:
+    def _drop_deleted_pods(self, job: Job) -> None:
+        for pod, deleted in list(self._pods_of.get(job.uid, {}).values()):
+            if deleted:
                 self._drop_pod(pod)
 
     def _drop_pod(self, pod: Pod) -> None:
-        self._deleted_pods.discard(pod.uid)
         del self._pods[pod.uid], self._pods_of[pod.job_uid][pod.uid]
         if not self._pods_of[pod.job_uid]:
             del self._pods_of[pod.job_uid]
-
-    def _drop_job(self, job: Job) -> None:
-        self._drop_deleted(self.pods_of(job.uid))
-        del self.jobs[job.uid], self._owned[job.owner_uid].jobs[job.name]

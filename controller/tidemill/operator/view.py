@@ -99,7 +99,7 @@ class View:
         return self._children(kinds.BACKFILL, workflow)
 
     def jobs_of(self, owner: Record) -> Iterable[Job]:
-        return list(self.cache.jobs.peek(owner.uid).jobs.values())
+        return self.cache.jobs.jobs_of(owner.uid)
 
     def workflow(self, name: str, *, with_status: bool = False) -> StoredWorkflow | None:
         workflow = self._get(kinds.WORKFLOW, name, with_status=with_status)
@@ -125,7 +125,7 @@ class View:
         return seen
 
     def refusal(self, owner: Record, name: str) -> Refusal | None:
-        return self.cache.jobs.peek(owner.uid).refusals.get(name)
+        return self.cache.jobs.attempt(owner.uid, name).refusal
 
     def unfinished_jobs(self, owner: Record) -> Iterable[str]:
-        return list(self.cache.jobs.peek(owner.uid).unfinished)
+        return [job.name for job in self.cache.jobs.unsettled_jobs(owner.uid)]
