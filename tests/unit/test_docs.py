@@ -27,7 +27,7 @@ OTHER_WORDS = {
     "values of fields": "Approve Reject Cancel MarkSucceeded MarkFailed All Missing And Batch Partition End",
     "notified events": "TaskRetrying",
     "Kubernetes' own": "Always Never Job Complete FailureTarget DisruptionTarget TerminationByKubelet PodScheduled"
-    " PodReadyToStartContainers ContainerCreating PodInitializing RuntimeDefault FallbackToLogsOnError",
+    " PodReadyToStartContainers ContainerCreating PodInitializing RuntimeDefault FallbackToLogsOnError File",
     "text": "Backfill Run Date Task Cause Pod Track Mi Ki Gi Ti Pi Ei",
 }
 

@@ -21,6 +21,10 @@ ACTIVE = ("Starting", "Running")
 # The API server gives up on a request after this long.
 _REQUEST_TIMEOUT = timedelta(seconds=60)
 _LOG_LINES = 20
+_BROKEN_PIPE = (
+    ": a broken pipe. Under pipefail, a pipeline fails if a command such as head stops reading early."
+    " Use one that reads to the end, such as sed -n 1p, or write set +o pipefail before it"
+)
 
 
 @dataclass(slots=True)
@@ -113,7 +117,8 @@ class Attempt:
             return self._succeeded(pod, exit)
         if exit.code in (self.settings.skip_exit_codes or ()):
             return Verdict("Skipped", "SkipExitCode", f"exit code {exit.code} is in skipExitCodes", exit.code)
-        return Verdict("Failed", exit.reason or "Error", _with_log(f"exit code {exit.code}", exit), exit.code)
+        hint = _BROKEN_PIPE if exit.code == 141 and pod.supervised else ""
+        return Verdict("Failed", exit.reason or "Error", _with_log(f"exit code {exit.code}{hint}", exit), exit.code)
 
     def _succeeded(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
         lines, log = log_lines_needed(exit), self.seen.log

@@ -15,6 +15,7 @@ from tidemill.engine.launch import Launch
 from tidemill.engine.merge import merge
 from tidemill.engine.problems import Problem
 from tidemill.engine.records import Stored
+from tidemill.engine.secrets import with_masking
 from tidemill.protocol import CONNECTION_PREFIX
 
 # The names of Tidemill's Jobs and their pods.
@@ -138,6 +139,9 @@ def job_manifest(
     spec.setdefault("automountServiceAccountToken", "serviceAccountName" in spec)
     # Retries are Tidemill's, each with a Job of its own.
     spec["restartPolicy"] = "Never"
+    spec["containers"] = [
+        with_masking(each, spec) if each["name"] == names.MAIN_CONTAINER else each for each in spec["containers"]
+    ]
     metadata = given.get("metadata", {})
     labels = metadata.get("labels", {}) | key.labels()
     # So that its slots stay counted if its run is deleted.

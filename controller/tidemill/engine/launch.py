@@ -1,11 +1,13 @@
 """The command line that carries out a task's action."""
 
+import shlex
 from typing import NamedTuple
 
 from tidemill.api.task import Task
 from tidemill.engine import template
 from tidemill.engine.written import COMPACT, dumps
 from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH
+from tidemill.runner.sources import python_source
 
 TERMINATION_LOG = "/dev/termination-log"
 # Writable for any user and with a read-only root, and needs no volume.
@@ -36,20 +38,10 @@ echo "{OUTPUT_LINE}$size $sum" >"$0"
 """
 # On the script's first line, so that the shell's line numbers are the author's.
 PIPEFAIL = "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi; "
-_CALLER = """\
-import importlib, inspect, json, os, sys
-module, _, path = sys.argv.pop().partition(":")
-target = importlib.import_module(module)
-for name in path.split("."):
-    target = getattr(target, name)
-result = target(**json.loads(os.environ["TIDEMILL_KWARGS"]))
-if inspect.iscoroutine(result):
-    import asyncio
-    result = asyncio.run(result)
-if result is not None:
-    with open(os.environ["TIDEMILL_OUTPUT"], "w", encoding="utf-8") as output:
-        json.dump(result, output, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-"""
+PYTHON = ["python3", "-u", "-c"]
+HELPER = ["python3", "-m", "tidemill.pod"]
+# Only shells agree on an option that takes a script, so any other program gets it as a file.
+_FROM_FILE = 'printf %s "$1" >"$TIDEMILL_OUTPUT.script" && exec {} "$TIDEMILL_OUTPUT.script"'
 
 
 class Launch(NamedTuple):
@@ -61,19 +53,30 @@ class Launch(NamedTuple):
 
 
 def launch(task: Task, context: template.Context) -> Launch:
-    if task.shell is not None:
-        script = template.render_script(task.shell, context)
-        return supervised(["/bin/sh", "-ec", PIPEFAIL + script.text], script.env)
-    if task.bash is not None:
-        script = template.render_script(task.bash, context)
-        return supervised(["bash", "-eo", "pipefail", "-c", script.text], script.env)
+    if (source := task.shell if task.bash is None else task.bash) is not None:
+        script, named = template.render_script(source, context), template.interpreter_of(source)
+        if task.bash is not None and (not named or named[0].endswith(("/sh", "bash")) or named[0] == "sh"):
+            return supervised(["bash", *named[1:], "-eo", "pipefail", "-c", script.text], script.env)
+        start = PIPEFAIL if template.is_shell(named) else ""
+        return supervised([*script_command(named), start + script.text], script.env)
     if task.python is not None:
-        return supervised(["python3", "-u", "-c", task.python], {})
+        return _python("python", task.name, task.python, {})
     if task.call:
         kwargs = dumps(template.render_value(task.call.kwargs or {}, context), separators=COMPACT)
-        return supervised(["python3", "-u", "-c", _CALLER, task.call.function], {"TIDEMILL_KWARGS": kwargs})
+        return _python("call", task.name, task.call.function, {"TIDEMILL_KWARGS": kwargs})
     command, args, env = template.render_argv(task.command or [], task.args or [], context)
     return Launch(command, args, env | {"TIDEMILL_OUTPUT": TERMINATION_LOG})
+
+
+def script_command(interpreter: list[str]) -> list[str]:
+    """The words that go before a script whose #! line has these."""
+    if template.is_shell(interpreter):
+        return [*(interpreter or ["/bin/sh"]), "-ec"]
+    return ["/bin/sh", "-c", _FROM_FILE.format(shlex.join(interpreter)), "sh"]
+
+
+def _python(action: str, name: str, code: str, env: dict[str, str]) -> Launch:
+    return supervised([*PYTHON, python_source("python_task"), action, name, code], env)
 
 
 def supervised(words: list[str], env: dict[str, str]) -> Launch:

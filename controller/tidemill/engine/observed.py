@@ -9,6 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
 from tidemill.api.times import unstamp
 from tidemill.engine.launch import is_supervised
+from tidemill.engine.secrets import reportable
 from tidemill.engine.status import Hold, find_condition
 
 # A pod is stopped by giving it this deadline, which unlike a deletion keeps its log.
@@ -168,6 +169,9 @@ def pod_of(body: Json) -> Pod:
     main: Json = next((each["state"] for each in containers if each["name"] == MAIN_CONTAINER), {})
     started = (main.get("running") or main.get("terminated") or {}).get("startedAt")
     exit = _exit_of(main.get("terminated"), len(spec["containers"]) + len(spec.get("initContainers", ())))
+    # A container that never started has only the runtime's words.
+    if exit and exit.code and exit.reason != "StartError":
+        exit = exit._replace(message=reportable(exit.message, MAIN_CONTAINER, spec))
     ended = status.get("phase") in ("Succeeded", "Failed")
     stopping = "deletionTimestamp" in metadata or spec.get("activeDeadlineSeconds") == STOP_DEADLINE
     sandbox = find_condition(status, "PodReadyToStartContainers") or {}
@@ -242,9 +246,8 @@ def _failure(spec: Json, status: Json) -> Hold | None:
         return Hold("DeadlineExceeded", status.get("message", ""))
     for container in _init_containers(spec, status):
         if (exit := _exit_of(container["state"].get("terminated"), 1)) and exit.code:
-            return Hold(
-                "InitContainerFailed", f"{container['name']} exited with code {exit.code}\n{exit.message}".strip()
-            )
+            message = reportable(exit.message, container["name"], spec)
+            return Hold("InitContainerFailed", f"{container['name']} exited with code {exit.code}\n{message}".strip())
     return None
 
 

@@ -10,6 +10,7 @@ from tidemill.engine.status import size_of
 from tidemill.engine.value_fields import output_fields
 from tidemill.engine.verdict import Verdict
 from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH
+from tidemill.runner.masking import SECRET_OUTPUT
 
 _POINTER = re.compile(rf"{OUTPUT_LINE} *([0-9]{{1,20}}) ([0-9a-f]{{64}})?.*", re.DOTALL)
 _ENCODED_LINE = re.compile(rf"{OUTPUT_LINE}([A-Za-z0-9+/=]+)\n".encode())
@@ -33,6 +34,12 @@ def _lines_for(size: int) -> int:
 
 def read_output(exit: Exit, log: bytes = b"") -> Verdict:
     text = exit.message
+    if text.startswith(SECRET_OUTPUT):
+        message = (
+            f"the output holds the value of {text.removeprefix(SECRET_OUTPUT).strip()}, which is from a Secret, and"
+            " would be stored with the run. Give the next task the Secret itself, or move the value to a ConfigMap"
+        )
+        return Verdict("Failed", "OutputHoldsSecret", message, 0, final=True)
     if pointer := _POINTER.fullmatch(text):
         size = int(pointer[1])
         if not pointer[2]:

@@ -13,7 +13,7 @@ from tidemill.sdk.values import BuildError, Output
 
 def script(text: str) -> str:
     """Text that starts on the line after its opening quotes loses the indentation of the code around it."""
-    return dedent(text).lstrip("\n") if isinstance(text, str) and text.startswith("\n") else text
+    return dedent(text).lstrip("\n") if isinstance(text, str) and text.lstrip(" \t").startswith("\n") else text
 
 
 def shell(name: str, source: str, **fields: Unpack[TaskFields]) -> Task:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import FunctionType
 
 from tidemill.api.base import Json
+from tidemill.runner.python_task import RUNNER_MODULE
 from tidemill.sdk.values import BuildError
 
 _ARGUMENT_PREFIX = "TIDEMILL_ARG_"
@@ -17,10 +18,9 @@ _HEAD = "from __future__ import annotations\n\n"
 _TAIL = """
 
 if __name__ == "__main__":
-    import {modules}
+    import {module} as _tidemill
 
-    _result = {call}
-    _pathlib.Path(_os.environ["TIDEMILL_OUTPUT"]).write_text(_json.dumps(_result, allow_nan=False))
+    _tidemill.finish({call})
 """
 _USE_CALL = 'put it in a module of the image and use call("{0}", "package.module:{0}")'
 
@@ -38,12 +38,10 @@ def python_fields(function: Callable[..., object], args: Sequence[object], kwarg
     for name, kind in kinds.items():
         positional = kind is kind.POSITIONAL_ONLY or (by_position and kind is kind.POSITIONAL_OR_KEYWORD)
         mark = {kind.VAR_POSITIONAL: "*", kind.VAR_KEYWORD: "**"}.get(kind, "" if positional else f"{name}=")
-        words.append(f'\n        {mark}_json.loads(_os.environ["{_ARGUMENT_PREFIX}{name}"]),')
-    call, modules = f"{function.__name__}({''.join(words)}" + ("\n    )" if words else ")"), ["json", "os", "pathlib"]
-    if inspect.iscoroutinefunction(function):
-        call, modules = f"_asyncio.run({call})", ["asyncio", *modules]
+        words.append(f'\n        {mark}_tidemill.argument("{_ARGUMENT_PREFIX}{name}"),')
+    call = f"{function.__name__}({''.join(words)}" + ("\n    )" if words else ")")
     return {
-        "python": source + _TAIL.format(modules=", ".join(f"{each} as _{each}" for each in modules), call=call),
+        "python": source + _TAIL.format(module=RUNNER_MODULE, call=call),
         "inputs": _without_nulls(arguments),
         "env": {f"{_ARGUMENT_PREFIX}{name}": f"{{{{ inputs.{name} | tojson }}}}" for name in arguments},
     }

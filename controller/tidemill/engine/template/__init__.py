@@ -15,7 +15,7 @@ from tidemill.engine.template.render import (
     render_text,
     render_value,
 )
-from tidemill.engine.template.script import Script
+from tidemill.engine.template.script import Script, interpreter_of, is_shell
 from tidemill.engine.template.slips import warnings
 from tidemill.engine.template.syntax import is_template
 from tidemill.engine.template.values import Context, Piece
@@ -35,6 +35,8 @@ __all__ = [
     "date_names",
     "escape",
     "evaluate",
+    "interpreter_of",
+    "is_shell",
     "is_template",
     "kinds_of_argv",
     "moment",

@@ -19,6 +19,7 @@ class Word(NamedTuple):
     """Without its quotes."""
     holes: Sequence[int]
     """The numbers of the values in it, less those inside command substitutions."""
+    source: str = ""
 
 
 def program(path: str) -> str:
@@ -75,7 +76,7 @@ def evaluated(words: Sequence[Word]) -> Iterator[tuple[Sequence[int], Place]]:
     elif name in ("[[", "[", "test", "printf"):
         for index, word in enumerate(args[:-1]):
             if word.text == "-v" and (name != "printf" or index == 0):
-                yield from _variable(*args[index + 1])
+                yield from _variable(args[index + 1].text, args[index + 1].holes)
             elif name == "[[" and word.text in _COMPARISONS:
                 yield [*args[index - 1].holes, *args[index + 1].holes], ARITHMETIC
 

@@ -6,8 +6,13 @@ from typing import NamedTuple
 HOLE = "\0"  # stands for a value while a script is scanned
 
 _RESERVED = "case|coproc|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while"
-PLAIN_WORD = re.compile(rf"(?!(?:{_RESERVED})\Z|.*\.\.)[A-Za-z0-9_./:+@-]+")
-_INERT = re.compile(r"[A-Za-z0-9_./:+@-]*")
+_NO_SYNTAX = rf"(?!(?:{_RESERVED})\Z|.*\.\.)"
+_SPACED_TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9][0-9:.+Z-]*"
+PLAIN_WORD = re.compile(rf"{_NO_SYNTAX}[A-Za-z0-9_./:+@-]+")
+# With a /, : or . before its first =, or a - in front, a word is no assignment.
+CODE_WORD = re.compile(rf"{_NO_SYNTAX}(?=-|[^=]*(?:[/:.]|\Z))[\w./:+@%=-]+")
+_ARGUMENT = re.compile(rf"{_NO_SYNTAX}(?!=)[\w./:+@%=-]+|{_SPACED_TIME}")
+_INERT = re.compile(rf"[\w./:+@%=-]*|{_SPACED_TIME}")
 _INTEGER = re.compile(r"-?[0-9]+")
 _NATURAL = re.compile(r"[0-9]+")
 _NAME = re.compile(r"[A-Za-z0-9_-]+")
@@ -19,11 +24,14 @@ class Place(NamedTuple):
     quotes: tuple[str, str] | None = None
     """What goes around the variable that carries any other value, or None where a variable cannot."""
     refusal: str = ""
+    space: str = " "
+    """How the space between a date and its time is written here."""
 
     @property
     def strictness(self) -> int:
         """Where a value is in two kinds of place at once, the stricter one counts."""
-        return 0 if self.quotes else 1 + (_INERT, PLAIN_WORD, _NAME, _INTEGER, _NATURAL, None).index(self.inline)
+        order = (_INERT, _ARGUMENT, CODE_WORD, PLAIN_WORD, _NAME, _INTEGER, _NATURAL, None)
+        return 0 if self.quotes else 1 + order.index(self.inline)
 
 
 BARE = Place(PLAIN_WORD, ('"', '"'))
@@ -45,9 +53,14 @@ QUOTED_DOCUMENT = Place(
     "Remove the quotes from the delimiter, or pass the value in env",
 )
 CODE = Place(
-    PLAIN_WORD,
+    CODE_WORD,
     refusal="would be read as code a second time (by eval, trap, ssh, sh -c or the like), so it must be a plain word. "
     'Pass it as an argument or in env and write "$NAME" there, or add | raw if it is code that you trust',
+)
+QUOTED_ARGUMENT_IN_CODE = CODE._replace(inline=_ARGUMENT)
+BARE_ARGUMENT_IN_CODE = QUOTED_ARGUMENT_IN_CODE._replace(space="\\ ")
+OTHER_LANGUAGE = Place(
+    _INERT, refusal="is in a script whose #! line names no shell, where only a plain word can go. Pass it in env"
 )
 OFFSET = Place(
     _NATURAL,

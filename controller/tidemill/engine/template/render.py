@@ -57,8 +57,9 @@ def evaluate(expression: str, context: Context) -> Any:
 
 @only_template_errors
 def render_script(source: str, context: Context) -> Script:
-    """A script for sh or bash, and the variables that carry its values. Neither is escaped for Kubernetes."""
-    return assemble(_pieces(source.replace("\r\n", "\n"), context))
+    """A script, and the variables that carry its values. Neither is escaped for Kubernetes."""
+    source = source.replace("\r\n", "\n")
+    return assemble(_pieces(source, context), source, any_language=True)
 
 
 @only_template_errors
@@ -77,7 +78,7 @@ def render_argv(command: list[str], args: list[str], context: Context) -> Argv:
     env = {}
     if found := find_script(plain):
         shell, position = found
-        script = assemble(rendered[position], inherits_env=passes_env_on(plain[:shell]))
+        script = assemble(rendered[position], [*command, *args][position], inherits_env=passes_env_on(plain[:shell]))
         argv[position] = escape(script.text)
         env = {name: escape(text) for name, text in script.env.items()}
     return Argv(argv[: len(command)], argv[len(command) :], env)

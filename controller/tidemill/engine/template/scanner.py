@@ -5,6 +5,7 @@ words or printed wrongly, but is not run.
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tidemill.engine.template import places
@@ -19,10 +20,16 @@ _PARAMETER = re.compile(r"[#!]?(?:[\w\0]+|[@*#?$!-])?")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*|[$#?!@*0-9-]")
 _SINGLE_QUOTED = re.compile(r"[^']*")
 _ESCAPED_UNTIL = {end: re.compile(rf"(?:[^\\{end}]|\\.)*+", re.DOTALL) for end in "'`"}
+_QUOTATION = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
 _FD_FOLLOWS = re.compile(r"[\0\d]{0,20}[<>]")
 _UNQUOTE = str.maketrans("", "", "'\"\\")
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!", "{"})
 _WORD_ENDS = " \t\n;&|<>()"
+_STARTS_COMMAND = re.compile(r"(?:[\n;&|({`!]|\b(?:env|sudo|then|do|else)\b|^(?=['\"]*\Z))[ \t'\"]*\w*\Z")
+_IN_QUOTES = (places.SINGLE_QUOTED, places.DOUBLE_QUOTED)
+_IN_CODE = {places.BARE: places.BARE_ARGUMENT_IN_CODE} | dict.fromkeys(
+    (*_IN_QUOTES, places.QUOTED_DOCUMENT), places.QUOTED_ARGUMENT_IN_CODE
+)
 
 
 class _Document(NamedTuple):
@@ -45,9 +52,14 @@ def scan(script: str) -> Scan:
     return result
 
 
+def _unquoted(word: str) -> str:
+    return _QUOTATION.sub(lambda part: part[1] or part[3] or re.sub(r'\\([$`"\\])', r"\1", part[2] or ""), word)
+
+
 class _Scanner:
-    def __init__(self, text: str, result: Scan) -> None:
+    def __init__(self, text: str, result: Scan, *, nested: bool = False) -> None:
         self._text = text
+        self._nested = nested
         self._at = 0
         self._result = result
         self._places = result.places
@@ -101,7 +113,24 @@ class _Scanner:
     def _finish(self, words: list[Word]) -> None:
         if any(word.holes for word in words):
             for holes, place in evaluated(words):
-                self._restrict(place, *holes)
+                word = next((word for word in words if word.holes is holes), None)
+                quoted = all(self._places[hole] in _IN_QUOTES for hole in holes)
+                if place is places.CODE and word and holes and quoted:
+                    self._read_again(_unquoted(word.source), holes)
+                else:
+                    self._restrict(place, *holes)
+
+    def _read_again(self, code: str, holes: Sequence[int]) -> None:
+        """A second shell reads this code. There an argument can take more than a command's name can."""
+        inner = Scan([], {})
+        # Only the first level is read, which keeps the work linear.
+        if self._nested or code.count(HOLE) != len(holes):
+            self._restrict(places.CODE, *holes)
+            return
+        _Scanner(code, inner, nested=True).commands()
+        for hole, place, before in zip(holes, inner.places, code.split(HOLE), strict=False):
+            is_argument = not _STARTS_COMMAND.search(("\n" if hole == holes[0] else "") + before[-200:])
+            self._restrict(_IN_CODE.get(place, places.CODE) if is_argument else places.CODE, hole)
 
     def _word(self) -> Word:
         start, self._holes = self._at, []
@@ -109,7 +138,8 @@ class _Scanner:
             self._at = subscripted.end()
             self._arithmetic("[", "]")
         self._read(_WORD_ENDS, places.BARE)
-        return Word(self._text[start : self._at].translate(_UNQUOTE), self._holes)
+        source = self._text[start : self._at]
+        return Word(source.translate(_UNQUOTE), self._holes, source)
 
     def _redirect(self, operator: str, command: list[Word]) -> None:
         self._peek_after_blanks()
@@ -207,7 +237,7 @@ class _Scanner:
         body = self._take(_ESCAPED_UNTIL["`"])
         self._at += 1
         first = len(self._places)
-        _Scanner(re.sub(escaped, r"\1", body), self._result).commands()
+        _Scanner(re.sub(escaped, r"\1", body), self._result, nested=self._nested).commands()
         for number, before in enumerate(body.split(HOLE)[:-1], first):
             if before.endswith("\\"):
                 self._restrict(places.AFTER_BACKSLASH, number)
@@ -223,13 +253,13 @@ class _Scanner:
                 if line == document.delimiter:
                     break
                 lines.append(line)
-            body = _Scanner("\n".join(lines), self._result)
+            body = _Scanner("\n".join(lines), self._result, nested=self._nested)
             if document.quoted:
                 body._fill(body._text, places.QUOTED_DOCUMENT)
             else:
                 body._read("", places.DOUBLE_QUOTED, quotes="")
             if body._holes and runs_its_input(document.command):
-                self._restrict(places.CODE, *body._holes)
+                self._read_again(body._text, body._holes)
             for line in lines:
                 count = line.count(HOLE)
                 if count and all(part in document.delimiter for part in line.rstrip("\\").split(HOLE)):
