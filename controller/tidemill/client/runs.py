@@ -15,6 +15,7 @@ from tidemill.client.units import Ref
 from tidemill.client.watch import answer
 from tidemill.engine.compile import compile_workflow
 from tidemill.engine.problems import Invalid
+from tidemill.engine.request_order import arrivals
 from tidemill.kube.errors import ApiError
 
 
@@ -110,7 +111,10 @@ async def list_pods(cluster: Cluster, run: Json, ref: Ref | None = None, attempt
 async def ask(cluster: Cluster, run: Json, request: Json) -> Answered | None:
     """Hand a request to the operator. None means that no answer has come yet."""
     key = f"{request['action'].lower()}-{secrets.token_hex(4)}"
-    patch = {"metadata": {"uid": run["metadata"]["uid"]}, "spec": {"requests": {key: request}}}
+    # Read anew, since the caller's copy may lack a request that was made a moment ago.
+    latest = await cluster.api.get(RUN, cluster.namespace, run["metadata"]["name"]) or run
+    ordered = request | {"after": list(arrivals(latest))}
+    patch = {"metadata": {"uid": run["metadata"]["uid"]}, "spec": {"requests": {key: ordered}}}
     await cluster.api.merge(RUN, cluster.namespace, run["metadata"]["name"], patch)
 
     def read(current: Json) -> Answered | None:

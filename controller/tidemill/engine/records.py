@@ -7,12 +7,13 @@ from typing import Any, Generic, TypeVar
 
 from tidemill.api.base import Identity, Json
 from tidemill.api.dataset import DatasetStatus
-from tidemill.api.kinds import WORKFLOW, Kind
+from tidemill.api.kinds import RUN, WORKFLOW, Kind
 from tidemill.api.names import is_ours
 from tidemill.api.run import RunStatus
 from tidemill.api.times import stamp, unstamp
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.nulls import spec_as_applied
+from tidemill.engine.request_order import Arrival, arrivals
 
 S = TypeVar("S", bound=Mapping[str, Any])
 
@@ -39,6 +40,8 @@ class Stored(Generic[S]):
     spec: Json
     status: S
     """Empty until the operator first writes it."""
+    request_arrivals: dict[str, Arrival]
+    """For each of a run's unanswered requests."""
 
     @classmethod
     def of(cls, kind: Kind, body: Json) -> "Stored[Any]":
@@ -62,6 +65,7 @@ class Stored(Generic[S]):
             owners=metadata.get("ownerReferences", []),
             spec=spec_as_applied(body),
             status=status,
+            request_arrivals=arrivals(body) if kind is RUN else {},
         )
 
     @property

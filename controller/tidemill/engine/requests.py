@@ -1,6 +1,6 @@
 """What users ask of a run through `spec.requests`. Each is handled once, and its answer kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
@@ -13,6 +13,7 @@ from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, parse
 from tidemill.engine.readiness import ready_workflow
 from tidemill.engine.records import StoredRun
+from tidemill.engine.request_order import in_order
 from tidemill.engine.selection import Refused, Selection
 from tidemill.engine.status import Hold, clip, show
 from tidemill.engine.verdict import in_phase, is_unreached
@@ -20,27 +21,31 @@ from tidemill.engine.world import World
 
 _WENT_WRONG = ("Failed", "UpstreamFailed", "Cancelled")
 _UNFINISHED = (None, "Queued", "Starting", "Running", "Waiting", "Retrying")
+# So that Reject and Cancel win: the first answer to an approval counts, and a Cancel undoes the reruns before it.
+_TURN_IF_UNORDERED = {"Reject": 0, "Cancel": 2, "Approve": 3}
 
 
 def unanswered(run: StoredRun) -> list[str]:
-    return [name for name in run.spec.get("requests") or () if name not in run.status.get("requests", ())]
+    return list(run.request_arrivals)
 
 
 def handle_requests(run: StoredRun, status: RunStatus, plan: Plan | None, world: World, effects: Effects) -> None:
     handler = _Handler(run, status, plan, world, effects.now)
-    for name in unanswered(run):
-        if effects.must_pause():
-            return
-        try:
-            request = parse(Request, run.spec["requests"][name])
-            # It is taken up when the tasks have stopped.
-            if request.action == "Rerun" and "stopping" in status:
-                continue
-            handler.handle(request)
-            answer = "Done"
-        except (Refused, Invalid) as refusal:
-            answer = clip(f"Refused: {refusal}", 300)
-        status["requests"] = status.get("requests", {}) | {name: answer}
+    requests = {name: run.spec["requests"][name] for name in unanswered(run)}
+    for group in in_order(requests, run.request_arrivals) if requests else ():
+        handler.rejected.clear()
+        for name in sorted(group, key=lambda name: (_TURN_IF_UNORDERED.get(requests[name].get("action"), 1), name)):
+            if effects.must_pause():
+                return
+            try:
+                request = parse(Request, requests[name])
+                if handler.must_wait(request):
+                    continue
+                handler.handle(request)
+                answer = "Done"
+            except (Refused, Invalid) as refusal:
+                answer = clip(f"Refused: {refusal}", 300)
+            status["requests"] = status.get("requests", {}) | {name: answer}
 
 
 @dataclass
@@ -50,6 +55,17 @@ class _Handler:
     plan: Plan | None
     world: World
     now: datetime
+    rejected: set[str] = field(default_factory=set)
+    """The tasks rejected by requests that may have been made after the current one."""
+    _rerun_waits: bool = False
+
+    def must_wait(self, request: Request) -> bool:
+        """A rerun waits for a stopping run to end, and later requests behind it, but for those that help it end."""
+        self._rerun_waits = self._rerun_waits or (request.action == "Rerun" and "stopping" in self.status)
+        if not self._rerun_waits or request.action in ("Approve", "Reject"):
+            return False
+        cleanups = {name for name, task in self.plan.tasks.items() if task.cleanup} if self.plan else set()
+        return not (request.action.startswith("Mark") and request.tasks and cleanups.issuperset(request.tasks))
 
     def handle(self, request: Request) -> None:
         if request.action == "Cancel":
@@ -78,6 +94,10 @@ class _Handler:
     def _answer_approval(self, request: Request) -> None:
         plan = self._started_plan()
         chosen = selection.named(request.tasks or plan.tasks, self.status, plan)
+        if "stopping" in self.status:
+            chosen = {name: at for name, at in chosen.items() if plan.tasks[name].cleanup}
+            if not chosen:
+                raise Refused("the run is being stopped")
         phase: TaskPhase = "Succeeded" if request.action == "Approve" else "Failed"
 
         def answer(state: TaskStatus) -> TaskStatus:
@@ -93,6 +113,12 @@ class _Handler:
             raise Refused(
                 f"{', '.join(request.tasks) + ' is not' if request.tasks else 'no task is'} waiting for approval"
             )
+        if request.action == "Reject":
+            self.rejected.update(name for name in chosen if self.status["tasks"].get(name) != before.get(name))
+
+    def _spare_rejected(self, chosen: Selection) -> None:
+        if names := sorted(self.rejected & chosen.keys()):
+            raise Refused(f"{names[0]} was rejected, and it is not known which request came first; make this one again")
 
     def _rerun(self, request: Request) -> None:
         status = self.status
@@ -107,7 +133,9 @@ class _Handler:
             raise Refused("no task has failed; name the tasks to run again")
         if request.downstream:
             chosen = selection.with_downstream(chosen, plan)
-        self._repeat(selection.with_setups(chosen, plan))
+        chosen = selection.with_setups(chosen, plan)
+        self._spare_rejected(chosen)
+        self._repeat(chosen)
         if request.latest:
             # What they wait for was worked out from the old definition.
             self._repeat(selection.matching(lambda state: state.get("phase") in _UNFINISHED, status, status["tasks"]))
@@ -139,6 +167,8 @@ class _Handler:
         if not chosen:
             lacking = "has failed" if request.action == "MarkSucceeded" else "is unfinished"
             raise Refused(f"no task {lacking}; name the tasks to mark")
+        if request.action == "MarkSucceeded":
+            self._spare_rejected(chosen)
         selection.change(status, chosen, partial(_when_stopped, request.action, self.now))
         if request.downstream:
             revived = selection.narrowed(selection.with_downstream(chosen, plan), _never_ran, status)

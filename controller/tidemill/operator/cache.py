@@ -132,6 +132,10 @@ class Cache:
         if old and old.spec == new.spec and old.generation == new.generation:
             # From here on, an unchanged spec is the same object.
             new.spec = old.spec
+        if old:
+            # The first version that had a request tells most about when it was made.
+            earlier = old.request_arrivals
+            new.request_arrivals = {name: earlier.get(name, now) for name, now in new.request_arrivals.items()}
         self._named[key] = self.by_uid[new.uid] = new
         if "workflow" in new.spec:
             self._children.setdefault(family_of(new), {})[new.name] = new
