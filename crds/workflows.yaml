@@ -107,7 +107,7 @@ spec:
                     pattern: ^(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
                     minimum: 0
                     title: duration
-                    description: A fixed period, counted from `startDate`, or else from the Workflow's creation.
+                    description: A period, counted from `startDate`, or else from the Workflow's creation. Whole days or weeks follow the clock of `timezone`; `24h` is elapsed time.
                   startDate:
                     type: string
                     maxLength: 40
@@ -115,7 +115,7 @@ spec:
                     - rule: self.matches(r'^([12][0-9]{3})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[Tt ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(\.[0-9]{1,9})?)? ?([Zz]|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)?)?$')
                       message: 'this is not a time; put the year first (up to 2999): 2024-03-05, 2024-03-05 20:29 or RFC 3339'
                     title: time
-                    description: No interval starts before this. Unset, the first run comes at the first tick after creation.
+                    description: The earliest logical date. Unset, the first run comes at the first tick after creation.
                   endDate:
                     type: string
                     maxLength: 40
@@ -123,7 +123,7 @@ spec:
                     - rule: self.matches(r'^([12][0-9]{3})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[Tt ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(\.[0-9]{1,9})?)? ?([Zz]|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)?)?$')
                       message: 'this is not a time; put the year first (up to 2999): 2024-03-05, 2024-03-05 20:29 or RFC 3339'
                     title: time
-                    description: No interval starts after this.
+                    description: The latest logical date. A bare date covers its whole day.
                   catchup:
                     type: boolean
                     description: True runs every due interval, oldest first; false runs only the newest. Required with `startDate`.
@@ -132,7 +132,7 @@ spec:
                     pattern: ^(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
                     minimum: 0
                     title: duration
-                    description: An interval that cannot start within this long of being due is skipped.
+                    description: An interval whose run has not started this long after it was due is skipped.
                   logicalDate:
                     enum: [Start, End]
                     type: string
@@ -976,10 +976,9 @@ spec:
                               description: Wait only for this task or group of its runs. A template.
                             offset:
                               x-kubernetes-int-or-string: true
-                              pattern: ^(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
-                              minimum: 0
+                              pattern: ^-?(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
                               title: duration
-                              description: Wait for the run at this run's logical date less this much. Unset, it waits for the runs whose interval ends within this run's, or else for the last one before.
+                              description: Wait for the run at this run's logical date less this much, or for a later one if it is negative. With days or weeks it follows the clock of `timezone`; `24h` is elapsed time. Unset, it waits for the runs whose interval ends within this run's, or else for the last one before.
                             phases:
                               type: array
                               items:
@@ -1832,10 +1831,9 @@ spec:
                               description: Wait only for this task or group of its runs. A template.
                             offset:
                               x-kubernetes-int-or-string: true
-                              pattern: ^(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
-                              minimum: 0
+                              pattern: ^-?(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
                               title: duration
-                              description: Wait for the run at this run's logical date less this much. Unset, it waits for the runs whose interval ends within this run's, or else for the last one before.
+                              description: Wait for the run at this run's logical date less this much, or for a later one if it is negative. With days or weeks it follows the clock of `timezone`; `24h` is elapsed time. Unset, it waits for the runs whose interval ends within this run's, or else for the last one before.
                             phases:
                               type: array
                               items:
@@ -2071,11 +2069,40 @@ spec:
                     description: Its logical date.
                   startedAt:
                     type: string
-                    description: When it started.
-                description: The run that started last.
+                    description: When it started, or failed to.
+                  dataThrough:
+                    type: string
+                    description: The later of its logical date and its interval's end, but no later than its start. Runs are compared by this.
+                  finishedAt:
+                    type: string
+                    description: When it ended.
+                description: The started run of the newest data. A cancelled run shows only if there is no other.
+              lastResult:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    description: The WorkflowRun's name.
+                  phase:
+                    enum: [Queued, Running, Succeeded, Failed, Cancelled]
+                    type: string
+                    description: Its phase.
+                  logicalDate:
+                    type: string
+                    description: Its logical date.
+                  startedAt:
+                    type: string
+                    description: When it started, or failed to.
+                  dataThrough:
+                    type: string
+                    description: The later of its logical date and its interval's end, but no later than its start. Runs are compared by this.
+                  finishedAt:
+                    type: string
+                    description: When it ended.
+                description: Of the runs that succeeded or failed, that of the newest data. If it failed, the workflow is failing.
               lastSuccessAt:
                 type: string
-                description: When a run last succeeded.
+                description: When a run last succeeded that was not for older data than `lastResult`.
               activeRuns:
                 type: integer
                 description: How many runs are queued or running.
@@ -2085,6 +2112,13 @@ spec:
               scheduledSince:
                 type: string
                 description: Since when the workflow has had a `cron` or `every`.
+              scheduleEnd:
+                type: object
+                properties:
+                  atMidnightOf:
+                    type: string
+                    description: The schedule ended while this bare `endDate` meant midnight, and stays ended until that is edited.
+                description: How the schedule's `endDate` is read.
               releasedAt:
                 type: string
                 description: When a `Restored` hold was lifted, until the cursor has been moved there.
@@ -2119,6 +2153,12 @@ spec:
                         items:
                           type: string
                         description: '`START/END RESULT` for a range of intervals, and `DATE RESULT` for a run that is of no interval.'
+                      earlierIntervals:
+                        type: string
+                        description: The results of older ranges, compressed.
+                      earlierDates:
+                        type: string
+                        description: The results of older dates, compressed.
                       intervalsForgottenBefore:
                         type: string
                         description: Older ranges were dropped to keep the ledger small.
@@ -2136,6 +2176,12 @@ spec:
                           items:
                             type: string
                           description: '`START/END RESULT` for a range of intervals, and `DATE RESULT` for a run that is of no interval.'
+                        earlierIntervals:
+                          type: string
+                          description: The results of older ranges, compressed.
+                        earlierDates:
+                          type: string
+                          description: The results of older dates, compressed.
                         intervalsForgottenBefore:
                           type: string
                           description: Older ranges were dropped to keep the ledger small.

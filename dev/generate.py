@@ -24,6 +24,7 @@ SAME_AS = {
     "spec.groups[].defaults": "spec.tasks[]",
     "status.partialEvents": "status.events",
     "spec.origin.events": "status.events",
+    "status.lastResult": "status.lastRun",
     "status.ledger.tasks": "status.ledger.runs",
     "spec.defaults": "spec.tasks[]",
 }

@@ -13,7 +13,7 @@ def test_settings(installed, imported):
     assert spec.pop("schedule") == (
         {"cron": "0 * * * *", "startDate": "2024-01-01T00:00:00Z", "catchup": True}
         if installed.major == 2
-        else {"cron": "0 * * * *", "startDate": "2023-12-31T23:00:00Z", "catchup": False, "logicalDate": "End"}
+        else {"cron": "0 * * * *", "startDate": "2024-01-01T00:00:00Z", "catchup": False, "logicalDate": "End"}
     )
     to = {"connection": "smtp", "to": ["a@example.com", "b@example.com"]}
     assert spec == {

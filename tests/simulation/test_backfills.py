@@ -138,7 +138,7 @@ def test_backfills_racing_a_catch_up_run_each_interval_once(seed):
     [
         ("@daily", "2024-01-02", "needed no run"),
         ("29 20 * * *", "2024-01-02 12:00", "needed no run"),
-        ("29 20 * * *", "2024-01-02", "2024-01-02T20:29:00Z, since a bare date in `to` is that day's midnight"),
+        ("29 20 * * *", "2024-01-02", "ran 2, and 0 needed no run"),
         ("@yearly", "2030-01-01", "2024-01-01T00:00:00Z, since it had not ended"),
     ],
 )

@@ -4,16 +4,11 @@ import re
 from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 
 from tidemill.airflow_import.dump import Record, kind_of
-from tidemill.airflow_import.scope import DagScope, Unconvertible, duration, present
+from tidemill.airflow_import.scope import DagScope, Unconvertible, elapsed, present
 from tidemill.api.base import Json
 from tidemill.api.times import stamp
-from tidemill.engine.cron import Cron
-from tidemill.engine.problems import Invalid
-from tidemill.engine.schedule import zone_named
-from tidemill.engine.timetable import Every, Ticks
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MOMENT = timedelta(seconds=1)
 _WHOLE_HOURS = re.compile(r"(?:UTC)?([-+])(\d\d):00")
 _BY_ASSETS = ("DatasetTriggeredTimetable", "AssetTriggeredTimetable")
 _BY_EITHER = ("DatasetOrTimeSchedule", "AssetOrTimeSchedule")
@@ -36,7 +31,7 @@ def schedule_fields(scope: DagScope) -> Json:
         raise _unknown(table)
     zone = _zone(table.fields.get("timezone") or scope.dag.timezone)
     zones = {} if zone == "UTC" else {"timezone": zone, "templateTimezone": "UTC"}
-    return zones | present({"schedule": _times(scope, table, zone) | schedule})
+    return zones | present({"schedule": _times(scope, table) | schedule})
 
 
 def bounds(scope: DagScope) -> tuple[datetime | None, datetime | None]:
@@ -57,7 +52,7 @@ def _zone(name: str) -> str:
     return name
 
 
-def _times(scope: DagScope, table: Record, zone: str) -> Json:
+def _times(scope: DagScope, table: Record) -> Json:
     (start, end), catchup, fields = bounds(scope), bool(scope["catchup"]), table.fields
     # `datetime.min` and `datetime.max` stand for no bound.
     start, end = (each if each and MINYEAR < each.year < MAXYEAR else None for each in (start, end))
@@ -69,7 +64,7 @@ def _times(scope: DagScope, table: Record, zone: str) -> Json:
         case "CronDataIntervalTimetable" | "CronTriggerTimetable":
             schedule = {"cron": fields["expression"]}
         case "DeltaDataIntervalTimetable" | "DeltaTriggerTimetable":
-            schedule = {"every": duration(fields["delta"])}
+            schedule = {"every": elapsed(fields["delta"])}
             on_airflows_grid = "Trigger" not in table.kind and start and not (start - _EPOCH) % fields["delta"]
             if not catchup and not on_airflows_grid:
                 scope.note("difference", "periods count from the start date; without catchup, Airflow's do not")
@@ -78,21 +73,8 @@ def _times(scope: DagScope, table: Record, zone: str) -> Json:
     if "Trigger" in table.kind:
         schedule["logicalDate"] = "End"
         _rename_dates(scope, fields)
-        # Airflow bounds the moment of firing, and Tidemill the start of the interval that ends then.
-        ticks = _ticks(fields, zone, start)
-        start = start and ticks.at_or_before(start.astimezone(UTC) - _MOMENT)
-        end = end and ticks.at_or_before(ticks.at_or_before(end.astimezone(UTC)) - _MOMENT)
     dates = {name: stamp(moment) for name, moment in (("startDate", start), ("endDate", end)) if moment}
     return {**schedule, **dates, "catchup": catchup}
-
-
-def _ticks(fields: Json, zone: str, start: datetime | None) -> Ticks:
-    try:
-        if "delta" in fields:
-            return Every(fields["delta"], start or _EPOCH)
-        return Cron(fields["expression"], zone_named(zone, "timezone"))
-    except (ValueError, Invalid) as error:
-        raise Unconvertible(f"the schedule cannot be converted: {error}") from None
 
 
 def _rename_dates(scope: DagScope, fields: Json) -> None:

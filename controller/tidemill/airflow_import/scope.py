@@ -124,10 +124,15 @@ def literal(value: Any, what: str) -> Any:
     return value
 
 
-def duration(value: object) -> str:
+def duration(value: object, units: str = "dhm") -> str:
     if not isinstance(value, timedelta | int | float):
         raise Unconvertible(f"a {kind_of(value)} is no fixed duration; give one")
-    return format_duration(value if isinstance(value, timedelta) else timedelta(seconds=value))
+    return format_duration(value if isinstance(value, timedelta) else timedelta(seconds=value), units)
+
+
+def elapsed(value: object) -> str:
+    """For `every` and `offset`, where days would follow the zone's clock. In Airflow they have 24 hours."""
+    return duration(value, "hm")
 
 
 def reachable(edges: Mapping[str, list[str]], start: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from tidemill.airflow_import import templates
 from tidemill.airflow_import.names import group_name, object_name, task_name
-from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, present
+from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, elapsed, present
 from tidemill.api.base import Json
 from tidemill.engine.template import is_template
 
@@ -141,7 +141,7 @@ def _external_task(scope: TaskScope) -> Json:
     fields = {
         "name": object_name(_fixed(scope, "external_dag_id")),
         "task": "{{ item }}" if names[1:] else "".join(names),
-        "offset": duration(scope["execution_delta"] or 0),
+        "offset": elapsed(scope["execution_delta"] or 0),
         "phases": states != ["success"] and [_PHASES[each] for each in states],
     }
     return _wait(scope, {"workflow": present(fields)}) | ({"forEach": names} if names[1:] else {})

@@ -20,7 +20,7 @@ class BackfillSpec(Model):
     from_: Annotated[Time, Field(alias="from")]
     """The first logical date, inclusive."""
     to: Time
-    """The last logical date, inclusive. A bare date is that day's midnight."""
+    """The last logical date, inclusive. A bare date covers its whole day."""
     max_active_runs: Annotated[int, Field(ge=1, le=1000)] = 4
     """How many of its runs are unfinished at once. The workflow's own `maxActiveRuns` also holds."""
     rerun: Rerun = "Missing"

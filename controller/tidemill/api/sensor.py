@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from tidemill.api.base import Line, Model, ObjectName, Text, cel, count_set
-from tidemill.api.times import Duration, Limit
+from tidemill.api.times import Duration, Limit, Offset
 
 IN_OPERATOR = ("delay", "until", "workflow", "dataset", "approval")
 IN_POD = ("file", "object", "http", "sql", "shell")
@@ -19,8 +19,9 @@ class WorkflowSensor(Model):
     """The Workflow, in this namespace. A template."""
     task: Line | None = None
     """Wait only for this task or group of its runs. A template."""
-    offset: Duration | None = None
-    """Wait for the run at this run's logical date less this much.
+    offset: Offset | None = None
+    """Wait for the run at this run's logical date less this much, or for a later one if it is negative. With days or
+    weeks it follows the clock of `timezone`; `24h` is elapsed time.
     Unset, it waits for the runs whose interval ends within this run's, or else for the last one before."""
     phases: Annotated[list[EndPhase], Field(min_length=1, max_length=5)] = ["Succeeded"]  # noqa: RUF012
     """The results that serve. Any other fails the task at once."""

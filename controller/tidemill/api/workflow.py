@@ -1,7 +1,7 @@
 """Workflow: a graph of tasks, and when to run it."""
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -26,7 +26,7 @@ from tidemill.api.dataset import DatasetEvent
 from tidemill.api.notify import Notification, NotifyRule
 from tidemill.api.run import PendingRun, RunPhase
 from tidemill.api.task import MAX_TASKS, Defaults, GroupDefaults, Task, Work
-from tidemill.api.times import Duration, Limit, Time
+from tidemill.api.times import Duration, Limit, Period, Time
 
 ParamType = Literal["string", "integer", "number", "boolean", "array", "object"]
 DatasetMode = Literal["Each", "Batch", "Partition"]
@@ -80,16 +80,17 @@ class Schedule(Model):
 
     cron: Short | None = None
     """Five cron fields, or `@hourly`, `@daily`, `@weekly`, `@monthly`, `@yearly` or `@once`."""
-    every: Duration | None = None
-    """A fixed period, counted from `startDate`, or else from the Workflow's creation."""
+    every: Period | None = None
+    """A period, counted from `startDate`, or else from the Workflow's creation. Whole days or weeks follow the clock of
+    `timezone`; `24h` is elapsed time."""
     start_date: Time | None = None
-    """No interval starts before this. Unset, the first run comes at the first tick after creation."""
+    """The earliest logical date. Unset, the first run comes at the first tick after creation."""
     end_date: Time | None = None
-    """No interval starts after this."""
+    """The latest logical date. A bare date covers its whole day."""
     catchup: bool | None = None
     """True runs every due interval, oldest first; false runs only the newest. Required with `startDate`."""
     max_lateness: Duration | None = None
-    """An interval that cannot start within this long of being due is skipped."""
+    """An interval whose run has not started this long after it was due is skipped."""
     logical_date: Literal["Start", "End"] = "Start"
     """Which end of its interval gives a run its logical date, and so its `ds`."""
     datasets: DatasetTrigger | None = None
@@ -182,13 +183,27 @@ class LastRun(TypedDict):
     logicalDate: str
     """Its logical date."""
     startedAt: str
-    """When it started."""
+    """When it started, or failed to."""
+    dataThrough: NotRequired[str]
+    """The later of its logical date and its interval's end, but no later than its start. Runs are compared by this."""
+    finishedAt: NotRequired[str]
+    """When it ended."""
+
+
+@documented
+class ScheduleEnd(TypedDict, total=False):
+    atMidnightOf: str
+    """The schedule ended while this bare `endDate` meant midnight, and stays ended until that is edited."""
 
 
 @documented
 class StoredTrack(TypedDict, total=False):
     results: list[str]
     """`START/END RESULT` for a range of intervals, and `DATE RESULT` for a run that is of no interval."""
+    earlierIntervals: str
+    """The results of older ranges, compressed."""
+    earlierDates: str
+    """The results of older dates, compressed."""
     intervalsForgottenBefore: str
     """Older ranges were dropped to keep the ledger small."""
     datesForgottenBefore: str
@@ -222,15 +237,19 @@ class WorkflowStatus(TypedDict, total=False):
     nextRunAt: str
     """When the next scheduled run is due."""
     lastRun: LastRun
-    """The run that started last."""
+    """The started run of the newest data. A cancelled run shows only if there is no other."""
+    lastResult: LastRun
+    """Of the runs that succeeded or failed, that of the newest data. If it failed, the workflow is failing."""
     lastSuccessAt: str
-    """When a run last succeeded."""
+    """When a run last succeeded that was not for older data than `lastResult`."""
     activeRuns: int
     """How many runs are queued or running."""
     cursor: str
     """The end of the last interval that was run or skipped."""
     scheduledSince: str
     """Since when the workflow has had a `cron` or `every`."""
+    scheduleEnd: ScheduleEnd
+    """How the schedule's `endDate` is read."""
     releasedAt: str
     """When a `Restored` hold was lifted, until the cursor has been moved there."""
     lateThrough: str

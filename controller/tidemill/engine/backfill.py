@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import islice, takewhile
 from typing import Literal
 
 from tidemill.api.backfill import BackfillSpec, BackfillStatus, Rerun
-from tidemill.api.run import FINISHED, RunPhase
-from tidemill.api.times import is_bare_date, parse_time, stamp, unstamp
+from tidemill.api.names import digest
+from tidemill.api.run import FINISHED, PendingRun, RunPhase
+from tidemill.api.times import parse_bounds, stamp, unstamp
 from tidemill.engine import outbox, params
 from tidemill.engine.adoption import restored_hold
 from tidemill.engine.effects import Decision, Effects, Notice
 from tidemill.engine.history import FORGOTTEN, INSTANT, UNFINISHED, History
+from tidemill.engine.lateness import was_skipped
 from tidemill.engine.ledger import MISSED
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, Problem, parse
@@ -40,8 +43,7 @@ class Range:
                 [Problem(("spec", "workflow"), "has no cron or every, so no intervals; start runs with a logicalDate")]
             )
         self.table: Timetable = table
-        self._first, self._last = parse_time(spec.from_, plan.zone), parse_time(spec.to, plan.zone)
-        self._end_of_day = parse_time(f"{spec.to} 23:59:59", plan.zone) if is_bare_date(spec.to) else None
+        self._first, self._last = parse_bounds(spec.from_, plan.zone)[0], parse_bounds(spec.to, plan.zone)[1]
         self._asked_at = asked_at
         if self._first > self._last:
             raise Invalid([Problem(("spec", "to"), f"is before from ({spec.from_})")])
@@ -54,12 +56,8 @@ class Range:
 
     def left_out(self, logical: str) -> str:
         """A clause on what the user may have expected to follow the last interval, whose logical date is given."""
-        end = self._end_of_day or self._last
-        following = next(iter(self.table.between(unstamp(logical) + INSTANT, end)), None)
-        if following is None:
-            return ""
-        cause = "it had not ended" if following.end > self._asked_at else "a bare date in `to` is that day's midnight"
-        return f"; stopped before the interval of {self.date(following)}, since {cause}"
+        following = next(iter(self.table.between(unstamp(logical) + INSTANT, self._last)), None)
+        return f"; stopped before the interval of {self.date(following)}, since it had not ended" if following else ""
 
     def date(self, interval: Interval) -> str:
         return stamp(self.table.logical_date(interval))
@@ -137,7 +135,9 @@ class _Pass:
         if "cursor" not in self._status and (hold := restored_hold(self._backfill, workflow)):
             return hold
         wanted = Range(spec, plan, workflow.created, self._backfill.created)
-        if "cursor" not in self._status and not self._count(wanted):
+        reached = (self._status.get("cursor"), self._status.get("countedThrough"))
+        wanted.table = wanted.table.as_of(*map(unstamp, filter(None, reached)))
+        if not self._count(wanted):
             return Hold("Counting", "counting its intervals")
         hold = self._create_runs(spec, wanted, workflow, plan)
         return (
@@ -185,11 +185,7 @@ class _Pass:
             if action == "pass":
                 status["passedOver"] += 1
                 continue
-            # An interval's first run has the name that the schedule would give it, so that only one of them creates it.
-            first = all(result in (None, MISSED) for _, result in history.results(interval))
-            entry = outbox.pending_run(
-                workflow, "backfill", wanted.table.logical_date(interval), interval, "" if first else self._backfill.uid
-            )
+            entry = self._new_run(workflow, wanted.table.logical_date(interval), interval, history)
             entry["spec"] |= {key: value for key, value in spec.manifest().items() if key in ("params", "emit")}
             self._pending.append(entry)
             self._active.append(entry["name"])
@@ -198,11 +194,25 @@ class _Pass:
         status["intervals"] = status["succeeded"] + status["failed"] + status["passedOver"]
         if status["failed"]:
             message = f"{status['failed']} of its runs did not succeed; to repeat them, backfill with rerun: Failed"
+            oldest = next(wanted.after(), None)
+            if oldest and (horizon := history.track().spans_forgotten_before) and oldest.start < horizon:
+                message += f" from {stamp(horizon)}, and with rerun: All before that, where results are no longer known"
             return self._finish("Failed", "RunsFailed", message)
         message = f"ran {status['succeeded']}, and {status['passedOver']} needed no run"
         return self._finish(
             "Succeeded", "Done", message + (wanted.left_out(status["cursor"]) if "cursor" in status else "")
         )
+
+    def _new_run(self, workflow: StoredWorkflow, logical: datetime, interval: Interval, history: History) -> PendingRun:
+        named = partial(outbox.pending_run, workflow, "backfill", logical, interval)
+        if any(result not in (None, MISSED) for _, result in history.results(interval)):
+            return named(self._backfill.first_uid)
+        # An interval's first run has the name that the schedule would give it, so that only one of them creates it.
+        entry = named()
+        namesake = self._world.run(entry["name"])
+        taken = was_skipped(namesake.status) if namesake else digest(entry["name"]) in workflow.status.get("pruned", "")
+        missed = any(result == MISSED for _, result in history.results(interval))
+        return named(MISSED) if missed and taken else entry
 
     def _finish(self, phase: RunPhase, reason: str, message: str) -> Hold:
         self._status["phase"] = phase

@@ -1,17 +1,50 @@
-"""`alertAfter`: reporting once that a run is late, whether or not it exists yet."""
+"""`alertAfter`, which reports once that a run is late, whether or not it exists, and `maxLateness` for queued runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.times import format_duration, stamp, unstamp
 from tidemill.api.workflow import WorkflowStatus
-from tidemill.engine.effects import Effects, Notice
+from tidemill.engine.effects import Effects, Measure, Notice
 from tidemill.engine.notify import Happening
+from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun
+from tidemill.engine.status import Hold
+from tidemill.engine.timetable import Interval, Timetable
 from tidemill.engine.world import World
 
+TOO_LATE = "MaxLateness"
 _TASKS_NAMED = 5
+
+
+def too_late(run: StoredRun, status: RunStatus, plan: Plan, world: World, effects: Effects) -> Hold | None:
+    """Why a scheduled run that has yet to start is skipped."""
+    limit = plan.spec.schedule.max_lateness if plan.spec.schedule else None
+    if limit is None or status["trigger"] != "scheduled" or "startedAt" in status:
+        return None
+    # The dataset events that a run has taken would be lost with it.
+    if run.spec["origin"].get("events") or not effects.reached(unstamp(status["intervalEnd"]) + limit):
+        return None
+    rerun = any(request.get("action") == "Rerun" for request in (run.spec.get("requests") or {}).values())
+    if rerun or any(run.name in each.status.get("active", ()) for each in world.backfills_of(run.spec["workflow"])):
+        return None
+    return Hold(TOO_LATE, f"skipped: it could not start within its maxLateness of {format_duration(limit)}")
+
+
+def was_skipped(status: RunStatus) -> bool:
+    return status.get("reason") == TOO_LATE
+
+
+def report_skipped(runs: Sequence[StoredRun], effects: Effects) -> Iterator[Interval]:
+    """Count these skipped runs as their workflow's skipped intervals. Yields those not yet reported late."""
+    for run in runs:
+        start, end = run.status["intervalStart"], run.status["intervalEnd"]
+        message = f"skipped 1 interval(s) from {start} to {end}: the run {run.name} was queued past maxLateness"
+        effects.notices.append(Notice("IntervalsSkipped", message, warning=True))
+        effects.measures.append(Measure("intervals_skipped"))
+        if "lateSince" not in run.status:
+            yield Interval(unstamp(start), unstamp(end))
 
 
 def late_run(
@@ -45,6 +78,29 @@ def late_workflow(status: WorkflowStatus, after: timedelta, effects: Effects) ->
     if not _covered(status, end) and effects.reached(_due(status, end) + after):
         status["lateThrough"] = stamp(effects.now - after)
         yield _report(f"the run due at {stamp(end)} has not been created", status.get("message"), end, effects)
+
+
+def late_skips(
+    status: WorkflowStatus, skipped: Sequence[Interval], table: Timetable, after: timedelta, effects: Effects
+) -> Iterator[Happening]:
+    """One report covers the skipped intervals, whose runs will never come."""
+    known = max(unstamp(status[key]) for key in ("scheduledSince", "lateThrough") if key in status)
+    spans = [span for span in skipped if span.end > known or table.ticks is None]
+    if not spans:
+        return
+    start, last, now = min(span.start for span in spans), max(span.end for span in spans), effects.now
+    first = min(last, table.ticks.after(max(start, known))) if table.ticks else last
+    # No newer run stands in for one past maxLateness. Such skips may be routine, so they get a report per alertAfter.
+    lost = table.max_lateness is not None and now >= last + table.max_lateness
+    if now >= first + after or (lost and ("lateThrough" not in status or now >= known + 2 * after)):
+        status["lateThrough"] = stamp(now - after)
+        fact = (
+            f"the run due at {stamp(last)} was"
+            if first == last
+            else f"the runs due from {stamp(first)} to {stamp(last)} were"
+        )
+        cause = "later than maxLateness" if lost else "catchup is off, and a newer one was due"
+        yield _report(f"{fact} skipped", cause, ("skipped", last), effects)
 
 
 def _due(status: WorkflowStatus, end: datetime) -> datetime:

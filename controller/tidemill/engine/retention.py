@@ -6,6 +6,7 @@ from tidemill.api.run import FINISHED
 from tidemill.api.times import unstamp
 from tidemill.api.workflow import Retention
 from tidemill.engine.effects import Effects
+from tidemill.engine.lateness import was_skipped
 from tidemill.engine.notify import is_pending
 from tidemill.engine.observed import Job
 from tidemill.engine.plan import Plan
@@ -19,6 +20,8 @@ def surplus_runs(runs: Sequence[StoredRun], keep: Retention) -> Iterator[StoredR
     finished.sort(key=lambda run: unstamp(run.status["finishedAt"]), reverse=True)
     succeeded = [run for run in finished if run.status["phase"] == "Succeeded"]
     failed = [run for run in finished if run.status["phase"] != "Succeeded"]
+    # Runs that were skipped push out no failure and its logs.
+    failed.sort(key=lambda run: was_skipped(run.status))
     return (run for run in (*succeeded[keep.succeeded :], *failed[keep.failed :]) if not run.deleting)
 
 

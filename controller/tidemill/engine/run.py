@@ -10,7 +10,7 @@ from tidemill.api.times import format_duration, stamp, unstamp
 from tidemill.engine import fan, notify, outlets, work
 from tidemill.engine.attempt import wind_up
 from tidemill.engine.effects import Decision, Effects, Measure, Notice
-from tidemill.engine.lateness import late_run
+from tidemill.engine.lateness import TOO_LATE, late_run
 from tidemill.engine.notify import Happening
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid
@@ -110,7 +110,7 @@ class _Pass:
         except Invalid as invalid:
             self._finish("Failed", "InvalidRun", str(invalid))
             return
-        if isinstance(found, Hold) and found.reason == DUPLICATE:
+        if isinstance(found, Hold) and found.reason in (DUPLICATE, TOO_LATE):
             self._finish("Cancelled", found.reason, found.message)
             return
         if isinstance(found, Hold):

@@ -6,13 +6,13 @@ from functools import cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
-from tidemill.api.times import format_duration, parse_time
+from tidemill.api.times import Days, format_period, parse_bounds, parse_time
 from tidemill.api.workflow import CATCHUP_REQUIRED, COMBINE_REQUIRED, CRON_OR_EVERY, Schedule, WorkflowSpec
 from tidemill.engine.cron import Cron, CronError
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, Problem
 from tidemill.engine.suggest import did_you_mean
-from tidemill.engine.timetable import Every, Ticks, Timetable
+from tidemill.engine.timetable import Every, EveryDays, Ticks, Timetable
 
 _SHORTEST_PERIOD = timedelta(seconds=1)
 
@@ -52,7 +52,7 @@ def schedule_problems(spec: WorkflowSpec, zone: ZoneInfo) -> Iterator[Problem]:
     if (
         schedule.start_date
         and schedule.end_date
-        and parse_time(schedule.end_date, zone) < parse_time(schedule.start_date, zone)
+        and parse_bounds(schedule.end_date, zone)[1] < parse_time(schedule.start_date, zone)
     ):
         yield Problem((*at, "endDate"), "is before startDate")
     if schedule.max_lateness is not None and schedule.max_lateness < _SHORTEST_PERIOD:
@@ -83,9 +83,12 @@ def timetable(plan: Plan, created: datetime, scheduled_since: datetime | None = 
     schedule = plan.spec.schedule
     if not schedule or not (schedule.cron or schedule.every):
         return None
-    start, end = (parse_time(date, plan.zone) if date else None for date in (schedule.start_date, schedule.end_date))
+    start = parse_time(schedule.start_date, plan.zone) if schedule.start_date else None
+    end = parse_bounds(schedule.end_date, plan.zone)[1] if schedule.end_date else None
     ticks: Ticks | None = None
-    if schedule.every:
+    if isinstance(schedule.every, Days) and not schedule.every % timedelta(days=1):
+        ticks = EveryDays(schedule.every, start or created, plan.zone)
+    elif schedule.every:
         ticks = Every(schedule.every, start or created)
     elif schedule.cron and not _is_once(schedule):
         ticks = Cron(schedule.cron, plan.zone)
@@ -101,7 +104,7 @@ def timetable(plan: Plan, created: datetime, scheduled_since: datetime | None = 
 
 
 def describe(schedule: Schedule) -> str:
-    time = f"every {format_duration(schedule.every)}" if schedule.every else schedule.cron
+    time = f"every {format_period(schedule.every)}" if schedule.every else schedule.cron
     trigger = schedule.datasets
     datasets = (
         ""

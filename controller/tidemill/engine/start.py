@@ -10,6 +10,7 @@ from tidemill.engine import params
 from tidemill.engine.admission import places_of, rank_of
 from tidemill.engine.adoption import restored_hold
 from tidemill.engine.effects import Effects
+from tidemill.engine.lateness import too_late
 from tidemill.engine.nesting import require_shallow
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, Problem, parse
@@ -49,7 +50,7 @@ def prepare(run: StoredRun, status: RunStatus, config_maps: ConfigMaps, world: W
     params.resolve(plan.spec.params or {}, spec.params or {})
     if spec.logical_date and not spec.origin and not effects.reached(unstamp(status["logicalDate"])):
         return Hold("FutureDate", f"waiting for its logical date, {status['logicalDate']}")
-    if hold := no_place(run, status, plan, world):
+    if hold := too_late(run, status, plan, world, effects) or no_place(run, status, plan, world):
         return hold
     variables: dict[str, str] = {}
     for name in plan.spec.vars_from or ():

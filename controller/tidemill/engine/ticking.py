@@ -1,12 +1,12 @@
 """Moving a Workflow's cursor along its timetable."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
 from tidemill.api.run import PendingRun
-from tidemill.api.times import stamp, unstamp
+from tidemill.api.times import is_bare_date, parse_time, stamp, unstamp
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.effects import Effects, Measure, Notice
 from tidemill.engine.history import History
@@ -42,10 +42,12 @@ class Ticking:
         was_ready = (find_condition(workflow.status, "Ready") or {}).get("status") == "True"
         since = status.pop("scheduledSince", stamp(effects.now if was_ready else workflow.created))
         released = status.pop("releasedAt", None)
+        status.pop("scheduleEnd", None)
         table = timetable(plan, workflow.created, unstamp(since))
         if table is None:
             return None
         status["scheduledSince"] = since
+        table = _with_stored_end(table, workflow.status, status, plan)
         if released:
             status["cursor"] = stamp(table.last_complete(unstamp(released)).end)
         return cls(workflow, status, plan, table, world, effects)
@@ -96,3 +98,20 @@ class Ticking:
                 cause += ", or they were later than maxLateness"
             self.effects.notices.append(Notice("IntervalsSkipped", f"{message}: {cause}", warning=True))
             self.effects.measures.append(Measure("intervals_skipped", due.skipped_count))
+
+
+def _with_stored_end(table: Timetable, stored: WorkflowStatus, status: WorkflowStatus, plan: Plan) -> Timetable:
+    """A schedule that ended while a bare `endDate` meant midnight stays ended until that date is edited."""
+    status["scheduleEnd"] = {}
+    date = plan.spec.schedule and plan.spec.schedule.end_date
+    if not date or not is_bare_date(date):
+        return table
+    early = replace(table, end=parse_time(date, plan.zone))
+    if "scheduleEnd" in stored or "scheduledSince" not in stored:
+        ended = stored.get("scheduleEnd", {}).get("atMidnightOf") == date
+    else:
+        # Until then, `endDate` also bounded the start of an interval, whichever end dated it.
+        ended = replace(early, date_at_end=False).has_ended(unstamp(stored["cursor"]) if "cursor" in stored else None)
+    if ended:
+        status["scheduleEnd"] = {"atMidnightOf": date}
+    return early if ended else table

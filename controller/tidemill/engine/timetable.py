@@ -1,9 +1,12 @@
 """Which data intervals a schedule has, and which of them are due. All times are aware and in UTC."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, tzinfo
+from itertools import count
+from typing import NamedTuple, Protocol, Self
+
+from tidemill.api.times import instant_of
 
 # Skipped intervals are counted one by one up to this many, and estimated beyond.
 EXACT_COUNT = 300
@@ -43,6 +46,39 @@ class Every:
 
 
 @dataclass(frozen=True)
+class EveryDays:
+    """Ticks whole days apart on the clock of `zone`, one of them at `anchor`."""
+
+    period: timedelta
+    anchor: datetime
+    zone: tzinfo
+
+    def after(self, t: datetime) -> datetime:
+        return next(tick for number in count(self._near(t) - 1) if (tick := self._tick(number)) > t)
+
+    def at_or_before(self, t: datetime) -> datetime:
+        return next(tick for number in count(self._near(t) + 2, -1) if (tick := self._tick(number)) <= t)
+
+    def has_drifted(self, t: datetime) -> bool:
+        """Whether `t` is no tick, but was one while this period counted elapsed time."""
+        return not (t - self.anchor) % self.period and self.at_or_before(t) != t
+
+    def after_drifted(self, t: datetime) -> datetime:
+        """The tick that follows such a one, so that no date gets two runs, and with a daily period each gets one."""
+        if self.period.days > 1:
+            return self._tick(self._near(t) + 1)
+        tick = self.after(t)
+        return tick if tick.astimezone(self.zone).date() > t.astimezone(self.zone).date() else self.after(tick)
+
+    def _near(self, t: datetime) -> int:
+        return (t - self.anchor) // self.period
+
+    def _tick(self, number: int) -> datetime:
+        wall = _shift(self.anchor.astimezone(self.zone), number * self.period)
+        return instant_of(wall, self.zone) if number else self.anchor
+
+
+@dataclass(frozen=True)
 class Due:
     """What a schedule asks for at one moment."""
 
@@ -55,7 +91,10 @@ class Due:
 
 @dataclass(frozen=True)
 class Timetable:
-    """A schedule's intervals. Without `ticks` it is `@once`: one empty interval, at `start` or else `created`."""
+    """A schedule's intervals, whose logical dates lie from `start` to `end`.
+
+    Without `ticks` it is `@once`: one empty interval, at `start` or else `created`.
+    """
 
     ticks: Ticks | None
     created: datetime
@@ -67,6 +106,18 @@ class Timetable:
 
     def logical_date(self, interval: Interval) -> datetime:
         return interval.end if self.date_at_end else interval.start
+
+    def as_of(self, *logical_dates: datetime) -> Self:
+        """The timetable that gave these dates. Work that began while `every` counted elapsed time ends on its ticks."""
+        if isinstance(self.ticks, EveryDays) and any(map(self.ticks.has_drifted, logical_dates)):
+            return replace(self, ticks=Every(self.ticks.period, self.ticks.anchor))
+        return self
+
+    def is_tick(self, t: datetime) -> bool:
+        return self.ticks is None or self.ticks.at_or_before(t) == t
+
+    def has_ended(self, last_end: datetime | None) -> bool:
+        return self._following(last_end) is None
 
     def due(self, last_end: datetime | None, now: datetime, limit: int) -> Due:
         """What to skip and to run (at most `limit` intervals), given that all up to `last_end` is dealt with."""
@@ -85,7 +136,7 @@ class Timetable:
 
     def manual(self, logical_date: datetime) -> Interval:
         """The interval of a manual run: that of the tick it names, or else the last complete one."""
-        if self.ticks and not self.date_at_end and self.ticks.at_or_before(logical_date) == logical_date:
+        if self.ticks and not self.date_at_end and self.is_tick(logical_date):
             return Interval(logical_date, self.ticks.after(logical_date))
         return self.last_complete(logical_date)
 
@@ -101,7 +152,7 @@ class Timetable:
             if first <= self._once.start <= last:
                 yield self._once
             return
-        start = _before(self.ticks, first) if self.date_at_end else _at_or_after(self.ticks, first)
+        start = self._start_from(self.ticks, first)
         while self.logical_date(interval := Interval(start, self.ticks.after(start))) <= last:
             yield interval
             start = interval.end
@@ -123,7 +174,7 @@ class Timetable:
         if end <= interval.start:
             return Interval(_before(self.ticks, end), end)
         start = self.ticks.at_or_before(interval.start)
-        if (first := self._first_start(self.ticks)) < end:
+        if (first := self.first_start) < end:
             start = max(start, first)
         return self._clip_to_end(self.ticks, Interval(start, end))
 
@@ -132,8 +183,15 @@ class Timetable:
         at = self.start or self.created
         return Interval(at, at)
 
-    def _first_start(self, ticks: Ticks) -> datetime:
-        return _at_or_after(ticks, self.start) if self.start else ticks.at_or_before(self.created)
+    @property
+    def first_start(self) -> datetime:
+        if self.ticks is None:
+            return self._once.start
+        return self._start_from(self.ticks, self.start) if self.start else self.ticks.at_or_before(self.created)
+
+    def _start_from(self, ticks: Ticks, first: datetime) -> datetime:
+        """The start of the first interval whose logical date is not before `first`."""
+        return _before(ticks, first) if self.date_at_end else _at_or_after(ticks, first)
 
     def _following(self, cursor: datetime | None) -> Interval | None:
         """The interval that comes after `cursor`, unless the schedule has ended."""
@@ -142,9 +200,13 @@ class Timetable:
             ahead = cursor is None or cursor < self._once.start
             return self._once if ahead and not self._past_end(self._once.start) else None
         if cursor is None or (self.start and cursor < self.start):
-            cursor = self._first_start(self.ticks)
+            cursor = max(filter(None, (cursor, self.first_start)))
         # After an edit the cursor may be off the ticks. Starting right there leaves no hole and no overlap.
-        return None if self._past_end(cursor) else Interval(cursor, self.ticks.after(cursor))
+        if isinstance(self.ticks, EveryDays) and self.ticks.has_drifted(cursor):
+            interval = Interval(cursor, self.ticks.after_drifted(cursor))
+        else:
+            interval = Interval(cursor, self.ticks.after(cursor))
+        return None if self._past_end(self.logical_date(interval)) else interval
 
     def _skipped(self, oldest: Interval, now: datetime) -> Interval | None:
         """The span to pass over, given the oldest interval that is due."""
@@ -159,26 +221,27 @@ class Timetable:
             resume = max(resume, _before(self.ticks, newest_end))
         return self._clip_to_end(self.ticks, Interval(oldest.start, resume)) if resume > oldest.start else None
 
-    def _past_end(self, start: datetime) -> bool:
-        return self.end is not None and start > self.end
+    def _past_end(self, logical_date: datetime) -> bool:
+        return self.end is not None and logical_date > self.end
 
     def _clip_to_end(self, ticks: Ticks, span: Interval) -> Interval:
         if self.end and span.start <= self.end < span.end:
-            return Interval(span.start, ticks.after(self.end))
+            last_end = ticks.at_or_before(self.end) if self.date_at_end else ticks.after(self.end)
+            return Interval(span.start, last_end) if last_end > span.start else span
         return span
 
     def _count(self, span: Interval) -> int:
         if self.ticks is None:
             return 1
         first = tick = self.ticks.after(span.start)
-        count = 1
-        while tick < span.end and count < EXACT_COUNT:
+        counted = 1
+        while tick < span.end and counted < EXACT_COUNT:
             tick = self.ticks.after(tick)
-            count += 1
+            counted += 1
         if tick >= span.end:
-            return count
+            return counted
         # The pace is measured from the first tick, as the first interval may be cut short by an edit.
-        return count + max(1, round((count - 1) * ((span.end - tick) / (tick - first))))
+        return counted + max(1, round((counted - 1) * ((span.end - tick) / (tick - first))))
 
 
 def _before(ticks: Ticks, t: datetime) -> datetime:

@@ -1,10 +1,10 @@
 """Waiting for another workflow's runs, or for one of their tasks."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta, tzinfo
 
 from tidemill.api.run import FINISHED
 from tidemill.api.sensor import WorkflowSensor
-from tidemill.api.times import stamp, unstamp
+from tidemill.api.times import Days, instant_of, stamp, unstamp
 from tidemill.engine import template
 from tidemill.engine.history import ABSENT, FORGOTTEN, UNFINISHED, History, Part
 from tidemill.engine.ledger import MISSED
@@ -58,16 +58,28 @@ def check_workflow(scene: Scene, sensor: WorkflowSensor, names: template.Context
     return Verdict("Succeeded")
 
 
+def awaited_date(logical: datetime, offset: timedelta | None, zone: tzinfo, table: Timetable | None) -> datetime:
+    """The logical date that lies `offset` before this one, for a workflow with that timetable."""
+    if not isinstance(offset, Days):
+        return logical - (offset or timedelta())
+    # A tick that fell in the gap of a clock change was moved, and its neighbours were not.
+    unmoved = logical + ((logical - timedelta(days=1)).astimezone(zone).utcoffset() or timedelta())
+    walls = [logical.astimezone(zone), *([unmoved] if instant_of(unmoved, zone) == logical else ())]
+    # The other workflow's ticks may follow another zone, or elapsed time.
+    dates = [*(instant_of(wall - offset, zone) for wall in walls), logical - offset]
+    return next((date for date in dates if table and table.as_of(date).is_tick(date)), dates[0])
+
+
 def _awaited(
     scene: Scene, sensor: WorkflowSensor, subject: str | None, history: History, table: Timetable | None
 ) -> list[Part]:
-    date = unstamp(scene.status["logicalDate"]) - (sensor.offset or timedelta())
+    date = awaited_date(unstamp(scene.status["logicalDate"]), sensor.offset, scene.plan.zone, table)
     dated = list(history.results(Interval(date, date), subject))
     if table is None:
         return dated
     if sensor.offset is None:
         span = table.awaited_by(scene.interval)
-    elif table.logical_date(span := table.manual(date)) != date:
+    elif table.logical_date(span := table.as_of(date).manual(date)) != date:
         return dated
     parts = list(history.results(span, subject))
     if scene.status["trigger"] == "manual" and all(result in (None, MISSED) for _, result in parts):
@@ -99,7 +111,7 @@ def _passed_by(place: Interval, workflow: StoredWorkflow, table: Timetable | Non
     if table is None or place.start == place.end:
         return False
     cursor = workflow.status.get("cursor")
-    return place.end <= (unstamp(cursor) if cursor else table.start or table.created)
+    return place.end <= (unstamp(cursor) if cursor else table.first_start)
 
 
 def _backfill(name: str, place: Interval, table: Timetable | None) -> str:

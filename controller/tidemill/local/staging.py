@@ -1,8 +1,8 @@
 """What a test changes in a file's workflows, and which runs it starts."""
 
 import re
-from collections.abc import Iterator, Mapping
-from datetime import timedelta
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime, timedelta
 
 import orjson
 
@@ -12,12 +12,14 @@ from tidemill.api.times import format_duration, stamp, unstamp
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import parse
+from tidemill.engine.schedule import timetable
 from tidemill.engine.sensors import deadline_of
+from tidemill.engine.workflow_sensor import awaited_date
 from tidemill.local.sources import CannotRun
 
 Plans = Mapping[str, Plan]
-Start = tuple[str, timedelta]
-"""A workflow, and how long before the test's logical date its run lies."""
+Start = tuple[str, datetime]
+"""A workflow, and the logical date of its run."""
 
 _CHECKS_WHEN_FAST = 4
 _ANY_TIME = unstamp("2000-01-01T00:00:00Z")
@@ -33,29 +35,33 @@ def _is_fed(plan: Plan, plans: Plans) -> bool:
     return any(name in other.outlets for name in _sources(plan) for other in plans.values() if other is not plan)
 
 
-def first_runs(plans: Plans, chosen: str | None) -> list[Start]:
+def first_runs(plans: Plans, chosen: str | None, date_of: Callable[[str], datetime], now: datetime) -> list[Start]:
     """The chosen workflow, or else all that no other starts, each after the runs that its sensors wait for."""
     children = {task.run.workflow for plan in plans.values() for task in plan.tasks.values() if task.run}
     roots = [name for name, plan in plans.items() if name not in children and not _is_fed(plan, plans)]
     starts: dict[Start, None] = {}
 
-    def add(name: str, offset: timedelta, waiting: tuple[str, ...]) -> None:
-        for other, further in _awaited(plans[name], plans, roots):
-            if other not in (*waiting, name) and (other, offset + further) not in starts:
-                add(other, offset + further, (*waiting, name))
-        starts[name, offset] = None
+    def add(name: str, date: datetime, waiting: tuple[str, ...]) -> None:
+        for other, offset in _awaited(plans[name], plans, roots):
+            if offset is None:
+                awaited = date_of(other) + (date - date_of(name))
+            else:
+                awaited = awaited_date(date, offset, plans[name].zone, timetable(plans[other], now))
+            if other not in (*waiting, name) and (other, awaited) not in starts:
+                add(other, awaited, (*waiting, name))
+        starts[name, date] = None
 
     for name in [chosen] if chosen else roots:
-        add(name, timedelta(), ())
+        add(name, date_of(name), ())
     return list(starts)
 
 
-def _awaited(plan: Plan, plans: Plans, roots: list[str]) -> Iterator[Start]:
+def _awaited(plan: Plan, plans: Plans, roots: list[str]) -> Iterator[tuple[str, timedelta | None]]:
     for wait in (task.wait for task in plan.tasks.values() if task.wait):
         if wait.workflow and wait.workflow.name in roots:
-            yield wait.workflow.name, wait.workflow.offset or timedelta()
+            yield wait.workflow.name, wait.workflow.offset
         elif wait.dataset:
-            yield from ((name, timedelta()) for name in roots if wait.dataset.name in plans[name].outlets)
+            yield from ((name, None) for name in roots if wait.dataset.name in plans[name].outlets)
 
 
 def staged(given: Json, plan: Plan, plans: Plans, *, fast_forward: bool) -> Json:

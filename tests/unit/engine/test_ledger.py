@@ -58,3 +58,23 @@ def test_what_is_stored_is_right_or_known_to_be_forgotten(seed):
     for hour in range(HOURS):
         for at, truth in ((place(hour, hour + 1), hours[hour]), (place(hour, hour), dates.get(hour))):
             assert list(loaded.over(at)) == [(at, None if loaded.forgot(at) else truth)]
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_packed_results_come_back_as_they_were(seed):
+    track, _, _ = filled(Random(seed))
+    track.set(Interval(*[START + timedelta(microseconds=seed + 1)] * 2), "Failed")
+    stored = track.dump(1, 100, 100)
+    loaded = Track().load(stored)
+    assert len(stored["results"]) <= 2
+    assert (loaded.spans, loaded.dates) == (track.spans, track.dates)
+    assert not loaded.forgot(place(0, 1))
+
+
+def test_a_year_of_hours_that_fail_at_random_is_stored_in_a_few_kilobytes():
+    track, random = Track(), Random(0)
+    for hour in range(366 * 24):
+        track.set(place(hour, hour + 1), random.choice(("Succeeded", "Failed")))
+    stored = track.dump(100, 10_000)
+    assert Track().load(stored).spans == track.spans
+    assert len(str(stored)) < 16_000

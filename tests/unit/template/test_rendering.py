@@ -1,3 +1,4 @@
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -112,3 +113,59 @@ def test_values_that_no_process_can_receive(value, message):
     with pytest.raises(TemplateError, match=message):
         render_text("{{ x }}", {"x": value})
     assert render_text("{{ x | tojson }}", {"x": value}).isascii()
+
+
+@pytest.fixture
+def foreign_machine(monkeypatch):
+    monkeypatch.setenv("TZ", "America/Denver")
+    time.tzset()
+    yield
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.usefixtures("foreign_machine")
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("logical_date.strftime('%s')", "1711810800"),
+        ("logical_date.strftime(format='%%s %-s %%%s %H')", "%s 1711810800 %1711810800 00"),
+        ("logical_date.in_timezone('UTC').strftime('%s')", "1711810800"),
+        ("'{:%s}'.format(logical_date)", "1711810800"),
+        ("macros.ds_format(ts, '%Y-%m-%dT%H:%M:%S%z', '%s')", "1711810800"),
+        ("macros.ds_format(ds, '%Y-%m-%d', '%s')", "1711843200"),
+        ("logical_date.date().strftime('%s')", "1711843200"),
+        ("logical_date.naive().timestamp() | int", "1711843200"),
+        ("logical_date.naive().int_timestamp", "1711843200"),
+        ("logical_date.naive().format('X')", "1711843200"),
+        ("macros.datetime(2024, 3, 31).timestamp() | int", "1711843200"),
+    ],
+)
+def test_no_date_depends_on_the_machines_zone(expression, expected):
+    midnight = datetime(2024, 3, 30, 15, tzinfo=UTC)
+    names = date_names(midnight, midnight, midnight, ZoneInfo("Asia/Tokyo"))
+    assert render_text(f"{{{{ {expression} }}}}", names) == expected
+
+
+def test_the_machines_zone_cannot_be_named():
+    with pytest.raises(TemplateError, match="from machine to machine"):
+        render_text("{{ logical_date.in_timezone('local') }}", CONTEXT)
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("logical_date - macros.timedelta(days=1)", "03-31T00:00"),
+        ("logical_date.replace(day=1) - macros.timedelta(weeks=1)", "03-25T00:00"),
+        ("macros.timedelta(days=-1) + logical_date", "03-31T00:00"),
+        ("logical_date.start_of('month') + macros.timedelta(days=1) * -2", "03-30T00:00"),
+        ("logical_date - macros.dateutil.relativedelta.relativedelta(days=1)", "03-31T00:00"),
+        ("logical_date.subtract(days=1)", "03-31T00:00"),
+        ("logical_date.subtract(hours=24)", "03-30T23:00"),
+        ("logical_date - macros.timedelta(hours=23)", "03-31T00:00"),
+    ],
+)
+def test_whole_days_follow_the_workflows_clock(expression, expected):
+    midnight = datetime(2024, 3, 31, 22, tzinfo=UTC)
+    names = date_names(midnight, midnight, midnight, ZoneInfo("Europe/Berlin"))
+    assert render_text(f"{{{{ ({expression}) | ts }}}}", names).startswith(f"2024-{expected}")

@@ -8,7 +8,7 @@ import click
 
 from tidemill.api.backfill import BackfillSpec, Rerun
 from tidemill.api.kinds import WORKFLOW
-from tidemill.api.times import is_bare_date, parse_time, unstamp
+from tidemill.api.times import unstamp
 from tidemill.cli import completion, inputs, options
 from tidemill.cli.output import interval_data, local, note, print_data, print_table, report
 from tidemill.cli.session import on_cluster, settings
@@ -27,7 +27,7 @@ _ACTIONS = {"run": "run", "pass": "pass over", "wait": "wait for its run", "unkn
 @click.command("backfill")
 @completion.workflow_argument
 @inputs.time_option("--from", "first", required=True, help="The first logical date.")
-@inputs.time_option("--to", "last", required=True, help="The last logical date. A bare date is that day's midnight.")
+@inputs.time_option("--to", "last", required=True, help="The last logical date. A bare date covers its whole day.")
 @click.option(
     "--rerun",
     type=click.Choice(get_args(Rerun), case_sensitive=False),
@@ -60,7 +60,6 @@ async def command(
     spec = parse(BackfillSpec, given | {"params": inputs.read_params(plan.spec.params, texts) or None, "emit": emit})
     try:
         wanted = Range(spec, plan, unstamp(workflow["metadata"]["creationTimestamp"]), datetime.now(UTC))
-        _warn_of_bare_end(last, wanted, plan)
         if not next(wanted.after(), None):
             raise click.UsageError(f"no interval of {name} that has ended has a logical date from {first} to {last}")
         if dry_run:
@@ -76,17 +75,6 @@ async def command(
         report(backfill, backfill["metadata"]["name"])
     if not detach:
         await watch_backfill(cluster, backfill)
-
-
-def _warn_of_bare_end(last: str, wanted: Range, plan: Plan) -> None:
-    if is_bare_date(last):
-        midnight, night = parse_time(last, plan.zone), parse_time(f"{last} 23:59:59", plan.zone)
-        dates = map(wanted.table.logical_date, wanted.table.between(midnight, night))
-        if left_out := next((date for date in dates if date > midnight), None):
-            note(
-                f"Warning: --to {last} means midnight, which leaves out {local(left_out, plan.zone)}."
-                f" For the whole day: --to {last}T23:59:59"
-            )
 
 
 def _print_steps(foreseen: Iterable[backfills.Step], wanted: Range, plan: Plan) -> None:

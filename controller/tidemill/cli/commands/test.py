@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -110,8 +110,13 @@ def command(
                 }
                 plans[workflow] = compile_workflow(specs[workflow])
             narrator = Narrator(plans, err=settings.output is not None)
-            starts = [(workflow, timedelta())] if workflow and task else staging.first_runs(plans, workflow)
-            runs = list(_runs(plans, starts, texts, logical_date, loop))
+            now = loop.now().replace(microsecond=0)
+
+            def date_of(name: str) -> datetime:
+                return parse_time(logical_date, plans[name].zone) if logical_date else now
+
+            alone = [(workflow, date_of(workflow))] if workflow and task else None
+            runs = list(_runs(plans, alone or staging.first_runs(plans, workflow, date_of, now), texts, loop))
             narrator.say("Tasks run on this machine, as you, and not in their images.")
             objects = list(_surroundings(found, plans, sources, narrator))
         except CannotRun as error:
@@ -161,18 +166,15 @@ def _runs(
     plans: Mapping[str, Plan],
     starts: list[staging.Start],
     texts: Mapping[str, str],
-    date: str | None,
     loop: SkippingLoop,
 ) -> Iterator[Json]:
-    """Their specs. Each workflow gets the parameters that it declares, and all get one logical date."""
-    now = loop.now().replace(microsecond=0)
+    """Their specs. Each workflow gets the parameters that it declares."""
     if not starts:
         raise click.UsageError(f"each workflow is started by another; choose one with --workflow: {', '.join(plans)}")
     declared = {key for name, _ in starts for key in plans[name].spec.params or ()}
-    for name, offset in starts:
+    for name, moment in starts:
         known = plans[name].spec.params or {}
         own = {key: text for key, text in texts.items() if key in known or key not in declared}
-        moment = (parse_time(date, plans[name].zone) if date else now) - offset
         # A run would wait for a date that is still to come.
         loop.skip(max(moment - loop.now(), timedelta()).total_seconds())
         yield {"workflow": name, "params": inputs.read_params(known, own), "logicalDate": stamp(moment)}

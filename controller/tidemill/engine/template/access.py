@@ -8,7 +8,7 @@ from typing import Any
 from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import operations
 from tidemill.engine.template.budget import Budget, require_size
-from tidemill.engine.template.dates import MACROS, with_short_formats
+from tidemill.engine.template.dates import MACROS, date_member, with_short_formats
 from tidemill.engine.template.values import Context, Function, Missing, Namespace, kind_of, or_text
 from tidemill.engine.written import Written, derived, is_null
 
@@ -114,7 +114,7 @@ def attribute(budget: Budget, owner: Any, name: Any) -> Any:
     budget.read(owner)
     if isinstance(owner, str) and name in CHECKED_TEXT_METHODS:
         return Function(name, partial(CHECKED_TEXT_METHODS[name], budget, owner))
-    found = getattr(owner, name, None)
+    found = date_member(owner, name) if isinstance(owner, (date, time)) else getattr(owner, name, None)
     if isinstance(owner, (date, time)) and callable(found):
         budget.spend(10)
         return Function(name, with_short_formats(found))

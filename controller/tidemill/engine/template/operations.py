@@ -3,17 +3,20 @@
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, time
+from functools import partial
 from string import Formatter
 from typing import Any
 
 from tidemill.engine.template.budget import Budget, require_bits, require_items, require_size
+from tidemill.engine.template.dates import by_calendar, with_epoch_seconds
 from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.values import kind_of, or_text, to_printed
 from tidemill.engine.written import NO_OUTPUT, derived, is_null
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
+    "+": partial(by_calendar, operator.add),
+    "-": partial(by_calendar, operator.sub),
     "*": operator.mul,
     "/": operator.truediv,
     "//": operator.floordiv,
@@ -85,6 +88,8 @@ class _BraceFormatter(Formatter):
             raise TemplateError(f"A format() field is longer than {_MAX_FORMAT_SPEC} characters. Shorten it.")
         require_size(_width(format_spec))
         self._budget.spend(4)
+        if isinstance(value, (date, time)):
+            format_spec = with_epoch_seconds(value, format_spec)
         self._budget.read(value)
         return self._budget.made(format(value, format_spec))
 

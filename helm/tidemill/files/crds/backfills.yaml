@@ -83,7 +83,7 @@ spec:
                 - rule: self.matches(r'^([12][0-9]{3})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[Tt ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(\.[0-9]{1,9})?)? ?([Zz]|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)?)?$')
                   message: 'this is not a time; put the year first (up to 2999): 2024-03-05, 2024-03-05 20:29 or RFC 3339'
                 title: time
-                description: The last logical date, inclusive. A bare date is that day's midnight.
+                description: The last logical date, inclusive. A bare date covers its whole day.
               maxActiveRuns:
                 type: integer
                 maximum: 1000

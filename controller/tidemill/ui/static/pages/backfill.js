@@ -46,7 +46,7 @@ function form(subject, workflow, spec) {
   const date = { placeholder: "2024-03-05", required: true };
   return h("form.card.padded.fields", { onsubmit, novalidate: true },
     field({ ...date, name: "from", label: "From", hint: `The first logical date, in ${spec.timezone}` }, faults),
-    field({ ...date, name: "to", label: "To", hint: "The last one. A bare date is that day's midnight" }, faults),
+    field({ ...date, name: "to", label: "To", hint: "The last one. A bare date covers its whole day" }, faults),
     field({ name: "rerun", label: "Intervals", text: "Missing", choices: ["Missing", "Failed", "All"], hint: "Those that never ran, those and the failed ones, or all" }, faults),
     field({ name: "maxActiveRuns", label: "Runs at once", text: "4" }, faults),
     paramFields(spec, faults), emitField(spec), failure(answer, refused.form),
