@@ -12,7 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-import orjson
 import psutil
 
 from dev.kube import apply_crds, create_namespace
@@ -25,6 +24,7 @@ from tidemill.api.kinds import Kind
 from tidemill.kube.client import Client
 from tidemill.kube.connection import Connection
 from tidemill.kube.transport import HttpTransport
+from tidemill.kube.watch import watch_once
 from tidemill.local.store import uid_of
 
 PATIENCE = 240
@@ -119,13 +119,10 @@ class Stage:
         return bool(page["items"] or page["metadata"].get("continue"))
 
     async def _watch(self, kind: Kind, query: dict[str, str]) -> AsyncGenerator[Json]:
-        rest = b""
-        async for chunk in self.transport.stream(kind.path(self.namespace), {"watch": "1", **query}):
-            *lines, rest = (rest + chunk).split(b"\n")
-            for event in map(orjson.loads, lines):
-                if event["type"] == "ERROR":
-                    raise DevError(f"the watch of {kind.plural} failed: {event['object']['message']}")
-                if event["type"] != "DELETED":
+        query = query | {"timeoutSeconds": "3600"}
+        async for events in watch_once(self.transport, kind.path(self.namespace), query):
+            for event in events:
+                if event["type"] in ("ADDED", "MODIFIED"):
                     yield event["object"]
         raise DevError(f"the API server ended the watch of {kind.plural}")
 

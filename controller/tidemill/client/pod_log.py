@@ -1,21 +1,20 @@
 """One pod's log, through dropped connections and without the lines that carry its output."""
 
-import asyncio
 import re
-import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from tidemill.api.kinds import POD
 from tidemill.api.names import MAIN_CONTAINER
 from tidemill.client.cluster import Cluster
-from tidemill.client.watch import PATIENCE_SECONDS
+from tidemill.client.patience import Patience
+from tidemill.kube.backoff import Backoff
+from tidemill.kube.decoding import Lines
 from tidemill.kube.errors import ApiError, Unreachable
 from tidemill.protocol import OUTPUT_LINE
 
 _STAMP = re.compile(rb"([-0-9]{10}T[:0-9]{8})(?:\.[0-9]+)?(\S+) ")
 _OUTPUT = re.compile(rf"{OUTPUT_LINE}[A-Za-z0-9+/=]*\n".encode())
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 
 
 class _Place:
@@ -50,39 +49,34 @@ class _Place:
 
 async def read_pod_log(cluster: Cluster, pod: str, *, follow: bool, tail: int | None = None) -> AsyncGenerator[bytes]:
     place, path = _Place(is_tail=bool(tail)), POD.path(cluster.namespace, pod, "log")
-    pause, last_heard = _FIRST_PAUSE, None
+    backoff, patience = Backoff(), Patience()
     while True:
+        await backoff.before_attempt()
         query = {"container": MAIN_CONTAINER, "follow": str(follow).lower(), "timestamps": "true"}
         query |= {"sinceTime": place.second.decode()} if place.second else {"tailLines": str(tail)} if tail else {}
         place.rewind()
-        unfinished = bytearray()
+        lines = Lines()
         try:
             async with aclosing(cluster.transport.stream(path, query)) as chunks:
                 async for chunk in chunks:
-                    unfinished += chunk
-                    if b"\n" in chunk:
-                        *lines, unfinished = unfinished.split(b"\n")
-                        if text := b"".join(place.take(bytes(line) + b"\n") for line in lines):
-                            pause, last_heard = _FIRST_PAUSE, None
-                            yield text
+                    if text := b"".join(place.take(bytes(line) + b"\n") for line in lines.add(chunk)):
+                        patience.report(None)
+                        yield text
             if not follow:
-                if text := place.take(bytes(unfinished)):
+                if text := place.take(bytes(lines.unfinished)):
                     yield text
                 return
             # A proxy may end a stream cleanly, even just before the container does, so one more reading follows.
-            follow, last_heard = await _is_running(cluster, pod), None
+            follow = await _is_running(cluster, pod)
+            patience.report(None)
             if not follow and not await cluster.find(POD, pod):
-                yield place.take(bytes(unfinished))
+                yield place.take(bytes(lines.unfinished))
                 return
-            if not follow:
-                continue
         except (Unreachable, ApiError) as error:
-            last_heard = last_heard or time.monotonic()
-            passing = not isinstance(error, ApiError) or error.code >= 500 or error.code == 429
-            if not (follow and passing) or time.monotonic() - last_heard > PATIENCE_SECONDS:
+            if not follow:
                 raise
-        await asyncio.sleep(pause)
-        pause = min(pause * 2, _LONGEST_PAUSE)
+            backoff.failed(error)
+            patience.report(error)
 
 
 async def _is_running(cluster: Cluster, pod: str) -> bool:

@@ -15,9 +15,19 @@ if TYPE_CHECKING:
 PAGE_SIZE = 500
 
 
+async def list_pages(transport: "Transport", path: str, selectors: dict[str, str]) -> AsyncIterator[Json]:
+    query = selectors | {"limit": str(PAGE_SIZE)}
+    while True:
+        page = await transport.request("GET", path, query)
+        yield page | {"items": page["items"] or []}
+        if not page["metadata"].get("continue"):
+            return
+        query["continue"] = page["metadata"]["continue"]
+
+
 class Client:
     def __init__(self, transport: "Transport") -> None:
-        self._request, self._read = transport.request, transport.read
+        self._transport, self._request, self._read = transport, transport.request, transport.read
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
         try:
@@ -30,14 +40,10 @@ class Client:
     async def list(
         self, kind: Kind, namespace: str | None, *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Json]:
-        query = {"limit": str(PAGE_SIZE), "labelSelector": labels, "fieldSelector": fields}
-        while True:
-            page = await self._request("GET", kind.path(namespace), query)
-            for item in page["items"] or ():
+        selectors = {"labelSelector": labels, "fieldSelector": fields}
+        async for page in list_pages(self._transport, kind.path(namespace), selectors):
+            for item in page["items"]:
                 yield item
-            if not page["metadata"].get("continue"):
-                return
-            query["continue"] = page["metadata"]["continue"]
 
     async def create(self, kind: Kind, namespace: str, body: Json) -> Json:
         typed = {"apiVersion": kind.api_version, "kind": kind.name, **body}

@@ -66,7 +66,11 @@ class Connection:
         """Not empty behind a proxy that serves several clusters."""
         return urlsplit(self.server).path
 
-    def session(self, middlewares: Sequence[aiohttp.ClientMiddlewareType] = ()) -> aiohttp.ClientSession:
+    def session(
+        self,
+        middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
+        response_class: type[aiohttp.ClientResponse] = aiohttp.ClientResponse,
+    ) -> aiohttp.ClientSession:
         tls = ssl.create_default_context(cafile=self.settings.ssl_ca_cert)
         # Many clusters' certificate authorities lack extensions that Python 3.13 began to insist on.
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -79,6 +83,7 @@ class Connection:
             headers={"User-Agent": "tidemill"},
             proxy=self.settings.proxy,
             middlewares=(self._authenticate, *middlewares),
+            response_class=response_class,
         )
 
     async def _authenticate(

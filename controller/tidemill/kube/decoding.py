@@ -10,15 +10,36 @@ _DEEPEST = 200
 _STRING_OR_BRACKET = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|([\[{])|([\]}])')
 
 
+class Lines:
+    """Puts a stream's chunks together into whole lines."""
+
+    def __init__(self) -> None:
+        self.unfinished = bytearray()
+
+    def add(self, chunk: bytes) -> list[bytearray]:
+        self.unfinished += chunk
+        if b"\n" not in chunk:
+            return []
+        *lines, self.unfinished = self.unfinished.split(b"\n")
+        return lines
+
+
 def decode(data: bytes | bytearray) -> Any:
-    """One such object must not stop the list or watch that all the others arrive in."""
+    """What lies too deep becomes null: one such object must not stop the list or watch that the others arrive in."""
+    return _round_trip(data)[0]
+
+
+def reencode(data: bytes | bytearray) -> bytes:
+    """JSON from which Python's own parser reads what `decode` does. It would take 1e20, written out, for an integer."""
+    return _round_trip(data)[1]
+
+
+def _round_trip(data: bytes | bytearray) -> tuple[Any, bytes]:
     try:
-        value = orjson.loads(data)
-        # It refuses 255 levels, well before comparing two values would overflow the stack.
-        orjson.dumps(value)
+        # Writing refuses 255 levels, well before comparing two values would overflow the stack.
+        return (value := orjson.loads(data)), orjson.dumps(value)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        return orjson.loads(_cut(data))
-    return value
+        return (value := orjson.loads(_cut(data))), orjson.dumps(value)
 
 
 def _cut(data: bytes | bytearray) -> bytes:

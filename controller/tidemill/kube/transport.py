@@ -1,6 +1,6 @@
 """HTTP calls to the API server."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Protocol
 
@@ -43,9 +43,10 @@ class HttpTransport:
         async with self._exchange("GET", path, query, None, _CALL_TIMEOUT) as response:
             return await response.read()
 
-    async def stream(self, path: str, query: Query = None) -> AsyncIterator[bytes]:
-        """The body of a GET as it arrives: a log or a watch."""
+    async def stream(self, path: str, query: Query = None) -> AsyncGenerator[bytes]:
+        """The body of a GET as it arrives: a log or a watch. The first chunk is empty, and comes with the headers."""
         async with self._exchange("GET", path, query, None, _STREAM_TIMEOUT) as response:
+            yield b""
             async for chunk in response.content.iter_any():
                 yield chunk
 

@@ -25,6 +25,6 @@ def configure() -> None:
     handler.setFormatter(_JsonFormatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.captureWarnings(True)
-    logging.getLogger("kopf").setLevel(logging.WARNING)
-    # The watches report each failed request themselves.
-    logging.getLogger("kopf._cogs.clients").setLevel(logging.CRITICAL)
+    # kopf would log each failed request, and a traceback when it exits. The watches report both in a line.
+    logging.getLogger("kopf").setLevel(logging.CRITICAL)
+    logging.getLogger("kopf.objects").setLevel(logging.WARNING)

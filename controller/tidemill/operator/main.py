@@ -63,7 +63,7 @@ async def _operate(connection: Connection, options: Options) -> None:
         counted = Counted(transport, metrics.api_requests)
         lease = Lease(Client(counted), *_lease_of(options, connection), _identity(options), watched=options.namespaces)
         controller = Controller(Client(Fenced(counted, lease)), _now, metrics, options)
-        watches = Watches(connection, controller.cache, options.namespaces)
+        watches = Watches(connection, transport, controller.cache, options.namespaces)
 
         def ready() -> str | None:
             return None if watches.synced.is_set() else "still reading the cluster"
@@ -73,7 +73,7 @@ async def _operate(connection: Connection, options: Options) -> None:
             asyncio.TaskGroup() as tasks,
         ):
             # kopf installs signal handlers of its own each time it starts.
-            tasks.create_task(watches.run_forever(on_start=take_signals))
+            tasks.create_task(watches.run_forever(on_kopf_start=take_signals))
             await watches.synced.wait()
             log.info("watching %s", ", ".join(options.namespaces) or "all namespaces")
             await lead_forever(lease, controller)

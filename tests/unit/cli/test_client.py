@@ -42,7 +42,7 @@ def scripted(tmp_path, monkeypatch):
 
 
 def named(name, version):
-    return {"metadata": {"name": name, "resourceVersion": version}}
+    return {"metadata": {"name": name, "uid": name, "resourceVersion": version}}
 
 
 def page(version, *items):
