@@ -20,6 +20,7 @@ import sys
 import traceback
 from collections.abc import Mapping
 from pathlib import Path, PurePath
+from types import SimpleNamespace
 from typing import Any
 
 _DEEPEST = 30
@@ -73,6 +74,13 @@ def fields_of(value: Any) -> dict[str, Any]:
     return {**{name.lstrip("_"): each for name, each in stored.items()}, **stored}
 
 
+class Echo:
+    """A run's `conf` in which a parameter resolves to its own name."""
+
+    def __getitem__(self, name: str) -> str:
+        return name
+
+
 def encode(value: Any, depth: int = 0) -> Any:
     inner, kind = functools.partial(encode, depth=depth + 1), type(value).__name__
     opaque = {"$": "opaque", "kind": kind}
@@ -109,7 +117,7 @@ def encode(value: Any, depth: int = 0) -> Any:
     if kind == "PlainXComArg":
         return {"$": "xcom", "task": value.operator.task_id, "key": value.key}
     if kind == "DagParam":
-        return {"$": "expression", "text": f"params[{value._name!r}]"}
+        return {"$": "expression", "text": f"params[{value.resolve({'dag_run': SimpleNamespace(conf=Echo())})!r}]"}
     if kind in ("Dataset", "Asset", "AssetDefinition"):
         extras = [name for name in ("extra", "watchers") if getattr(value, name, None)]
         return {"$": "asset", "name": getattr(value, "name", value.uri), "uri": value.uri, "extras": extras}
@@ -209,10 +217,11 @@ def describe_task(task: Any, bare: Any) -> dict[str, Any]:
         stored = {**usual, "python_callable": getattr(task, "python_callable", None), **task.partial_kwargs}
         stored["multiple_outputs"] = getattr(task, "multiple_outputs", False)
         stored.update({name: stored.get(name) or getattr(task, name) for name in ("start_date", "end_date")})
-        expand = encode(task._get_specified_expand_input().value)
+        expand = encode(getattr(task, "op_kwargs_expand_input", task.expand_input).value)
         # A mapped task's constructor has yet to run, so what it would pass on is unknown.
         overrides.update("__init__" for each in own if "__init__" in vars(each))
     else:
+        # Airflow has no public record of the arguments that a constructor stores under another name.
         stored = {**getattr(task, "_BaseOperator__init_kwargs", {}), **fields_of(task)}
         stored.update({name: stored.get(f"{name}_hook") for name in ("pre_execute", "post_execute")})
     stored.update({name: getattr(task, name, False) for name in _ROLES})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -120,5 +120,5 @@ def model_in(annotation: Any) -> tuple[type[BaseModel] | None, int]:
     for argument in get_args(annotation):
         inner, depth = model_in(argument)
         if inner:
-            return inner, depth + (getattr(annotation, "__origin__", None) in (list, dict))
+            return inner, depth + (get_origin(annotation) in (list, dict))
     return None, 0
