@@ -59,7 +59,8 @@ def test_commands_render_alike(installed, imported):
 
 
 @pytest.mark.parametrize(
-    ("dag", "task"), [("around_a_wait", "after"), ("values", "version"), ("values", "odd"), ("values", "gather")]
+    ("dag", "task"),
+    [("around_a_wait", "after"), *(("values", task) for task in ("version", "odd", "gather", "printed"))],
 )
 def test_tasks_return_the_same(installed, runs, dag, task):
     [expected] = [json.loads(value) for *place, value in installed.answers["returned"] if place == [dag, task]]

@@ -65,7 +65,7 @@ def _fields(scope: TaskScope, command: object) -> Json:
     if "output_processor" in scope.changed:
         raise Unconvertible("output_processor cannot be converted; write the result to $TIDEMILL_OUTPUT")
     if isinstance(command, XCom | Expression):
-        script = f"{{{{ {templates.as_in_airflow(templates.expression(scope, command))} | raw }}}}"
+        script = f"{{{{ {templates.expression(scope, command)} | raw }}}}"
     elif (script := templates.text(scope, command)).endswith((".sh", ".bash")):
         raise Unconvertible(f"Airflow takes {script!r} for a template file, and did not find it")
     elif _FREE_VALUE.search(script):

@@ -142,7 +142,7 @@ def _reference(scope: TaskScope, found: re.Match[str]) -> str:
     member = found["member"] or ""
     key, default = _key_of(member)
     source = _map_member(scope, found["map"], member)
-    if found["map"] == "var.value":
+    if found["map"] != "params":
         may_be_none = member.startswith(".get(") and default in (None, "None")
     elif key in scope.workflow.params:
         may_be_none = _may_be_none(scope.fixed_params.get(key, scope.workflow.params[key].get("default")))

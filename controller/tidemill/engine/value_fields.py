@@ -53,7 +53,9 @@ def output_fields(text: str) -> OutputFields:
     if _has_huge_number(value):
         return {"output": shown, "outputText": text}
     value = reencoded(value)
-    return {"output": value} if written.dumps(value) == text else {"output": value, "outputText": text}
+    # To Python, true equals 1, so only a text keeps two such instances from being stored as one range.
+    is_kept = "true" not in text and "false" not in text and written.dumps(value) == text
+    return {"output": value} if is_kept else {"output": value, "outputText": text}
 
 
 def listed_output_fields(instances: Iterable[TaskStatus]) -> OutputFields:

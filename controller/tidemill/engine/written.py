@@ -178,8 +178,8 @@ def _container(members: list[Any], source: str) -> Written:
         return value
     else:
         value = WrittenMap(zip(members[::2], members[1::2], strict=True))
-    if PYTHON_TYPE in source:
-        value._text = dumps(value)
+    if PYTHON_TYPE in source and any(isinstance(member, Written) and member._text for member in members):
+        value._text = dumps(value, separators=COMPACT)
     value.source = source
     return value
 

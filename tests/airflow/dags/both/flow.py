@@ -26,7 +26,7 @@ with DAG("hidden_failure", schedule=None):
     create >> work >> EmptyOperator(task_id="anyway", trigger_rule="all_done")
     work >> BashOperator(task_id="delete", bash_command="true").as_teardown(setups=create)
 
-with DAG("values", schedule=None):
+with DAG("values", schedule=None, params={"note": None}):
 
     @task
     def numbers():
@@ -44,6 +44,22 @@ with DAG("values", schedule=None):
     def give_up():
         raise AirflowSkipException("nothing to do")
 
+    @task
+    def report():
+        return {"ok": True, "note": None, "rows": [2.0, "a"]}
+
+    @task
+    def silent():
+        pass
+
+    @task
+    def printed(text):
+        return text
+
+    [report(), silent()] >> printed(
+        "{{ ti.xcom_pull('report') }} {{ ti.xcom_pull('report').ok }} {{ ti.xcom_pull('silent') }}"
+        " {{ ti.xcom_pull('silent') | default('-') }} {{ params.note }} {{ 'a' ~ params.note }}"
+    )
     version = BashOperator(task_id="version", bash_command="echo noise; echo 1.10")
     odd = BashOperator(task_id="odd", bash_command=r"""printf '%s\t"\\  \n' {{ ti.xcom_pull('version') }} >&2""")
     version >> odd
