@@ -12,10 +12,11 @@ from tidemill.engine.launch import is_supervised
 from tidemill.engine.observed import controller_uid
 from tidemill.local.store import Store, uid_of
 
-Disruption = Literal["drain", "delete", "pressure", "silent"]
-"""The Eviction API; a plain deletion; the kubelet's eviction; and one of those that only Events tell of."""
+Disruption = Literal["drain", "delete", "pressure", "silent", "reboot"]
+"""The Eviction API; a plain deletion; the kubelet's eviction; one that only Events tell of; a node's restart."""
 
 _REPORT_DELAY, _TEARDOWN, _NOTICE_DELAY = 0.44, 1.16, 0.2
+_REBOOT = 30
 _MESSAGE_BYTES, _LOG_TAIL_BYTES = 4096, 2048
 _PRESSURE = "The node was low on resource: ephemeral-storage."
 
@@ -34,6 +35,8 @@ class Behaviour:
     """From the binding until the container starts."""
     waiting: str = "ContainerCreating"
     """The reason that it shows meanwhile."""
+    start_error: str = ""
+    """What the runtime says, if it cannot start the container."""
     stop_delay: float = 0.1
     """How long it takes to obey SIGTERM."""
     stop_code: int = 143
@@ -148,7 +151,9 @@ class _PodWorker:
         pod = self._store.find(self._uid)
         if not pod or self._ended or self._cause:
             return
-        if how in ("drain", "delete"):
+        if how == "reboot":
+            self._reboot()
+        elif how in ("drain", "delete"):
             if how == "drain":
                 self._conditions = [self._disruption_target("EvictionByEvictionAPI", "Eviction API: evicting")]
                 status = pod.get("status", {})
@@ -178,7 +183,27 @@ class _PodWorker:
                 code = 143
             self._loop.call_later(min(delay, self._grace), self._exit, code if delay <= self._grace else 137)
 
+    def _reboot(self) -> None:
+        if self.container and not self.container.ended:
+            self._next.cancel()
+            self._cause = self.container.killed = "reboot"
+            self.container.ended, self.container.exit_code = self._loop.now(), 255
+            exit = {"exitCode": 255, "reason": "Unknown", "finishedAt": self._loop.timestamp()}
+            self._state = {"terminated": self._state["running"] | exit}
+            self._loop.call_later(_REBOOT, self._end)
+
+    def _fail_to_start(self) -> None:
+        times = {"startedAt": "1970-01-01T00:00:00Z", "finishedAt": self._loop.timestamp()}
+        self._state = {
+            "terminated": {"exitCode": 128, "reason": "StartError", "message": self.behaviour.start_error} | times
+        }
+        self._write({"phase": "Pending"}, sandbox=True)
+        self._next = self._loop.call_later(_TEARDOWN, self._end)
+
     def _start(self) -> None:
+        if self.behaviour.start_error:
+            self._fail_to_start()
+            return
         self.container = Container(self._job, self._loop.now(), stop_asked=self._stop_asked)
         self._kubelet.containers.append(self.container)
         self._kubelet.container_of[self._uid] = self.container

@@ -121,6 +121,17 @@ def failures_are_true(sim):
                     assert not last.succeeded or contested(last), (last.job.name, state)
 
 
+def only_a_tasks_own_failures_count(sim):
+    """Neither a reboot nor a container that never started spends a retry, or is the task's error."""
+    for run, spec, by_task in started_runs(sim):
+        for task in spec["tasks"]:
+            state = run["status"].get("tasks", {}).get(task["name"], {})
+            assert state.get("reason") not in ("Unknown", "StartError"), state
+            for state, containers in with_states(run, task["name"], by_task[task["name"]]):
+                own = sum(each.killed != "reboot" or bool(each.stop_asked) for each in containers)
+                assert state.get("failures", 0) <= own, state
+
+
 def order_holds(sim):
     for run, spec, by_task in started_runs(sim):
         for task in spec["tasks"]:
@@ -145,7 +156,14 @@ def limits_hold(sim):
 
 # These hold even when users rerun and mark tasks.
 UNCONDITIONAL = (every_run_has_ended, no_attempt_has_two_jobs, attempts_never_overlap, successes_are_true, limits_hold)
-INVARIANTS = (*UNCONDITIONAL, only_failed_work_is_repeated, every_repeat_is_recorded, failures_are_true, order_holds)
+INVARIANTS = (
+    *UNCONDITIONAL,
+    only_failed_work_is_repeated,
+    every_repeat_is_recorded,
+    failures_are_true,
+    only_a_tasks_own_failures_count,
+    order_holds,
+)
 
 
 def deleting_everything_leaves_nothing(sim):

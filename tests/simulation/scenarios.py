@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from datetime import timedelta
 from random import Random
+from typing import get_args
 
 from dev.sim import Behaviour, Faults, Simulation
+from dev.sim.kubelet import Disruption
 from tests.simulation import invariants
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
@@ -36,8 +38,9 @@ class Scenario(ABC):
             duration=random.choice((0, 0, 1, 5, 40)),
             stop_delay=random.choice((0.1, 5, 60)),
             stop_code=random.choice((0, 143)),
-            disruption=random.choice(("drain", "delete", "pressure", "silent")) if random.random() < 0.15 else None,
+            disruption=random.choice(get_args(Disruption)) if random.random() < 0.15 else None,
             disrupted_after=random.uniform(0, 4),
+            start_error="failed to create containerd task: context canceled" if random.random() < 0.04 else "",
         )
 
     def tasks(self, most):

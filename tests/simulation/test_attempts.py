@@ -120,7 +120,7 @@ def test_a_runs_timeout_stops_its_tasks_and_fails_it():
     assert 300 <= seconds(unstamp(status["startedAt"]), sim.containers[-1].ended) < 302
 
 
-@pytest.mark.parametrize("how", ["drain", "delete", "pressure", "silent"])
+@pytest.mark.parametrize("how", ["drain", "delete", "pressure", "silent", "reboot"])
 @pytest.mark.parametrize(("retries", "phase", "starts"), [(0, "Failed", 1), (1, "Succeeded", 2)])
 def test_a_disrupted_pod_that_exits_0_is_no_success(how, retries, phase, starts):
     disrupted = Behaviour(duration=60, disruption=how, disrupted_after=10, stop_code=0)
@@ -128,6 +128,48 @@ def test_a_disrupted_pod_that_exits_0_is_no_success(how, retries, phase, starts)
 
     assert (status["phase"], len(sim.containers)) == (phase, starts)
     assert "failures" not in status["tasks"]["a"]
+
+
+RUNC = "failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: "
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "failed to create containerd task: failed to create shim task: context deadline exceeded",
+        RUNC + "unable to start container process: can't get final child's PID from pipe: EOF: unknown",
+        RUNC + "unable to apply cgroup configuration: open /sys/fs/cgroup/cpu.max: no such file or directory",
+    ],
+)
+def test_a_container_that_the_runtime_could_not_start_is_replaced(error):
+    sim, status = play(lambda job: Behaviour(start_error=error if job.attempt < 3 else ""), [task("a")])
+
+    assert (status["phase"], status["tasks"]["a"]["losses"], len(sim.containers)) == ("Succeeded", 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "attempts"),
+    [
+        (RUNC + 'unable to start container process: exec: "work": executable file not found in $PATH: unknown', 1),
+        (RUNC + 'unable to start container process: exec: "/etc": permission denied: unknown', 1),
+        (RUNC + "container init was OOM-killed (memory limit too low?): unknown", 1),
+        ("a fault of no known kind", 6),
+    ],
+)
+def test_a_start_error_of_the_pods_own_or_one_that_lasts_fails_the_task(error, attempts):
+    _, status = play(lambda job: Behaviour(start_error=error), [task("a")])
+
+    state = status["tasks"]["a"]
+    assert (state["phase"], state["reason"], state["attempt"]) == ("Failed", "StartError", attempts)
+    assert error in state["message"]
+
+
+def test_exit_code_255_is_the_tasks_own_unless_its_node_restarted():
+    behaviours = {"own": Behaviour(255), "rebooted": Behaviour(duration=60, disruption="reboot", disrupted_after=10)}
+    tasks = [task("own", retryOnDisruption=True), task("rebooted", skipExitCodes=[255])]
+    _, status = play(lambda job: behaviours[job.task], tasks)
+
+    assert [(each["reason"], each["attempt"]) for each in status["tasks"].values()] == [("Error", 1), ("Disrupted", 1)]
 
 
 def test_an_eviction_that_only_an_event_tells_of_is_seen_though_that_watch_lags():

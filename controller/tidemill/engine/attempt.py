@@ -13,8 +13,9 @@ from tidemill.engine.effects import CheckEviction, CreateJob, Effects, ReadLog, 
 from tidemill.engine.observed import Exit, Pod, Refusal, Sighting, is_quota
 from tidemill.engine.outputs import log_lines_needed, read_output
 from tidemill.engine.records import Stored
+from tidemill.engine.runtime_faults import START_ERROR
 from tidemill.engine.status import Hold, show
-from tidemill.engine.verdict import Verdict
+from tidemill.engine.verdict import MAX_DISRUPTIONS, Verdict
 from tidemill.engine.world import World
 
 ACTIVE = ("Starting", "Running")
@@ -100,6 +101,8 @@ class Attempt:
             return Verdict(
                 "Disrupted", "Disrupted", _with_log(disruption, pod.exit), pod.exit.code if pod.exit else None
             )
+        if pod.runtime_fault:
+            return self._failed_by_node(pod, pod.runtime_fault)
         if pod.failure:
             return Verdict("Failed", pod.failure.reason, _with_log(pod.failure.message, pod.exit))
         if pod.exit and pod.exit.code == 0 and not pod.supervised and not self.seen.evictions_read:
@@ -110,6 +113,8 @@ class Attempt:
         return Verdict("Disrupted", "Disrupted", f"node {pod.node} lost track of the container")
 
     def _exited(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
+        if pod.runtime_fault:
+            return self._failed_by_node(pod, pod.runtime_fault)
         # The kernel may kill one process of a script for its memory while the script goes on to exit 0.
         if exit.reason == "OOMKilled":
             return Verdict("Failed", "OOMKilled", _with_log("the container ran out of memory", exit), exit.code)
@@ -119,6 +124,17 @@ class Attempt:
             return Verdict("Skipped", "SkipExitCode", f"exit code {exit.code} is in skipExitCodes", exit.code)
         hint = _BROKEN_PIPE if exit.code == 141 and pod.supervised else ""
         return Verdict("Failed", exit.reason or "Error", _with_log(f"exit code {exit.code}{hint}", exit), exit.code)
+
+    def _failed_by_node(self, pod: Pod, fault: str) -> Verdict:
+        if "stopping" in self.state:
+            return self._stopped()
+        if "startedAt" in self.state:
+            return Verdict("Disrupted", "Disrupted", f"the container was lost on node {pod.node}: {fault}")
+        # A fault that comes every time may lie in the pod after all, and must not go on for ever.
+        hopeless = self.state.get("losses", 0) >= MAX_DISRUPTIONS
+        return Verdict(
+            "Failed" if hopeless else "Lost", START_ERROR, f"the pod did not start on node {pod.node}: {fault}"
+        )
 
     def _succeeded(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
         lines, log = log_lines_needed(exit), self.seen.log

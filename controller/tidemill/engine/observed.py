@@ -9,6 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
 from tidemill.api.times import unstamp
 from tidemill.engine.launch import is_supervised
+from tidemill.engine.runtime_faults import runtime_fault
 from tidemill.engine.secrets import reportable
 from tidemill.engine.status import Hold, find_condition
 
@@ -60,6 +61,8 @@ class Pod:
     hold: Hold | None = None
     failure: Hold | None = None
     disruption: str | None = None
+    runtime_fault: str | None = None
+    """What the node or its runtime did to the main container, or to an init container."""
 
     @property
     def live(self) -> bool:
@@ -71,7 +74,11 @@ class Pod:
         pod = replace(self, job_uid=earlier.job_uid, started_at=self.started_at or earlier.started_at)
         if earlier.exited_unprompted or (earlier.ended and earlier.exit):
             return replace(
-                pod, exit=earlier.exit, exited_unprompted=earlier.exited_unprompted, disruption=earlier.disruption
+                pod,
+                runtime_fault=earlier.runtime_fault,
+                exit=earlier.exit,
+                exited_unprompted=earlier.exited_unprompted,
+                disruption=earlier.disruption,
             )
         return replace(pod, disruption=pod.disruption or earlier.disruption) if earlier.stopping else pod
 
@@ -198,6 +205,7 @@ def pod_of(body: Json) -> Pod:
         hold=None if started else _hold(spec, status),
         failure=_failure(spec, status) if ended else None,
         disruption=disruption,
+        runtime_fault=_runtime_fault(main, _init_containers(spec, status)),
     )
 
 
@@ -239,6 +247,11 @@ def _init_containers(spec: Json, status: Json) -> list[Json]:
     """Their statuses, less those of sidecars."""
     sidecars = {each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"}
     return [each for each in status.get("initContainerStatuses", ()) if each["name"] not in sidecars]
+
+
+def _runtime_fault(main: Json, inits: list[Json]) -> str | None:
+    faults = (runtime_fault(state.get("terminated")) for state in (*(each["state"] for each in inits), main))
+    return next(filter(None, faults), None)
 
 
 def _failure(spec: Json, status: Json) -> Hold | None:
