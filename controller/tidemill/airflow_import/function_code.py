@@ -80,8 +80,6 @@ def code_of(function: object, sources: Mapping[str, str]) -> Code:
 
     include(definition, function.closure)
     stand_ins = [_parsed(_STAND_INS[name]) for name in sorted(stripper.names) if _STAND_INS[name]]
-    if "logging" in stripper.packages:
-        stand_ins += ast.parse("import logging as _logging\n_logging.basicConfig(level='INFO')").body
     assert isinstance(body[-1], Definition)
     packages = sorted(stripper.packages - sys.stdlib_module_names)
     return Code(body[-1], ast.Module([*stand_ins, *body], []), stripper.names, packages)

@@ -60,8 +60,10 @@ class Narrator:
         self._write("")
 
     def _quote(self, margin: str, text: str) -> None:
+        # A large output starts where the task's last line ends, and that may have no newline.
+        printed = (line.partition(OUTPUT_LINE)[0] for line in text.split("\n") if not line.startswith(OUTPUT_LINE))
         # A progress bar redraws its line after a carriage return.
-        lines = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n") if not line.startswith(OUTPUT_LINE))
+        lines = (line.rstrip("\r").rpartition("\r")[2] for line in printed)
         if shown := [f"{margin} {printable(line)}" for line in lines]:
             self._write("\n".join(shown))
 

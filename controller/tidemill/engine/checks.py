@@ -4,6 +4,7 @@ A check that says yes exits 0. One that says "not yet" also exits 0, with an out
 Any other exit is an error, whose cause is the last line of the log.
 """
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
@@ -12,7 +13,7 @@ from typing import Any
 from tidemill.api.base import Json
 from tidemill.api.sensor import Wait
 from tidemill.engine import template, work
-from tidemill.engine.launch import TERMINATION_LOG, Launch, supervised
+from tidemill.engine.launch import HELPER, TERMINATION_LOG, Launch, script_command, supervised
 from tidemill.engine.params import as_json
 from tidemill.engine.problems import Path, Problem
 from tidemill.engine.template.locations import as_glob, as_http_url, as_object_url
@@ -37,7 +38,7 @@ script=$1
 shift
 while :; do
   : >"$TIDEMILL_OUTPUT"
-  /bin/sh -ec "$script"
+  {{}} "$script"
   code=$?
   [ $code = 1 ] || exit $code
   [ $# = 0 ] && break
@@ -55,12 +56,13 @@ def check_launch(wait: Wait, context: template.Context, listing: str = "") -> La
     pauses = [check_interval(wait, done).total_seconds() for done in checks]
     if wait.shell is not None:
         script = template.render_script(wait.shell, context)
-        words = ["/bin/sh", "-c", _SHELL_CHECK, "sh", script.text, *(f"{pause:.10g}" for pause in pauses)]
+        loop = _SHELL_CHECK.format(shlex.join(script_command(template.interpreter_of(wait.shell))))
+        words = ["/bin/sh", "-c", loop, "sh", script.text, *(f"{pause:.10g}" for pause in pauses)]
         return supervised(words, script.env)
     settings = _settings(wait, context) | ({"listing": listing} if listing else {})
     check = {"condition": wait.condition, "settings": settings, "pauses": pauses}
     env = {CHECK_VARIABLE: template.escape(as_json(check)), "TIDEMILL_OUTPUT": TERMINATION_LOG}
-    return Launch(["python3", "-m", "tidemill.pod", "check"], [], env)
+    return Launch([*HELPER, "check"], [], env)
 
 
 def check_connection(wait: Wait) -> str | None:

@@ -16,7 +16,7 @@ from tidemill.engine import template, work
 from tidemill.engine.attempt import ACTIVE, Attempt
 from tidemill.engine.effects import Effects, Measure, Notice
 from tidemill.engine.job import JobKey, helper_manifest
-from tidemill.engine.launch import Launch
+from tidemill.engine.launch import HELPER, Launch
 from tidemill.engine.params import as_json
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import Stored
@@ -150,9 +150,7 @@ def _advance(owner: Stored[Any], entry: Notification, world: World, effects: Eff
 
     def manifest() -> Json:
         payload = {"title": entry["title"], "body": entry["body"], "to": entry["to"], "type": _WORDS[entry["event"]][1]}
-        launch = Launch(
-            ["python3", "-m", "tidemill.pod", "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))}
-        )
+        launch = Launch([*HELPER, "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))})
         return helper_manifest(key, _SENDING, launch, entry["connection"], {}, world.installation)
 
     try:

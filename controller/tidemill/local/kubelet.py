@@ -118,6 +118,7 @@ class Kubelet:
         if message.startswith(OUTPUT_LINE.encode()):
             self._logs[uid] = bytes(process.log)
         tail, process.log = bytes(process.log[-_LOG_TAIL_BYTES:]), bytearray()
+        tail = tail if container.get("terminationMessagePolicy") == "FallbackToLogsOnError" else b""
         shutil.rmtree(home, ignore_errors=True)
         return ended(code, "Error", message or tail) if code else ended(0, "Completed", message)
 

@@ -17,6 +17,7 @@ from tidemill.local.sources import CannotRun, Sources
 
 HELPER_IMAGE = "tidemill-helper"
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
+_BUSYBOX = re.compile("busybox|alpine")
 _NEEDS_NO_QUOTES = re.compile(r"[\w/.-]+", re.ASCII)
 _PATH_START, _PATH_END = r"(?:(?<![\w/.~*})-])|(?<=file://)|(?<=:-)|(?<=\s-\w))", r"(?![\w.-])"
 
@@ -67,6 +68,9 @@ class Machine:
         words = [relocate(expand(word, own)) for word in (*container["command"], *container.get("args", ()))]
         if is_supervised(container["command"]):
             words[:3] = (expand(word, {}) for word in container["command"][:3])
+            # BusyBox's sh has pipefail, which this machine's may lack.
+            if _BUSYBOX.search(container["image"]) and words[-3:-1] == ["/bin/sh", "-ec"] and shutil.which("bash"):
+                words[-3:-2] = "bash", "--posix"
         env = {**self._sources.environment, **{name: relocate(value) for name, value in own.items()}}
         env["PATH"] = os.pathsep.join([f"{self.scratch}/bin", env.get("PATH", os.defpath)])
         if container["image"] != HELPER_IMAGE:

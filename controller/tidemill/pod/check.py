@@ -7,10 +7,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tidemill.pod.connection import redact
+from tidemill.pod.connection import redact, secrets
 from tidemill.pod.limit import within
 from tidemill.pod.outcome import CHECK_SECONDS, NotYet
-from tidemill.protocol import CHECK_VARIABLE, LISTING, NOT_YET
+from tidemill.protocol import CHECK_VARIABLE, CONNECTION_PREFIX, LISTING, NOT_YET
+from tidemill.runner.masking import SECRET_OUTPUT
 
 _LARGEST_OUTPUT = 1000
 # The listing must fit after it in the termination message, at four bytes a character.
@@ -36,6 +37,8 @@ def run() -> None:
             time.sleep(pauses.pop(0) if len(pauses) > 1 else pauses[0])
         else:
             print("the condition holds")
+            if name := secrets().in_output(found.encode()):
+                found = SECRET_OUTPUT + name.removeprefix(CONNECTION_PREFIX)
             output.write_text(found if len(found) <= _LARGEST_OUTPUT else "", encoding="utf-8")
             return
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from urllib.parse import SplitResult, unquote, urlsplit
+from collections.abc import Iterable
+from urllib.parse import SplitResult, urlsplit
 
 from tidemill.pod.outcome import Failure
 from tidemill.protocol import CONNECTION_PREFIX
+from tidemill.runner.masking import Secrets, supplied
 
-_SECRET_NAME = re.compile(r"SECRET|KEY|TOKEN|PASS|PWD|SIG|CREDENTIAL|AUTH", re.IGNORECASE)
 _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(?<=\S)\?[\w.%-]+=[^\s'\")]*")
 _LONGEST_MESSAGE = 600
@@ -44,19 +44,13 @@ def address(url: SplitResult) -> str:
     return url.netloc.rpartition("@")[2]
 
 
+def secrets(credentials: Iterable[str] = ()) -> Secrets:
+    named = (*variables().items(), *(("token", each) for each in credentials))
+    return Secrets([*supplied(), *((name, os.fsencode(value)) for name, value in named)])
+
+
 def redact(message: str, also: Iterable[str] = ()) -> str:
     """One short line with no credential in it."""
-    secrets = {form for secret in (*_secrets(), *also) for form in (secret, unquote(secret)) if form}
-    for secret in sorted(secrets, key=len, reverse=True):
-        # A short one is hidden only as a whole word, or the gaps in other words would spell it.
-        message = re.sub(re.escape(secret) if len(secret) > 7 else rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
+    message = secrets(also).hide(message.encode(errors="replace")).decode(errors="replace")
     line = " ".join(_QUERY.sub("?***", _USER_INFO.sub("***@", message)).split())
     return line.encode(errors="replace")[:_LONGEST_MESSAGE].decode(errors="ignore")
-
-
-def _secrets() -> Iterator[str]:
-    for name, value in variables().items():
-        if _SECRET_NAME.search(name):
-            yield value
-        yield from re.findall(r"://[^:/\s]*:(\S*)@", value)
-        yield from (text for key, text in re.findall(r"[?&]([^=&]+)=([^&\s]+)", value) if _SECRET_NAME.search(key))
