@@ -13,7 +13,7 @@ from tidemill.api.times import parse_bounds, stamp, unstamp
 from tidemill.engine import outbox, params
 from tidemill.engine.adoption import restored_hold
 from tidemill.engine.effects import Decision, Effects, Notice
-from tidemill.engine.history import FORGOTTEN, INSTANT, UNFINISHED, History
+from tidemill.engine.history import DELETED, FORGOTTEN, INSTANT, NO_RUN, UNFINISHED, History
 from tidemill.engine.lateness import was_skipped
 from tidemill.engine.ledger import MISSED
 from tidemill.engine.plan import Plan
@@ -67,7 +67,7 @@ def need(interval: Interval, rerun: Rerun, history: History) -> Need:
     results = {result for _, result in history.results(interval)}
     if UNFINISHED in results:
         return "pass" if rerun == "Missing" else "wait"
-    if rerun == "All" or results & {None, MISSED}:
+    if rerun == "All" or results & NO_RUN:
         return "run"
     if FORGOTTEN in results:
         return "unknown"
@@ -205,14 +205,17 @@ class _Pass:
 
     def _new_run(self, workflow: StoredWorkflow, logical: datetime, interval: Interval, history: History) -> PendingRun:
         named = partial(outbox.pending_run, workflow, "backfill", logical, interval)
-        if any(result not in (None, MISSED) for _, result in history.results(interval)):
+        results = {result for _, result in history.results(interval)}
+        if results - NO_RUN:
             return named(self._backfill.first_uid)
         # An interval's first run has the name that the schedule would give it, so that only one of them creates it.
         entry = named()
         namesake = self._world.run(entry["name"])
-        taken = was_skipped(namesake.status) if namesake else digest(entry["name"]) in workflow.status.get("pruned", "")
-        missed = any(result == MISSED for _, result in history.results(interval))
-        return named(MISSED) if missed and taken else entry
+        pruned = digest(entry["name"]) in workflow.status.get("pruned", "")
+        if DELETED in results and (namesake or pruned):
+            return named(self._backfill.first_uid)
+        taken = was_skipped(namesake.status) if namesake else pruned
+        return named(MISSED) if MISSED in results and taken else entry
 
     def _finish(self, phase: RunPhase, reason: str, message: str) -> Hold:
         self._status["phase"] = phase

@@ -8,6 +8,7 @@ from tidemill.api.names import digest
 from tidemill.api.run import FINISHED, RunSpec, RunStatus
 from tidemill.api.times import stamp, unstamp
 from tidemill.api.workflow import Ledger
+from tidemill.engine.adoption import restored_hold
 from tidemill.engine.ledger import MISSED, Track
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, parse
@@ -18,10 +19,17 @@ from tidemill.engine.timetable import Interval
 UNFINISHED = "Running"
 ABSENT = "Absent"
 """The result of a task that the workflow did not have at the time."""
+DELETED = "Deleted"
+"""The result of a run that was deleted before it was seen to finish."""
+NO_RUN = frozenset({None, MISSED, DELETED})
+"""The results of a place that no run is covering or has covered to its end."""
 FORGOTTEN = "HistoryPruned"
+DUPLICATE = "Duplicate"
+"""The reason of a run that has the name of a pruned one. It has no place."""
 INSTANT = timedelta.resolution
 
 _ENTRIES_PER_TRACK, _ENTRIES_IN_ALL = 500, 4000
+_MOST_UNFINISHED = 2000
 
 
 class Part(NamedTuple):
@@ -58,6 +66,12 @@ class History:
         self._runs = runs
         in_order = sorted(runs, key=lambda run: (run.status.get("phase") not in FINISHED, _ended(run)))
         self._placed = [(run, place) for run in in_order if (place := _place(run, plan, workflow))]
+        existing = {digest(run.name) for run in runs}
+        self._deleted = [
+            Interval(*map(unstamp, place.split("/")))
+            for name, place in self._ledger.get("unfinished", {}).items()
+            if place and name not in existing
+        ]
         self._tracks: dict[str | None, Track] = {}
 
     def track(self, subject: str | None = None) -> Track:
@@ -71,7 +85,7 @@ class History:
         for part, result in runs.over(place):
             if result is None:
                 yield Part(part, FORGOTTEN if runs.forgot(part) else None)
-            elif subject is None or result == MISSED:
+            elif subject is None or result in NO_RUN:
                 yield Part(part, result)
             else:
                 yield from (Part(inner, found or FORGOTTEN) for inner, found in self.track(subject).over(part))
@@ -101,6 +115,9 @@ class History:
             for part, result in list(runs.over(span)):
                 runs.set(part, result or MISSED)
         ledger: Ledger = {"runs": runs.dump(_ENTRIES_PER_TRACK), "entered": receipts(self._runs)}
+        if unfinished := unfinished_names(self._runs):
+            places = {digest(run.name): place for run, place in self._placed}
+            ledger["unfinished"] = {name: "/".join(map(stamp, places.get(name, ()))) for name in unfinished}
         if subjects:
             limit = max(1, min(_ENTRIES_PER_TRACK, _ENTRIES_IN_ALL // 2 // len(subjects)))
             ledger["tasks"] = {subject: self._build(subject, finished).dump(limit) for subject in sorted(subjects)}
@@ -117,6 +134,8 @@ class History:
             else:
                 fresh.append((place, self._result(run.status, subject)))
         track.load(stored)
+        for place in self._deleted:
+            track.set(place, DELETED)
         for place, result in fresh:
             track.set(place, result)
         return track
@@ -138,6 +157,19 @@ def receipts(runs: Iterable[StoredRun]) -> list[str]:
     return sorted(receipt(run) for run in runs if run.status.get("phase") in FINISHED)
 
 
+def unfinished_names(runs: Iterable[StoredRun]) -> list[str]:
+    """Digests for the runs that a later one may be waiting for, oldest first."""
+    due = [
+        run
+        for run in runs
+        if run.status.get("phase") not in FINISHED
+        and ("origin" in run.spec or "logicalDate" in run.status)
+        and run.status.get("reason") not in ("FutureDate", "Restored")
+    ]
+    due.sort(key=lambda run: (run.created, run.name))
+    return [digest(run.name) for run in due[:_MOST_UNFINISHED]]
+
+
 def _ended(run: StoredRun) -> datetime:
     return unstamp(run.status["finishedAt"]) if "finishedAt" in run.status else run.created
 
@@ -145,7 +177,9 @@ def _ended(run: StoredRun) -> datetime:
 def _place(run: StoredRun, plan: Plan, workflow: StoredWorkflow) -> Interval | None:
     if "logicalDate" in run.status:
         return place_of(run, run.status, plan)
-    if run.status.get("phase") in FINISHED or run.status.get("reason") == "Restored":
+    # The schedule has moved past a run that it created, even if that was cancelled before it had its dates.
+    never_due = run.status.get("phase") in FINISHED and "origin" not in run.spec
+    if never_due or run.status.get("reason") == DUPLICATE or restored_hold(run, workflow):
         return None
     try:
         return place_of(run, dates(parse(RunSpec, run.spec), run.created, plan, workflow.created), plan)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from tidemill.api.run import RunStatus
 from tidemill.api.times import stamp, unstamp
-from tidemill.engine.history import ABSENT, FORGOTTEN, INSTANT, UNFINISHED, History, place_of
+from tidemill.engine.history import ABSENT, DELETED, FORGOTTEN, INSTANT, UNFINISHED, History, place_of
 from tidemill.engine.ledger import MISSED, Track
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun
@@ -21,8 +21,9 @@ class Past:
         self._forgotten = False
         if workflow := world.workflow(run.spec["workflow"], with_status=True):
             self._history = History(workflow, plan, world.runs_of(workflow.name))
+            self._workflow, self._table = workflow.name, timetable(plan, workflow.created)
             own, runs = place_of(run, status, plan), self._history.track()
-            self._previous = _previous(runs, own, unstamp(status["logicalDate"]), timetable(plan, workflow.created))
+            self._previous = _previous(runs, own, unstamp(status["logicalDate"]), self._table)
             horizon = runs.dates_forgotten_before if own.start == own.end else runs.spans_forgotten_before
             self._forgotten = horizon is not None and not any(date >= horizon for date, _ in self._previous)
 
@@ -38,12 +39,20 @@ class Past:
             name = f"the previous run, {run.name if run else stamp(date)}"
             if result == FORGOTTEN:
                 return Hold(FORGOTTEN, f"{name}, was pruned before this task had dependsOnPast")
+            if result == DELETED:
+                cure = self._command_for(date, place)
+                return Hold("DependsOnPast", f"the previous run, {stamp(date)}, was deleted; repeat it: {cure}")
             if run:
                 self._world.run(run.name)
             if result == UNFINISHED:
                 return Hold("DependsOnPast", f"waiting for this task in {name}")
             return Hold("DependsOnPast", f"this task ended as {result} in {name}; rerun or backfill it")
         return None
+
+    def _command_for(self, date: datetime, place: Interval) -> str:
+        if self._table is None or place.start == place.end:
+            return f"tidemill run {self._workflow} --logical-date {stamp(date)}"
+        return f"tidemill backfill {self._workflow} --from {stamp(date)} --to {stamp(date)}"
 
 
 def _previous(

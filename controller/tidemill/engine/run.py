@@ -10,6 +10,7 @@ from tidemill.api.times import format_duration, stamp, unstamp
 from tidemill.engine import fan, notify, outlets, work
 from tidemill.engine.attempt import wind_up
 from tidemill.engine.effects import Decision, Effects, Measure, Notice
+from tidemill.engine.history import DUPLICATE
 from tidemill.engine.lateness import TOO_LATE, late_run
 from tidemill.engine.notify import Happening
 from tidemill.engine.plan import Plan
@@ -18,7 +19,7 @@ from tidemill.engine.records import StoredRun
 from tidemill.engine.requests import handle_requests, unanswered
 from tidemill.engine.retention import expire_jobs
 from tidemill.engine.scene import Scene
-from tidemill.engine.start import DUPLICATE, ConfigMaps, no_place, prepare
+from tidemill.engine.start import ConfigMaps, no_place, prepare
 from tidemill.engine.status import Hold, ending_conditions, show
 from tidemill.engine.status_size import fit
 from tidemill.engine.values import move_out

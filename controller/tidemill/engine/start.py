@@ -10,6 +10,7 @@ from tidemill.engine import params
 from tidemill.engine.admission import places_of, rank_of
 from tidemill.engine.adoption import restored_hold
 from tidemill.engine.effects import Effects
+from tidemill.engine.history import DUPLICATE
 from tidemill.engine.lateness import too_late
 from tidemill.engine.nesting import require_shallow
 from tidemill.engine.plan import Plan
@@ -20,7 +21,6 @@ from tidemill.engine.run_dates import dates
 from tidemill.engine.status import Hold, size_of
 from tidemill.engine.world import World
 
-DUPLICATE = "Duplicate"
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
 _MOST_VARIABLE_BYTES = 900_000
 

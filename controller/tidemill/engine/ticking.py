@@ -9,8 +9,7 @@ from tidemill.api.run import PendingRun
 from tidemill.api.times import is_bare_date, parse_time, stamp, unstamp
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.effects import Effects, Measure, Notice
-from tidemill.engine.history import History
-from tidemill.engine.ledger import MISSED
+from tidemill.engine.history import NO_RUN, History
 from tidemill.engine.outbox import pending_run
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredWorkflow
@@ -84,7 +83,7 @@ class Ticking:
 
     def _has_run(self, interval: Interval) -> bool:
         """A backfill or a user may have been there first."""
-        return all(result not in (None, MISSED) for _, result in self._history.track().over(interval))
+        return all(result not in NO_RUN for _, result in self._history.track().over(interval))
 
     def _record(self, due: Due) -> None:
         if due.cursor:

@@ -11,7 +11,7 @@ from tidemill.engine.adoption import restored_hold
 from tidemill.engine.attempt import wind_up
 from tidemill.engine.dataset import subscription_hold
 from tidemill.engine.effects import Decision, DeleteJob, DeleteRun, Effects, Notice
-from tidemill.engine.history import History, receipts
+from tidemill.engine.history import History, receipts, unfinished_names
 from tidemill.engine.lateness import late_workflow
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid
@@ -51,6 +51,7 @@ class _Pass:
         self._runs = world.runs_of(workflow.name)
         self._pending = outbox.undelivered(self._stored.get("outbox", ()), world)
         self._missed: list[Interval] = []
+        self._urgent = False
 
     def decide(self) -> Decision[WorkflowStatus]:
         status, stored = self._status, self._stored
@@ -72,7 +73,7 @@ class _Pass:
         self._report_lateness(plan, fault)
         self._summarise_runs()
         decided = any(status.get(key) != stored.get(key) for key in {*status, *stored} if key not in _COSMETIC)
-        return Decision(status, self._effects, cosmetic=not decided)
+        return Decision(status, self._effects, cosmetic=not decided and not self._urgent)
 
     def _fault(self) -> Hold | None:
         unknown = self._stored.keys() <= {"reason", "message"} or self._stored.get("reason") == "Restored"
@@ -95,8 +96,12 @@ class _Pass:
         subjects = {name for name, task in plan.tasks.items() if task.depends_on_past}
         subjects |= {task for _, task in self._world.linked("asks about", self._workflow.name) if task in plan.upstream}
         ledger = self._stored.get("ledger", {})
+        came_or_went = {*unfinished_names(self._runs)} != {*ledger.get("unfinished", ())}
+        # Until the ledger lists a run, its deletion would go unnoticed.
+        self._urgent = came_or_went and bool(subjects)
         if (
             self._missed
+            or came_or_went
             or receipts(self._runs) != ledger.get("entered", [])
             or (ledger and subjects != {*ledger.get("tasks", ())})
         ):

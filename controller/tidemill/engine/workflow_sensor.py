@@ -6,7 +6,7 @@ from tidemill.api.run import FINISHED
 from tidemill.api.sensor import WorkflowSensor
 from tidemill.api.times import Days, instant_of, stamp, unstamp
 from tidemill.engine import template
-from tidemill.engine.history import ABSENT, FORGOTTEN, UNFINISHED, History, Part
+from tidemill.engine.history import ABSENT, DELETED, FORGOTTEN, UNFINISHED, History, Part
 from tidemill.engine.ledger import MISSED
 from tidemill.engine.problems import Invalid
 from tidemill.engine.records import StoredWorkflow
@@ -39,7 +39,7 @@ def check_workflow(scene: Scene, sensor: WorkflowSensor, names: template.Context
     parts = _awaited(scene, sensor, subject, history, table)
     what = f'{subject} in "{name}"' if subject else f'"{name}"'
     for place, result in parts:
-        if result and result not in (*sensor.phases, UNFINISHED):
+        if result and result not in (*sensor.phases, UNFINISHED, DELETED):
             run = history.run_at(place)
             return _ended_otherwise(
                 what,
@@ -48,6 +48,9 @@ def check_workflow(scene: Scene, sensor: WorkflowSensor, names: template.Context
                 f"tidemill rerun {run.name}" if run else _backfill(name, place, table),
             )
     for place, result in parts:
+        if result == DELETED:
+            cure = f"its run was deleted; repeat it: {_backfill(name, place, table)}"
+            return Hold("Workflow", f"waiting for {what} {_when(place, table)}; {cure}")
         if result not in sensor.phases:
             hint = (
                 f"; its schedule will not run that: {_backfill(name, place, table)}"
