@@ -50,6 +50,8 @@ SECTIONS = {
     },
     "Set up": {
         "operator": "Run the controller.",
+        "backup": "Print a namespace's objects with their statuses.",
+        "restore": "Put such a backup back.",
         "completion": "Print the completion script for a shell.",
     },
 }

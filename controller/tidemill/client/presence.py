@@ -10,13 +10,18 @@ from tidemill.client.cluster import Cluster
 from tidemill.kube.errors import ApiError
 
 
-async def absent_operator(cluster: Cluster, now: datetime) -> Cause | None:
-    """Nothing if there is an operator, or if this user cannot tell."""
+async def has_operator(cluster: Cluster, now: datetime) -> bool | None:
+    """None if this user cannot tell."""
     try:
         leases = await cluster.all(LEASE, labels=LEASE_LABEL, everywhere=True)
     except ApiError:
         return None
-    if any(_covers(lease, cluster.namespace) and _is_held(lease, now) for lease in leases):
+    return any(_covers(lease, cluster.namespace) and _is_held(lease, now) for lease in leases)
+
+
+async def absent_operator(cluster: Cluster, now: datetime) -> Cause | None:
+    """Nothing if there is an operator, or if this user cannot tell."""
+    if await has_operator(cluster, now) is not False:
         return None
     return no_operator(f"no operator is running for namespace {cluster.namespace}", state="Down")
 

@@ -22,6 +22,8 @@ async def list_pages(transport: "Transport", path: str, selectors: dict[str, str
         yield page | {"items": page["items"] or []}
         if not page["metadata"].get("continue"):
             return
+        # The token holds the version, and the API server refuses to be told it again.
+        query = {key: value for key, value in query.items() if not key.startswith("resourceVersion")}
         query["continue"] = page["metadata"]["continue"]
 
 
@@ -38,12 +40,20 @@ class Client:
             raise
 
     async def list(
-        self, kind: Kind, namespace: str | None, *, labels: str = "", fields: str = ""
+        self, kind: Kind, namespace: str | None, *, labels: str = "", fields: str = "", version: str = ""
     ) -> AsyncIterator[Json]:
+        """With `version`, the objects as they were then. The API server keeps old versions for about five minutes."""
         selectors = {"labelSelector": labels, "fieldSelector": fields}
+        if version:
+            selectors |= {"resourceVersion": version, "resourceVersionMatch": "Exact"}
         async for page in list_pages(self._transport, kind.path(namespace), selectors):
             for item in page["items"]:
                 yield item
+
+    async def version(self, kind: Kind, namespace: str) -> str:
+        """The resourceVersion that the cluster has reached."""
+        page = await self._request("GET", kind.path(namespace), {"limit": "1"})
+        return str(page["metadata"]["resourceVersion"])
 
     async def create(self, kind: Kind, namespace: str, body: Json) -> Json:
         typed = {"apiVersion": kind.api_version, "kind": kind.name, **body}
