@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from pathlib import Path
 
 from dev.shell import ROOT, STATE, lock, say
 from dev.tools import require
@@ -25,13 +26,13 @@ class Cluster(ABC):
         with lock("cluster"):
             self.stop()
 
-    def image(self) -> str:
+    def image(self, sources: Path = ROOT) -> str:
         """Build the Dockerfile for the sources as they stand, make it available to pods and return its name."""
         with lock("image"):
-            name = f"{self.repository}:{_source_hash()}"
+            name = f"{self.repository}:{_source_hash(sources)}"
             if not self.has_image(name):
                 say(f"Building {name}")
-                self.build_image(name)
+                self.build_image(name, sources)
             return name
 
     def has_image(self, name: str) -> bool:
@@ -48,16 +49,16 @@ class Cluster(ABC):
     def stop(self) -> None: ...
 
     @abstractmethod
-    def build_image(self, name: str) -> None: ...
+    def build_image(self, name: str, sources: Path) -> None: ...
 
     @abstractmethod
     def containerd(self, *arguments: str) -> str:
         """Run `ctr` on the node, in the kubelet's containerd namespace."""
 
 
-def _source_hash() -> str:
+def _source_hash(sources: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(path for pattern in IMAGE_SOURCES for path in ROOT.glob(pattern)):
+    for path in sorted(path for pattern in IMAGE_SOURCES for path in sources.glob(pattern)):
         if path.is_file() and "__pycache__" not in path.parts:
-            digest.update(bytes(path.relative_to(ROOT)) + hashlib.sha256(path.read_bytes()).digest())
+            digest.update(bytes(path.relative_to(sources)) + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:12]

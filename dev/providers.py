@@ -26,8 +26,8 @@ class Kind(Cluster):
         run("kind", "delete", "cluster", "--name", KIND_NAME)
         KUBECONFIG.unlink(missing_ok=True)
 
-    def build_image(self, name: str) -> None:
-        run("docker", "build", "--tag", name, ROOT)
+    def build_image(self, name: str, sources: Path) -> None:
+        run("docker", "build", "--tag", name, sources)
         run("kind", "load", "docker-image", name, "--name", KIND_NAME)
 
     def containerd(self, *arguments: str) -> str:
@@ -54,8 +54,8 @@ class Existing(Cluster):
     def has_image(self, name: str) -> bool:
         return attempt("docker", "manifest", "inspect", name).returncode == 0
 
-    def build_image(self, name: str) -> None:
-        run("docker", "build", "--tag", name, ROOT)
+    def build_image(self, name: str, sources: Path) -> None:
+        run("docker", "build", "--tag", name, sources)
         run("docker", "push", name)
 
     def containerd(self, *arguments: str) -> str:

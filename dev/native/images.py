@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dev.native.config import PAUSE_IMAGE
-from dev.shell import CACHE, ROOT, attempt, run, say
+from dev.shell import CACHE, attempt, run, say
 
 STORE = CACHE / "images"
 BUSYBOX_IMAGE = "docker.io/library/busybox:1.36"
@@ -36,10 +36,10 @@ def stand_ins() -> list[str]:
     return list(recipes)
 
 
-def build(name: str) -> None:
+def build(name: str, sources: Path) -> None:
     # With the host's certificates, pip reaches the package index wherever the host does.
     options = ("--isolation=chroot", "--pull-never", "--layers", f"--volume={CA_BUNDLE}:{CA_BUNDLE}:ro")
-    run(*BUILDAH, "build", *options, "--tag", name, ROOT)
+    run(*BUILDAH, "build", *options, "--tag", name, sources)
 
 
 def export(name: str, archive: Path, without: Collection[str]) -> None:

@@ -52,8 +52,8 @@ class NativeNode(Cluster):
         if STATE.exists():
             shutil.rmtree(STATE)
 
-    def build_image(self, name: str) -> None:
-        images.build(name)
+    def build_image(self, name: str, sources: Path) -> None:
+        images.build(name, sources)
         self._load(name)
 
     def containerd(self, *arguments: str) -> str:
