@@ -31,6 +31,9 @@ class Target:
         return f"{'>=' if self.at_least else '<='} {' + '.join(term for term in terms if term) or 0}"
 
 
+CPU_PER_TASK_TARGET = Target(plus=12)
+
+
 @dataclass(frozen=True)
 class Row:
     work: str

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 from dev.bench import shapes
-from dev.bench.rows import CPU_PER_TASK, Row, Target, writes_row
+from dev.bench.rows import CPU_PER_TASK, CPU_PER_TASK_TARGET, Row, Target, writes_row
 from dev.bench.session import Race, Session
 
 # The kubelet notices exits once a second, so single trials of a wide graph differ by a tenth or more.
@@ -16,7 +16,9 @@ _WIDE_TRIALS = 3
 async def chain(session: Session) -> list[Row]:
     shape, race = await session.chain_race()
     cpu = 1000 * median(trial.cpu for trial in race.tidemill) / len(shape.upstream)
-    per_task = Row(CPU_PER_TASK, "ms", cpu, where="real kubelet, along the chain", chart=CPU_PER_TASK)
+    per_task = Row(
+        CPU_PER_TASK, "ms", cpu, target=CPU_PER_TASK_TARGET, where="real kubelet, along the chain", chart=CPU_PER_TASK
+    )
     return [*_rows(shape, race, writes_target=Target(plus=3)), per_task]
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dev.bench import rush
 from dev.bench.observer import observe
 from dev.bench.operated import settled_writes
-from dev.bench.rows import Row, Target, writes_row
+from dev.bench.rows import CPU_PER_TASK_TARGET, Row, Target, writes_row
 from dev.bench.script import scripted
 from dev.bench.session import Session
 from dev.bench.shapes import OFF_NODE, fan_out, held_pairs
@@ -81,7 +81,7 @@ class _Trials:
         yield Row(f"{title}: the same, beside that script", "ms", our_cpu, least_cpu, where=_WHERE)
         yield writes_row(title, [each.writes for each in self.tidemill], size, writes_target, _WHERE)
         cpu = 1000 * median(each.cpu for each in self.tidemill) / size
-        yield Row(f"{title}: CPU per task", "ms", cpu, target=Target(plus=10), where=_WHERE)
+        yield Row(f"{title}: CPU per task", "ms", cpu, target=CPU_PER_TASK_TARGET, where=_WHERE)
         work, trip = f"{title}: another run's hand-off, beside a write's round trip", median(self.round_trips)
         yield Row(work, "ms", median(self.handoffs), trip, Target(4, plus=50), {"tidemill": self.handoffs}, _WHERE)
 
