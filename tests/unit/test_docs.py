@@ -22,7 +22,7 @@ EDITOR = Draft7Validator(json.loads((ROOT / "schemas/tidemill.json").read_text()
 # Capitalised words of the engine that are no reason.
 OTHER_WORDS = {
     "phases": "Queued Starting Running Waiting Retrying Succeeded Failed Skipped UpstreamFailed",
-    "results that are never shown as a reason": "Lost Absent Missed Active",
+    "results that are never shown as a reason": "Lost Absent Missed Deleted Active",
     "conditions": "Ready Fresh Finished True False Unknown",
     "values of fields": "Approve Reject Cancel MarkSucceeded MarkFailed All Missing And Batch Partition End",
     "notified events": "TaskRetrying",

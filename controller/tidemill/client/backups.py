@@ -20,6 +20,7 @@ from tidemill.text import some
 _KINDS = (kinds.POOL, kinds.DATASET, kinds.REVISION, kinds.RUN, kinds.BACKFILL, kinds.WORKFLOW)
 # With an old owner reference the garbage collector would delete the object. The operator adds new ones.
 _PORTABLE_METADATA = ("name", "generateName", "labels", "annotations")
+_IDENTITY = ("uid", "creationTimestamp")
 
 Objects = dict[Kind, dict[str, Json]]
 
@@ -133,6 +134,9 @@ def _revisions_needed(objects: Objects) -> dict[str, Json]:
 
 def _portable(body: Json) -> Json:
     metadata = body["metadata"]
+    if "status" in body and body.get("kind") != kinds.POOL.name and metadata.keys() >= {*_IDENTITY}:
+        # For what kubectl printed of a status that has no identity yet.
+        body = body | {"status": {"identity": {key: metadata[key] for key in _IDENTITY}} | body["status"]}
     return body | {"metadata": {key: metadata[key] for key in _PORTABLE_METADATA if key in metadata}}
 
 
