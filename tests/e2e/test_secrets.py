@@ -37,7 +37,8 @@ def test_no_value_of_a_secret_leaves_its_pod(ns):
                 containers: [{name: main, securityContext: {readOnlyRootFilesystem: true}}]
           - {name: bash, image: "python:3.12-slim", bash: 'set -x; test "$DB_URL" = a'}
           - {name: timeout, shell: echo at $DB_URL; sleep 600, timeout: 2s}
-          - {name: bare, command: [sh, -c, "echo $DB_URL; exit 1"]}
+          - {name: bare, command: [env, sh, -c, "echo $DB_URL; exit 1"]}
+          - {name: bare-shell, command: [sh, -c, "echo at $DB_URL; exit 1"]}
           - {name: sensor, wait: {shell: "echo at $DB_URL; exit 2"}}
           - {name: output, shell: echo $DB_URL >$TIDEMILL_OUTPUT}
           - name: init
@@ -64,7 +65,7 @@ def test_no_value_of_a_secret_leaves_its_pod(ns):
     assert told["python"].endswith("RuntimeError: *** on 5432"), json.dumps(told, indent=1)
     assert told["busybox"] == "exit code 1\nat *** ***\n***\n***\n***"
     assert "+ test" in told["bash"]
-    assert "\nat ***" in told["timeout"] and "\nat ***" in told["sensor"]
+    assert all("\nat ***" in told[name] for name in ("timeout", "sensor", "bare-shell"))
     assert "left out" in told["bare"] and "left out" in told["init"]
     assert tasks["output"]["reason"] == "OutputHoldsSecret"
 

@@ -8,14 +8,16 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from tidemill.api.task import Task
 from tidemill.engine.observed import pod_of
 from tidemill.engine.secrets import LEFT_OUT
+from tidemill.ui.views.task import rendered
 
 PASSWORD = "p@ss/w0rd&Zq 7$x"
 URL = f"postgresql://etl:{quote(PASSWORD, safe='')}@db.example.com/sales?sslmode=require"
 PEM = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\nBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n-----END KEY-----\n"
 BUSYBOX = dict.fromkeys(("sh", "awk", "tee", "tail", "wc", "mkfifo"), "busybox")
-KINDS = ["python", "shell", "bash", *(["busybox"] if shutil.which("busybox") else [])]
+KINDS = ["python", "shell", "bash", "command", *(["busybox"] if shutil.which("busybox") else [])]
 
 
 @pytest.fixture(params=KINDS)
@@ -30,6 +32,8 @@ def script(request, run, python3):
             # The kubelet reports the log's end.
             result.message = result.message or result.log[-2048:]
             return result
+        if request.param == "command":
+            return run(command=["sh", "-c"], args=[line], secret=secret, **fields)
         if request.param == "busybox":
             return run(shell=line, secret=secret, tools=BUSYBOX, **fields)
         return run(**{request.param: line}, secret=secret, **fields)
@@ -165,6 +169,19 @@ def test_a_task_with_no_secret_has_nothing_added(pod_of_task):
     (container,) = pod_of_task(shell="true", envFrom=[{"configMapRef": {"name": "a"}}])["spec"]["containers"]
     assert (len(container["args"]), len(container["envFrom"])) == (3, 1)
     assert container["terminationMessagePolicy"] == "FallbackToLogsOnError"
+
+
+@pytest.mark.parametrize(
+    ("action", "shown"), [({"shell": "a b"}, "a b"), ({"python": "a"}, "a"), ({"command": ["sh", "a b"]}, "sh 'a b'")]
+)
+def test_the_ui_shows_the_tasks_own_words(pod_of_task, action, shown):
+    (container,) = pod_of_task(connections=["db"], **action)["spec"]["containers"]
+    assert rendered(container, Task(name="a", **action))["command"] == shown
+
+
+def test_an_image_without_the_tools_runs_the_script_and_reports_no_tail(run):
+    result = run(shell="echo $DB_URL; exit 3", connections=["db"], secret={"URL": URL}, tools={"mkfifo": "false"})
+    assert (result.code, result.log, result.message) == (3, URL + "\n", "")
 
 
 def ended(template, message, *, code=1, reason="Error", init=False):

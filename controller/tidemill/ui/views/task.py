@@ -13,6 +13,7 @@ from tidemill.client.runs import list_pods
 from tidemill.client.units import Ref, read_outputs, resolve
 from tidemill.engine import fan
 from tidemill.engine.launch import PIPEFAIL, is_supervised
+from tidemill.engine.secrets import without_masking
 from tidemill.engine.value_fields import items_in
 from tidemill.engine.written import COMPACT, dumps, text_of
 from tidemill.kube.errors import ApiError
@@ -111,10 +112,12 @@ def _main(containers: list[Json]) -> Json:
 def rendered(container: Json, task: Task | None) -> Json:
     """What the container was told to run, less Tidemill's wrapping. A Secret's values are never in it."""
     command, args = container.get("command", []), container.get("args", [])
-    words = [word.replace("$$", "$") for word in (args if is_supervised(command) else (*command, *args))]
+    words = [
+        word.replace("$$", "$") for word in (without_masking(args) if is_supervised(command) else (*command, *args))
+    ]
     if task and task.call:
         text = task.call.function
-    elif is_supervised(command):
+    elif is_supervised(command) and not (task and task.command):
         text = words[-1].removeprefix(PIPEFAIL)
     else:
         text = shlex.join(words)
