@@ -95,7 +95,7 @@ LIMITS = {
     "Logical dates": [dataset.MOST_KEPT],
     "An output carried": [dataset.MAX_EVENT_OUTPUT_BYTES],
     "Intervals": [backfill.MAX_INTERVALS],
-    "Ledger": [history._ENTRIES_PER_TRACK, history._ENTRIES_IN_ALL],
+    "Ledger": [history._MOST_SPANS, history._MOST_DATES],
 }
 
 

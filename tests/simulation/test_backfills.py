@@ -147,3 +147,18 @@ def test_it_names_an_interval_that_its_range_only_seems_to_cover(cron, to, endin
         sim.workflow("w", TASKS, schedule={"cron": cron})
         backfill(sim, 1, 2, **{"from": "2023-01-01" if cron == "@yearly" else "2024-01-01", "to": to})
         assert ended(sim)["message"].endswith(ending)
+
+
+def test_hundreds_of_scattered_failures_can_be_backfilled_again():
+    def behave(job):
+        return Behaviour(exit_code=int(first_time and job.env["TIDEMILL_LOGICAL_DATE"][12] in "13579"))
+
+    with Simulation(behave) as sim:
+        sim.workflow("w", TASKS, schedule={"cron": "@hourly", "startDate": "2025-01-01", "catchup": True})
+        first_time = True
+        backfill(sim, 1, 25, maxActiveRuns=16)
+        assert ended(sim)["message"] == "300 of its runs did not succeed; to repeat them, backfill with rerun: Failed"
+        first_time = False
+        backfill(sim, 1, 25, "again", rerun="Failed", maxActiveRuns=16)
+        status = ended(sim, "again")
+    assert (status["phase"], status["succeeded"], status["passedOver"], len(days(sim))) == ("Succeeded", 300, 300, 900)

@@ -9,6 +9,7 @@ from tidemill.api.run import FINISHED, RunSpec, RunStatus
 from tidemill.api.times import stamp, unstamp
 from tidemill.api.workflow import Ledger
 from tidemill.engine.adoption import restored_hold
+from tidemill.engine.lateness import was_skipped
 from tidemill.engine.ledger import MISSED, Track
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, parse
@@ -28,7 +29,8 @@ DUPLICATE = "Duplicate"
 """The reason of a run that has the name of a pruned one. It has no place."""
 INSTANT = timedelta.resolution
 
-_ENTRIES_PER_TRACK, _ENTRIES_IN_ALL = 500, 4000
+_MOST_SPANS, _MOST_DATES = 10_000, 2000
+_SPELT_PER_TRACK, _SPELT_FOR_TASKS = 100, 2000
 _MOST_UNFINISHED = 2000
 
 
@@ -112,15 +114,19 @@ class History:
         finished = [pair for pair in self._placed if pair[0].status.get("phase") in FINISHED]
         runs = self._build(None, finished)
         for span in missed:
-            for part, result in list(runs.over(span)):
-                runs.set(part, result or MISSED)
-        ledger: Ledger = {"runs": runs.dump(_ENTRIES_PER_TRACK), "entered": receipts(self._runs)}
+            runs.fill(span, MISSED)
+        ledger: Ledger = {
+            "runs": runs.dump(_SPELT_PER_TRACK, _MOST_SPANS, _MOST_DATES),
+            "entered": receipts(self._runs),
+        }
         if unfinished := unfinished_names(self._runs):
             places = {digest(run.name): place for run, place in self._placed}
             ledger["unfinished"] = {name: "/".join(map(stamp, places.get(name, ()))) for name in unfinished}
         if subjects:
-            limit = max(1, min(_ENTRIES_PER_TRACK, _ENTRIES_IN_ALL // 2 // len(subjects)))
-            ledger["tasks"] = {subject: self._build(subject, finished).dump(limit) for subject in sorted(subjects)}
+            spelt = max(1, min(_SPELT_PER_TRACK, _SPELT_FOR_TASKS // len(subjects)))
+            # Packing a few entries for each of very many tasks would take more room than it saves.
+            shares = spelt, min(spelt**2, _MOST_SPANS // len(subjects)), _MOST_DATES // len(subjects)
+            ledger["tasks"] = {subject: self._build(subject, finished).dump(*shares) for subject in sorted(subjects)}
         return ledger
 
     def _build(self, subject: str | None, placed: list[tuple[StoredRun, Interval]]) -> Track:
@@ -137,10 +143,13 @@ class History:
         for place in self._deleted:
             track.set(place, DELETED)
         for place, result in fresh:
-            track.set(place, result)
+            # A run that was skipped did nothing, so another run's result for its interval stands.
+            (track.fill if result == MISSED else track.set)(place, result)
         return track
 
     def _result(self, status: RunStatus, subject: str | None) -> str:
+        if was_skipped(status):
+            return MISSED
         ended = status.get("phase") in FINISHED
         if subject is None or "tasks" not in status:
             return status["phase"] if ended else UNFINISHED

@@ -85,7 +85,7 @@ def late_skips(
 ) -> Iterator[Happening]:
     """One report covers the skipped intervals, whose runs will never come."""
     known = max(unstamp(status[key]) for key in ("scheduledSince", "lateThrough") if key in status)
-    spans = [span for span in skipped if span.end > known or table.ticks is None]
+    spans = [span for span in skipped if span.end == _due(status, span.end) and not _covered(status, span.end)]
     if not spans:
         return
     start, last, now = min(span.start for span in spans), max(span.end for span in spans), effects.now

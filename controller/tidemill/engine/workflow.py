@@ -1,22 +1,24 @@
 """A Workflow's status: whether it is ready, which runs to create, and which to prune."""
 
-from datetime import datetime
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from tidemill.api.names import digest
 from tidemill.api.run import FINISHED
-from tidemill.api.times import unstamp
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine import notify, outbox, retention
 from tidemill.engine.adoption import restored_hold
 from tidemill.engine.attempt import wind_up
 from tidemill.engine.dataset import subscription_hold
 from tidemill.engine.effects import Decision, DeleteJob, DeleteRun, Effects, Notice
-from tidemill.engine.history import History, receipts, unfinished_names
-from tidemill.engine.lateness import late_workflow
+from tidemill.engine.history import History, receipt, receipts, unfinished_names
+from tidemill.engine.last_run import note_last_run
+from tidemill.engine.lateness import late_skips, late_workflow, report_skipped, was_skipped
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid
 from tidemill.engine.readiness import fault_of
 from tidemill.engine.records import StoredRun, StoredWorkflow
+from tidemill.engine.schedule import timetable
 from tidemill.engine.status import Hold, carried, condition, find_condition, show
 from tidemill.engine.timetable import Interval
 from tidemill.engine.triggers import trigger_runs
@@ -30,13 +32,15 @@ _KEPT = (
     "lateThrough",
     "releasedAt",
     "scheduledSince",
+    "scheduleEnd",
     "datasetCursors",
     "partialEvents",
     "ledger",
     "lastRun",
+    "lastResult",
     "lastSuccessAt",
 )
-_COSMETIC = ("activeRuns", "lastRun", "lastSuccessAt", "ledger", "message")
+_COSMETIC = ("activeRuns", "lastRun", "lastResult", "lastSuccessAt", "ledger", "message")
 
 
 def advance_workflow(workflow: StoredWorkflow, world: World, now: datetime) -> Decision[WorkflowStatus]:
@@ -51,6 +55,7 @@ class _Pass:
         self._runs = world.runs_of(workflow.name)
         self._pending = outbox.undelivered(self._stored.get("outbox", ()), world)
         self._missed: list[Interval] = []
+        self._skipped: list[Interval] = []
         self._urgent = False
 
     def decide(self) -> Decision[WorkflowStatus]:
@@ -106,6 +111,11 @@ class _Pass:
             or (ledger and subjects != {*ledger.get("tasks", ())})
         ):
             self._status["ledger"] = History(self._workflow, plan, self._runs).ledger(subjects, self._missed)
+        skipped = [
+            run for run in self._runs if was_skipped(run.status) and receipt(run) not in ledger.get("entered", ())
+        ]
+        self._skipped = list(report_skipped(skipped, self._effects))
+        self._urgent |= bool(skipped)
         if surplus := list(retention.surplus_runs(self._runs, plan.retention)):
             backfills = self._world.backfills_of(self._workflow.name)
             awaited = {name for backfill in backfills for name in backfill.status.get("active", ())}
@@ -127,7 +137,7 @@ class _Pass:
         if fault and "nextRunAt" in self._stored:
             status["nextRunAt"] = self._stored["nextRunAt"]
         if isinstance(plan, Plan) and plan.spec.alert_after:
-            entries = notify.compose(workflow, plan, late_workflow(status, plan.spec.alert_after, effects), entries, {})
+            entries = notify.compose(workflow, plan, self._lateness(plan, plan.spec.alert_after), entries, {})
         if not entries:
             return
         status["notifications"] = list(notify.send(workflow, entries[-_NOTIFICATIONS_KEPT:], world, effects))
@@ -138,18 +148,14 @@ class _Pass:
         )
         effects.actions += [DeleteJob(job) for job in ended[:-_NOTIFICATIONS_KEPT] if job.name not in effects.followed]
 
+    def _lateness(self, plan: Plan, after: timedelta) -> Iterator[notify.Happening]:
+        # Whoever suspends a workflow knows that it misses its ticks.
+        skipped = self._skipped + ([] if self._stored.get("reason") == "Suspended" else self._missed)
+        if skipped and "scheduledSince" in self._status and (table := timetable(plan, self._workflow.created)):
+            yield from late_skips(self._status, skipped, table, after, self._effects)
+        yield from late_workflow(self._status, after, self._effects)
+
     def _summarise_runs(self) -> None:
         status = self._status
         status["activeRuns"] = len(self._pending) + sum(run.status.get("phase") not in FINISHED for run in self._runs)
-        if started := [run for run in self._runs if "startedAt" in run.status]:
-            last = max(started, key=lambda run: unstamp(run.status["startedAt"]))
-            if "lastRun" not in status or unstamp(status["lastRun"]["startedAt"]) <= unstamp(last.status["startedAt"]):
-                status["lastRun"] = {
-                    "name": last.name,
-                    "phase": last.status["phase"],
-                    "logicalDate": last.status["logicalDate"],
-                    "startedAt": last.status["startedAt"],
-                }
-        successes = [run.status["finishedAt"] for run in started if run.status["phase"] == "Succeeded"]
-        if successes:
-            status["lastSuccessAt"] = max([*successes, status.get("lastSuccessAt", successes[0])], key=unstamp)
+        note_last_run(status, self._runs)

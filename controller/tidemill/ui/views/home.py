@@ -8,7 +8,7 @@ from tidemill.api.kinds import WORKFLOW
 from tidemill.api.run import FINISHED
 from tidemill.client.workflows import matches
 from tidemill.ui.backend import Backend, Query, number
-from tidemill.ui.views.summaries import asking, run_summary, workflow_summary
+from tidemill.ui.views.summaries import asking, last_run, run_summary, workflow_summary
 
 PAGE = 50
 _RECENT_RUNS = 10
@@ -20,15 +20,17 @@ async def session(backend: Backend, query: Query) -> Json:
 
 async def workflows(backend: Backend, query: Query) -> Json:
     everything = backend.store.all(WORKFLOW)
-    found = sorted(
-        (workflow_summary(each) for each in everything if is_wanted(each, query)),
-        key=lambda each: (each["name"], each["namespace"]),
+    wanted = sorted(
+        (each for each in everything if is_wanted(each, query)),
+        key=lambda each: (each["metadata"]["name"], each["metadata"]["namespace"]),
     )
+    found = list(map(workflow_summary, wanted))
     runs = [backend.store.runs_of(each["namespace"], each["name"]) for each in found]
     states = list(map(states_of, found, runs))
     chosen = [at for at, each in enumerate(states) if not query.get("state") or query["state"] in each]
     rows = [
-        found[at] | {"runs": [run_summary(run) for run in runs[at][-_RECENT_RUNS:]]}
+        found[at]
+        | {"runs": [run_summary(run) for run in runs[at][-_RECENT_RUNS:]], "lastRun": last_run(wanted[at], runs[at])}
         for at in chosen[: number(query, "limit", PAGE)]
     ]
     shown = list({str(row["namespace"]) for row in rows})
@@ -57,10 +59,9 @@ def is_wanted(workflow: Json, query: Query) -> bool:
 
 def states_of(summary: Json, runs: list[Json]) -> list[str]:
     statuses = [run.get("status", {}) for run in runs]
-    ended = [status["phase"] for status in statuses if status.get("phase") in FINISHED]
     active = [status for status in statuses if status.get("phase") not in FINISHED]
     holds = {
-        "failing": ended[-1:] == ["Failed"],
+        "failing": summary["failing"],
         "running": active,
         "asking": any(any(asking(status.get("tasks", {}))) for status in active),
         "broken": summary["problem"],

@@ -33,6 +33,7 @@ def workflow_summary(workflow: Json) -> Json:
         "schedule": status.get("schedule") or _unchecked_schedule(spec.get("schedule", {})),
         "problem": ready["message"] if ready.get("status") == "False" else None,
         "unseen": not status,
+        "failing": status.get("lastResult", {}).get("phase") == "Failed",
         "suspended": is_suspended(Stored.of(WORKFLOW, workflow)) or is_restored(workflow),
         "suspendedInSpec": spec.get("suspend", False),
     }
@@ -54,6 +55,15 @@ def run_summary(run: Json) -> Json:
         "failed": next(failed(states), None) if phase == "Failed" else None,
         "asking": next(asking(states), None) if phase == "Running" else None,
     }
+
+
+def last_run(workflow: Json, runs: list[Json]) -> Json | None:
+    """The run that the status names, even if it has been pruned. Before any has started, the newest."""
+    named = workflow.get("status", {}).get("lastRun")
+    if not named:
+        return run_summary(runs[-1]) if runs else None
+    run = next((each for each in runs if each["metadata"]["name"] == named["name"]), None)
+    return run_summary(run) if run else identity(workflow) | named | {"pruned": True}
 
 
 def task_summary(state: TaskStatus) -> Json:

@@ -42,13 +42,12 @@ function title(workflow, showNamespace) {
   ];
 }
 
-function latest({ runs }) {
-  const run = runs.at(-1);
+function latest({ lastRun: run }) {
   if (!run) return h("span.muted", {}, "No runs yet");
   const when = run.finishedAt ? [ago(run.finishedAt), run.startedAt && ` · took ${took(run)}`] : run.progress && `${run.progress} tasks · ${took(run)}`;
   return [
     h("div.title", {},
-      h("a", { href: runUrl(run) }, badge(runState(run))),
+      run.pruned ? badge(runState(run)) : h("a", { href: runUrl(run) }, badge(runState(run))),
       run.failed && h("a.log-link", { href: runUrl(run) }, icon("log"), h("span.clip", {}, `Log of ${run.failed}`))),
     h("div.muted.about", {}, when),
   ];
