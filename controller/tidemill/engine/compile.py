@@ -20,7 +20,7 @@ from tidemill.engine.memory import memory_problems
 from tidemill.engine.name_checks import name_problems
 from tidemill.engine.nesting import require_shallow
 from tidemill.engine.plan import Plan
-from tidemill.engine.problems import Invalid, Problem, parse
+from tidemill.engine.problems import MAX_PROBLEMS, Invalid, Problem, parse
 from tidemill.engine.schedule import schedule_problems, zone_named
 from tidemill.engine.template import is_template
 from tidemill.engine.template_checks import TemplateChecks
@@ -35,7 +35,7 @@ def compile_workflow(given: Json) -> Plan:
         with work.metering() as meter:
             with meter.limited(work.MAX_COMPILE_STEPS):
                 plan, declared = _compile(given, problems)
-            return replace(plan, warnings=workflow_warnings(plan.spec, declared))
+            return replace(plan, warnings=(*plan.warnings, *workflow_warnings(plan.spec, declared))[:MAX_PROBLEMS])
     except work.Exhausted:
         message = (
             f"checking the tasks, each with all that it inherits, passes the limit of {work.MAX_COMPILE_STEPS:,} steps."
@@ -74,7 +74,7 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[Declared]
         template_zone=template_zone,
         outputs_read=frozenset(templates.outputs_read),
         outlets=tuple(dict.fromkeys(outlet for task in tasks.values() for outlet in task.outlets or ())),
-        warnings=(),
+        warnings=tuple(dict.fromkeys(templates.warnings)),
     )
     return plan, declared
 

@@ -151,13 +151,14 @@ class RunContext:
     def _shared(self) -> Json:
         return {
             "run_id": self._status["runId"],
-            "trigger": self._status["trigger"],
+            "trigger": template.Word(self._status["trigger"]),
             "params": params.with_defaults(self._plan.spec.params or {}, params.given_to(self._run.spec)),
             "tasks": Lazy(self._plan.tasks, self._task),
         }
 
     def _task(self, name: str) -> Mapping[str, Any]:
-        phase = self._status["tasks"].get(name, {}).get("phase")
+        stored = self._status["tasks"].get(name, {}).get("phase")
+        phase = stored and template.Word(stored)
         return Lazy(("phase", "output"), lambda field: phase if field == "phase" else self._output(name))
 
     @cached_property

@@ -223,7 +223,7 @@ _TIMES_OF_DAY = [minutes * _MINUTE for minutes in range(24 * 60)]
 
 @lru_cache(maxsize=4096)
 def _parse(expression: str) -> _Pattern:
-    fields = [field.normalise(text) for field, text in zip(_FIELDS, _split(expression), strict=True)]
+    fields = [field.normalise(text) for field, text in zip(_FIELDS, fields_of(expression), strict=True)]
     days = " ".join(fields[2:])
     try:
         expanded, _ = croniter.expand(" ".join(fields))
@@ -243,7 +243,7 @@ def _parse(expression: str) -> _Pattern:
     return _Pattern(times, days, every_hour=len(hours) == 24)
 
 
-def _split(expression: str) -> list[str]:
+def fields_of(expression: str) -> list[str]:
     text = re.sub(r" ?, ?", ",", " ".join(expression.lower().split()))
     if re.match(r"(cron_)?tz ?=", text):
         raise CronError("a zone cannot be set with CRON_TZ= or TZ=; remove it and set the workflow's timezone")

@@ -8,6 +8,7 @@ from tidemill.engine import rules, template, work, written
 from tidemill.engine.context import Unit, task_budget
 from tidemill.engine.scene import Scene
 from tidemill.engine.status import size_of
+from tidemill.engine.template_checks import item_templates
 from tidemill.engine.value_fields import MAX_DEPTH, is_shallow, items_fields
 
 _MOST_BYTES_OF_ITEMS = 900_000
@@ -94,14 +95,23 @@ class Gate:
         is_false = not value or (isinstance(value, str) and value.lower() == "false")
         return Ending("Skipped", "When", f"when is false: {when}") if is_false else "run"
 
-    def _evaluate(self, expression: str, unit: Unit, attempt: int) -> Any:
+    def _evaluate(self, source: str | list[Any], unit: Unit, attempt: int) -> Any:
+        names = self._scene.context.names(unit, attempt)
         with task_budget():
-            return template.evaluate(expression, self._scene.context.names(unit, attempt))
+            if isinstance(source, str):
+                return template.evaluate(source, names)
+            return template.render_value(source, names, template.is_own_template)
 
     def items(self, task: Task) -> list[Any] | Passage:
-        if not isinstance(task.for_each, str):
-            return list(task.for_each)
-        read = sorted(path[1] for path in _references(task.for_each) if path[0] == "tasks" and path[1:])
+        if isinstance(task.for_each, str):
+            paths = _references(task.for_each)
+        else:
+            with work.metering():
+                texts = [source for _, source in item_templates(task)]
+                paths = frozenset(path for source in texts for path in template.references(source, "text"))
+            if not texts:
+                return list(task.for_each)
+        read = sorted(path[1] for path in paths if path[0] == "tasks" and path[1:])
         sources = {name: self._results[name] for name in read if name in self._results}
         if any(results & rules.UNFINISHED for results in sources.values()):
             return "wait"

@@ -1,33 +1,19 @@
 """`onOutOfMemory`: more memory for the attempt that follows a kill."""
 
-import re
 from collections.abc import Iterator
+from fractions import Fraction
 
 from tidemill.api.base import Json
 from tidemill.api.names import MAIN_CONTAINER
 from tidemill.api.task import OnOutOfMemory, Task
 from tidemill.engine.merge import merge
 from tidemill.engine.problems import Problem
-
-_UNITS = {"": 1, "m": 0.001} | {
-    unit: factor
-    for power, letter in enumerate("kMGTPE", 1)
-    for unit, factor in ((letter, 1000**power), (f"{letter.upper()}i", 1024**power))
-}
-_QUANTITY = re.compile(rf"([0-9.]{{1,20}}(?:[eE][0-9]{{1,2}})?)({'|'.join(_UNITS)})")
-
-
-def _bytes(quantity: object) -> float | None:
-    match = _QUANTITY.fullmatch(str(quantity))
-    try:
-        return float(match[1]) * _UNITS[match[2]] if match else None
-    except ValueError:
-        return None
+from tidemill.engine.quantities import UNITS, amount_of
 
 
 def memory_problems(task: Task) -> Iterator[Problem]:
     rule = task.on_out_of_memory
-    if rule and not _bytes(rule.up_to):
+    if rule and not amount_of(rule.up_to):
         yield Problem(("onOutOfMemory", "upTo"), "should be an amount of memory, such as 8Gi")
 
 
@@ -42,7 +28,7 @@ def memory_warnings(task: Task) -> Iterator[Problem]:
         yield Problem(("onOutOfMemory",), "onOutOfMemory gives more memory to a retry, and there is none; set retries")
     if not amounts:
         yield Problem(("onOutOfMemory",), "onOutOfMemory has no amount to multiply; set resources.limits.memory")
-    elif max(amounts.values()) >= (_bytes(rule.up_to) or 0):
+    elif max(amounts.values()) >= (amount_of(rule.up_to) or 0):
         yield Problem(("onOutOfMemory", "upTo"), f"the task already has {rule.up_to} or more; raise upTo")
 
 
@@ -51,8 +37,10 @@ def grow_memory(job: Json, rule: OnOutOfMemory, kills: int) -> None:
     main = _main(job["spec"]["template"]["spec"])
     for side, given in _amounts(_resources(main)).items():
         # Rounded down, so that a request never passes upTo, and with it the limit.
-        mebibytes = int(min(given * rule.multiply ** min(kills, 64), _bytes(rule.up_to) or given) / _UNITS["Mi"])
-        if mebibytes * _UNITS["Mi"] > given:
+        mebibytes = int(
+            min(given * Fraction(rule.multiply ** min(kills, 64)), amount_of(rule.up_to) or given) / UNITS["Mi"]
+        )
+        if mebibytes * UNITS["Mi"] > given:
             main["resources"] = merge(main["resources"], {side: {"memory": f"{mebibytes}Mi"}})
 
 
@@ -66,9 +54,9 @@ def _resources(container: Json) -> Json:
     return resources if isinstance(resources, dict) else {}
 
 
-def _amounts(resources: Json) -> dict[str, float]:
+def _amounts(resources: Json) -> dict[str, Fraction]:
     return {
         side: amount
         for side in ("requests", "limits")
-        if isinstance(resources.get(side), dict) and (amount := _bytes(resources[side].get("memory")))
+        if isinstance(resources.get(side), dict) and (amount := amount_of(resources[side].get("memory")))
     }

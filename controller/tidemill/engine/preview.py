@@ -8,6 +8,7 @@ from tidemill.api.kinds import RUN
 from tidemill.api.run import RunSpec, RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import stamp
+from tidemill.engine import template
 from tidemill.engine.context import RunContext, Unit
 from tidemill.engine.job import Installation, JobKey
 from tidemill.engine.plan import Plan
@@ -40,7 +41,8 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
     unit = Unit(plan.tasks[task])
     if unit.task.fans_out:
         items = unit.task.for_each
-        unit = Unit(unit.task, 0, items[0] if isinstance(items, list) and items else "<item>")
+        first = items[0] if isinstance(items, list) and items else "<item>"
+        unit = Unit(unit.task, 0, template.render_value(first, context.names(unit, 1), template.is_own_template))
     job = context.manifest(unit, JobKey(run, task, 1, unit.position), {})
     del job["metadata"]["ownerReferences"]
     return job

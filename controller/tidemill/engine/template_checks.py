@@ -15,7 +15,6 @@ from tidemill.engine.problems import Path, Problem
 
 Site = tuple[Path, str, Literal["text", "script", "expression"]]
 
-_TASK_NAMES = frozenset({"run_id", "trigger", "params", "tasks", "attempt", "is_latest", "events", "vars"})
 _NOT_YET_KNOWN: dict[object, set[str]] = {"inputs": {"inputs"}, "forEach": {"item", "index"}}
 
 
@@ -27,18 +26,29 @@ class TemplateChecks:
         self._rules = spec.notify or []
         self._ancestry = ancestry
         self.outputs_read: set[str] = set()
+        self.warnings: list[Problem] = []
+        """Problems of inner templates. Those may be meant as text, so they do not make the workflow invalid."""
 
     def problems(self, declared: Declared) -> Iterator[Problem]:
         task = declared.task
-        names = _TASK_NAMES | {"inputs", *(("item", "index") if task.fans_out else ())}
+        names = template.RUN_NAMES | {"inputs", *(("item", "index") if task.fans_out else ())}
         members = {**self._members, "inputs": task.inputs or {}}
         scope = template.Scope(names, members, lambda other: self._ancestry.precedes(other, task.name))
-        for field, source, kind in _sites(task):
+
+        def check(field: Path, source: str, kind: template.Kind) -> list[str]:
             unknown = _NOT_YET_KNOWN.get(field[0])
-            messages = template.check(source, kind, replace(scope, names=names - unknown) if unknown else scope)
+            return template.check(source, kind, replace(scope, names=names - unknown) if unknown else scope)
+
+        inner = list(item_templates(task))
+        for field, source, kind in _sites(task):
+            messages = check(field, source, kind)
             yield from (declared.problem(field, message) for message in messages)
             if not messages:
                 self._note_reads(task, template.references(source, kind))
+                inner += [(field, each) for each in template.quoted_templates(source)] if kind == "expression" else []
+        for field, source in inner:
+            self.warnings += (declared.problem(field, message) for message in check(field, source, "text"))
+            self._note_reads(task, template.references(source, "text"))
         if words := [*(task.command or ()), *(task.args or ())]:
             messages = template.check_argv(task.command or [], task.args or [], scope)
             yield from (declared.problem(("command" if task.command else "args",), message) for message in messages)
@@ -46,7 +56,7 @@ class TemplateChecks:
                 self._note_reads(task, template.references(word, "text"))
 
     def notification_problems(self) -> Iterator[Problem]:
-        scope = template.Scope({*_TASK_NAMES, *TEMPLATE_NAMES}, self._members, lambda _: True)
+        scope = template.Scope({*template.RUN_NAMES, *TEMPLATE_NAMES}, self._members, lambda _: True)
         for position, rule in enumerate(self._rules):
             for message in template.check(rule.message or "", "text", scope):
                 yield Problem(("spec", "notify", position, "message"), message)
@@ -68,9 +78,17 @@ def variables_read(task: Task) -> set[str]:
 def template_sites(task: Task) -> Iterator[Site]:
     """Every template in a task, with its path from there."""
     yield from _sites(task)
+    yield from ((path, source, "text") for path, source in item_templates(task))
     command, args = task.command or [], task.args or []
     paths = [(field, at) for field, words in (("command", command), ("args", args)) for at in range(len(words))]
     yield from zip(paths, [*command, *args], template.kinds_of_argv([*command, *args]), strict=True)
+
+
+def item_templates(task: Task) -> Iterator[tuple[Path, str]]:
+    """The texts in a `forEach` list that are rendered."""
+    if isinstance(task.for_each, list) and template.is_template(str(task.for_each)):
+        sites = text_sites(("forEach",), task.for_each)
+        yield from ((path, source) for path, source, _ in sites if template.is_own_template(source))
 
 
 def _sites(task: Task) -> Iterator[Site]:

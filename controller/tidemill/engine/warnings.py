@@ -9,6 +9,12 @@ from tidemill.engine import template, work
 from tidemill.engine.inherit import Declared
 from tidemill.engine.memory import memory_warnings
 from tidemill.engine.problems import MAX_PROBLEMS, Problem
+from tidemill.engine.slips.braces import spec_brace_warnings, task_brace_warnings
+from tidemill.engine.slips.commands import command_warnings
+from tidemill.engine.slips.comparisons import comparison_warnings
+from tidemill.engine.slips.crons import cron_warnings
+from tidemill.engine.slips.paths import path_warnings
+from tidemill.engine.slips.resources import resource_warnings
 from tidemill.engine.template_checks import template_sites
 
 _DS_OF_A_BATCH = (
@@ -29,8 +35,11 @@ def workflow_warnings(spec: WorkflowSpec, declared: Sequence[Declared]) -> tuple
 
 
 def _warnings(spec: WorkflowSpec, declared: Sequence[Declared]) -> Iterator[Problem]:
+    if spec.schedule and spec.schedule.cron:
+        yield from (Problem(("spec", "schedule", "cron"), message) for message in cron_warnings(spec.schedule.cron))
+    yield from spec_brace_warnings(spec)
     for position, rule in enumerate(spec.notify or ()):
-        for message in template.warnings(rule.message or "", "text"):
+        for message in _template_warnings(rule.message or "", "text", spec):
             yield Problem(("spec", "notify", position, "message"), message)
     for each in declared:
         yield from (each.problem(*warning) for warning in _task_warnings(each.task, spec))
@@ -41,7 +50,17 @@ def _task_warnings(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
     schedule = spec.schedule
     batches = bool(schedule and schedule.dataset_mode == "Batch" and schedule.combine != "And")
     for field, source, kind in template_sites(task):
-        yield from (Problem(field, message) for message in template.warnings(source, kind))
+        yield from (Problem(field, message) for message in _template_warnings(source, kind, spec))
         if batches and any(path[0] in ("ds", "ds_nodash") for path in template.references(source, kind)):
             yield Problem(field, _DS_OF_A_BATCH)
+    yield from task_brace_warnings(task)
     yield from memory_warnings(task)
+    if task.has_pod:
+        yield from (*resource_warnings(task), *command_warnings(task), *path_warnings(task))
+
+
+def _template_warnings(source: str, kind: template.Kind, spec: WorkflowSpec) -> list[str]:
+    # A tree may be too deep to search, though not to run.
+    with suppress(RecursionError):
+        return [*template.warnings(source, kind), *comparison_warnings(source, kind, spec)]
+    return []

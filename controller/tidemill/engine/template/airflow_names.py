@@ -7,7 +7,7 @@ from tidemill.engine.suggest import did_you_mean
 _PREVIOUS = "(data_interval_start - (data_interval_end - data_interval_start))"
 _TASK_INSTANCE = "tasks.NAME.output for ti.xcom_pull(…), and attempt for ti.try_number"
 
-_REPLACEMENTS = {
+REPLACEMENTS = {
     "execution_date": "logical_date",
     "next_execution_date": "data_interval_end",
     "next_ds": "data_interval_end | ds",
@@ -34,7 +34,7 @@ _REPLACEMENTS = {
 
 
 def unknown_name(name: str, known: Iterable[str]) -> str:
-    if name in _REPLACEMENTS:
-        return f'Airflow\'s "{name}" does not exist here. Use {_REPLACEMENTS[name]}.'
+    if name in REPLACEMENTS:
+        return f'Airflow\'s "{name}" does not exist here. Use {REPLACEMENTS[name]}.'
     hint = did_you_mean(name[:100], known) or " If it may be absent, add | default(…)."
     return f'"{name}" is not defined here.{hint}'

@@ -108,7 +108,7 @@ class Analysis:
         self._optional.update((name,) for name in _assigned([node]))
 
     def _read(self, node: nodes.Node, guarded: bool = False) -> None:
-        path, rest = _split(node)
+        path, rest = split(node)
         self._visit_all(rest)
         self._record(path, 0 if guarded else len(path))
 
@@ -122,7 +122,7 @@ class Analysis:
     def _call(self, node: nodes.Call) -> None:
         callee = node.node
         if isinstance(callee, nodes.Getattr):
-            path, rest = _split(callee.node)
+            path, rest = split(callee.node)
             self._visit_all(rest)
             match node.args:
                 case [nodes.Const(value=str(key)), *_] if callee.attr == "get" and not rest:
@@ -151,16 +151,16 @@ class Analysis:
             self.problems.append(unknown_filter(name) if is_filter else unknown_test(name))
 
 
-def _split(node: nodes.Node) -> tuple[Path, list[nodes.Node]]:
+def split(node: nodes.Node) -> tuple[Path, list[nodes.Node]]:
     """The constant path that a chain of lookups starts with, and the expressions in the rest of the chain."""
     match node:
         case nodes.Name():
             return (node.name,), []
         case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key))):
-            path, rest = _split(node.node)
+            path, rest = split(node.node)
             return (path, rest) if rest else ((*path, key), rest)
         case nodes.Getitem():
-            path, rest = _split(node.node)
+            path, rest = split(node.node)
             return path, [*rest, node.arg]
     return (), [node]
 
@@ -169,13 +169,13 @@ def _tested(condition: nodes.Node) -> Iterator[Path]:
     """The paths whose presence a condition asks about."""
     match condition:
         case nodes.Test() if condition.name in PRESENCE_TESTS:
-            yield _split(condition.node)[0]
+            yield split(condition.node)[0]
         case nodes.Filter(node=nodes.Node() as subject) if condition.name in DEFAULT_FILTERS:
-            yield _split(subject)[0]
+            yield split(subject)[0]
         case nodes.Compare(expr=nodes.Const(value=str(key)), ops=[nodes.Operand(op="in" | "notin", expr=owner)]):
-            yield (*_split(owner)[0], key)
+            yield (*split(owner)[0], key)
         case nodes.Call(node=nodes.Getattr(node=owner, attr="get"), args=[nodes.Const(value=str(key)), *_]):
-            yield (*_split(owner)[0], key)
+            yield (*split(owner)[0], key)
         case nodes.And() | nodes.Or() | nodes.Not():
             for part in condition.iter_child_nodes():
                 yield from _tested(part)

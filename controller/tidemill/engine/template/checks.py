@@ -14,6 +14,7 @@ from tidemill.engine.template.analysis import Analysis, Path, Read, sketch
 from tidemill.engine.template.commands import find_script
 from tidemill.engine.template.dates import DATE_NAMES, MACROS
 from tidemill.engine.template.errors import TemplateError, only_template_errors
+from tidemill.engine.template.quoted import quoted_templates, with_quoted_templates
 from tidemill.engine.template.script import impossible_places
 from tidemill.engine.template.syntax import is_template, parse, parse_expression
 from tidemill.engine.template.values import Function, Piece
@@ -67,9 +68,19 @@ def references(source: str, kind: Kind) -> frozenset[Path]:
     if kind != "expression" and not is_template(source):
         return frozenset()
     try:
-        return frozenset(read.path for read in _analyse(source, kind)[1].reads)
+        paths = frozenset(read.path for read in _analyse(source, kind)[1].reads)
     except TemplateError:
         return frozenset()
+    return (
+        paths.union(*(references(each, "text") for each in quoted_templates(source))) if kind == "expression" else paths
+    )
+
+
+def tree_of(source: str, kind: Kind) -> nodes.Template | None:
+    """What runs for a valid source. Plain text has none."""
+    if kind == "expression":
+        return with_quoted_templates(source)
+    return parse(source) if is_template(source) else None
 
 
 def sketches(source: str) -> Iterator[list[Piece]]:

@@ -10,6 +10,7 @@ from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import operations
 from tidemill.engine.template.access import CHECKED_TEXT_METHODS, member
 from tidemill.engine.template.budget import MAX_NESTING, Budget, require_items, require_size
+from tidemill.engine.template.comparing import TEST_OPERATORS, compare
 from tidemill.engine.template.dates import DATE_FILTERS
 from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.operations import as_list
@@ -68,6 +69,8 @@ def apply_test(budget: Budget, name: str, value: Any, /, *args: Any) -> bool:
     defined(value)
     if name in ("odd", "even", "divisibleby") and isinstance(value, str):
         raise TemplateError(f'The test "{name}" needs a number, not text. Convert with | int.')
+    if name in TEST_OPERATORS and len(args) == 1:
+        return compare(budget, TEST_OPERATORS[name], value, args[0])
     if args or name in ("lower", "upper"):
         budget.read(value, *args)
     if name in _TESTS_OF_IDENTITY:

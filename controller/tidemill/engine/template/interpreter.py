@@ -4,19 +4,17 @@ Walking the tree, where Jinja would compile it to Python, lets every step be cou
 from substituted values, and saves a compilation that costs more than the one rendering most templates get.
 """
 
-import operator
-import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
-from decimal import Decimal
 from typing import Any
 
 from jinja2 import nodes
 
 from tidemill.engine.template import operations
-from tidemill.engine.template.access import GLOBALS, key_in, member, method
+from tidemill.engine.template.access import GLOBALS, member, method
 from tidemill.engine.template.airflow_names import unknown_name
 from tidemill.engine.template.budget import MAX_STEPS, Budget, require_size, too_much_work
+from tidemill.engine.template.comparing import compare
 from tidemill.engine.template.errors import NullError, TemplateError
 from tidemill.engine.template.filters import DEFAULT_FILTERS, apply_filter, apply_test
 from tidemill.engine.template.syntax import unsupported
@@ -29,26 +27,14 @@ from tidemill.engine.template.values import (
     Raw,
     defined,
     kind_of,
-    or_text,
     require_sendable,
     to_printed,
 )
-from tidemill.engine.written import NO_OUTPUT, Written, derived, is_null
+from tidemill.engine.written import NO_OUTPUT, derived, is_null
 
 Locals = ChainMap[str, Any]
 
 _MAX_MACRO_DEPTH = 32
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "eq": operator.eq,
-    "ne": operator.ne,
-    "lt": operator.lt,
-    "lteq": operator.le,
-    "gt": operator.gt,
-    "gteq": operator.ge,
-    "in": lambda item, container: item in container,
-    "notin": lambda item, container: item not in container,
-}
 
 
 class Interpreter:
@@ -171,9 +157,10 @@ class Interpreter:
         outer_turns, self._loop_turns = self._loop_turns, self._loop_turns * len(items)
         if self._loop_turns > 2 * MAX_STEPS:
             raise too_much_work()
+        changed = _change_detector()
         for index, item in enumerate(items):
             self.budget.spend(3)
-            scope.maps[0] = {"loop": _loop(items, index)}
+            scope.maps[0] = {"loop": _loop(items, index) | {"changed": changed}}
             self._bind(node.target, item, scope)
             self._run(node.body, scope)
         self._loop_turns = outer_turns
@@ -268,15 +255,8 @@ class Interpreter:
         left = self.value(node.expr)
         for operand in node.ops:
             right = self.value(operand.expr)
-            searches = operand.op in ("in", "notin") and not isinstance(right, Mapping)
-            self.budget.read(right if searches else left)
-            try:
-                if not _COMPARISONS[operand.op](*_as_compared(operand.op, left, right)):
-                    return False
-            except TypeError:
-                raise TemplateError(
-                    f"Cannot compare {kind_of(left)} with {kind_of(right)}. Convert one with | int or | string."
-                ) from None
+            if not compare(self.budget, operand.op, left, right):
+                return False
             left = right
         return True
 
@@ -346,6 +326,10 @@ def _loop(items: list[Any], index: int) -> dict[str, Any]:
         "first": index == 0,
         "last": left == 1,
         "length": len(items),
+        # No loop is recursive.
+        "depth": 1,
+        "depth0": 0,
+        "cycle": Function("loop.cycle", lambda *values: values[index % len(values)]),
     }
     if index:
         loop["previtem"] = items[index - 1]
@@ -354,20 +338,14 @@ def _loop(items: list[Any], index: int) -> dict[str, Any]:
     return loop
 
 
-def _as_compared(op: str, left: Any, right: Any) -> tuple[Any, Any]:
-    """Beside text, an output is its own text, unless both spell numbers."""
-    if op in ("in", "notin"):
-        if isinstance(right, Mapping):
-            return key_in(right, left), right
-        right = or_text(right)
-        return or_text(left) if isinstance(right, str) else left, right
-    if op in ("eq", "ne") or not any(isinstance(side, Written) for side in (left, right)):
-        return left, right
-    if isinstance(left, str) == isinstance(right, str):
-        return left, right
-    if all(_NUMBER.fullmatch(str(side).strip()) for side in (left, right)):
-        return Decimal(str(left)), Decimal(str(right))
-    return or_text(left), or_text(right)
+def _change_detector() -> Function:
+    last: list[tuple[Any, ...]] = []
+
+    def changed(*values: Any) -> bool:
+        same, last[:] = last == [values], [values]
+        return not same
+
+    return Function("loop.changed", changed)
 
 
 def _null_among(parts: Iterable[nodes.Node], values: Iterable[Any]) -> str:

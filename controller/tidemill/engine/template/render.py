@@ -1,6 +1,7 @@
 """Rendering, for each kind of field."""
 
 import json
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jinja2 import nodes
@@ -9,8 +10,9 @@ from tidemill.engine.template.commands import find_script
 from tidemill.engine.template.container import container_text, escape, passes_env_on
 from tidemill.engine.template.errors import only_template_errors
 from tidemill.engine.template.interpreter import Interpreter
+from tidemill.engine.template.quoted import with_quoted_templates
 from tidemill.engine.template.script import Script, assemble
-from tidemill.engine.template.syntax import is_template, parse, parse_expression, sole_expression
+from tidemill.engine.template.syntax import is_template, parse, sole_expression
 from tidemill.engine.template.values import Context, Piece, require_sendable, to_json
 
 
@@ -33,7 +35,7 @@ def render_pieces(source: str, context: Context, *, binds_values: bool = False) 
 
 
 @only_template_errors
-def render_value(value: Any, context: Context) -> Any:
+def render_value(value: Any, context: Context, is_rendered: Callable[[str], bool] = is_template) -> Any:
     """Render the strings in a JSON value. One that is a single expression keeps that expression's type."""
     interpreter = Interpreter(context)
 
@@ -42,7 +44,7 @@ def render_value(value: Any, context: Context) -> Any:
             return [render(item) for item in part]
         if isinstance(part, dict):
             return {key: render(item) for key, item in part.items()}
-        if isinstance(part, str) and is_template(part):
+        if isinstance(part, str) and is_rendered(part):
             return _typed(parse(part), interpreter)
         return part
 
@@ -52,7 +54,7 @@ def render_value(value: Any, context: Context) -> Any:
 @only_template_errors
 def evaluate(expression: str, context: Context) -> Any:
     """The JSON value of a bare expression."""
-    return _typed(parse_expression(expression), Interpreter(context))
+    return _typed(with_quoted_templates(expression), Interpreter(context))
 
 
 @only_template_errors

@@ -1,0 +1,82 @@
+"""Templates where an expression or a list has text: `when: "'{{ ds }}' > …"` and `forEach: ["/in/{{ ds }}"]`."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from jinja2 import nodes
+from jinja2.visitor import NodeTransformer
+
+from tidemill.engine import work
+from tidemill.engine.template.access import GLOBALS
+from tidemill.engine.template.analysis import Analysis
+from tidemill.engine.template.dates import DATE_NAMES
+from tidemill.engine.template.errors import TemplateError, only_template_errors
+from tidemill.engine.template.syntax import is_template, parse, parse_expression
+
+RUN_NAMES = frozenset({"run_id", "trigger", "params", "tasks", "attempt", "is_latest", "events", "vars"})
+OWN_NAMES = frozenset({*RUN_NAMES, *DATE_NAMES, *GLOBALS, "inputs", "item", "index"})
+
+
+def is_own_template(text: str) -> bool:
+    """It reads only Tidemill's names. Any other braces are taken to be meant for another program."""
+    if not is_template(text):
+        return False
+    try:
+        analysis = analysed(text)
+    except TemplateError:
+        return False
+    return not analysis.problems and all(read.path[0] in OWN_NAMES for read in analysis.reads)
+
+
+@only_template_errors
+def analysed(text: str) -> Analysis:
+    return work.meter().once((Analysis, text, "text"), lambda: Analysis(parse(text)))
+
+
+def with_quoted_templates(expression: str) -> nodes.Template:
+    """The tree of an expression, in which each quoted template joins its parts as `~` would."""
+    tree = parse_expression(expression)
+    if not is_template(expression.strip()[1:]):
+        return tree
+    work.charge(len(expression))
+    expanded: nodes.Template = _Expansion().visit(deepcopy(tree, {id(tree.environment): tree.environment}))
+    return expanded
+
+
+def quoted_templates(expression: str) -> list[str]:
+    """Those that a valid expression renders."""
+    if not is_template(expression.strip()[1:]):
+        return []
+    return list(filter(is_own_template, quoted_texts(parse_expression(expression), printed=True)))
+
+
+def quoted_texts(node: nodes.Node, *, printed: bool) -> Iterator[str]:
+    """The strings with braces in a tree. `printed` includes those that are a whole `{{ }}`, which escapes them."""
+    for child in node.iter_child_nodes():
+        work.charge(1)
+        if not isinstance(child, nodes.Const):
+            yield from quoted_texts(child, printed=printed)
+        elif isinstance(node, nodes.Output) and not printed:
+            continue
+        elif is_template(str(child.value)) and not _is_sought(child, node):
+            yield child.value
+
+
+def _is_sought(text: nodes.Node, parent: nodes.Node) -> bool:
+    """In `params.file | replace('{{ ds }}', ds)`, the braces are meant as text."""
+    match parent:
+        case nodes.Filter(name="replace") | nodes.Call(node=nodes.Getattr(attr="replace")):
+            return any(text is each for each in parent.args[:1])
+    return False
+
+
+class _Expansion(NodeTransformer):
+    def generic_visit(self, node: nodes.Node, parent: nodes.Node | None = None) -> nodes.Node:
+        if not isinstance(node, nodes.Const):
+            return super().generic_visit(node, node)
+        if isinstance(node.value, str) and parent and not _is_sought(node, parent) and is_own_template(node.value):
+            match parse(node.value).body:
+                case [nodes.Output(nodes=parts)]:
+                    texts = [nodes.Const(each.data) if isinstance(each, nodes.TemplateData) else each for each in parts]
+                    return nodes.Concat(texts, lineno=node.lineno)
+        return node
