@@ -2,11 +2,15 @@
 
 import pytest
 
-from dev.sim import Behaviour, Simulation, crash_points
+from dev.sim import Behaviour, Faults, Simulation, crash_points
 from tests.simulation.scenarios import Scenario
 from tests.simulation.test_datasets import NOTHING, WORK, datasets, producing, runs
 from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds
+from tidemill.api.run import FINISHED
+from tidemill.engine import capacity, status_size
+from tidemill.engine.status import size_of
+from tidemill.engine.status_size import MAX_STATUS_BYTES
 
 LONG = [{"name": "a", "wait": {"delay": "10d"}}]
 
@@ -79,6 +83,76 @@ def test_nesting_is_limited(sim):
     assert len(runs(sim)) == 6
 
 
+def live(sim):
+    return [child for child in runs(sim) if child.get("status", {}).get("phase") not in FINISHED]
+
+
+def test_10000_children_with_the_longest_names_fit_and_give_their_names():
+    name, parents = "w" * 63, []
+    with Simulation(faults=Faults(watch_batch=2)) as sim:
+        sim.store.subscribe(kinds.RUN, lambda _, run, __: "origin" in run["spec"] or parents.append(run.get("status")))
+        sim.workflow(name, NOTHING, maxActiveRuns=1000)
+        each = {"name": "a", "forEach": "range(10000)", "run": {"workflow": name}}
+        check = {"name": "b", "dependsOn": ["a"], "join": True, "when": "tasks.a.output | unique | length == 10000"}
+        sim.workflow("parent", [each, check], maxActiveTasks=1)
+        status = sim.finish(sim.start_run("parent"))
+
+        assert (status["tasks"]["b"]["phase"], len(runs(sim, name))) == ("Succeeded", 10_000)
+        assert max(map(size_of, parents)) < MAX_STATUS_BYTES
+
+
+def test_children_past_the_limit_wait_and_their_timeout_has_not_begun(sim, monkeypatch):
+    monkeypatch.setattr(capacity, "MAX_CHILD_RUNS", 2)
+    sim.workflow("w", [{"name": "a", "wait": {"delay": "50s"}}])
+    parent = start_parent(sim, task={"forEach": "range(5)", "timeout": 60})
+
+    assert (len(runs(sim)), state(sim, parent)["instances"]["2-4"]["reason"]) == (2, "MaxChildRuns")
+    assert (sim.finish(parent)["phase"], len(runs(sim))) == ("Succeeded", 5)
+
+
+def outgrow(sim, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(status_size, "MAX_STATUS_BYTES", 1000)
+        sim.request(runs(sim)[0]["metadata"]["name"], "Cancel")
+        sim.run_until(lambda: runs(sim, "parent")[0]["status"]["phase"] == "Failed")
+
+
+def lose_definition(sim, monkeypatch):
+    sim.stop_operators()
+    sim.delete(kinds.REVISION, runs(sim, "parent")[0]["status"]["revision"])
+    sim.patch(kinds.WORKFLOW, "parent", {"spec": {"description": "edited"}})
+    sim.start_operator()
+    sim.run_until(lambda: runs(sim, "parent")[0]["status"].get("reason") == "DefinitionLost")
+
+
+@pytest.mark.parametrize("end", [outgrow, lose_definition])
+@pytest.mark.parametrize("rerun", [False, True])
+def test_a_parent_that_breaks_down_leaves_no_child_running_or_doubled(monkeypatch, end, rerun):
+    most = []
+    with Simulation(lambda job: Behaviour(duration=10_000, stop_delay=20)) as sim:
+        sim.workflow("w", WORK, maxActiveRuns=100)
+        parent = start_parent(sim, task={"forEach": "range(8)"})
+        sim.store.subscribe(kinds.RUN, lambda *_: most.append(len(live(sim))))
+        end(sim, monkeypatch)
+        if rerun:
+            sim.request(parent, "Rerun", latest=True)
+        sim.run_for(120)
+
+        assert [child["status"]["phase"] for child in runs(sim)] == ["Cancelled"] * 8 + ["Running"] * 8 * rerun
+        assert max(most) == 8
+
+
+def test_a_child_that_somebody_reruns_after_its_parents_end_is_left_alone():
+    with Simulation(lambda job: Behaviour(exit_code=int(job.attempt == 1), duration=10)) as sim:
+        sim.workflow("w", WORK)
+        sim.finish(start_parent(sim))
+        child = runs(sim)[0]["metadata"]["name"]
+        sim.request(child, "Rerun")
+        sim.run_for(60)
+
+        assert sim.status(kinds.RUN, child)["phase"] == "Succeeded"
+
+
 def test_one_child_after_a_crash_at_any_write():
     def play(faults):
         with Simulation(faults=faults) as sim:
@@ -121,4 +195,34 @@ class Children(Scenario):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_task_has_one_child_and_its_result_under_random_faults(seed):
     story = Children(seed)
+    story.play(story.faults())
+
+
+class Broods(Scenario):
+    """A `forEach` of children, under requests and timeouts."""
+
+    def act(self, sim):
+        random, self.most_at_once = self.random, 0
+        sim.workflow("w", self.tasks(2), history={"succeeded": 100, "failed": 100})
+        each = {"name": "a", "forEach": [0, 1, 2], "run": {"workflow": "w"}, "retries": random.choice((0, 1))}
+        sim.workflow("parent", [each | {"timeout": random.choice((20, 3600))}], timeout=random.choice((30, 3600)))
+        sim.store.subscribe(kinds.RUN, lambda *_: self.count(sim))
+        parent = sim.start_run("parent")
+        for _ in range(random.randint(1, 4)):
+            sim.run_for(random.uniform(0, random.choice((2, 20, 100))))
+            action = random.choice(("Rerun", "Rerun", "MarkSucceeded", "MarkFailed", "Cancel"))
+            sim.request(parent, action, tasks=[random.choice(("a", "a[1]"))], latest=random.random() < 0.3)
+        asked = sim.get(kinds.RUN, parent)["spec"]["requests"].keys()
+        sim.run_until(lambda: sim.status(kinds.RUN, parent).get("requests", {}).keys() == asked, 4 * 3600)
+
+    def count(self, sim):
+        self.most_at_once = max(self.most_at_once, len(live(sim)))
+
+    def check(self, sim):
+        assert self.most_at_once <= 3
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_item_has_two_live_children_under_random_faults(seed):
+    story = Broods(seed)
     story.play(story.faults())

@@ -16,6 +16,7 @@ LEASE_LABEL = f"{GROUP}/lease"
 UID_ANNOTATION = f"{GROUP}/uid"
 SUSPENDED_ANNOTATION = f"{GROUP}/suspended"
 EVENT_PREFIX = f"event.{GROUP}/"
+AWAITED_BY_ANNOTATION = f"{GROUP}/awaited-by"
 POOL_ANNOTATION = f"{GROUP}/pool"
 # On an operator's Lease: the namespaces that it watches, between commas, or nothing for all.
 WATCHED_ANNOTATION = f"{GROUP}/watched"

@@ -1,4 +1,4 @@
-"""Whether one run has room for another Job: within its `maxActiveTasks`, and in the task's pool."""
+"""Whether one run has room for another Job (by `maxActiveTasks` and the task's pool) or for another child run."""
 
 from collections import Counter
 
@@ -10,10 +10,13 @@ from tidemill.engine.status import Hold
 from tidemill.engine.world import World
 
 # The reasons of a task that is ready, and only waits for room.
-LACKS_ROOM = ("MaxActiveTasks", "PoolNotFound", "PoolTooSmall", "PoolFull", "Paced")
+LACKS_ROOM = ("MaxActiveTasks", "MaxChildRuns", "PoolNotFound", "PoolTooSmall", "PoolFull", "Paced")
 PACED = Hold("Paced", "the run has much to start, and the operator takes it in turns")
 # More active attempts than this would not fit in a status.
 _MOST_ACTIVE = 4000
+# Nor would more children than this, beside the results of the rest of 10,000.
+MAX_CHILD_RUNS = 1000
+_MANY_CHILDREN = Hold("MaxChildRuns", f"the run has its limit of {MAX_CHILD_RUNS:,} unfinished child runs")
 
 
 class Capacity:
@@ -23,7 +26,7 @@ class Capacity:
         self._run, self._status, self._world = run, status, world
         self.limit = limit = min(limit, _MOST_ACTIVE)
         self._full = Hold("MaxActiveTasks", f"the run has its maxActiveTasks of {limit}")
-        self._active = 0
+        self._active = self._children = 0
         self._held: Counter[str] = Counter()
         self._wanted: Counter[tuple[str, int]] = Counter()
         self._in_line: Counter[str] = Counter()
@@ -34,7 +37,15 @@ class Capacity:
         if task.pool:
             self._held[task.pool] += task.pool_slots
 
+    def count_child(self) -> None:
+        self._children += 1
+
+    def limit_for(self, task: Task) -> int:
+        return MAX_CHILD_RUNS if task.run else self.limit
+
     def obstacle(self, task: Task) -> Hold | None:
+        if task.run:
+            return _MANY_CHILDREN if self._children >= MAX_CHILD_RUNS else None
         if self._active >= self.limit:
             return self._full
         if not task.pool:

@@ -79,6 +79,8 @@ def _create(scene: Scene, unit: Unit, action: ChildRun, state: TaskStatus) -> Ho
         return Verdict("Cancelled")
     if isinstance(found, Hold):
         return found
+    if "childRun" not in state and scene.stray_children:
+        return Hold("PreviousAttempt", "waiting for the runs that an earlier attempt started to be cancelled")
     if "childRun" not in state and scene.effects.must_pause():
         return PACED._replace(reason="ChildRun")
     workflow, plan = found
@@ -95,7 +97,7 @@ def _create(scene: Scene, unit: Unit, action: ChildRun, state: TaskStatus) -> Ho
     entry["spec"]["emit"] = scene.run.spec.get("emit", True)
     entry["name"] = state.setdefault("childRun", entry["name"])
     scene.world.run(entry["name"])
-    refusal = outbox.deliver([entry], scene.run, workflow, scene.world, scene.effects)
+    refusal = outbox.deliver([entry], scene.run, workflow, scene.world, scene.effects, awaited=action.wait)
     return refusal or Hold("ChildRun", f"waiting for the run {entry['name']}")
 
 

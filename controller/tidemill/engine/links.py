@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from tidemill.api.base import Json
+from tidemill.api.names import AWAITED_BY_ANNOTATION
+from tidemill.api.run import FINISHED
 from tidemill.engine.records import Stored
 
-Relation = Literal["produces", "consumes", "asks about", "has an event for"]
+Relation = Literal["produces", "consumes", "asks about", "has an event for", "is awaited by"]
 
 
 class Link(NamedTuple):
@@ -27,4 +29,8 @@ def workflow_links(spec: Json) -> Iterator[Link]:
 
 
 def run_links(run: Stored[Any]) -> Iterator[Link]:
-    return (Link("has an event for", event["dataset"], event["key"]) for event in run.status.get("outbox", ()))
+    yield from (Link("has an event for", event["dataset"], event["key"]) for event in run.status.get("outbox", ()))
+    # A child that somebody has run again after its end is theirs, and no longer its parent's.
+    first_time = run.status.get("phase") not in FINISHED and "restartedAt" not in run.status
+    if first_time and (parent := run.annotations.get(AWAITED_BY_ANNOTATION)):
+        yield Link("is awaited by", parent)

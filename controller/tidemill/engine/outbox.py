@@ -32,14 +32,23 @@ def undelivered(outbox: Iterable[PendingRun], world: World) -> list[PendingRun]:
 
 
 def deliver(
-    outbox: Iterable[PendingRun], sender: Stored[Any], workflow: StoredWorkflow, world: World, effects: Effects
+    outbox: Iterable[PendingRun],
+    sender: Stored[Any],
+    workflow: StoredWorkflow,
+    world: World,
+    effects: Effects,
+    *,
+    awaited: bool = False,
 ) -> Hold | None:
     """Ask for the runs to be created, in order. Says why if the API server has refused one."""
     for entry in outbox:
         effects.followed.add(entry["name"])
         refusal = world.refusal(sender, entry["name"])
         if not refusal or effects.reached(refusal.retry_at):
-            effects.actions.append(CreateRun(_manifest(entry, workflow)))
+            manifest = _manifest(entry, workflow)
+            if awaited:
+                manifest["metadata"]["annotations"][names.AWAITED_BY_ANNOTATION] = sender.first_uid
+            effects.actions.append(CreateRun(manifest))
         if refusal:
             return Hold("RunRefused", f"cannot create the run {entry['name']}: {refusal.message}")
     return None

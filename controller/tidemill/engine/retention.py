@@ -34,6 +34,7 @@ def has_business(run: StoredRun, world: World) -> bool:
         or not run.workflow_uid
         or "outbox" in run.status
         or "lateCreateUntil" in run.status
+        or world.linked("is awaited by", run.first_uid)
         or any(map(is_pending, run.status.get("notifications", ())))
         or (parent and parent.status.get("phase") not in FINISHED)
     )

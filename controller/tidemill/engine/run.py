@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from tidemill.api.run import FINISHED, RunPhase, RunStatus
+from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, stamp, unstamp
 from tidemill.engine import fan, notify, outlets, work
 from tidemill.engine.attempt import wind_up
@@ -22,6 +23,7 @@ from tidemill.engine.scene import Scene
 from tidemill.engine.start import ConfigMaps, no_place, prepare
 from tidemill.engine.status import Hold, ending_conditions, show
 from tidemill.engine.status_size import fit
+from tidemill.engine.stray_children import cancel_stray_children
 from tidemill.engine.values import move_out
 from tidemill.engine.verdict import in_phase
 from tidemill.engine.walk import Walk
@@ -51,6 +53,16 @@ def advance_run(run: StoredRun, loaded: Loaded, world: World, now: datetime) -> 
         decision = _Pass(run, loaded, world, Effects(now)).decide()
     decision.effects.steps = meter.steps
     return decision
+
+
+def _cancelled(state: TaskStatus, reason: str) -> TaskStatus:
+    cancelled = fan.expansion_of(state) | in_phase(state, "Cancelled", reason)
+    if "instances" in state:
+        cancelled["instances"] = {
+            indexes: each if each["phase"] in FINISHED else in_phase(each, "Cancelled", reason)
+            for indexes, each in state["instances"].items()
+        }
+    return cancelled
 
 
 class _Pass:
@@ -85,6 +97,7 @@ class _Pass:
             del status["tasks"]
         if status != run.status:
             self._compact()
+        cancel_stray_children(run, status, world, effects)
         decided = self._tasks_decided or bool(effects.measures or effects.values)
         return Decision(
             status, effects, not decided and all(status.get(key) == run.status.get(key) for key in _DECISIVE)
@@ -180,7 +193,7 @@ class _Pass:
         show(status, Hold(reason, message))
         for name, state in status["tasks"].items():
             if state["phase"] not in FINISHED:
-                status["tasks"][name] = fan.expansion_of(state) | in_phase(state, "Cancelled", reason)
+                status["tasks"][name] = _cancelled(state, reason)
         self._effects.notices.append(Notice(f"Run{phase}", message or "the run succeeded", warning=phase == "Failed"))
         self._effects.measures.append(Measure("runs", label=phase))
         if "startedAt" in status:

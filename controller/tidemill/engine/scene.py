@@ -19,6 +19,7 @@ from tidemill.engine.past import Past
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun, StoredWorkflow
 from tidemill.engine.schedule import timetable
+from tidemill.engine.stray_children import stray_children
 from tidemill.engine.timetable import Interval
 from tidemill.engine.values import Values
 from tidemill.engine.verdict import Verdict
@@ -51,6 +52,10 @@ class Scene:
     @cached_property
     def interval(self) -> Interval:
         return Interval(unstamp(self.status["intervalStart"]), unstamp(self.status["intervalEnd"]))
+
+    @cached_property
+    def stray_children(self) -> list[StoredRun]:
+        return stray_children(self.run, self.run.status, self.world)
 
     def history(self, workflow: StoredWorkflow, plan: Plan) -> History:
         if workflow.name not in self._histories:

@@ -29,21 +29,23 @@ def is_under_way(state: TaskStatus) -> bool:
 
 
 def advance(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus | None:
-    """The task's next state, or None if all that it lacks is room for a Job."""
+    """The task's next state, or None if all that it lacks is room for a Job or a child run."""
     task = unit.task
     if not is_under_way(state):
         if held := _held(scene, unit, state):
             return held
         if task.join:
             return {"phase": "Succeeded", "finishedAt": scene.effects.stamped_now}
-        if not task.wait and not task.run:
-            return None
         if state.get("phase") != "Waiting" or state.get("reason") == "DependsOnPast":
+            if not task.wait:
+                return None
             state = next_attempt(state, "Waiting")
     return _step(scene, unit, state)
 
 
 def start(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus:
+    if unit.task.run:
+        return _step(scene, unit, next_attempt(state, "Waiting"))
     starting = next_attempt(state, "Starting")
     # A Job from before a rerun that forgot its attempts must not be taken for this one.
     while scene.sighting(scene.job_key(unit, starting)).job:

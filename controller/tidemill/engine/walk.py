@@ -143,7 +143,7 @@ class Walk:
                 continue
             if state.get("reason") in LACKS_ROOM and not stopping:
                 # No more of them can start in one pass, however many wait.
-                span = span[: max(0, self._capacity.limit - in_line)]
+                span = span[: max(0, self._capacity.limit_for(task) - in_line)]
                 in_line += len(span)
             for position in span:
                 self._move(Unit(task, position, items[position]), state, passage, asks_when=per_item)
@@ -179,7 +179,7 @@ class Walk:
             hold = self._capacity.obstacle(unit.task) or (PACED if effects.must_pause() else None)
             if hold is None:
                 moved = steps.start(self._scene, unit, state)
-                if moved["phase"] not in ACTIVE:
+                if moved["phase"] not in (*ACTIVE, "Waiting"):
                     # The walk has already passed the tasks that follow this one.
                     effects.wake(effects.now)
                 self._store(unit, state, moved)
@@ -214,6 +214,8 @@ class Walk:
             self._instances[unit.task.name][unit.position] = new
         if new["phase"] in ACTIVE:
             self._capacity.occupy(unit.task)
+        elif unit.task.run and new["phase"] == "Waiting" and new.get("reason") != "DependsOnPast":
+            self._capacity.count_child()
         elif new.get("reason") == CHECK_QUEUED:
             self._due_checks.append((unit, new))
         self.decided = self.decided or _essence(old) != _essence(new)

@@ -73,7 +73,8 @@ class Actions:
                 case effects.ReadLog(name, pod, lines):
                     await self._read_log(owner, name, pod, lines)
                 case effects.CancelRun(run, request):
-                    await self.patch(run, {"spec": {"requests": {request: {"action": "Cancel"}}}})
+                    cancel = {"action": "Cancel", "after": list(run.request_arrivals)}
+                    await self.patch(run, {"spec": {"requests": {request: cancel}}})
                 case effects.RemoveAnnotations(keys):
                     await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
                 case _:
