@@ -65,7 +65,8 @@ class _Handler:
         if not self._rerun_waits or request.action in ("Approve", "Reject"):
             return False
         cleanups = {name for name, task in self.plan.tasks.items() if task.cleanup} if self.plan else set()
-        return not (request.action.startswith("Mark") and request.tasks and cleanups.issuperset(request.tasks))
+        is_mark = request.action in ("MarkSucceeded", "MarkFailed")
+        return not (is_mark and request.tasks and cleanups.issuperset(request.tasks))
 
     def handle(self, request: Request) -> None:
         if request.action == "Cancel":
@@ -185,6 +186,7 @@ class _Handler:
 
     def _reopen(self) -> None:
         self.status["phase"] = "Queued"
+        self.status["restartedAt"] = stamp(self.now)
         self.status.pop("finishedAt", None)
         show(self.status, None)
 

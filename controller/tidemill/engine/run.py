@@ -65,6 +65,10 @@ def _cancelled(state: TaskStatus, reason: str) -> TaskStatus:
     return cancelled
 
 
+def _last_start(status: RunStatus) -> datetime:
+    return unstamp(status.get("restartedAt") or status["startedAt"])
+
+
 class _Pass:
     def __init__(self, run: StoredRun, loaded: Loaded, world: World, effects: Effects) -> None:
         self._run, self._loaded, self._world, self._effects = run, loaded, world, effects
@@ -133,7 +137,10 @@ class _Pass:
         if status["trigger"] == "scheduled" and "startedAt" not in status:
             delay = self._effects.now - unstamp(status["intervalEnd"])
             self._effects.measures.append(Measure("schedule_delay", delay.total_seconds()))
-        self._plan, status["phase"], status["startedAt"] = found, "Running", self._effects.stamped_now
+        self._plan, status["phase"] = found, "Running"
+        if "startedAt" in status or "restartedAt" in status:
+            status["restartedAt"] = self._effects.stamped_now
+        status.setdefault("startedAt", self._effects.stamped_now)
         show(status, None)
 
     def _scene(self, plan: Plan) -> Scene:
@@ -141,7 +148,7 @@ class _Pass:
 
     def _advance(self, plan: Plan) -> None:
         status, timeout = self._status, plan.spec.timeout
-        if timeout and "stopping" not in status and self._effects.reached(unstamp(status["startedAt"]) + timeout):
+        if timeout and "stopping" not in status and self._effects.reached(_last_start(status) + timeout):
             status["stopping"] = "RunTimeout"
         yielding = status.get("reason") == "DependsOnPast" and "stopping" not in status and not unanswered(self._run)
         if yielding and no_place(self._run, status, plan, self._world):
@@ -197,7 +204,7 @@ class _Pass:
         self._effects.notices.append(Notice(f"Run{phase}", message or "the run succeeded", warning=phase == "Failed"))
         self._effects.measures.append(Measure("runs", label=phase))
         if "startedAt" in status:
-            self._effects.measures.append(Measure("run_duration", (now - unstamp(status["startedAt"])).total_seconds()))
+            self._effects.measures.append(Measure("run_duration", (now - _last_start(status)).total_seconds()))
         if phase != "Cancelled":
             cause = status["tasks"][culprit].get("message", message) if culprit else message
             self._happenings.append(
