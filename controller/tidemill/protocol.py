@@ -13,5 +13,3 @@ MAX_OUTPUT_BYTES = 256 * 1024
 # A large output is printed to the log as base64, in lines that start with this.
 OUTPUT_LINE = "tidemill-output:"
 OUTPUT_LINE_LENGTH = 4000
-# A Python value that JSON lacks is a map of two keys: this one, which names its type, and "value", which others see.
-PYTHON_TYPE = "__tidemill__"

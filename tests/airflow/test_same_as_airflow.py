@@ -60,7 +60,7 @@ def test_commands_render_alike(installed, imported):
 
 @pytest.mark.parametrize(
     ("dag", "task"),
-    [("around_a_wait", "after"), *(("values", task) for task in ("version", "odd", "gather", "printed"))],
+    [("around_a_wait", "after"), *(("values", task) for task in ("version", "odd", "gather", "printed", "described"))],
 )
 def test_tasks_return_the_same(installed, runs, dag, task):
     [expected] = [json.loads(value) for *place, value in installed.answers["returned"] if place == [dag, task]]

@@ -1,7 +1,12 @@
 """Seeded values that a careless reader would respell, and a workflow that sends them to every kind of reader."""
 
 import json
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
 from typing import NamedTuple
+from uuid import UUID
+from zoneinfo import ZoneInfo
 
 WORDS = (
     "",
@@ -87,6 +92,35 @@ def json_value(random, depth=3):
 def output(random):
     text = random.choice(NOT_JSON)
     return Value(text, text) if random.random() < 0.1 else json_value(random)
+
+
+def python_key(random):
+    moment = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(seconds=random.uniform(0, 3e7))
+    return random.choice(
+        [
+            *(random.choice(WORDS), number(random), int(digits(random, 30)), float(number(random)), float("-inf")),
+            *(
+                True,
+                None,
+                Decimal(number(random)),
+                UUID(int=random.getrandbits(128)),
+                random.randbytes(random.randint(0, 4)),
+            ),
+            *(moment, moment.replace(tzinfo=None), moment.astimezone(ZoneInfo("America/St_Johns")), date(2024, 3, 5)),
+            *(time(6, 7), timedelta(seconds=random.uniform(-1e6, 1e6)), Path("/x"), (1, "a")),
+        ]
+    )
+
+
+def python_value(random, depth=3):
+    kind = random.choice((None, *(list, tuple, dict, dict, set) * bool(depth)))
+    size = range(random.randint(0, 3))
+    if kind is dict:
+        keys = {str(key): key for key in (python_key(random) for _ in size)}.values()
+        return {key: python_value(random, depth - 1) for key in keys}
+    if kind is set:
+        return {python_key(random)}
+    return kind(python_value(random, depth - 1) for _ in size) if kind else python_key(random)
 
 
 def listed(values):

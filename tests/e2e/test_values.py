@@ -9,6 +9,7 @@ import orjson
 from dev.sim import Simulation
 from tests.data.values import json_value, listed, output, reading
 from tests.e2e.test_datasets import consumer, dataset, only_run
+from tests.e2e.test_sdk import build
 from tidemill.api import kinds
 
 DEFAULTS = {"image": "python:3.12-slim"}
@@ -98,3 +99,39 @@ def test_every_reader_sees_what_was_written_across_a_restart(ns, operator):
     assert ns.tidemill("output", run, "each[0]").stdout == "1.10\n"
     ns.tidemill("emit", "d", "--output", event.text)
     assert ns.get("dataset", "d")["status"]["events"][1]["outputText"] == event.text
+
+
+RETURNS = """\
+from tidemill import Workflow, shell, task
+
+@task
+def make():
+    import dataclasses, datetime, decimal, uuid
+    value = {"z": 2.0, "sum": decimal.Decimal("19.90"), "at": datetime.date(2024, 3, 5), "hash": 2**63 + 5}
+    value["parts"] = [(1, "caf\\ufffd"), {2024: float("nan")}, {uuid.UUID(int=1)}]
+    value["parts"].append(dataclasses.make_dataclass("Row", ["n"])(b""))
+    print(ascii(value))
+    return value
+
+@task
+def same(value):
+    return value
+
+@task
+def show(value, parts, ratio):
+    print(ascii(value | {"parts": parts}), ratio)
+
+with Workflow("returns", defaults={"image": "python:3.12-slim"}):
+    made = make()
+    show(made, same.map(made["parts"]), 2.0)
+    shell("script", f"echo {made['sum']} {made['at']} {made['parts'][1]}")
+"""
+
+
+def test_python_values_arrive_as_they_left(ns, tmp_path):
+    (file := tmp_path / "returns.py").write_text(RETURNS)
+    ns.apply(build(file))
+    run = ns.finished(ns.start("returns"))
+    assert run["status"]["phase"] == "Succeeded"
+    assert ns.logs(run, "show") == ns.logs(run, "make").replace("\n", " 2.0\n")
+    assert ns.logs(run, "script") == '19.90 2024-03-05 {"2024":"NaN"}\n'

@@ -9,9 +9,10 @@ from textwrap import wrap
 import pytest
 
 from dev.sim import Behaviour, Simulation
-from tests.data.values import Value, json_value, listed, output, reading
+from tests.data.values import Value, json_value, listed, output, python_value, reading
 from tidemill.api import kinds, names
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
+from tidemill.runner.python_values import PYTHON_TYPE, decode, encode
 
 SEEDS = range(40)
 PAUSE = {"name": "pause", "dependsOn": ["write"], "wait": {"delay": "1m"}}
@@ -144,6 +145,50 @@ def test_the_output_of_a_dataset_event(seed, source):
         sim.start_operator()
         sim.run_for(120)
         assert seen(sim, "read") == [wanted]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_what_a_python_function_returns(seed):
+    random = Random(seed)
+    items = [python_value(random) for _ in range(3)]
+    value = {"z": items, "a": "x" * random.choice((0, 0, 9000))}
+
+    def behave(job):
+        return writing(
+            encode(value if job.task == "write" else decode(job.env["TIDEMILL_KWARGS"].replace("$$", "$"))["value"])
+        )
+
+    def call(name, expression, *after, **fields):
+        action = {"function": "jobs:same", "kwargs": {"value": f"{{{{ {expression} }}}}"}}
+        return {"name": name, "dependsOn": list(after), "call": action, **fields}
+
+    def arrived(name):
+        return [repr(decode(env["TIDEMILL_KWARGS"])["value"]) for env in seen(sim, name, "TIDEMILL_KWARGS")]
+
+    with Simulation(lambda job: Behaviour() if job.task == "shell" else behave(job), seed=seed) as sim:
+        sim.workflow("child", [call("in-child", "params.value")], params={"value": {}})
+        child = {"workflow": "child", "params": {"value": "{{ tasks.write.output }}"}}
+        tasks = [
+            task("write"),
+            PAUSE,
+            call("whole", "tasks.write.output", "write"),
+            call("each", "item", "pause", forEach="tasks.write.output.z"),
+            call("gather", "tasks.each.output", "each"),
+            {"name": "child", "dependsOn": ["pause"], "run": child},
+            task(
+                "shell",
+                "pause",
+                env={"READ_0": "{{ tasks.write.output }}", "READ_1": "{{ tasks.write.output | tojson }}"},
+            ),
+        ]
+        sim.workflow("w", tasks)
+        finish_across_a_restart(sim)
+        assert arrived("whole") == arrived("in-child") == [repr(value)]
+        assert arrived("each") == list(map(repr, items))
+        assert arrived("gather") == [repr(items)]
+        printed, as_json = seen(sim, "shell")[0].values()
+        assert json.loads(printed) == json.loads(as_json)
+        assert PYTHON_TYPE not in printed
 
 
 def test_a_status_has_a_text_only_where_its_value_would_print_otherwise():

@@ -49,9 +49,9 @@ def python(scope: TaskScope) -> Json:
 
     arguments = [code.function.name, templates.value(scope, args), templates.value(scope, kwargs)]
     if airflow or code.from_airflow or isinstance(code.function, ast.AsyncFunctionDef):
-        fields = python_fields(runtime.IN_CONTEXT, [*arguments, airflow], {})
+        fields = python_fields(runtime.IN_CONTEXT, [*arguments, airflow], {}, as_xcom=True)
     else:
-        fields = python_fields(runtime.PLAIN, arguments, {})
+        fields = python_fields(runtime.PLAIN, arguments, {}, as_xcom=True)
     future_import, _, caller = fields["python"].partition("\n\n")
     fields["python"] = f"{future_import}\n\n{ast.unparse(code.module)}\n\n\n{caller}"
     return fields | ({"skipExitCodes": [runtime.SKIP_CODE]} if "AirflowSkipException" in code.from_airflow else {})

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from tidemill.api.task import Task
 from tidemill.engine import template
-from tidemill.engine.written import COMPACT, dumps
+from tidemill.engine.written import source_of
 from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH
+from tidemill.runner.python_task import RUNNER_MODULE
 from tidemill.runner.sources import python_source
 
 TERMINATION_LOG = "/dev/termination-log"
@@ -62,7 +63,7 @@ def launch(task: Task, context: template.Context) -> Launch:
     if task.python is not None:
         return _python("python", task.name, task.python, {})
     if task.call:
-        kwargs = dumps(template.render_value(task.call.kwargs or {}, context), separators=COMPACT)
+        kwargs = source_of(template.render_value(task.call.kwargs or {}, context))
         return _python("call", task.name, task.call.function, {"TIDEMILL_KWARGS": kwargs})
     command, args, env = template.render_argv(task.command or [], task.args or [], context)
     return Launch(command, args, env | {"TIDEMILL_OUTPUT": TERMINATION_LOG})
@@ -76,7 +77,9 @@ def script_command(interpreter: list[str]) -> list[str]:
 
 
 def _python(action: str, name: str, code: str, env: dict[str, str]) -> Launch:
-    return supervised([*PYTHON, python_source("python_task"), action, name, code], env)
+    # A plain script takes and returns no values, and its Job is 9 KB smaller without the code for them.
+    values = ["python_values"] if action == "call" or RUNNER_MODULE in code else []
+    return supervised([*PYTHON, python_source(*values, "python_task"), action, name, code], env)
 
 
 def supervised(words: list[str], env: dict[str, str]) -> Launch:

@@ -4,6 +4,7 @@ The API server sorts a map's keys and respells its numbers. So the value is ther
 beside it is its text wherever the value alone would print in another way.
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,13 +13,14 @@ from typing_extensions import TypedDict
 
 from tidemill.api.reencoding import reencoded
 from tidemill.api.task_status import TaskStatus
-from tidemill.engine import written
+from tidemill.engine import work, written
 from tidemill.engine.status import size_of
-from tidemill.protocol import PYTHON_TYPE
+from tidemill.runner import python_values
+from tidemill.runner.python_values import PYTHON_TYPE
 
 OUTPUT_FIELDS = ("output", "outputText")
 ITEMS_FIELDS = ("items", "itemsText")
-MAX_DEPTH = 32
+MAX_DEPTH = python_values.MAX_DEPTH
 MAX_EVENT_OUTPUT_BYTES = 1024
 _LONGEST_EVENT_TEXT = 4 * MAX_EVENT_OUTPUT_BYTES
 # Each level of a Python value may have a mark of its type around it.
@@ -54,7 +56,7 @@ def output_fields(text: str) -> OutputFields:
         return {"output": shown, "outputText": text}
     value = reencoded(value)
     # To Python, true equals 1, so only a text keeps two such instances from being stored as one range.
-    is_kept = "true" not in text and "false" not in text and written.dumps(value) == text
+    is_kept = "true" not in text and "false" not in text and usual_text(value) == text
     return {"output": value} if is_kept else {"output": value, "outputText": text}
 
 
@@ -85,7 +87,12 @@ def output_in(fields: Mapping[str, Any]) -> Any:
 
 def as_output(value: Any) -> Any:
     """A value that was stored with no text, since it prints as it was written."""
-    return value if isinstance(value, written.Written | str | None) else written.read(written.dumps(value))
+    return value if isinstance(value, written.Written | str | None) else written.read(usual_text(value))
+
+
+def usual_text(value: Any) -> str:
+    """The text of an output that is stored with none."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def read_value(text: str) -> Any:
@@ -111,6 +118,7 @@ def items_in(state: TaskStatus) -> list[Any]:
 def is_shallow(value: Any, depth: int = MAX_DEPTH) -> bool:
     if not isinstance(value, dict | list):
         return True
+    work.may_pause()
     members = value.values() if isinstance(value, dict) else value
     return depth > 0 and all(is_shallow(member, depth - 1) for member in members)
 

@@ -15,7 +15,15 @@ from tidemill.engine.effects import Effects
 from tidemill.engine.records import StoredRun
 from tidemill.engine.status import MAX_INLINE_BYTES, size_of, without
 from tidemill.engine.template import TemplateError
-from tidemill.engine.value_fields import ITEMS_FIELDS, OUTPUT_FIELDS, as_output, has_output, items_in, output_in
+from tidemill.engine.value_fields import (
+    ITEMS_FIELDS,
+    OUTPUT_FIELDS,
+    as_output,
+    has_output,
+    items_in,
+    output_in,
+    usual_text,
+)
 
 MAX_STORED_BYTES = 64 * 1024 * 1024
 _MOST_INLINE_BYTES_IN_ALL = 64 * 1024
@@ -100,7 +108,7 @@ def move_out(run: StoredRun, status: RunStatus, effects: Effects) -> None:
         if isinstance(output, str) and "outputText" not in state:
             moved[key] = output
         else:
-            moved[key + _AS_TEXT] = state.get("outputText") or written.dumps(output)
+            moved[key + _AS_TEXT] = state.get("outputText") or usual_text(output)
         return {**without(state, OUTPUT_FIELDS), "outputStored": True}
 
     for name, state in states.items():

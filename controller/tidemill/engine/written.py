@@ -7,10 +7,12 @@ from typing import Any
 
 import orjson
 
-from tidemill.protocol import PYTHON_TYPE
+from tidemill.engine import work
+from tidemill.runner.python_values import PYTHON_TYPE
 
 COMPACT = (",", ":")
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{}]|[^\s,:\[\]{}"]+')
+_TOKENS_BETWEEN_PAUSES = 1000
 _INTEGER = re.compile(r"-?[0-9]+")
 _WITHOUT_ESCAPES = json.JSONEncoder(ensure_ascii=False)
 _IN_ASCII = json.JSONEncoder()
@@ -139,7 +141,9 @@ def read(text: str) -> Any:
     members: list[Any] = []
     open_containers: list[tuple[list[Any], int]] = []
     words: dict[str, Any] = {"null": None}
-    for token in _TOKEN.finditer(text):
+    for count, token in enumerate(_TOKEN.finditer(text), 1):
+        if count % _TOKENS_BETWEEN_PAUSES == 0:
+            work.may_pause()
         word = token[0]
         if word[0] == '"':
             members.append(orjson.loads(word) if "\\" in word else word[1:-1])
@@ -178,7 +182,9 @@ def _container(members: list[Any], source: str) -> Written:
         return value
     else:
         value = WrittenMap(zip(members[::2], members[1::2], strict=True))
-    if PYTHON_TYPE in source and any(isinstance(member, Written) and member._text for member in members):
+    if PYTHON_TYPE in source and any(
+        isinstance(member, Written) and member.text != member.source for member in members
+    ):
         value._text = dumps(value, separators=COMPACT)
     value.source = source
     return value

@@ -1,6 +1,5 @@
 """Runs a task's Python: `python3 -c THIS python|call NAME SOURCE|FUNCTION`."""
 
-import json
 import linecache
 import logging
 import os
@@ -9,6 +8,8 @@ import sys
 import traceback
 from types import CoroutineType, ModuleType
 from typing import Any
+
+from tidemill.runner.python_values import decode, encode, with_text_keys
 
 # The source that `@task` builds imports the runner by this name.
 RUNNER_MODULE = "tidemill_runner"
@@ -19,10 +20,10 @@ class Stopped(SystemExit):
 
 
 def argument(variable: str) -> Any:
-    return json.loads(os.environ[variable])
+    return decode(os.environ[variable])
 
 
-def finish(result: Any) -> None:
+def finish(result: Any, as_xcom: bool = False) -> None:
     """Make what a function returned the task's output."""
     if isinstance(result, CoroutineType):
         import asyncio
@@ -31,7 +32,7 @@ def finish(result: Any) -> None:
     path = os.environ["TIDEMILL_OUTPUT"]
     # A function may write the file itself.
     if result is not None or not os.path.exists(path):
-        text = json.dumps(result, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        text = encode(with_text_keys(result) if as_xcom else result)
         with open(path, "w", encoding="utf-8", errors="backslashreplace") as output:
             output.write(text.replace("\ufffd", "\\ufffd"))
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import FunctionType
 
 from tidemill.api.base import Json
+from tidemill.api.reencoding import INT64
 from tidemill.runner.python_task import RUNNER_MODULE
 from tidemill.sdk.values import BuildError
 
@@ -25,7 +26,9 @@ if __name__ == "__main__":
 _USE_CALL = 'put it in a module of the image and use call("{0}", "package.module:{0}")'
 
 
-def python_fields(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Json:
+def python_fields(
+    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object], *, as_xcom: bool = False
+) -> Json:
     """`python`, `inputs` and `env` for this call. Text in the arguments is a template. Raises `BuildError`."""
     source, signature = function_source(function), inspect.signature(function)
     try:
@@ -41,19 +44,23 @@ def python_fields(function: Callable[..., object], args: Sequence[object], kwarg
         words.append(f'\n        {mark}_tidemill.argument("{_ARGUMENT_PREFIX}{name}"),')
     call = f"{function.__name__}({''.join(words)}" + ("\n    )" if words else ")")
     return {
-        "python": source + _TAIL.format(module=RUNNER_MODULE, call=call),
-        "inputs": _without_nulls(arguments),
-        "env": {f"{_ARGUMENT_PREFIX}{name}": f"{{{{ inputs.{name} | tojson }}}}" for name in arguments},
+        "python": source + _TAIL.format(module=RUNNER_MODULE, call=f"{call}, as_xcom=True" if as_xcom else call),
+        "inputs": _kept_by_the_cluster(arguments),
+        "env": {f"{_ARGUMENT_PREFIX}{name}": f"{{{{ inputs.{name} | topython }}}}" for name in arguments},
     }
 
 
-def _without_nulls(value: object) -> object:
-    """`kubectl apply` can take a null for "remove this key"."""
+def _kept_by_the_cluster(value: object) -> object:
+    """`kubectl apply` can take a null for "remove this key", and the API server makes 2 of 2.0 and rounds 2**63."""
     match value:
         case Mapping():
-            return {key: "{{ none }}" if each is None else _without_nulls(each) for key, each in value.items()}
+            return {key: "{{ none }}" if each is None else _kept_by_the_cluster(each) for key, each in value.items()}
         case list() | tuple():
-            return [_without_nulls(each) for each in value]
+            return [_kept_by_the_cluster(each) for each in value]
+        case float() if value.is_integer():
+            return f"{{{{ {float(value)!r} }}}}"
+        case int() if int(value) not in INT64:
+            return f"{{{{ {int(value)} }}}}"
     return value
 
 

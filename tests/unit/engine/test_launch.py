@@ -81,10 +81,10 @@ def test_a_coroutines_result_is_the_output(run, tmp_path):
     assert (code, json.loads(output)) == (0, [3, "$$ é"])
 
 
-def test_a_result_that_is_not_json_fails_the_task(run):
-    code, log, output = run(call={"function": "builtins:set"})
+def test_a_result_that_cannot_travel_fails_the_task(run):
+    code, log, output = run(call={"function": "builtins:object"})
     assert (code, output) == (1, None)
-    assert "set is not JSON serializable" in log
+    assert "result is of the type builtins.object" in log
 
 
 @pytest.fixture

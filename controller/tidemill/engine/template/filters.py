@@ -26,7 +26,7 @@ from tidemill.engine.template.values import (
     to_printed,
     to_text,
 )
-from tidemill.engine.written import derived, holds_written, laid_out, spelled
+from tidemill.engine.written import derived, holds_written, laid_out, source_of, spelled
 
 Filter = Callable[..., Any]
 
@@ -243,6 +243,7 @@ FILTERS: dict[str, Filter] = {
     "sum": _sum,
     "title": _jinja("title", _slow_text),
     "tojson": _tojson,
+    "topython": lambda budget, value: source_of(to_json(value, budget)),
     "trim": _text_method("strip"),
     "urlencode": _jinja("urlencode", _query),
 }

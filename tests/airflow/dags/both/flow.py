@@ -60,6 +60,16 @@ with DAG("values", schedule=None, params={"note": None}):
         "{{ ti.xcom_pull('report') }} {{ ti.xcom_pull('report').ok }} {{ ti.xcom_pull('silent') }}"
         " {{ ti.xcom_pull('silent') | default('-') }} {{ params.note }} {{ 'a' ~ params.note }}"
     )
+
+    @task
+    def by_year():
+        return {2024: 1}
+
+    @task
+    def described(value):
+        return repr(value)
+
+    described(by_year())
     version = BashOperator(task_id="version", bash_command="echo noise; echo 1.10")
     odd = BashOperator(task_id="odd", bash_command=r"""printf '%s\t"\\  \n' {{ ti.xcom_pull('version') }} >&2""")
     version >> odd
