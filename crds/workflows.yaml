@@ -2048,6 +2048,11 @@ spec:
               message:
                 type: string
                 description: The same in full.
+              warnings:
+                type: array
+                items:
+                  type: string
+                description: 'The first of the warnings that `tidemill lint` gives: what is allowed, but probably a mistake.'
               schedule:
                 type: string
                 description: What starts runs, in a few words.

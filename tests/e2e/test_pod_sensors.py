@@ -40,6 +40,25 @@ def assert_no_credential(ns, operator):
     assert PASSWORD not in logs + objects + operator.logs()
 
 
+def test_files_with_old_dates_have_just_arrived(ns):
+    deliver = "mkdir /data/empty; touch -t 202401010000 /tmp/old; "
+    deliver += "for n in 1 2 3 4; do cp -p /tmp/old /data/$n.csv; sleep 2; done"
+    quiet = {"path": "/data/*.{csv,tsv}", "quietFor": "7s"}
+    tasks = [
+        {"name": "deliver", "shell": deliver},
+        sensor("empty", file={"path": "/data/empty/**"}, timeout="8s", softFail=True),
+        *(sensor(mode, file=quiet, mode=mode) for mode in ("poke", "reschedule")),
+        *(
+            {"name": f"after-{mode}", "dependsOn": [mode], "shell": "test -e /data/4.csv"}
+            for mode in ("poke", "reschedule")
+        ),
+    ]
+    defaults = {"image": BUSYBOX, "mounts": [{"claim": ns.claim("data"), "path": "/data"}]}
+    ns.workflow("arrivals", {"defaults": defaults, "tasks": tasks})
+    status = ns.finished(ns.start("arrivals"))["status"]
+    assert (status["phase"], status["tasks"]["empty"]["phase"]) == ("Succeeded", "Skipped")
+
+
 def test_files_and_scripts(ns):
     tasks = [
         sensor("exists", file={"path": "/data/{{ ds }}/_SUCCESS"}) | {"podTemplate": LOCKED_DOWN},

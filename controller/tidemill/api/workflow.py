@@ -232,6 +232,8 @@ class WorkflowStatus(TypedDict, total=False):
     """Why no run is being created, in one word."""
     message: str
     """The same in full."""
+    warnings: list[str]
+    """The first of the warnings that `tidemill lint` gives: what is allowed, but probably a mistake."""
     schedule: str
     """What starts runs, in a few words."""
     nextRunAt: str

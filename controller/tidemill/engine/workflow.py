@@ -19,12 +19,13 @@ from tidemill.engine.problems import Invalid
 from tidemill.engine.readiness import fault_of
 from tidemill.engine.records import StoredRun, StoredWorkflow
 from tidemill.engine.schedule import timetable
-from tidemill.engine.status import Hold, carried, condition, find_condition, show
+from tidemill.engine.status import Hold, carried, clip, condition, find_condition, show
 from tidemill.engine.timetable import Interval
 from tidemill.engine.triggers import trigger_runs
 from tidemill.engine.world import World
 
 _NOTIFICATIONS_KEPT = 10
+_WARNINGS_SHOWN, _LONGEST_WARNING = 8, 600
 _PRUNED_REMEMBERED = 100
 _KEPT = (
     "cursor",
@@ -70,6 +71,7 @@ class _Pass:
             if not fault:
                 self._missed = trigger_runs(self._workflow, status, plan, self._pending, self._world, self._effects)
             self._keep_history(plan)
+            self._show_warnings(plan)
         self._set_ready(fault)
         if self._pending:
             status["outbox"] = self._pending
@@ -96,6 +98,15 @@ class _Pass:
             show(self._status, fault)
             if ready != find_condition(self._stored, "Ready"):
                 self._effects.notices.append(Notice(reason, message, warning=True))
+
+    def _show_warnings(self, plan: Plan) -> None:
+        shown = [clip(str(warning), _LONGEST_WARNING) for warning in plan.warnings[:_WARNINGS_SHOWN]]
+        earlier = self._stored.get("warnings", ())
+        self._effects.notices += [Notice("LintWarning", each, warning=True) for each in shown if each not in earlier]
+        if more := len(plan.warnings) - len(shown):
+            shown.append(f"and {more} more; `tidemill lint` lists them")
+        if shown:
+            self._status["warnings"] = shown
 
     def _keep_history(self, plan: Plan) -> None:
         subjects = {name for name, task in plan.tasks.items() if task.depends_on_past}

@@ -17,6 +17,7 @@ from tidemill.engine.compile import compile_workflow
 from tidemill.engine.dataset import read_announcement
 from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, Problem, parse
+from tidemill.engine.slips.braces import given_brace_warnings
 from tidemill.engine.suggest import did_you_mean
 from tidemill.manifests.loops import trigger_loops
 from tidemill.manifests.objects import Finding, Manifest
@@ -55,6 +56,8 @@ def check(manifests: Sequence[Manifest], plans: Plans | None = None) -> Iterator
             elif not problems:
                 with work.metering():
                     _check_meaning(manifest, plans)
+                given = (body.get("spec") or {}).get("params")
+                yield from (manifest.finding(each, "warning") for each in given_brace_warnings(given))
         except Invalid as invalid:
             problems += invalid.problems
         yield from map(manifest.finding, dict.fromkeys(problems))
