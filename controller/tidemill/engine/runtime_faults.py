@@ -8,7 +8,7 @@ START_ERROR = "StartError"
 # How runc and crun word what is wrong with a pod's own command, directory, user, mounts or limits.
 _POD_AT_FAULT = re.compile(
     r"""exec: \\*"|executable file|exec format error|argument list too long|chdir|unable to (find|setup) (user|group)"""
-    r"|error mounting .*(not a directory|is a directory|read-only file system|inside /proc)"
+    r"|(not|is) a directory|error mounting .*(read-only file system|inside /proc)"
     r"|memory limit too low|unable to set memory limit|environment variable|setenv",
     re.IGNORECASE | re.DOTALL,
 )
