@@ -4,7 +4,9 @@ import pytest
 
 from dev.sim import Simulation
 from tests.simulation.pipelines import FAILS, HANGS, again, ask, item_phases, phases, ran, script, task
+from tests.simulation.test_metrics import scrape, series
 from tidemill.api import kinds
+from tidemill.api.times import unstamp
 
 CHAIN = [task("a"), task("b", "a"), task("c", "b"), task("aside")]
 ITEM = {"env": {"ITEM": "{{ item }}"}}
@@ -153,3 +155,52 @@ def test_a_fan_that_is_only_marked_sends_no_dataset_event(failing, events):
         again(sim, run, "MarkSucceeded")
         sim.run_for(5)
         assert sim.status(kinds.DATASET, "d").get("version", 0) == events
+
+
+@pytest.mark.parametrize("queued", [False, True])
+def test_a_mark_keeps_the_runs_times_and_the_failed_attempt(queued):
+    with Simulation(script({"a": FAILS | {"duration": 40}, "b[1]": FAILS})) as sim:
+        sim.workflow("w", [task("a"), task("b", forEach=[0, 1])], maxActiveRuns=1)
+        run = sim.start_run("w")
+        failed = sim.finish(run)
+        sim.run_for(3600)
+        if queued:
+            sim.start_run("w")
+            sim.run_for(5)
+        marked, repeated = again(sim, run, "MarkSucceeded")
+
+    def times(status):
+        return [(each["startedAt"], each["finishedAt"]) for each in (status, *status["tasks"].values())]
+
+    assert (marked["phase"], times(marked), repeated) == ("Succeeded", times(failed), [])
+    for state in (marked["tasks"]["a"], marked["tasks"]["b"]["instances"]["1"]):
+        assert (state["phase"], state["attemptPhase"], state["exitCode"]) == ("Succeeded", "Failed", 1)
+        assert state["message"] == "marked as succeeded on request; attempt 1 ended as Failed"
+
+
+def test_an_attempt_that_a_mark_stops_is_no_success():
+    with Simulation(script({"a": HANGS})) as sim:
+        sim.workflow("w", [task("a")])
+        run = sim.start_run("w")
+        sim.run_for(60)
+        status, _ = again(sim, run, "MarkSucceeded", tasks=["a"])
+        sim.run_for(1)
+        counts = {
+            result: count for result, count in series(scrape(sim), "task_attempts_total", "result").items() if count
+        }
+
+    assert (status["tasks"]["a"]["attemptPhase"], counts) == ("Cancelled", {"Cancelled": 1})
+
+
+def test_a_rerun_keeps_the_start_and_has_the_whole_timeout():
+    with Simulation(script({"a#1": FAILS, "a#2": {"duration": 50}, "a#3": HANGS})) as sim:
+        sim.workflow("w", [task("a")], timeout=60)
+        run = sim.start_run("w")
+        started = sim.finish(run)["startedAt"]
+        sim.run_for(3600)
+        second, _ = again(sim, run)
+        third, _ = again(sim, run, tasks=["a"])
+
+    assert (second["phase"], second["startedAt"], third["startedAt"]) == ("Succeeded", started, started)
+    assert third["reason"] == "RunTimeout"
+    assert 60 <= (unstamp(third["finishedAt"]) - unstamp(third["restartedAt"])).total_seconds() < 62

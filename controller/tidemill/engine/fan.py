@@ -113,7 +113,8 @@ def summarise(state: TaskStatus, instances: list[TaskStatus], now: str) -> TaskS
         summary = {**summary, **_small_outputs(instances)}
     summary.setdefault("startedAt", now)
     if phase in FINISHED:
-        summary["finishedAt"] = now
+        # A mark that runs nothing leaves the end as it was.
+        summary["finishedAt"] = state.get("finishedAt", now)
     return summary
 
 

@@ -15,6 +15,7 @@ from tidemill.engine.plan import Plan
 from tidemill.engine.problems import Invalid, parse
 from tidemill.engine.records import StoredRun, StoredWorkflow
 from tidemill.engine.run_dates import dates
+from tidemill.engine.status import concluded_at
 from tidemill.engine.timetable import Interval
 
 UNFINISHED = "Running"
@@ -58,7 +59,7 @@ def place_of(run: StoredRun, status: RunStatus, plan: Plan) -> Interval:
 
 def receipt(run: StoredRun) -> str:
     """Stands in the ledger for one ending of one run, so that it is entered once."""
-    return digest(run.first_uid, run.status.get("finishedAt"))
+    return digest(run.first_uid, concluded_at(run.status))
 
 
 class History:
@@ -180,7 +181,7 @@ def unfinished_names(runs: Iterable[StoredRun]) -> list[str]:
 
 
 def _ended(run: StoredRun) -> datetime:
-    return unstamp(run.status["finishedAt"]) if "finishedAt" in run.status else run.created
+    return unstamp(end) if (end := concluded_at(run.status)) else run.created
 
 
 def _place(run: StoredRun, plan: Plan, workflow: StoredWorkflow) -> Interval | None:

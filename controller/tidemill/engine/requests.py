@@ -187,7 +187,8 @@ class _Handler:
     def _reopen(self) -> None:
         self.status["phase"] = "Queued"
         self.status["restartedAt"] = stamp(self.now)
-        self.status.pop("finishedAt", None)
+        if (finished := self.status.pop("finishedAt", None)) and "startedAt" in self.status:
+            self.status["previouslyFinishedAt"] = finished
         show(self.status, None)
 
 

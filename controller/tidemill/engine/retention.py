@@ -1,6 +1,7 @@
 """Which finished runs and Jobs to delete."""
 
 from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
 
 from tidemill.api.run import FINISHED
 from tidemill.api.times import unstamp
@@ -12,12 +13,17 @@ from tidemill.engine.observed import Job
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun
 from tidemill.engine.requests import unanswered
+from tidemill.engine.status import concluded_at
 from tidemill.engine.world import World
+
+
+def _concluded(run: StoredRun) -> datetime:
+    return unstamp(concluded_at(run.status) or run.status["finishedAt"])
 
 
 def surplus_runs(runs: Sequence[StoredRun], keep: Retention) -> Iterator[StoredRun]:
     finished = [run for run in runs if run.status.get("phase") in FINISHED and not run.named_by_user]
-    finished.sort(key=lambda run: unstamp(run.status["finishedAt"]), reverse=True)
+    finished.sort(key=_concluded, reverse=True)
     succeeded = [run for run in finished if run.status["phase"] == "Succeeded"]
     failed = [run for run in finished if run.status["phase"] != "Succeeded"]
     # Runs that were skipped push out no failure and its logs.
@@ -51,7 +57,7 @@ def expire_jobs(run: StoredRun, world: World, effects: Effects) -> None:
     first = next(succeeded, None)
     workflow = world.workflow(run.spec["workflow"]) if first else None
     plan = world.definition(workflow).plan if workflow else None
-    if first and isinstance(plan, Plan) and effects.reached(unstamp(run.status["finishedAt"]) + plan.retention.jobs):
+    if first and isinstance(plan, Plan) and effects.reached(_concluded(run) + plan.retention.jobs):
         for job in (first, *succeeded):
             effects.delete_job(job)
 

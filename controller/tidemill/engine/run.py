@@ -194,7 +194,10 @@ class _Pass:
 
     def _finish(self, phase: RunPhase, reason: str, message: str, culprit: str = "") -> None:
         status, now = self._status, self._effects.now
-        status["phase"], status["finishedAt"] = phase, stamp(now)
+        earlier_end = status.pop("previouslyFinishedAt", None)
+        # A run that ends in the pass that restarts it, as after a mark, has run nothing more and took no longer.
+        kept_end = earlier_end if status.get("restartedAt") == stamp(now) else None
+        status["phase"], status["finishedAt"] = phase, kept_end or stamp(now)
         status.pop("stopping", None)
         status.pop("pools", None)
         show(status, Hold(reason, message))
@@ -203,7 +206,7 @@ class _Pass:
                 status["tasks"][name] = _cancelled(state, reason)
         self._effects.notices.append(Notice(f"Run{phase}", message or "the run succeeded", warning=phase == "Failed"))
         self._effects.measures.append(Measure("runs", label=phase))
-        if "startedAt" in status:
+        if "startedAt" in status and not kept_end:
             self._effects.measures.append(Measure("run_duration", (now - _last_start(status)).total_seconds()))
         if phase != "Cancelled":
             cause = status["tasks"][culprit].get("message", message) if culprit else message

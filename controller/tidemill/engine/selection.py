@@ -106,5 +106,5 @@ def change(
         if anew or after != before:
             waits = anew or (is_unreached(state) and any(each.get("phase") not in FINISHED for each in after))
             # The walk sums the instances up.
-            whole = reset({}) if waits else carried(state, ("startedAt",)) | TaskStatus(phase="Running")
+            whole = reset({}) if waits else carried(state, ("startedAt", "finishedAt")) | TaskStatus(phase="Running")
             status["tasks"][name] = {**fan.expansion_of(state), **whole, "instances": fan.pack(after)}

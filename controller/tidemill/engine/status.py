@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast
 import orjson
 
 from tidemill.api.base import Condition, Json
-from tidemill.api.run import FINISHED
-from tidemill.api.times import stamp
+from tidemill.api.run import FINISHED, RunStatus
+from tidemill.api.times import stamp, unstamp
 
 MAX_INLINE_BYTES = 4096
 S = TypeVar("S", bound=Mapping[str, Any])
@@ -78,3 +78,9 @@ def size_of(value: object) -> int:
 
 def without(status: S, keys: Collection[str]) -> S:
     return cast(S, {key: value for key, value in status.items() if key not in keys})
+
+
+def concluded_at(status: RunStatus) -> str | None:
+    """When a finished run got its present result. A mark that runs nothing leaves `finishedAt` as it was."""
+    finished = status.get("finishedAt")
+    return finished and max(finished, status.get("restartedAt", finished), key=unstamp)

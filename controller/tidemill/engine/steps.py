@@ -15,7 +15,7 @@ from tidemill.engine.history import FORGOTTEN
 from tidemill.engine.notify import Happening
 from tidemill.engine.scene import Scene
 from tidemill.engine.sensors import advance_sensor
-from tidemill.engine.status import without
+from tidemill.engine.status import carried, without
 from tidemill.engine.template import TemplateError
 from tidemill.engine.values import MAX_STORED_BYTES, stored_bytes
 from tidemill.engine.verdict import Verdict, in_phase, is_unreached, next_attempt, reset, settle
@@ -68,11 +68,26 @@ def as_requested(state: TaskStatus, action: str, now: datetime) -> TaskStatus:
     """The state that a `Rerun` or a mark gives a task of which nothing is under way."""
     if action == "Rerun":
         return reset(state)
-    phase = _MARKS[action]
-    if state.get("phase") == phase:
-        return state
-    marked = in_phase(state, phase, "Marked", f"marked as {phase.lower()} on request")
-    return {**without(marked, ("waitingSince",)), "finishedAt": stamp(now)}
+    return state if state.get("phase") == _MARKS[action] else _marked(state, action, now)
+
+
+def _marked(state: TaskStatus, action: str, now: datetime) -> TaskStatus:
+    phase, attempt = _MARKS[action], _last_attempt(state)
+    ended = f"; attempt {state['attempt']} ended as {attempt['attemptPhase']}" if attempt else ""
+    marked = in_phase(state, phase, "Marked", f"marked as {phase.lower()} on request{ended}")
+    return {**without(marked, ("waitingSince",)), "finishedAt": stamp(now), **attempt}
+
+
+def _last_attempt(state: TaskStatus) -> TaskStatus:
+    """What a state tells of its last attempt, which a mark leaves as it is."""
+    facts, phase = carried(state, ("attemptPhase", "exitCode", "startedAt", "finishedAt")), state.get("phase")
+    if "attemptPhase" in facts:
+        return facts
+    if phase == "Waiting" and (since := state.get("waitingSince") or state.get("startedAt")):
+        return {"attemptPhase": "Cancelled", "startedAt": since}
+    if "attempt" in state and state.get("reason") != "Marked" and (facts or phase == "Failed"):
+        return {**facts, "attemptPhase": "Failed" if phase == "Retrying" else state["phase"]}
+    return {}
 
 
 def _held(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus | None:
@@ -103,7 +118,11 @@ def _step(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus:
     if state.get("stopping") in ("Rerun", *_MARKS) and (isinstance(step, Verdict) or not is_under_way(step)):
         # The walk has already passed the rule that a rerun must meet again.
         scene.effects.wake(scene.effects.now)
-        return as_requested(state, state["stopping"], scene.effects.now)
+        ended = state
+        if isinstance(step, Verdict):
+            ended = settle(state, step, task, scene.effects.now)
+            _measure(scene, step)
+        return reset(state) if state["stopping"] == "Rerun" else _marked(ended, state["stopping"], scene.effects.now)
     if not isinstance(step, Verdict):
         return step
     if step.output is not None and stored_bytes(scene.status) > MAX_STORED_BYTES:
@@ -116,12 +135,17 @@ def _step(scene: Scene, unit: Unit, state: TaskStatus) -> TaskStatus:
     return settled
 
 
-def _report(scene: Scene, unit: Unit, settled: TaskStatus, verdict: Verdict) -> None:
+def _measure(scene: Scene, verdict: Verdict) -> None:
     effects = scene.effects
     effects.measures.append(Measure("task_attempts", label=verdict.outcome))
     if verdict.started_at:
         duration = verdict.ended_at(effects.now) - verdict.started_at
         effects.measures.append(Measure("task_duration", duration.total_seconds()))
+
+
+def _report(scene: Scene, unit: Unit, settled: TaskStatus, verdict: Verdict) -> None:
+    effects = scene.effects
+    _measure(scene, verdict)
     if settled["phase"] == "Retrying" and verdict.outcome != "Lost":
         scene.happenings.append(Happening("TaskRetrying", settled["attempt"], verdict.message, unit.task.name))
     if settled["phase"] in ("Failed", "Retrying"):

@@ -34,7 +34,11 @@ def topics_of(old: Record | None, new: Record | None) -> Iterator[Hashable]:
 
 
 def _outline(child: Record) -> object:
-    return child.owners, child.deleting, [child.status.get(key) for key in ("phase", "reason", "finishedAt", "active")]
+    return (
+        child.owners,
+        child.deleting,
+        [child.status.get(key) for key in ("phase", "reason", "finishedAt", "restartedAt", "active")],
+    )
 
 
 @dataclass(slots=True)

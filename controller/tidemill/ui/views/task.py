@@ -88,8 +88,11 @@ async def _attempts(cluster: Cluster, run: Json, ref: Ref, task: Task | None, st
         {"number": each} | (_from_pod(pods[str(each)], task) if str(each) in pods else {})
         for each in range(max(last - _MOST_ATTEMPTS, 0) + 1, last + 1)
     ]
-    if attempts and state.get("phase") not in (None, "Retrying", "Queued"):
-        attempts[-1] |= pick(state, "phase", "startedAt", "finishedAt", "exitCode")
+    # A mark, a trigger rule or a cancel between attempts sets the task's phase, and not that of its last attempt.
+    own = "finishedAt" in state or state.get("phase") in ("Starting", "Running", "Waiting", "Succeeded", "Failed")
+    phase = state.get("attemptPhase") if state.get("reason") == "Marked" else state["phase"] if own else None
+    if attempts and phase not in (None, "Retrying"):
+        attempts[-1] |= pick(state, "startedAt", "finishedAt", "exitCode") | {"phase": phase}
     return attempts
 
 
