@@ -67,7 +67,9 @@ def test_tasks_return_the_same(installed, runs, dag, task):
     assert runs[object_name(dag)]["tasks"][task]["output"] == expected
 
 
-@pytest.mark.parametrize("name", ["cron", "on_the_bounds", "period", "interval", "trigger", "once"])
+@pytest.mark.parametrize(
+    "name", ["cron", "on_the_bounds", "period", "days", "interval", "trigger", "trigger_on_the_bounds", "once"]
+)
 def test_schedules_give_the_same_runs(installed, imported, name):
     due = printed("schedule", imported.file(f"schedule_{name}"), "--now", "2024-04-01", "--limit", "50")["runs"]
     moments = [[datetime.fromisoformat(run[key]).timestamp() for key in ("logicalDate", "intervalEnd")] for run in due]

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from dev.shell import KUBECONFIG
 from tests.e2e import ui
+from tests.e2e.test_dates import NIGHTLY
 from tests.e2e.ui import confirm, node, press, run_is, tab
 
 browser, visit = ui.browser, ui.visit
@@ -59,6 +60,20 @@ def test_search_filters_keys_and_suspending(ns, unwatched, visit):
     assert ns.get("workflow", "orders-eu")["metadata"]["annotations"]["tidemill.dev/suspended"] == "true"
     page.get_by_role("switch").click()
     expect(page.get_by_role("switch")).to_be_checked()
+
+
+def test_a_backfill_of_whole_days_hides_no_later_failure(ns, visit):
+    ns.workflow("w", NIGHTLY)
+    page = visit("-n", ns.name)
+    page.goto(f"/workflows/{ns.name}/w/backfill")
+    page.locator("[name=from]").fill("2024-01-01")
+    page.locator("[name=to]").fill("2024-01-02")
+    press(page, "Preview backfill")
+    expect(page.get_by_role("dialog")).to_contain_text("Runs 2 of 2 intervals")
+    confirm(page, "Start backfill")
+    expect(page.get_by_role("row").last).to_contain_text("Succeeded")
+    page.goto("/?state=failing")
+    expect(page.locator("tbody tr")).to_have_text([re.compile("Failed")])
 
 
 def test_backfill_then_every_tab(ns, visit):

@@ -13,6 +13,8 @@ SCHEDULES = {
     "cron": "29 20 * * *",
     "on_the_bounds": "@daily",
     "period": timedelta(hours=30),
+    "days": timedelta(days=1),
+    "trigger_on_the_bounds": CronTriggerTimetable("0 0 * * *", timezone=ZONE),
     "interval": CronDataIntervalTimetable("0 6 * * *", timezone=ZONE),
     "trigger": CronTriggerTimetable("0 6 * * 1-5", timezone="Asia/Kolkata"),
     "once": "@once",
