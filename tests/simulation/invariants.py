@@ -113,6 +113,16 @@ def successes_are_true(sim):
                     assert last.succeeded and last.job.attempt == state["attempt"], (last.job.name, last.killed, state)
 
 
+def marks_leave_attempts_true(sim):
+    for run, _, by_task in started_runs(sim):
+        for name in by_task:
+            for state, (*_, last) in with_states(run, name, by_task[name]):
+                if state.get("attemptPhase") == "Succeeded":
+                    assert last.succeeded and last.job.attempt == state["attempt"], (last.job.name, state)
+                if state.get("reason") == "Marked" and "exitCode" in state and last.job.attempt == state["attempt"]:
+                    assert state["exitCode"] == last.exit_code, (last.job.name, state)
+
+
 def failures_are_true(sim):
     for run, _, by_task in started_runs(sim):
         for name in by_task:

@@ -179,6 +179,8 @@ class Reruns(Pipelines):
 
     def act(self, sim):
         random, tasks = self.random, self.pipeline(sim)
+        self.starts = set()
+        sim.store.subscribe(kinds.RUN, lambda _, run, __: self.starts.add(run.get("status", {}).get("startedAt")))
         names = ["work", *(task["name"] for task in tasks), *(f"{task['name']}[1]" for task in tasks[:-2])]
         for _ in range(random.randint(1, 5)):
             sim.run_for(random.uniform(0, random.choice((2, 20, 200))))
@@ -191,6 +193,8 @@ class Reruns(Pipelines):
     def check(self, sim):
         for state in sim.status(kinds.RUN, self.run).get("tasks", {}).values():
             assert state["phase"] in FINISHED
+        assert len(self.starts - {None}) <= 1
+        invariants.marks_leave_attempts_true(sim)
 
 
 SCENARIOS = (Graphs, Stops, Schedules, Pipelines, Reruns)

@@ -4,6 +4,8 @@ import pytest
 
 from dev.sim import Faults, Simulation
 from tests.simulation.pipelines import FAILS, HANGS, phases, ran, script, task
+from tests.simulation.scenarios import Scenario
+from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds
 from tidemill.engine.request_order import arrivals, in_order
 
@@ -104,6 +106,33 @@ def test_an_operator_that_watched_them_arrive_needs_no_other_sign(sim, ids):
         sim.patch(kinds.RUN, run, {"spec": {"requests": {name: {"action": action}}}})
 
     assert sim.finish(run)["phase"] == "Succeeded"
+
+
+class Answers(Scenario):
+    """People who answer one approval within moments of each other, each as the CLI does."""
+
+    def act(self, sim):
+        sim.workflow("w", GATED)
+        self.run = sim.start_run("w")
+        sim.run_until(lambda: sim.status(kinds.RUN, self.run).get("tasks"))
+        self.made = self.random.choices(("Approve", "Reject", "Cancel"), k=3)
+        for name, action in zip(self.random.sample("abc", 3), self.made, strict=True):
+            request = {"action": action, "after": list(arrivals(sim.get(kinds.RUN, self.run)))}
+            sim.patch(kinds.RUN, self.run, {"spec": {"requests": {name: request}}})
+            if self.random.random() < 0.3:
+                for operator in list(sim.operators):
+                    sim.crash(operator)
+            sim.run_for(self.random.choice((0, 0.01, 1)))
+
+    def check(self, sim):
+        expected = {"Approve": "Approved", "Reject": "Rejected", "Cancel": "Cancelled"}[self.made[0]]
+        assert sim.status(kinds.RUN, self.run)["tasks"]["gate"]["reason"] == expected
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_first_answer_counts_under_random_faults(seed):
+    story = Answers(seed)
+    story.play(story.faults())
 
 
 def client(second, *names, **others):

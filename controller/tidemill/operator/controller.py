@@ -220,5 +220,7 @@ class Controller:
 
     async def _cap_jobs(self) -> Outcome:
         for job in surplus_jobs(self.cache.jobs.settled(), self._options.max_finished_jobs):
-            await self._actions.delete_job(job)
+            owner = self.cache.by_uid.get(job.owner_uid)
+            if not owner or "lateCreateUntil" not in owner.status:
+                await self._actions.delete_job(job)
         return Outcome(len(self.cache.jobs.jobs), wrote=True)
