@@ -9,6 +9,7 @@ from tidemill.engine import template, work
 from tidemill.engine.inherit import Declared
 from tidemill.engine.memory import memory_warnings
 from tidemill.engine.problems import MAX_PROBLEMS, Problem
+from tidemill.engine.slips.booleans import boolean_warnings
 from tidemill.engine.slips.braces import spec_brace_warnings, task_brace_warnings
 from tidemill.engine.slips.commands import command_warnings
 from tidemill.engine.slips.comparisons import comparison_warnings
@@ -51,6 +52,8 @@ def _task_warnings(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
     batches = bool(schedule and schedule.dataset_mode == "Batch" and schedule.combine != "And")
     for field, source, kind in template_sites(task):
         yield from (Problem(field, message) for message in _template_warnings(source, kind, spec))
+        if kind == "script":
+            yield from (Problem(field, message) for message in boolean_warnings(source, spec))
         if batches and any(path[0] in ("ds", "ds_nodash") for path in template.references(source, kind)):
             yield Problem(field, _DS_OF_A_BATCH)
     yield from task_brace_warnings(task)
