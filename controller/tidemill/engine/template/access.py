@@ -9,7 +9,7 @@ from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import operations
 from tidemill.engine.template.budget import Budget, require_size
 from tidemill.engine.template.dates import MACROS, date_member, with_short_formats
-from tidemill.engine.template.values import Context, Function, Missing, Namespace, kind_of, or_text
+from tidemill.engine.template.values import Context, Function, Group, Missing, Namespace, kind_of, or_text
 from tidemill.engine.written import Written, derived, is_null
 
 GLOBALS: Context = {
@@ -131,6 +131,8 @@ def _attribute_names(owner: Any) -> Collection[str]:
         return _DATE_MEMBERS
     if isinstance(owner, timedelta):
         return _DURATION_MEMBERS
+    if isinstance(owner, Group):
+        return Group._fields
     if isinstance(owner, (list, tuple)):
         return _LIST_METHODS
     return MAP_METHODS if isinstance(owner, Mapping) else ()

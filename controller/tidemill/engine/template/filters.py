@@ -15,7 +15,9 @@ from tidemill.engine.template.dates import DATE_FILTERS
 from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.operations import as_list
 from tidemill.engine.template.values import (
+    Group,
     Missing,
+    Omitted,
     Raw,
     as_in_airflow,
     defined,
@@ -61,12 +63,14 @@ def apply_filter(budget: Budget, name: str, value: Any, /, *args: Any, **kwargs:
     return budget.made(result if name == "airflow" else derived(value, result))
 
 
-def apply_test(budget: Budget, name: str, value: Any, /, *args: Any) -> bool:
+def apply_test(budget: Budget, name: str, value: Any, /, *args: Any, **kwargs: Any) -> bool:
     if name not in TESTS:
         raise TemplateError(unknown_test(name))
     if name in PRESENCE_TESTS:
-        return isinstance(value, Missing) == (name == "undefined")
+        return isinstance(value, (Missing, Omitted)) == (name == "undefined")
     defined(value)
+    # No test takes more than one argument.
+    args = (*args, *kwargs.values())
     if name in ("odd", "even", "divisibleby") and isinstance(value, str):
         raise TemplateError(f'The test "{name}" needs a number, not text. Convert with | int.')
     if name in TEST_OPERATORS and len(args) == 1:
@@ -111,10 +115,13 @@ def _items(budget: Budget, value: Any) -> list[Any]:
     return items
 
 
-def _some_items(budget: Budget, value: Any) -> list[Any]:
-    if items := _items(budget, value):
-        return items
-    raise TemplateError("An empty list has no least or greatest item. Test for it with {% if %}.")
+def _extreme(name: str) -> Filter:
+    def pick(budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if items := _items(budget, value):
+            return _jinja(name)(budget, items, *args, **kwargs)
+        return Missing(lambda: "An empty list has no least or greatest item. Test for it with {% if %}.")
+
+    return pick
 
 
 def _default(budget: Budget, value: Any, default_value: Any = "", boolean: bool = False) -> Any:
@@ -142,20 +149,29 @@ def _map(budget: Budget, items: Any, /, *args: Any, **kwargs: Any) -> list[Any]:
     return [_default(budget, item, kwargs["default"]) if "default" in kwargs else defined(item) for item in found]
 
 
-def _select(wanted: bool, budget: Budget, items: Any, *test: Any) -> list[Any]:
-    return [item for item in _items(budget, items) if _passes(budget, item, test) == wanted]
+def _select(wanted: bool, budget: Budget, items: Any, /, *test: Any, **named: Any) -> list[Any]:
+    return [item for item in _items(budget, items) if _passes(budget, item, test, named) == wanted]
 
 
-def _select_by(wanted: bool, budget: Budget, items: Any, path: Any, *test: Any) -> list[Any]:
-    return [item for item in _items(budget, items) if _passes(budget, _follow(budget, item, path), test) == wanted]
+def _select_by(wanted: bool, budget: Budget, items: Any, path: Any, /, *test: Any, **named: Any) -> list[Any]:
+    return [
+        item for item in _items(budget, items) if _passes(budget, _follow(budget, item, path), test, named) == wanted
+    ]
 
 
-def _passes(budget: Budget, value: Any, test: tuple[Any, ...]) -> bool:
-    return apply_test(budget, test[0], value, *test[1:]) if test else bool(defined(value))
+def _passes(budget: Budget, value: Any, test: tuple[Any, ...], named: dict[str, Any]) -> bool:
+    return apply_test(budget, test[0], value, *test[1:], **named) if test else bool(defined(value))
 
 
-def _join(budget: Budget, items: Any, d: str = "", attribute: Any = None) -> str:
-    return operations.join(budget, d, items if attribute is None else _map(budget, items, attribute=attribute))
+def _groupby(budget: Budget, value: Any, attribute: Any, default: Any = None, case_sensitive: bool = False) -> Any:
+    keys = _map(budget, value, attribute=attribute, **({} if default is None else {"default": default}))
+    groups = _jinja("groupby")(budget, zip(keys, value or (), strict=True), 0, case_sensitive=case_sensitive)
+    return [Group(key, [item for _, item in pairs]) for key, pairs in groups]
+
+
+def _join(budget: Budget, items: Any, d: Any = "", attribute: Any = None) -> str:
+    parts = items if attribute is None else _map(budget, items, attribute=attribute)
+    return operations.join(budget, to_text(d, budget), parts)
 
 
 def _sum(budget: Budget, items: Any, attribute: Any = None, start: Any = 0) -> Any:
@@ -175,14 +191,15 @@ def _indent(budget: Budget, value: Any, width: int | str = 4, first: bool = Fals
     return _jinja("indent")(budget, text, width, first, blank)
 
 
-def _round(budget: Budget, value: Any, precision: int = 0, method: str = "common") -> Any:
-    if abs(precision) > _MAX_DIGITS:
+def _round(budget: Budget, value: Any, precision: int | None = 0, method: str = "common") -> Any:
+    if abs(precision or 0) > _MAX_DIGITS:
         raise TemplateError(f"round keeps at most {_MAX_DIGITS} digits. Ask for fewer.")
     return _jinja("round")(budget, value, precision, method)
 
 
-def _replace(budget: Budget, value: Any, old: Any, new: Any, count: int = -1) -> str:
-    return operations.replace(budget, to_text(value, budget), to_text(old, budget), to_text(new, budget), count)
+def _replace(budget: Budget, value: Any, old: Any, new: Any, count: int | None = None) -> str:
+    text, old, new = (to_text(each, budget) for each in (value, old, new))
+    return operations.replace(budget, text, old, new, -1 if count is None else count)
 
 
 def _format(budget: Budget, layout: Any, /, *args: Any, **kwargs: Any) -> str:
@@ -206,8 +223,12 @@ def _query(budget: Budget, value: Any) -> Any:
     return data
 
 
-def _text_method(name: str) -> Filter:
-    return lambda budget, value, *args: CHECKED_TEXT_METHODS[name](budget, to_text(value, budget), *args)
+def _center(budget: Budget, value: Any, width: int = 80, *fill: str) -> Any:
+    return CHECKED_TEXT_METHODS["center"](budget, to_text(value, budget), width, *fill)
+
+
+def _trim(budget: Budget, value: Any, chars: str | None = None) -> Any:
+    return CHECKED_TEXT_METHODS["strip"](budget, to_text(value, budget), chars)
 
 
 def _without_budget(function: Filter) -> Filter:
@@ -217,15 +238,16 @@ def _without_budget(function: Filter) -> Filter:
 FILTERS: dict[str, Filter] = {
     **{name: _jinja(name) for name in ("abs", "float", "int", "items", "dictsort")},
     **{name: _jinja(name, _text) for name in ("capitalize", "lower", "upper", "truncate", "wordcount")},
-    **{name: _jinja(name, _items) for name in ("sort", "unique", "groupby")},
-    **{name: _jinja(name, _some_items) for name in ("min", "max")},
+    **{name: _jinja(name, _items) for name in ("sort", "unique")},
+    **{name: _extreme(name) for name in ("min", "max")},
     **{name: _without_budget(function) for name, function in {**DATE_FILTERS, "length": len, "count": len}.items()},
     **dict.fromkeys(DEFAULT_FILTERS, _default),
     "airflow": lambda budget, value: as_in_airflow(value, budget),
     "batch": _batch,
-    "center": _text_method("center"),
+    "center": _center,
     "first": _end(0),
     "format": _format,
+    "groupby": _groupby,
     "indent": _indent,
     "join": _join,
     "last": _end(-1),
@@ -244,7 +266,7 @@ FILTERS: dict[str, Filter] = {
     "title": _jinja("title", _slow_text),
     "tojson": _tojson,
     "topython": lambda budget, value: source_of(to_json(value, budget)),
-    "trim": _text_method("strip"),
+    "trim": _trim,
     "urlencode": _jinja("urlencode", _query),
 }
 TESTS = frozenset(_JINJA.tests) - {"callable", "escaped", "filter", "test"}

@@ -23,6 +23,7 @@ from tidemill.engine.template.values import (
     Function,
     Missing,
     Namespace,
+    Omitted,
     Piece,
     Raw,
     defined,
@@ -236,8 +237,7 @@ class Interpreter:
     def _conditional(self, node: nodes.CondExpr) -> Any:
         if self.value(node.test):
             return self._maybe(node.expr1)
-        # With no else there is nothing at all, not an empty argument.
-        return Raw() if node.expr2 is None else self._maybe(node.expr2)
+        return Omitted() if node.expr2 is None else self._maybe(node.expr2)
 
     def _calculate(self, node: nodes.BinExpr) -> Any:
         sides = self.value(node.left), self.value(node.right)
@@ -290,7 +290,8 @@ class Interpreter:
             ) from error
 
     def _test(self, node: nodes.Test) -> bool:
-        return apply_test(self.budget, node.name, self._maybe(node.node), *self._arguments(node)[0])
+        value, (args, kwargs) = self._maybe(node.node), self._arguments(node)
+        return apply_test(self.budget, node.name, value, *args, **kwargs)
 
     def _call(self, node: nodes.Call) -> Any:
         callee, owner = node.node, None

@@ -52,8 +52,16 @@ def _width(spec: str) -> int:
     return sum(map(int, _NUMBER.findall(spec)))
 
 
+class _Printed(str):
+    """A list or map as text, which `%r` and `!r` must not put in quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 def _printable(budget: Budget, value: Any) -> Any:
-    return to_printed(value, budget) if is_null(value) or isinstance(value, (list, tuple, Mapping)) else value
+    as_text = is_null(value) or isinstance(value, (list, tuple, Mapping))
+    return _Printed(to_printed(value, budget)) if as_text else value
 
 
 def percent_format(budget: Budget, layout: str, values: Any) -> str:

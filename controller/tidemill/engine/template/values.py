@@ -26,6 +26,17 @@ class Raw(str):
     """Text that the author made code with `| raw`. Anything computed from it is plain text again."""
 
 
+class Omitted(Raw):
+    """An inline `if` that is false and has no `else`. It prints nothing, not even an empty argument."""
+
+
+class Group(NamedTuple):
+    """An item of what `groupby` returns."""
+
+    grouper: Any
+    list: list[Any]
+
+
 class AirflowNone(Null):
     """Null as Airflow's templates have it: it prints, and `default` does not replace it."""
 
@@ -97,7 +108,7 @@ def require_sendable(text: str) -> str:
 
 
 def is_absent(value: Any) -> bool:
-    return isinstance(value, Missing) or (is_null(value) and not isinstance(value, AirflowNone))
+    return isinstance(value, (Missing, Omitted)) or (is_null(value) and not isinstance(value, AirflowNone))
 
 
 def or_text(value: Any) -> Any:
