@@ -140,7 +140,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'The last 100 events, and up to 2,000 that a consumer has yet to take. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputText.'
+                description: 'The last 100 events, and up to 2,000 that a consumer has yet to take. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputTooLarge, outputText.'
               dropped:
                 type: object
                 properties:

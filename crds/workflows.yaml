@@ -1023,6 +1023,9 @@ spec:
                               type: string
                               maxLength: 4096
                               description: A path or glob under one of the task's `mounts`. A template.
+                            ignoreEmptyFolders:
+                              type: boolean
+                              description: 'A folder matches only once a file lies below it, as for Airflow''s FileSensor. Default: `false`.'
                             quietFor:
                               x-kubernetes-int-or-string: true
                               pattern: ^(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
@@ -1878,6 +1881,9 @@ spec:
                               type: string
                               maxLength: 4096
                               description: A path or glob under one of the task's `mounts`. A template.
+                            ignoreEmptyFolders:
+                              type: boolean
+                              description: 'A folder matches only once a file lies below it, as for Airflow''s FileSensor. Default: `false`.'
                             quietFor:
                               x-kubernetes-int-or-string: true
                               pattern: ^(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
@@ -2146,7 +2152,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputText.'
+                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputTooLarge, outputText.'
               ledger:
                 type: object
                 properties:

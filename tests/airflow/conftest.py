@@ -33,6 +33,9 @@ class Installed:
             "AIRFLOW__CORE__DAGS_FOLDER": str(self.folder / "dags/runnable"),
             "AIRFLOW_CONN_FS_DEFAULT": "fs://",
             "AIRFLOW_CONN_DB": "postgres://me:s3cret-environment@localhost",
+            "SHOP_PASSWORD": "s3cret-password",
+            "SHOP_URL": "https://me:s3cret-login@localhost",
+            "SHOP_REGION": "eu",
         }
 
     def tidemill(self, *words, **env):

@@ -57,6 +57,12 @@ def test_no_secret_is_written(imported):
     assert "s3cret" not in imported.text
     assert imported.tasks("reads_secrets")["use"]["bash"].endswith("login {{ vars['password'] }}")
     assert any("Variable password" in text for _, text in imported.notes("reads_secrets", "difference"))
+    assert imported.tasks("reads_environment")["use"]["bash"].endswith("-SHOP_PASSWORD eu")
+    assert sum("use secretEnv" in text for _, text in imported.notes("reads_environment", "needs work")) == 2
+
+
+def test_a_file_sensor_passes_over_empty_folders_as_in_airflow(imported):
+    assert imported.tasks("files")["found"]["wait"]["file"] == {"path": "/bin/s[h]", "ignoreEmptyFolders": True}
 
 
 def test_airflow_is_found_on_the_path_and_needs_no_database(installed, tmp_path):

@@ -37,7 +37,7 @@ from tidemill.engine import (
 )
 from tidemill.engine.template import budget, interpreter
 from tidemill.manifests import lint, loader
-from tidemill.pod import check, outcome
+from tidemill.pod import globs, outcome
 
 TABLE = Path(__file__).parents[2] / "docs" / "limits.md"
 UNITS = {"KiB": 2**10, "MiB": 2**20, "years": 365 * 86_400}
@@ -88,7 +88,7 @@ LIMITS = {
     "Nesting in an output": [outputs._DEEPEST],
     "Repeats": [verdict.MAX_DISRUPTIONS],
     "A built-in check": [outcome.CHECK_SECONDS],
-    "The output of a built-in": [check._LARGEST_OUTPUT],
+    "The alternatives": [globs.MAX_ALTERNATIVES],
     "Events that": [dataset.MOST_KEPT, dataset._MOST_EVENT_BYTES],
     "The events": [consuming.MOST_EVENT_BYTES],
     "The events of incomplete": [consuming.MOST_EVENT_BYTES],

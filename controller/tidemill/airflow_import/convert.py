@@ -17,6 +17,8 @@ from tidemill.manifests.loader import Document
 from tidemill.manifests.objects import Manifest
 
 Result = Literal["converted", "converted with a difference", "needs work"]
+# What `probe` gives a DAG file in place of a secret from the environment.
+_WITHHELD = re.compile(r"withheld-variable-(\w+)")
 _IN_A_TASK = re.compile(r"spec\.tasks\[(\d+)\]\.?")
 
 
@@ -48,6 +50,7 @@ def convert(dump: Dump, options: Options) -> tuple[list[Json], list[Imported]]:
     shared = [*_datasets(scopes), *_pools(scopes, options)]
     _refuse_clashes(scopes)
     _lint(scopes, workflows)
+    _refuse_withheld(scopes, workflows)
     imported = []
     for name, scope in scopes.items():
         _mark(scope, workflows[name]["spec"])
@@ -110,6 +113,13 @@ def _lint(scopes: dict[str, DagScope], workflows: dict[str, Json]) -> None:
             task = scope.dag.tasks[int(within[1])].id if within else ""
             place = finding.place[within.end() :] if within else finding.place
             scope.notes.append(Note("needs work", task, f"{place}: {finding.message}".removeprefix(": ")))
+
+
+def _refuse_withheld(scopes: dict[str, DagScope], workflows: dict[str, Json]) -> None:
+    for name, workflow in workflows.items():
+        for variable in dict.fromkeys(_WITHHELD.findall(str(workflow))):
+            text = f"the file copies ${variable}, which may be a secret, so its value was left out; use secretEnv"
+            scopes[name].note("needs work", text)
 
 
 def _mark(scope: DagScope, spec: Json) -> None:

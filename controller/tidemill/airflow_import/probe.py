@@ -16,6 +16,7 @@ import json
 import linecache
 import math
 import os
+import re
 import sys
 import traceback
 from collections.abc import Mapping
@@ -26,6 +27,9 @@ from typing import Any
 _DEEPEST = 30
 _NOT_SETTINGS = {"self", "dag", "dag_id", "task_id", "task_group", "default_args", "params", "kwargs_to_upstream"}
 _ROLES = ("is_setup", "is_teardown", "on_failure_fail_dagrun")
+_SECRET_NAME = re.compile(r"PASSW|SECRET|TOKEN|CREDENTIAL|WEBHOOK|(^|_)(PASS|APIKEY)($|_)|_(KEY|PWD)$", re.IGNORECASE)
+_LOGIN = re.compile(r"://[^/@\s]*:[^/@\s]+@")
+_READS_FOR_OTHERS = re.compile(r"\b(os|posixpath|_collections_abc)(\.py|>)$")
 _DEFAULTS: dict[type, dict[str, Any]] = {}
 _SOURCES: dict[str, str] = {}
 _VARIABLES_READ: dict[str, list[str]] = {}
@@ -43,7 +47,7 @@ def find(*places: str) -> list[Any]:
     return found
 
 
-def withhold_secrets() -> None:
+def withhold_secrets(folder: str) -> None:
     """Whatever a DAG file reads while it loads could end up in a manifest."""
 
     def variable(key: str, *default: Any, deserialize_json: bool = False, **named: Any) -> str:
@@ -57,6 +61,18 @@ def withhold_secrets() -> None:
     def connection(conn_id: str, *_: Any, **__: Any) -> None:
         raise RuntimeError(f"the importer reads no connection; move the use of {conn_id!r} into a task")
 
+    read = type(os.environ).__getitem__
+
+    def environment(self: Any, name: Any) -> Any:
+        value = read(self, name)
+        if self is not os.environ or not value or not (_SECRET_NAME.search(name) or _LOGIN.search(value)):
+            return value
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+        reader = next(file for file in files if file != __file__ and not _READS_FOR_OTHERS.search(file))
+        is_users = reader.startswith(folder + os.sep) and "site-packages" not in reader[len(folder) :]
+        return f"withheld-variable-{name}" if is_users else value
+
+    type(os.environ).__getitem__ = environment  # type: ignore[method-assign]
     for owner in find("airflow.models.variable:Variable", "airflow.sdk:Variable"):
         owner.get = staticmethod(variable)
     for owner in find("airflow.models.connection:Connection", "airflow.sdk:Connection"):
@@ -261,7 +277,7 @@ def main(path: Path, result: Path) -> None:
     # Python put this script's folder first, where its neighbours would hide the user's modules.
     sys.path[0] = str(path if path.is_dir() else path.parent)
     version = importlib.import_module("airflow").__version__
-    withhold_secrets()
+    withhold_secrets(sys.path[0])
     bag_type = find("airflow.dag_processing.dagbag:DagBag", "airflow.models.dagbag:DagBag")[0]
     options = {"include_examples": False} if "include_examples" in inspect.signature(bag_type).parameters else {}
     bare_dag = find("airflow.sdk:DAG", "airflow.models.dag:DAG")[0]("bare", schedule=None)

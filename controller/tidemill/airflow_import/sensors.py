@@ -50,7 +50,7 @@ def _file(scope: TaskScope) -> Json:
         path = re.sub(r"\*{2,}", "*", path)
     if not any(PurePosixPath(path).is_relative_to(each) for each in scope.workflow.options.claims):
         scope.note("difference", "the check sees only its pod's files; mount the folder with --mount PATH=CLAIM")
-    return _in_pod(scope, {"file": {"path": path}})
+    return _in_pod(scope, {"file": {"path": path, "ignoreEmptyFolders": True}})
 
 
 def _s3(scope: TaskScope) -> Json:

@@ -29,7 +29,8 @@ def pull(scope: TaskScope, task: str, key: str) -> str:
     workflow.pulled.add(task)
     output = f"{reference(task)}.output"
     if task not in workflow.keyed and key == RETURN_VALUE:
-        return output
+        # Airflow has no XCom for an instance that returned nothing.
+        return output if source.expand is None else f"(({output} or []) | reject('none') | list)"
     if source.expand is not None:
         return f"({output} | select | map(attribute={key!r}) | list)"
     if task in workflow.keyed or source.values.get("multiple_outputs"):

@@ -46,6 +46,8 @@ class DatasetEvent(TypedDict, total=False):
     """The end of the producer's interval."""
     output: Any
     """The producer's output, if it is under 1 KiB."""
+    outputTooLarge: bool
+    """The producer had an output, but one over that limit. A template that reads it fails."""
     outputText: str
     """The output as it was written, where `output` does not keep its spelling, its order or its Python types."""
 

@@ -44,6 +44,8 @@ class ApprovalSensor(Model):
 class FileSensor(Model):
     path: Line
     """A path or glob under one of the task's `mounts`. A template."""
+    ignore_empty_folders: bool = False
+    """A folder matches only once a file lies below it, as for Airflow's FileSensor."""
     quiet_for: Duration | None = None
     """Also wait until nothing that matches has changed for this long."""
 

@@ -142,7 +142,9 @@ def _settings(wait: Wait, context: template.Context) -> Json:
     """The arguments of the condition's function in `tidemill.pod`."""
     pieces = partial(template.render_pieces, context=context)
     if wait.file:
-        return {"pattern": as_glob(pieces(wait.file.path)), "quiet_for": _seconds(wait.file.quiet_for)}
+        return {"pattern": as_glob(pieces(wait.file.path)), "quiet_for": _seconds(wait.file.quiet_for)} | (
+            {"needs_file": True} if wait.file.ignore_empty_folders else {}
+        )
     if wait.object:
         return {"url": as_object_url(pieces(wait.object.url)), "quiet_for": _seconds(wait.object.quiet_for)}
     if wait.http:

@@ -21,7 +21,7 @@ from tidemill.engine.memory import grow_memory
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun
 from tidemill.engine.status import size_of, without
-from tidemill.engine.value_fields import output_in
+from tidemill.engine.value_fields import MAX_EVENT_OUTPUT_BYTES, output_in
 from tidemill.engine.values import Values
 
 MAX_JOB_BYTES = 1536 * 1024
@@ -58,6 +58,21 @@ class Lazy(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._keys)
+
+
+class _WithoutOutput(dict[str, Any]):
+    """An event whose output was too large for it. That must not pass for an event that had none."""
+
+    def __getitem__(self, key: str) -> Any:
+        if key == "output":
+            raise template.TemplateError(
+                f"The output of {self['source']} is over the limit of {MAX_EVENT_OUTPUT_BYTES:,} bytes for a dataset"
+                " event. Have that task write the data to a file, and output its name."
+            )
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key == "output" else super().get(key, default)
 
 
 @contextmanager
@@ -167,7 +182,8 @@ class RunContext:
             logical = template.moment(date_of(event, self._plan.zone), self._plan.template_zone)
             time = template.moment(unstamp(event["time"]), self._plan.template_zone)
             dates = {"logicalDate": logical, "logical_date": logical, "time": time}
-            return {"key": None, **without(event, ("outputText",)), "output": output_in(event), **dates}
+            fields = {"key": None, **without(event, ("outputText",)), "output": output_in(event), **dates}
+            return _WithoutOutput(fields) if event.get("outputTooLarge") else fields
 
         return [shown(event) for event in self._run.spec.get("origin", {}).get("events", ())]
 

@@ -6,10 +6,11 @@ from typing import cast
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.names import digest
 from tidemill.api.run import RunStatus
+from tidemill.api.task_status import TaskStatus
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredRun
 from tidemill.engine.status import carried
-from tidemill.engine.value_fields import OUTPUT_FIELDS, OutputFields, fits_in_event
+from tidemill.engine.value_fields import OUTPUT_FIELDS, OutputFields, fits_in_event, has_output
 from tidemill.engine.world import World
 
 
@@ -35,9 +36,18 @@ def _new_events(run: StoredRun, status: RunStatus, plan: Plan) -> Iterator[Datas
             "intervalStart": status["intervalStart"],
             "intervalEnd": status["intervalEnd"],
         }
-        if fits_in_event(state):
+        if _output_is_too_large(state):
+            event["outputTooLarge"] = True
+        else:
             event = {**event, **cast(OutputFields, carried(state, OUTPUT_FIELDS))}
         yield from (event | {"dataset": dataset} for dataset in dict.fromkeys(task.outlets or ()))
+
+
+def _output_is_too_large(state: TaskStatus) -> bool:
+    if has_output(state):
+        return not fits_in_event(state)
+    # A task's state leaves out the list of its instances' outputs where that is long.
+    return any(has_output(each) or "outputStored" in each for each in (state, *state.get("instances", {}).values()))
 
 
 def clear_delivered(status: RunStatus, world: World) -> None:

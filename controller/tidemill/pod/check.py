@@ -4,16 +4,26 @@ import importlib
 import json
 import os
 import time
+from base64 import b64encode
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from tidemill.pod.connection import redact, secrets
 from tidemill.pod.limit import within
 from tidemill.pod.outcome import CHECK_SECONDS, NotYet
-from tidemill.protocol import CHECK_VARIABLE, CONNECTION_PREFIX, LISTING, NOT_YET
+from tidemill.protocol import (
+    CHECK_VARIABLE,
+    CONNECTION_PREFIX,
+    LISTING,
+    MAX_OUTPUT_BYTES,
+    NOT_YET,
+    OUTPUT_LINE,
+    OUTPUT_LINE_LENGTH,
+)
 from tidemill.runner.masking import SECRET_OUTPUT
 
-_LARGEST_OUTPUT = 1000
+_LONGEST_MESSAGE = 1000
 # The listing must fit after it in the termination message, at four bytes a character.
 _LONGEST_REASON = 900
 
@@ -39,8 +49,21 @@ def run() -> None:
             print("the condition holds")
             if name := secrets().in_output(found.encode()):
                 found = SECRET_OUTPUT + name.removeprefix(CONNECTION_PREFIX)
-            output.write_text(found if len(found) <= _LARGEST_OUTPUT else "", encoding="utf-8")
+            output.write_text(_message_for(found), encoding="utf-8")
             return
+
+
+def _message_for(output: str) -> str:
+    """A large output goes to the log, as a script's does, and the message holds its size and hash."""
+    data = output.encode()
+    if len(data) <= _LONGEST_MESSAGE:
+        return output
+    if len(data) > MAX_OUTPUT_BYTES:
+        return f"{OUTPUT_LINE}{len(data)} "
+    encoded = b64encode(data).decode()
+    for start in range(0, len(encoded), OUTPUT_LINE_LENGTH):
+        print(OUTPUT_LINE + encoded[start : start + OUTPUT_LINE_LENGTH], flush=True)
+    return f"{OUTPUT_LINE}{len(data)} {sha256(data).hexdigest()}"
 
 
 def _check_once(condition: str, settings: dict[str, Any]) -> Any:

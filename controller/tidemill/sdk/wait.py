@@ -59,9 +59,17 @@ def approval(name: str, message: Text | None = None, **fields: Unpack[SensorFiel
     return _sensor(name, {"approval": {"message": message}}, fields)
 
 
-def file(name: str, path: Text, *, quiet_for: Duration | None = None, **fields: Unpack[SensorFields]) -> Task:
+def file(
+    name: str,
+    path: Text,
+    *,
+    quiet_for: Duration | None = None,
+    ignore_empty_folders: bool = False,
+    **fields: Unpack[SensorFields],
+) -> Task:
     """Wait for a path or glob under one of the task's `mounts`."""
-    return _sensor(name, {"file": {"path": path, "quietFor": quiet_for}}, fields)
+    condition = {"path": path, "quietFor": quiet_for, "ignoreEmptyFolders": ignore_empty_folders or None}
+    return _sensor(name, {"file": condition}, fields)
 
 
 def object(

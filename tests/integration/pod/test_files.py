@@ -51,6 +51,13 @@ def test_what_matches(data, pattern, match):
         assert "nothing matches" in str(not_yet(f"{data}/{pattern}", 0))
 
 
+def test_empty_folders_can_be_ignored(check, data):
+    def answer(path):
+        return check({"file": {"path": f"{data}/{path}", "ignoreEmptyFolders": True}})
+
+    assert answer("empty").not_yet and answer("deep").yes and answer("up/b.tsv").yes
+
+
 def test_braces_expand_as_in_bash_up_to_a_limit():
     assert alternatives("p{08..10}{,.gz}") == ["p08", "p08.gz", "p09", "p09.gz", "p10", "p10.gz"]
     assert alternatives("a{b,{c,d}") == ["a{b,c", "a{b,d"]

@@ -1,8 +1,10 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from tests.e2e.servers import LOOPBACK, PASSWORD, mysql_server, postgres_server
+from tidemill.engine.outputs import read_output
 
 
 @pytest.fixture(scope="module", params=[postgres_server, mysql_server])
@@ -27,6 +29,20 @@ def test_values_are_bound(ask):
         AND name LIKE '{{ name }}%' AND name LIKE '%0%' AND n % 2 = 1 AND n IN ({{ [n, 4] }}) LIMIT {{ n }};\n"""
     assert ask(query, {"day": "{{ ds }}"}).yes == {"value": 1}
     assert ask("SELECT count(*) FROM loads WHERE name = '{{ odd }}'").not_yet == "the query gave 0"
+
+
+def test_a_value_beside_a_wildcard_is_no_wildcard(ask):
+    query = "SELECT count(*) FROM loads WHERE name LIKE "
+    assert ask(query + """'{{ "o_neil" }}%'""").not_yet
+    assert ask(query + """'%{{ "100%" }}'""").yes
+    assert ask(query + """'{{ "o_neil%" }}'""").yes
+
+
+def test_a_large_value_travels_in_the_log(start, database, tmp_path):
+    wait = {"sql": {"connection": "db", "query": "SELECT repeat('é', 9000)"}}
+    log = start(wait, {"URL": database.url}).communicate(timeout=120)[0]
+    ended = SimpleNamespace(message=(tmp_path / "message").read_text())
+    assert read_output(ended, log.encode()).output == {"value": "é" * 9000}
 
 
 def test_each_dialects_own_dates_work(ask, database):

@@ -16,6 +16,7 @@ PARAMS = {
     "mode": {"default": "quick", "enum": ["quick", "full"]},
     "dry": {"default": False},
     "n": {"type": "integer", "default": 1},
+    "text": {"default": "false"},
     "any": {"default": None},
 }
 
@@ -56,6 +57,8 @@ def file(path):
         ("params.mode == 'quick' or 'full'", "in ['a', 'b']"),
         ("params.dry == 'true'", "a boolean, without quotes"),
         ("'{{ params.dry }}' == 'true'", "Test the value itself"),
+        ("not params.text", "default true or false"),
+        ("is_latest and params.text", "default true or false"),
         ("params.n != '1'", "a number, without quotes"),
         ("'params.mode' == 'quick'", "Write a name bare"),
         ("'$MODE' == 'quick'", "Write a name bare"),
@@ -132,6 +135,8 @@ def test_a_condition_that_cannot_change_its_answer(expression, cure):
         ({"command": ["bash", "echo hello"]}, "command[1]", "Add -c"),
         ({"command": ["cat", "a", "|", "wc"]}, "command[2]", "Use shell"),
         ({"command": ["load", "--day=${TIDEMILL_DS}"]}, "command[1]", "Write $(TIDEMILL_DS)"),
+        ({"args": ["-c", "echo {{ params.any }}"]}, "args[1]", "Name the program in command"),
+        ({"shell": "load {% if params.text %}--dry{% endif %}"}, "shell", "default true or false"),
         ({"args": ["--day {{ ds }}"]}, "args[0]", "--day=…"),
         ({"env": {"PATH": "$PATH:/opt"}}, "env.PATH", "export PATH"),
         ({"env": {"IN": "/in/$TIDEMILL_DS"}}, "env.IN", "Write $(TIDEMILL_DS)"),
@@ -185,6 +190,7 @@ def test_a_request_is_compared_with_an_inherited_limit():
     [
         {"when": "'{{ params.mode }}' == 'quick' and '{{ params.n }}' == '1' and params.any == 'x'"},
         {"when": "tasks.a.phase in ['success', 'FAILED', 'upstream_failed'] and trigger != 'Backfill'"},
+        {"when": "params.text", "shell": "load {{ params.text or 'x' }}"},
         {"when": "ds >= '2024-03' and logical_date < '2024-03-05 06:00' and logical_date.time() > '6:00'"},
         {"when": "tasks.a.output.phase == 'done' and tasks.a.output == '200' and params.dry == false"},
         {"shell": "{% for index in ['a'] %}{{ index == 'a' }}{% endfor %} {{ '{{ ds }}' }} ${ds} { ds; }"},

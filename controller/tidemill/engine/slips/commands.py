@@ -55,6 +55,11 @@ def _argv_warnings(at: Path, command: Sequence[str], args: Sequence[str]) -> Ite
         if words[found[1] + 1 :] and not re.search(r"\$\{?[0-9@*#]|\b(getopts|for|source)\b|(^|\s)\. ", script):
             message = "the shell runs only the word after -c, and ignores the rest. Join them into one, or use shell"
             yield Problem(paths[found[1] + 1], message)
+    elif not command and args[1:] and args[0] in ("-c", "-ec") and " " in plain[1] and plain[1] != args[1]:
+        message = (
+            "if the image's entrypoint is a shell, it runs the values in this as code. Name the program in command"
+        )
+        yield Problem(paths[1], message)
     elif command and program(plain[0]) in SHELLS and plain[1:] and len(plain[1].split()) > 1:
         yield Problem(
             paths[1], "without -c, the shell takes this for the name of a file. Add -c before it, or use shell"

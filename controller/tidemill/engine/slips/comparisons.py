@@ -14,7 +14,7 @@ from tidemill.engine.params import as_json
 from tidemill.engine.suggest import did_you_mean
 from tidemill.engine.template import Kind
 from tidemill.engine.template.comparing import Word, read_as_date
-from tidemill.engine.template.constants import Comparison, comparisons
+from tidemill.engine.template.constants import Comparison, comparisons, truth_tests
 
 _DATES = ("logical_date", "data_interval_start", "data_interval_end")
 _SPELLINGS = {
@@ -29,6 +29,8 @@ _DATE_NUMBERS = frozenset(
     weekday() isoweekday()""".split()  # noqa: SIM905
 )
 _FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "string": str, "": Word}
+_ANSWERS = frozenset({"true", "false", "yes", "no", "on", "off"})
+_BARE_PARAM = re.compile(r"[\s{]*params(\.\w+|\[[^]]+\])[\s}]*")
 _KINDS = {bool: "a boolean", int: "a number", float: "a number", str: "text"}
 _DECLARED_KINDS = {"boolean": "a boolean", "integer": "a number", "number": "a number", "string": "text"}
 
@@ -38,6 +40,15 @@ def comparison_warnings(source: str, kind: Kind, spec: WorkflowSpec) -> Iterator
         work.charge(20)
         if fault := _fault(each, spec):
             yield f"{'.'.join(each.path)} is compared with {each.constant!r:.60}, but {fault}"
+    for path in truth_tests(source, kind) if "params" in source else ():
+        param = (spec.params or {}).get(path[1]) if len(path) == 2 and path[0] == "params" else None
+        word = param.default.lower() if param and isinstance(param.default, str) else ""
+        # A `when` takes the text false for false, but only if that is its whole value.
+        if word in _ANSWERS and not (word in ("true", "false") and _BARE_PARAM.fullmatch(source)):
+            yield (
+                f'{".".join(path)} is text, and all text but "" counts as true, even "no" and "false". Give it the'
+                " default true or false, without quotes"
+            )
 
 
 def _fault(comparison: Comparison, spec: WorkflowSpec) -> str | None:

@@ -40,6 +40,22 @@ def comparisons(source: str, kind: Kind) -> list[Comparison]:
     return work.meter().once((comparisons, source, kind), find)
 
 
+def truth_tests(source: str, kind: Kind) -> list[Path]:
+    """The names that a template takes for true or false. A `when` that is just a name is among them."""
+    tree = tree_of(source, kind)
+    work.charge(len(source) // 4)
+    return [_subject(part)[0] for part in _conditions(tree, kind == "expression")] if tree else []
+
+
+def _conditions(node: nodes.Node, is_tested: bool) -> Iterator[nodes.Node]:
+    if is_tested and isinstance(node, (nodes.Getattr, nodes.Getitem)):
+        yield node
+    passes_on = is_tested and isinstance(node, (nodes.Template, nodes.Output, nodes.And, nodes.Or))
+    for child in node.iter_child_nodes():
+        is_test = isinstance(node, (nodes.If, nodes.CondExpr)) and child is node.test
+        yield from _conditions(child, passes_on or is_test or isinstance(node, nodes.Not))
+
+
 def _operands(node: nodes.Node) -> Iterator[tuple[str, nodes.Node, nodes.Node]]:
     match node:
         case nodes.Compare():

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
     |\s+|.""",
     re.VERBOSE | re.DOTALL,
 )
+_OWN_ESCAPE = re.compile(r"\s*escape\b", re.IGNORECASE)
 _TYPES = frozenset({"date", "time", "timestamp", "timestamptz", "zone", "interval", "uuid", "json", "jsonb"})
 _BEFORE_NAME = frozenset({"join", "table"})
 _RAW = "add | raw if it is SQL that you trust"
@@ -98,7 +99,11 @@ def _bound(token: re.Match[str], inside: list[Piece], previous: str) -> _Bound:
             "Give it a '…' of its own, and join the parts with CONCAT."
         )
     first, *rest = text[1:-1].replace("''", "'").split(HOLE)
-    return _Bound(first + "".join(value.text + after for value, after in zip(inside, rest, strict=True)))
+    texts = [value.text for value in inside]
+    # A string with no % of the author's is a pattern that the value gives whole.
+    if previous in ("like", "ilike") and "%" in text and not _OWN_ESCAPE.match(token.string, token.end()):
+        texts = [re.sub(r"[%_\\]", r"\\\g<0>", each) for each in texts]
+    return _Bound(first + "".join(value + after for value, after in zip(texts, rest, strict=True)))
 
 
 def _names_table(token: re.Match[str], previous: str) -> bool:

@@ -15,11 +15,11 @@ from tidemill.pod.outcome import Failure
 from tidemill.pod.quiet import Entry, match_when_quiet
 
 
-def check(pattern: str, quiet_for: float, listing: str = "") -> dict[str, Any]:
+def check(pattern: str, quiet_for: float, listing: str = "", needs_file: bool = False) -> dict[str, Any]:
     if not pattern.startswith("/"):
         raise Failure(f"the path {pattern!r} should start with /, and lie under one of the task's mounts")
     try:
-        matches = chain.from_iterable(map(_matches, alternatives(pattern)))
+        matches = (match for each in alternatives(pattern) for match in _matches(each, needs_file))
         first = next(matches, None)
         entries = _entries(chain([first] if first else [], matches))
         return match_when_quiet(first, entries, pattern, quiet_for, listing, exact_dates=True)
@@ -29,11 +29,11 @@ def check(pattern: str, quiet_for: float, listing: str = "") -> dict[str, Any]:
         ) from None
 
 
-def _matches(pattern: str) -> Iterator[str]:
+def _matches(pattern: str, needs_file: bool) -> Iterator[str]:
     # Pathlib's glob would match hidden files, which is what half-written ones often are.
     for match in glob.iglob(pattern, recursive=True):  # noqa: PTH207
         # As in an object store, these endings ask for what lies in a folder.
-        if _holds_a_file(match) if pattern.endswith(("/", "/**")) else Path(match).exists():
+        if _holds_a_file(match) if needs_file or pattern.endswith(("/", "/**")) else Path(match).exists():
             yield match
     # A glob finds nothing in a folder that it may not read, which must not pass for "not yet".
     start, is_whole = literal_start(pattern)

@@ -142,6 +142,9 @@ spec:
                         output:
                           description: The producer's output, if it is under 1 KiB.
                           x-kubernetes-preserve-unknown-fields: true
+                        outputTooLarge:
+                          type: boolean
+                          description: The producer had an output, but one over that limit. A template that reads it fails.
                         outputText:
                           type: string
                           description: The output as it was written, where `output` does not keep its spelling, its order or its Python types.
@@ -315,7 +318,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Events that their Datasets have yet to store. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputText.'
+                description: 'Events that their Datasets have yet to store. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputTooLarge, outputText.'
               pools:
                 type: array
                 items:

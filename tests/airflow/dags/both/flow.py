@@ -69,6 +69,15 @@ with DAG("values", schedule=None, params={"note": None}):
     def described(value):
         return repr(value)
 
+    @task
+    def if_even(number):
+        return None if number % 2 else number
+
+    @task
+    def listed(values):
+        return list(values)
+
+    listed(if_even.expand(number=[1, 2, 3]))
     described(by_year())
     version = BashOperator(task_id="version", bash_command="echo noise; echo 1.10")
     odd = BashOperator(task_id="odd", bash_command=r"""printf '%s\t"\\  \n' {{ ti.xcom_pull('version') }} >&2""")
