@@ -11,7 +11,11 @@ WAITING = {
     "apiVersion": "tidemill.dev/v1",
     "kind": "Workflow",
     "metadata": {"name": "w"},
-    "spec": {"schedule": DAILY, "tasks": [{"name": "ask", "wait": {"approval": {}}}]},
+    "spec": {
+        "schedule": DAILY,
+        "maxActiveRuns": 20,
+        "tasks": [{"name": "ask", "wait": {"approval": {"message": "Is a > b?"}}}],
+    },
 }
 
 
@@ -57,7 +61,7 @@ def test_a_deleted_run_holds_the_next_until_its_date_is_run_again(ns):
     held = ns.wait(lambda: (task := ns.status(second)["tasks"]["ask"]) != second["status"]["tasks"]["ask"] and task)
     assert (held["reason"], "was deleted" in held["message"]) == ("DependsOnPast", True)
 
-    ns.tidemill(*shlex.split(held["message"].partition("tidemill ")[2]))
+    ns.tidemill(*shlex.split(held["message"].partition("tidemill ")[2]), "--detach")
     again = ns.wait(lambda: (runs := ns.list("workflowruns"))[1] and runs[0]["status"]["tasks"] and runs[0])
     ns.tidemill("approve", name_of(again))
     ns.wait(lambda: ns.status(second)["tasks"]["ask"]["reason"] == "Approval", "the next run to go on")

@@ -32,7 +32,9 @@ def _restore(stored: Any, written: Any, *, free: bool, depth: int = 0) -> Any:
     nulls = {key: None for key, value in written.items() if value is None and (free or key == "default")}
     # Beside `workflow`, `params` holds values; elsewhere it holds declarations.
     free_keys = (*_FREE_FORM, "params") if "workflow" in stored else _FREE_FORM
-    return nulls | {
+    restored = {
         key: _restore(value, written.get(key), free=free or key in free_keys, depth=depth + 1)
         for key, value in stored.items()
     }
+    # In the API server's order, or the garbage collector could not orphan the revision that holds the spec.
+    return dict(sorted((nulls | restored).items())) if nulls else restored

@@ -1,10 +1,13 @@
 """The verbs of the Kubernetes API, on plain dicts."""
 
+import re
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
+import orjson
+
 from tidemill.api.base import Json
-from tidemill.api.kinds import POD, Kind
+from tidemill.api.kinds import POD, REVISION, Kind
 from tidemill.api.names import MAIN_CONTAINER
 from tidemill.kube.errors import ApiError
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from tidemill.kube.transport import Transport
 
 PAGE_SIZE = 500
+_ESCAPED_BY_GO = re.compile("[<>&\u2028\u2029]")
 
 
 async def list_pages(transport: "Transport", path: str, selectors: dict[str, str]) -> AsyncIterator[Json]:
@@ -57,6 +61,8 @@ class Client:
 
     async def create(self, kind: Kind, namespace: str, body: Json) -> Json:
         typed = {"apiVersion": kind.api_version, "kind": kind.name, **body}
+        if kind is REVISION and "data" in body:
+            typed["data"] = _as_go_spells_it(body["data"])
         return await self._request("POST", kind.path(namespace), {"fieldValidation": "Strict"}, typed)
 
     async def ensure(self, kind: Kind, namespace: str, body: Json) -> Json:
@@ -96,3 +102,8 @@ class Client:
                 raise
             return error.code == 404
         return True
+
+
+def _as_go_spells_it(data: object) -> orjson.Fragment:
+    """A patch encodes a revision's immutable data again. If a byte then differs, not even its owner can be changed."""
+    return orjson.Fragment(_ESCAPED_BY_GO.sub(lambda found: f"\\u{ord(found[0]):04x}", orjson.dumps(data).decode()))

@@ -161,5 +161,6 @@ class Reconcilers:
             try:
                 await self.client.merge(kinds.REVISION, run.namespace, name, {"metadata": {"ownerReferences": [owner]}})
             except ApiError as error:
-                if error.code != 404:
+                # One that an earlier release stored may refuse every patch, and then has its owner already.
+                if error.code not in (404, 422):
                     raise
