@@ -1,8 +1,10 @@
 """A request to create a Job that gets no reply, and arrives later."""
 
+from dataclasses import replace
+
 import pytest
 
-from dev.sim import Behaviour, Simulation, TaskJob
+from dev.sim import Behaviour, Simulation, TaskJob, process
 from dev.sim.link import Link
 from tests.simulation import invariants
 from tests.simulation.pipelines import task
@@ -60,8 +62,9 @@ def test_a_rerun_waits_for_a_create_that_was_never_repeated(monkeypatch):
         invariants.attempts_never_overlap(sim)
 
 
-@pytest.mark.parametrize("history", [{"jobs": 0}, {"succeeded": 0}])
-def test_tidying_up_does_not_let_a_late_create_run_the_task_again(monkeypatch, history):
+@pytest.mark.parametrize(("history", "cap"), [({"jobs": 0}, 100), ({"succeeded": 0}, 100), ({}, 0)])
+def test_tidying_up_does_not_let_a_late_create_run_the_task_again(monkeypatch, history, cap):
+    monkeypatch.setattr(process, "_OPTIONS", replace(process._OPTIONS, max_finished_jobs=cap))
     with Simulation(lambda job: Behaviour(start_delay=0)) as sim:
         delay_first_create(monkeypatch, sim, 50)
         sim.workflow("w", [task("a")], history=history)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from itertools import cycle
+from itertools import cycle, islice
 
 import click
 from click import style
@@ -22,7 +22,7 @@ from tidemill.local.cluster import NAMESPACE, LocalCluster
 from tidemill.protocol import OUTPUT_LINE
 from tidemill.text import one_line, printable
 
-MOST_RUNS = 1000
+MOST_RUNS, MOST_CHILD_RUNS = 1000, 20_000
 _COLOURS = ("cyan", "magenta", "yellow", "blue", "green")
 _WIDEST_NAME = 30
 _SKIPPABLE = ("Delay", "Until", "NotYet")
@@ -87,6 +87,7 @@ class Rehearsal:
     ) -> None:
         self._cluster, self._plans, self._narrator, self._answer = cluster, plans, narrator, answer
         self._fast_forward = fast_forward
+        self._counted = self._children = 0
 
     async def follow(self) -> int:
         """Show each run in turn until none is left. Returns the exit code."""
@@ -130,8 +131,7 @@ class Rehearsal:
         """Ends with the run, or when the user has to be asked."""
         runs = self._cluster.runs
         while True:
-            if len(runs) > MOST_RUNS:
-                raise click.ClickException(f"stopped after {MOST_RUNS:,} runs; do the workflows start each other?")
+            self._limit_runs()
             if status := runs[name].get("status"):
                 yield status
                 for run, task, _ in list(self._questions()):
@@ -142,6 +142,17 @@ class Rehearsal:
                     return
                 self._give_hints(status)
             await self._cluster.next_change()
+
+    def _limit_runs(self) -> None:
+        runs = self._cluster.runs
+        self._children += sum(
+            "parent" in run["spec"].get("origin", ())
+            for run in islice(reversed(runs.values()), len(runs) - self._counted)
+        )
+        self._counted = len(runs)
+        for count, most in ((len(runs) - self._children, MOST_RUNS), (self._children, MOST_CHILD_RUNS)):
+            if count > most:
+                raise click.ClickException(f"stopped after {most:,} runs; do the workflows start each other?")
 
     def _give_hints(self, status: RunStatus) -> None:
         for state in status.get("tasks", {}).values():
