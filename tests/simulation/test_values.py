@@ -6,11 +6,13 @@ from hashlib import sha256
 from random import Random
 from textwrap import wrap
 
+import orjson
 import pytest
 
 from dev.sim import Behaviour, Simulation
 from tests.data.values import Value, json_value, listed, output, python_value, reading
 from tidemill.api import kinds, names
+from tidemill.api.reencoding import reencoded
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
 from tidemill.runner.python_values import PYTHON_TYPE, decode, encode
 
@@ -189,6 +191,19 @@ def test_what_a_python_function_returns(seed):
         printed, as_json = seen(sim, "shell")[0].values()
         assert json.loads(printed) == json.loads(as_json)
         assert PYTHON_TYPE not in printed
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_parameter_is_its_text_or_the_value_that_kubernetes_stores(seed):
+    text = json_value(Random(seed)).text
+    given = {"text": text, "value": orjson.loads(text)}
+    env = {"READ_0": "{{ params.text }}", "READ_1": "{{ params.value | topython }}"}
+    with Simulation(seed=seed) as sim:
+        tasks = [task("write", env=env), PAUSE, task("later", "pause", env=env)]
+        sim.workflow("w", tasks, params={"text": {}, "value": {}})
+        finish_across_a_restart(sim, params=given)
+        stored = json.dumps(reencoded(given["value"]), ensure_ascii=False, separators=(",", ":"))
+        assert seen(sim, "write") == seen(sim, "later") == [{"READ_0": text, "READ_1": stored}]
 
 
 def test_a_status_has_a_text_only_where_its_value_would_print_otherwise():

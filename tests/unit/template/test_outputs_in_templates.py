@@ -53,6 +53,8 @@ def test_an_output_prints_as_it_was_written(text):
         ("4512e10", "out[:4]", "4512"),
         ("4512e10", "'v' + out", "v4512e10"),
         ("4512e10", "out | length", "7"),
+        ("4512e10", "'v-X'.replace('X', out)", "v-4512e10"),
+        ("3", "'7'.zfill(out) ~ '3-a'.removeprefix(out)", "007-a"),
         ("4512e10", "out | upper", "4512E10"),
         ("1.10", "out.split('.')[1]", "10"),
         ("1.10", "{'v': out} | urlencode", "v=1.10"),

@@ -28,6 +28,7 @@ from tidemill.engine.template.values import (
     Raw,
     defined,
     kind_of,
+    or_text,
     require_sendable,
     to_printed,
 )
@@ -309,7 +310,8 @@ class Interpreter:
         self.budget.spend(4)
         self.budget.read(*args, *kwargs.values())
         try:
-            result = function.call(*args, **kwargs)
+            is_of_text = isinstance(or_text(owner), str)
+            result = _call_text_method(function, args, kwargs) if is_of_text else function.call(*args, **kwargs)
             return self.budget.made(derived(owner, result) if isinstance(owner, Mapping) else result)
         except NullError as error:
             raise error.naming(_null_among(node.args, args)) from None
@@ -347,6 +349,14 @@ def _change_detector() -> Function:
         return not same
 
     return Function("loop.changed", changed)
+
+
+def _call_text_method(function: Function, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    """An output that spells a number is that number where the method takes one, and otherwise its text."""
+    try:
+        return function.call(*args, **kwargs)
+    except TypeError:
+        return function.call(*map(or_text, args), **kwargs)
 
 
 def _null_among(parts: Iterable[nodes.Node], values: Iterable[Any]) -> str:
