@@ -58,12 +58,18 @@ def _task_warnings(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
             yield Problem(field, _DS_OF_A_BATCH)
     yield from task_brace_warnings(task)
     yield from memory_warnings(task)
-    if task.has_pod:
-        yield from (*resource_warnings(task), *command_warnings(task), *path_warnings(task))
+    if task.has_pod and (task.resources or task.pod_template):
+        yield from resource_warnings(task)
+    if task.has_pod and (task.command or task.args or task.env or task.pod_template):
+        yield from command_warnings(task)
+    yield from path_warnings(task)
 
 
 def _template_warnings(source: str, kind: template.Kind, spec: WorkflowSpec) -> list[str]:
-    # A tree may be too deep to search, though not to run.
-    with suppress(RecursionError):
-        return [*template.warnings(source, kind), *comparison_warnings(source, kind, spec)]
-    return []
+    def find() -> list[str]:
+        # A tree may be too deep to search, though not to run.
+        with suppress(RecursionError):
+            return [*template.warnings(source, kind), *comparison_warnings(source, kind, spec)]
+        return []
+
+    return work.meter().once((_template_warnings, source, kind), find) if kind != "text" or "{" in source else []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
@@ -10,6 +11,7 @@ from tidemill.engine.checks import text_sites
 from tidemill.engine.problems import Path, Problem
 from tidemill.engine.template.slips import foreign_names, single_braces, templates_in
 
+_POD_FIELDS = {"mounts", "pod_template", "secret_env"}
 _CURES = {
     "python": 'Set env: {NAME: "…"} and read os.environ["NAME"], or pass it as an argument to a @task function',
     "mounts": "Mount the folder above it, and put the template in the command",
@@ -39,11 +41,10 @@ def given_brace_warnings(params: object) -> Iterator[Problem]:
 def task_brace_warnings(task: Task) -> Iterator[Problem]:
     """With paths from the task."""
     if task.python:
-        work.charge(len(task.python) // work.CHARACTERS_PER_STEP)
-        found = next((each for each in templates_in(task.python) if not _COMMON_WORDS.match(each)), None)
-        if found:
+        for found in work.meter().once((_in_python, task.python), partial(_in_python, task.python)):
             yield Problem(("python",), _message(found, "python", _CURES["python"]))
-    for field, value in task.model_dump(include={"mounts", "pod_template", "secret_env"}, exclude_none=True).items():
+    shapes_pod = task.mounts or task.pod_template or task.secret_env
+    for field, value in task.model_dump(include=_POD_FIELDS, exclude_none=True).items() if shapes_pod else ():
         yield from _untemplated((field,), value, field, _CURES.get(field, "Write it out"))
     if task.call:
         yield from _untemplated(("call", "function"), task.call.function, "a function's name", "Write it out")
@@ -53,12 +54,17 @@ def task_brace_warnings(task: Task) -> Iterator[Problem]:
         ("run", "params"): task.run and task.run.params,
     }
     for path, value in keyed.items():
-        for found in (found for key in _keys(value) for found in templates_in(key)):
+        for found in (found for key in _keys(value) for found in templates_in(key)) if value else ():
             yield Problem(path, _message(found, "a key", "Build the map in one expression, such as {{ {ds: 1} }}"))
     if isinstance(task.for_each, list) and "{" in str(task.for_each):
         for path, text, _ in text_sites(("forEach",), task.for_each):
             if not template.is_own_template(text):
                 yield from (Problem(path, message) for message in (*foreign_names(text), *single_braces(text, "text")))
+
+
+def _in_python(source: str) -> list[str]:
+    work.charge(len(source) // work.CHARACTERS_PER_STEP)
+    return [each for each in templates_in(source) if not _COMMON_WORDS.match(each)][:1]
 
 
 def _untemplated(at: Path, value: object, what: str, cure: str) -> Iterator[Problem]:

@@ -1,5 +1,6 @@
 """The comparisons of a name with a constant that a template makes, found without running it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from tidemill.engine.template.checks import Kind, references, tree_of
 from tidemill.engine.template.comparing import TEST_OPERATORS
 from tidemill.engine.template.dates import DATE_FILTERS
 
-ANY_PHASE = ("tasks", "NAME", "phase")
+_COMPARES = re.compile(r"[=<>]|\b(in|is|selectattr|rejectattr)\b")
+_ANY_PHASE = ("tasks", "NAME", "phase")
 
 
 class Comparison(NamedTuple):
@@ -24,20 +26,19 @@ class Comparison(NamedTuple):
 
 
 def comparisons(source: str, kind: Kind) -> list[Comparison]:
-    def find() -> list[Comparison]:
-        tree = tree_of(source, kind)
-        # A name that the template sets for itself is not read.
-        known = {*DATE_FILTERS, *(path[0] for path in references(source, kind))}
-        work.charge(len(source) // 4)
-        return [
-            Comparison(*subject, constant, op not in ("eq", "ne", "in", "notin"))
-            for node in (tree.find_all((nodes.Compare, nodes.Test, nodes.Filter)) if tree else ())
-            for op, one, other in _operands(node)
-            if (subject := _subject(one))[0] and subject[0][0] in known
-            for constant in _constants(op, other)
-        ]
-
-    return work.meter().once((comparisons, source, kind), find)
+    if not _COMPARES.search(source):
+        return []
+    tree = tree_of(source, kind)
+    # A name that the template sets for itself is not read.
+    known = {*DATE_FILTERS, *(path[0] for path in references(source, kind))}
+    work.charge(len(source) // 4)
+    return [
+        Comparison(*subject, constant, op not in ("eq", "ne", "in", "notin"))
+        for node in (tree.find_all((nodes.Compare, nodes.Test, nodes.Filter)) if tree else ())
+        for op, one, other in _operands(node)
+        if (subject := _subject(one))[0] and subject[0][0] in known
+        for constant in _constants(op, other)
+    ]
 
 
 def truth_tests(source: str, kind: Kind) -> list[Path]:
@@ -83,7 +84,7 @@ def _subject(node: nodes.Node) -> tuple[Path, str]:
         case nodes.Filter() if node.name in DATE_FILTERS:
             return (node.name,), ""
         case nodes.Getattr(node=nodes.Getitem(node=nodes.Name(name="tasks"), arg=nodes.Name()), attr="phase"):
-            return ANY_PHASE, ""
+            return _ANY_PHASE, ""
         case nodes.Call(node=callee, args=[], kwargs=[]) if path := _subject(callee)[0]:
             return (*path[:-1], f"{path[-1]}()"), ""
     path, rest = split(node)

@@ -64,7 +64,7 @@ def single_braces(source: str, kind: Kind) -> Iterator[str]:
 
 
 def _quoted_braces(source: str, kind: Kind) -> Iterator[str]:
-    tree = tree_of(source, kind)
+    tree = tree_of(source, kind) if "'" in source or '"' in source else None
     for text in quoted_texts(tree, printed=False) if tree else ():
         foreign = list(foreign_names(text)) if kind == "expression" else []
         cure = "inside an expression, braces in quotes are text. Write the name bare, and join text to it with ~"
@@ -72,7 +72,7 @@ def _quoted_braces(source: str, kind: Kind) -> Iterator[str]:
 
 
 def _fixed_answers(source: str, kind: Kind) -> Iterator[str]:
-    tree = tree_of(source, kind)
+    tree = tree_of(source, kind) if "'" in source or '"' in source or kind == "expression" else None
     for node in tree.find_all((nodes.Or, nodes.Compare, nodes.Output)) if tree else ():
         work.charge(4)
         match node:
@@ -98,8 +98,5 @@ _RULES: tuple[Rule, ...] = (single_braces, _quoted_braces, _fixed_answers)
 
 
 def warnings(source: str, kind: Kind) -> list[str]:
-    def find() -> list[str]:
-        work.charge(len(_RULES) + len(source) // work.CHARACTERS_PER_STEP)
-        return list(dict.fromkeys(message for rule in _RULES for message in rule(source, kind)))
-
-    return work.meter().once((warnings, source, kind), find)
+    work.charge(len(_RULES) + len(source) // work.CHARACTERS_PER_STEP)
+    return list(dict.fromkeys(message for rule in _RULES for message in rule(source, kind)))
