@@ -75,6 +75,7 @@ LIMITS = {
     "Items of one": [task.MAX_ITEMS, gate._MOST_BYTES_OF_ITEMS],
     "Items of all": [walk.MAX_INSTANCES],
     "Jobs at once": [capacity._MOST_ACTIVE],
+    "Child runs": [capacity.MAX_CHILD_RUNS],
     "Runs that start": [child_run.MAX_NESTING],
     "A run's status": [status_size.MAX_STATUS_BYTES],
     "Messages": [notify._MOST_OF_A_KIND, notify._MOST_ABOUT_TASKS],
