@@ -168,6 +168,13 @@ def test_a_child_is_started_by_its_parent_alone(workflow):
     assert [run["phase"] for run in done.runs] == ["Succeeded", "Succeeded"]
 
 
+def test_a_list_of_over_1000_children_is_not_taken_for_a_loop(workflow):
+    spec = {"tasks": [{"name": "inner", "join": True}]}
+    child = {"apiVersion": "tidemill.dev/v1", "kind": "Workflow", "metadata": {"name": "child"}, "spec": spec}
+    done = rehearse(workflow([{"name": "outer", "forEach": "range(1001)", "run": {"workflow": "child"}}], child))
+    assert [run["phase"] for run in done.runs] == ["Succeeded"] * 1002
+
+
 def test_approvals_come_from_a_flag_or_the_terminal():
     file = EXAMPLES / "10-approval.yaml"
     assert rehearse(file, "--reject").tasks["review"]["phase"] == "Failed"
