@@ -94,7 +94,7 @@ LIMITS = {
     "The events": [consuming.MOST_EVENT_BYTES],
     "The events of incomplete": [consuming.MOST_EVENT_BYTES],
     "Logical dates": [dataset.MOST_KEPT],
-    "An output carried": [dataset.MAX_EVENT_OUTPUT_BYTES],
+    "An output carried": [value_fields.MAX_EVENT_OUTPUT_BYTES, value_fields.MAX_EVENT_TEXT_BYTES],
     "Intervals": [backfill.MAX_INTERVALS],
     "Ledger": [history._MOST_SPANS, history._MOST_DATES],
 }

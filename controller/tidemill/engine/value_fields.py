@@ -22,7 +22,7 @@ OUTPUT_FIELDS = ("output", "outputText")
 ITEMS_FIELDS = ("items", "itemsText")
 MAX_DEPTH = python_values.MAX_DEPTH
 MAX_EVENT_OUTPUT_BYTES = 1024
-_LONGEST_EVENT_TEXT = 4 * MAX_EVENT_OUTPUT_BYTES
+MAX_EVENT_TEXT_BYTES = 4 * MAX_EVENT_OUTPUT_BYTES
 # Each level of a Python value may have a mark of its type around it.
 _DEEPEST_WITH_TYPES = 3 * MAX_DEPTH
 _LARGEST_EXACT_NUMBER = 2**63
@@ -66,14 +66,14 @@ def listed_output_fields(instances: Iterable[TaskStatus]) -> OutputFields:
 
 def announced_output(annotation: str) -> OutputFields:
     """From the JSON of an event's annotation. Nothing, if it is too long to be worth reading."""
-    if len(annotation) > _LONGEST_EVENT_TEXT or not is_shallow(orjson.loads(annotation), _DEEPEST_WITH_TYPES):
+    if len(annotation) > MAX_EVENT_TEXT_BYTES or not is_shallow(orjson.loads(annotation), _DEEPEST_WITH_TYPES):
         return {}
     return output_fields(written.source_of(written.read(annotation)["output"]))
 
 
 def fits_in_event(fields: Mapping[str, Any]) -> bool:
     text = fields.get("outputText", "")
-    return size_of(fields.get("output")) <= MAX_EVENT_OUTPUT_BYTES and len(text.encode()) <= _LONGEST_EVENT_TEXT
+    return size_of(fields.get("output")) <= MAX_EVENT_OUTPUT_BYTES and len(text.encode()) <= MAX_EVENT_TEXT_BYTES
 
 
 def has_output(fields: Mapping[str, Any]) -> bool:
