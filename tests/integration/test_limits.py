@@ -87,6 +87,7 @@ LIMITS = {
     "The output of a bare": [4096],
     "The outputs": [values.MAX_STORED_BYTES],
     "Nesting in an output": [value_fields.MAX_DEPTH],
+    "New pods": [verdict.MAX_DISRUPTIONS],
     "Repeats": [verdict.MAX_DISRUPTIONS],
     "A built-in check": [outcome.CHECK_SECONDS],
     "The alternatives": [globs.MAX_ALTERNATIVES],
