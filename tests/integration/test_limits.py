@@ -97,6 +97,7 @@ LIMITS = {
     "Logical dates": [dataset.MOST_KEPT],
     "An output carried": [value_fields.MAX_EVENT_OUTPUT_BYTES, value_fields.MAX_EVENT_TEXT_BYTES],
     "Intervals": [backfill.MAX_INTERVALS],
+    "Unfinished runs": [history._MOST_UNFINISHED],
     "Ledger": [history._MOST_SPANS, history._MOST_DATES],
 }
 
