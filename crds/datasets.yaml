@@ -134,13 +134,37 @@ spec:
                 type: object
                 additionalProperties:
                   type: integer
-                description: For each consumer's UID, the version at which it appeared.
+                description: For each consumer's first UID, the version at which it appeared.
               events:
                 type: array
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'The last 100 events, and up to 2,000 that a consumer has yet to take. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputTooLarge, outputText.'
+                description: 'The latest events: at least the last 100. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, undated, wholeDay, intervalStart, intervalEnd, output, outputTooLarge, outputText, workflowsVersion, waitingSince, datasetUID.'
+              pages:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Older events that a consumer has yet to take. The fields of each: name, first, last, time.'
+              keptFor:
+                type: object
+                additionalProperties:
+                  type: string
+                description: For the first UID of each consumer that has gone and may be restored, until when every event is kept.
+              restored:
+                type: object
+                properties:
+                  uid:
+                    type: string
+                    description: The UID that the restore gave the Dataset.
+                  version:
+                    type: integer
+                    description: How many events the backup had.
+                  time:
+                    type: string
+                    description: When the operator saw the restore.
+                description: Its last restore from a backup.
               dropped:
                 type: object
                 properties:

@@ -133,6 +133,12 @@ spec:
                         wallTime:
                           type: boolean
                           description: The date was given with no offset, so each consumer reads it in its own time zone.
+                        undated:
+                          type: boolean
+                          description: No date was given, so `logicalDate` is its arrival time.
+                        wholeDay:
+                          type: boolean
+                          description: The date was given with no time of day, so under `Partition` it meets any time of that day.
                         intervalStart:
                           type: string
                           description: The start of the producer's interval.
@@ -148,6 +154,15 @@ spec:
                         outputText:
                           type: string
                           description: The output as it was written, where `output` does not keep its spelling, its order or its Python types.
+                        workflowsVersion:
+                          type: string
+                          description: 'In a Dataset: the resourceVersion of the list of Workflows when it was stored, which tells who was there.'
+                        waitingSince:
+                          type: string
+                          description: 'In a restored run''s outbox: since when it has waited for its Dataset.'
+                        datasetUID:
+                          type: string
+                          description: 'In a run''s outbox: the first UID of the Dataset that had the name when the task succeeded.'
                     maxItems: 5000
                     description: The dataset events that the run consumed, oldest first.
                   parent:
@@ -318,7 +333,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Events that their Datasets have yet to store. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputTooLarge, outputText.'
+                description: 'Events that their Datasets have yet to store. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, undated, wholeDay, intervalStart, intervalEnd, output, outputTooLarge, outputText, workflowsVersion, waitingSince, datasetUID.'
               pools:
                 type: array
                 items:

@@ -248,11 +248,17 @@ spec:
                     events:
                       type: array
                       items:
-                        enum: [TaskRetrying, TaskFailed, RunFailed, RunSucceeded, RunLate]
+                        enum:
+                        - TaskRetrying
+                        - TaskFailed
+                        - RunFailed
+                        - RunSucceeded
+                        - RunLate
+                        - EventsDropped
                         type: string
                       minItems: 1
-                      maxItems: 5
-                      description: What to tell about.
+                      maxItems: 6
+                      description: What to tell about. `RunFailed` and `RunLate` each include `EventsDropped`.
                     connection:
                       type: string
                       maxLength: 253
@@ -2142,17 +2148,21 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 description: 'Its last notifications, about runs that were late before they existed. The fields of each: id, event, connection, to, title, body, delivery.'
+              datasets:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: 'For each Dataset that triggers it, the events that it has yet to take. The fields of each: firstUID, uid, since, version, waiting, examined, dates.'
               datasetCursors:
                 type: object
                 additionalProperties:
                   type: integer
-                description: For each Dataset's UID, the sequence number of the last event taken.
+                description: 'What version 0.1.0 stored in place of `datasets`: for each Dataset''s UID, the number of the last event taken.'
               partialEvents:
                 type: array
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Under `Partition`, the events of dates that not all datasets have reached. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, intervalStart, intervalEnd, output, outputTooLarge, outputText.'
+                description: 'Copies of a few waiting events: those of incomplete partitions, and one in place of any that were dropped. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, undated, wholeDay, intervalStart, intervalEnd, output, outputTooLarge, outputText, workflowsVersion, waitingSince, datasetUID.'
               ledger:
                 type: object
                 properties:

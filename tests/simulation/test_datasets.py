@@ -181,7 +181,7 @@ def test_a_key_counts_once_and_an_unreadable_event_stays_until_it_is_mended(sim)
     announce(sim, "d", "k")
     announce(sim, "d", "bad", logicalDate="yesterday")
     assert "event.tidemill.dev/bad" in sim.status(kinds.DATASET, "d")["message"]
-    assert list(sim.get(kinds.DATASET, "d")["metadata"]["annotations"]) == ["event.tidemill.dev/bad"]
+    assert {*sim.get(kinds.DATASET, "d")["metadata"]["annotations"]} == {"event.tidemill.dev/bad", names.UID_ANNOTATION}
     announce(sim, "d", "bad")
     assert taken(sim) == [["k"], ["bad"]]
     assert "message" not in sim.status(kinds.DATASET, "d")
@@ -255,7 +255,7 @@ def test_freshness_lapses_and_returns(sim):
 
 
 @pytest.mark.parametrize("output", [None, "x" * 1000], ids=("bare", "with outputs"))
-def test_a_consumer_far_behind_gets_one_run_that_spans_what_was_dropped(sim, output):
+def test_a_batch_far_behind_gets_one_run_that_spans_what_it_cannot_list(sim, output):
     consumer(sim, trigger={"all": ["d"], "mode": "Batch"}, suspend=True)
     for day in range(1, 26):
         announce(sim, "d", *(f"{day}-{n}" for n in range(100)), logicalDate=f"2024-01-{day}", output=output)

@@ -119,7 +119,7 @@ def test_a_dataset_sensor_finds_a_date_whose_event_is_no_longer_listed(sim):
     announce(sim, "d", "old", logicalDate="2024-03-01")
     announce(sim, "d", *map(str, range(150)))
     announce(sim, "d", "trim")
-    assert len(sim.status(kinds.DATASET, "d")["events"]) == 100
+    assert "old" not in [event["key"] for event in sim.status(kinds.DATASET, "d")["events"]]
     assert state(sim, waiting(sim, {"dataset": {"name": "d"}}, logicalDate="2024-03-01"))["phase"] == "Succeeded"
 
 

@@ -28,7 +28,7 @@ OTHER_WORDS = {
     "notified events": "TaskRetrying",
     "Kubernetes' own": "Always Never Job Complete FailureTarget DisruptionTarget TerminationByKubelet PodScheduled"
     " PodReadyToStartContainers ContainerCreating PodInitializing RuntimeDefault FallbackToLogsOnError File",
-    "text": "Backfill Run Date Task Cause Pod Track Mi Ki Gi Ti Pi Ei",
+    "text": "Backfill Run Date Task Cause Pod Track Page Sequences Mi Ki Gi Ti Pi Ei",
 }
 
 

@@ -40,6 +40,10 @@ class DatasetEvent(TypedDict, total=False):
     """The date that the data is about."""
     wallTime: bool
     """The date was given with no offset, so each consumer reads it in its own time zone."""
+    undated: bool
+    """No date was given, so `logicalDate` is its arrival time."""
+    wholeDay: bool
+    """The date was given with no time of day, so under `Partition` it meets any time of that day."""
     intervalStart: str
     """The start of the producer's interval."""
     intervalEnd: str
@@ -50,6 +54,52 @@ class DatasetEvent(TypedDict, total=False):
     """The producer had an output, but one over that limit. A template that reads it fails."""
     outputText: str
     """The output as it was written, where `output` does not keep its spelling, its order or its Python types."""
+    workflowsVersion: str
+    """In a Dataset: the resourceVersion of the list of Workflows when it was stored, which tells who was there."""
+    waitingSince: str
+    """In a restored run's outbox: since when it has waited for its Dataset."""
+    datasetUID: str
+    """In a run's outbox: the first UID of the Dataset that had the name when the task succeeded."""
+
+
+@documented
+class DatasetCursor(TypedDict):
+    firstUID: str
+    """The Dataset's UID before any restore. Another means that it was deleted and made anew."""
+    uid: str
+    """Its UID."""
+    since: str
+    """When it was created or restored."""
+    version: int
+    """How many events it has had."""
+    waiting: str
+    """The numbers of those that are yet to be taken, such as `3,7-12`."""
+    examined: int
+    """Under `Partition`, the waiting events up to this number are of incomplete dates."""
+    dates: list[str]
+    """With several Datasets, the latest logical dates that were taken. They show its cadence."""
+
+
+@documented
+class PageEntry(TypedDict):
+    name: str
+    """The ControllerRevision that holds the events."""
+    first: int
+    """The number of the oldest."""
+    last: int
+    """The number of the newest."""
+    time: str
+    """When the newest was stored."""
+
+
+@documented
+class Restored(TypedDict):
+    uid: str
+    """The UID that the restore gave the Dataset."""
+    version: int
+    """How many events the backup had."""
+    time: str
+    """When the operator saw the restore."""
 
 
 @documented
@@ -79,9 +129,15 @@ class DatasetStatus(TypedDict, total=False):
     consumers: list[str]
     """The workflows that it triggers."""
     subscriptions: dict[str, int]
-    """For each consumer's UID, the version at which it appeared."""
+    """For each consumer's first UID, the version at which it appeared."""
     events: list[DatasetEvent]
-    """The last 100 events, and up to 2,000 that a consumer has yet to take."""
+    """The latest events: at least the last 100."""
+    pages: list[PageEntry]
+    """Older events that a consumer has yet to take."""
+    keptFor: dict[str, str]
+    """For the first UID of each consumer that has gone and may be restored, until when every event is kept."""
+    restored: Restored
+    """Its last restore from a backup."""
     dropped: Dropped
     """The events that were dropped before a consumer took them."""
     earlierDates: list[str]

@@ -8,6 +8,7 @@ API_VERSION = f"{GROUP}/v1"
 
 WORKFLOW_LABEL = f"{GROUP}/workflow"
 RUN_LABEL = f"{GROUP}/run"
+DATASET_LABEL = f"{GROUP}/dataset"
 TASK_LABEL = f"{GROUP}/task"
 ATTEMPT_LABEL = f"{GROUP}/attempt"
 INDEX_LABEL = f"{GROUP}/index"

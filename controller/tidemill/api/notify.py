@@ -8,12 +8,12 @@ from typing_extensions import TypedDict
 from tidemill.api.base import FREE_FORM, Line, Model, ObjectName, Short, documented
 from tidemill.api.task_status import TaskStatus
 
-Occasion = Literal["TaskRetrying", "TaskFailed", "RunFailed", "RunSucceeded", "RunLate"]
+Occasion = Literal["TaskRetrying", "TaskFailed", "RunFailed", "RunSucceeded", "RunLate", "EventsDropped"]
 
 
 class NotifyRule(Model):
-    events: Annotated[list[Occasion], Field(min_length=1, max_length=5)]
-    """What to tell about."""
+    events: Annotated[list[Occasion], Field(min_length=1, max_length=6)]
+    """What to tell about. `RunFailed` and `RunLate` each include `EventsDropped`."""
     connection: ObjectName
     """A Secret whose key `URL` holds an Apprise URL: e-mail, Slack, Teams, PagerDuty, a webhook and more."""
     to: Annotated[list[Short], Field(max_length=100)] | None = None

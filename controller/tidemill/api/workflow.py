@@ -22,7 +22,7 @@ from tidemill.api.base import (
     cel,
     documented,
 )
-from tidemill.api.dataset import DatasetEvent
+from tidemill.api.dataset import DatasetCursor, DatasetEvent
 from tidemill.api.notify import Notification, NotifyRule
 from tidemill.api.run import PendingRun, RunPhase
 from tidemill.api.task import MAX_TASKS, Defaults, GroupDefaults, Task, Work
@@ -258,10 +258,12 @@ class WorkflowStatus(TypedDict, total=False):
     """Runs that were due by this time have been reported late."""
     notifications: list[Notification]
     """Its last notifications, about runs that were late before they existed."""
+    datasets: dict[str, DatasetCursor]
+    """For each Dataset that triggers it, the events that it has yet to take."""
     datasetCursors: dict[str, int]
-    """For each Dataset's UID, the sequence number of the last event taken."""
+    """What version 0.1.0 stored in place of `datasets`: for each Dataset's UID, the number of the last event taken."""
     partialEvents: list[DatasetEvent]
-    """Under `Partition`, the events of dates that not all datasets have reached."""
+    """Copies of a few waiting events: those of incomplete partitions, and one in place of any that were dropped."""
     ledger: Ledger
     """The results of finished runs, which outlive their pruning."""
     pruned: str

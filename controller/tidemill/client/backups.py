@@ -128,7 +128,7 @@ def _revisions_needed(objects: Objects) -> dict[str, Json]:
     return {
         name: body
         for name, body in objects[kinds.REVISION].items()
-        if name in named or body["metadata"].get("labels", {}).get(f"{names.GROUP}/dataset") in datasets
+        if name in named or body["metadata"].get("labels", {}).get(names.DATASET_LABEL) in datasets
     }
 
 

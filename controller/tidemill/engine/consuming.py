@@ -1,113 +1,94 @@
-"""Moving a Workflow's cursors along the events of the Datasets that trigger it."""
+"""Sharing out a Workflow's waiting dataset events among runs, as its mode says."""
 
-from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import NamedTuple
+from itertools import chain, islice
 
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.run import PendingRun
 from tidemill.api.times import stamp, unstamp
-from tidemill.api.workflow import DatasetTrigger, WorkflowStatus
-from tidemill.engine.dataset import date_of, position_of, span_of
-from tidemill.engine.effects import Effects, Notice
+from tidemill.api.workflow import DatasetTrigger
+from tidemill.engine.backlog import DROPPED, Backlog, Backlogs
+from tidemill.engine.cadence import Cadence, dates_after
+from tidemill.engine.effects import Effects
+from tidemill.engine.event_dates import date_of, is_whole_day, span_of
 from tidemill.engine.outbox import pending_run
 from tidemill.engine.plan import Plan
 from tidemill.engine.records import StoredWorkflow
 from tidemill.engine.status import Hold, carried, size_of
-from tidemill.engine.world import World
 
 MOST_EVENT_BYTES = 250_000
-"""For one run's list of events, for an outbox, and for the events of incomplete dates."""
-DROPPED = "dropped"
-"""The source of an event that stands for many that were dropped or would not fit."""
-
-
-class _Waiting(NamedTuple):
-    uid: str
-    events: deque[DatasetEvent]
+"""For one run's list of events, and for an outbox."""
+# These two keep a pass short however many events wait.
+_MOST_EXAMINED, _MOST_JUDGED = 200, 100
 
 
 class Consuming:
     def __init__(
-        self,
-        workflow: StoredWorkflow,
-        status: WorkflowStatus,
-        plan: Plan,
-        trigger: DatasetTrigger,
-        world: World,
-        effects: Effects,
+        self, workflow: StoredWorkflow, plan: Plan, trigger: DatasetTrigger, backlogs: Backlogs, effects: Effects
     ) -> None:
-        self._workflow, self._status, self._effects = workflow, status, effects
+        self._workflow, self._backlogs, self._inputs, self._effects = workflow, backlogs, backlogs.by_dataset, effects
         self._zone, self._mode = plan.zone, plan.spec.schedule and plan.spec.schedule.dataset_mode
         self._all, self._any = trigger.all or [], trigger.any or []
-        self._waiting = {name: _waiting(workflow, name, world) for name in trigger.names}
-        uids = {waiting.uid for waiting in self._waiting.values()}
-        self._cursors = {uid: at for uid, at in status.pop("datasetCursors", {}).items() if uid in uids}
-        self._partial: dict[datetime, list[DatasetEvent]] = {}
+        self._keeps_step = bool(self._all) and len(trigger.names) > 1 and self._mode != "Partition"
         self._date_wanted: datetime | None = None
-        # After an edit of the mode these wait again, though the cursors have passed them.
-        self._returned: set[int] = set()
-        for event in reversed(status.pop("partialEvents", [])):
-            if self._mode == "Partition" and event["dataset"] in self._waiting:
-                self._partial.setdefault(date_of(event, self._zone), []).insert(0, event)
-            elif event["dataset"] in self._waiting:
-                self._waiting[event["dataset"]].events.appendleft(event)
-                self._returned.add(id(event))
+        self._examined = 0
 
-    def take(self, logical: datetime | None = None) -> list[DatasetEvent]:
-        """The events for one more run, oldest first, or none. Under `Partition`, `logical` picks the date."""
-        if self._mode == "Partition":
-            return self._take_partition(logical)
-        if self._lacking({name for name, waiting in self._waiting.items() if waiting.events}):
+    def next_run(self) -> PendingRun | None:
+        """Take the events for one more run, if they are there."""
+        if not (events := self._choose(None)):
+            return None
+        identity = [(event["dataset"], event["sequence"], event["time"]) for event in events]
+        logical, interval = date_of(self._dating_event(events), self._zone), span_of(events, self._zone)
+        run = pending_run(self._workflow, "dataset_triggered", logical, interval, identity)
+        self._hand_over(run, events)
+        return run
+
+    def supply(self, run: PendingRun) -> bool:
+        """Take the events for a scheduled run, if they are there. Under `Partition` they must have its date."""
+        if events := self._choose(unstamp(run["spec"]["logicalDate"])):
+            self._hand_over(run, events)
+        return bool(events)
+
+    def hold(self) -> Hold | None:
+        """What the next run lacks."""
+        if self._backlogs.hold:
+            return self._backlogs.hold
+        present, date = {name for name, backlog in self._inputs.items() if backlog}, None
+        if self._mode != "Partition":
+            if not self._lacking(present) and (behind := self._select()[1]):
+                present, date = present - behind.keys(), max(behind.values())
+        elif date := self._date_wanted or self._latest_unmatched():
+            present = _datasets(self._partition(date, self._unmatched_around(date)))
+        if not (lacking := self._lacking(present)):
+            return None
+        return Hold("WaitingForDatasets", f"waiting for {lacking}" + (f" to reach {stamp(date)}" if date else ""))
+
+    def _choose(self, logical: datetime | None) -> list[DatasetEvent]:
+        if self._backlogs.hold:
             return []
-        if self._mode == "Batch":
-            events = [self._pop(name) for name, waiting in self._waiting.items() for _ in range(len(waiting.events))]
-        else:
-            events = [self._pop(name) for name in dict.fromkeys(filter(None, (*self._all, self._oldest(self._any))))]
-        return sorted(events, key=_order)
+        if self._mode == "Partition":
+            return self._choose_partition(logical)
+        if self._lacking({name for name, backlog in self._inputs.items() if backlog}):
+            return []
+        events, behind = self._select()
+        if behind:
+            return []
+        return _in_order(chain(*self._inputs.values())) if self._mode == "Batch" else events
 
-    def run_for(self, events: list[DatasetEvent]) -> PendingRun:
-        identity = [(self._waiting[event["dataset"]].uid, event["sequence"]) for event in events]
-        logical, interval = date_of(events[-1], self._zone), span_of(events, self._zone)
-        return self.with_events(pending_run(self._workflow, "dataset_triggered", logical, interval, identity), events)
-
-    def with_events(self, run: PendingRun, events: list[DatasetEvent]) -> PendingRun:
+    def _hand_over(self, run: PendingRun, events: list[DatasetEvent]) -> None:
+        for name, backlog in self._inputs.items():
+            backlog.remove(events)
+            if self._keeps_step:
+                backlog.dates = dates_after(backlog.dates, (e for e in events if e["dataset"] == name), self._zone)
         listed = _newest_that_fit(events)
         if unlisted := events[: len(events) - len(listed)]:
             start, end = map(stamp, span_of(unlisted, self._zone))
             summary = carried(unlisted[-1], ("dataset", "sequence", "time", "logicalDate", "wallTime"))
             listed = [{**summary, "source": DROPPED, "intervalStart": start, "intervalEnd": end}, *listed]
-        if any(event["source"] == DROPPED for event in listed):
-            message = f"the workflow fell far behind; the run {run['name']} spans events that it cannot list one by one"
-            self._effects.notices.append(Notice("EventsDropped", message, warning=True))
+            cause = f"the run {run['name']} spans {len(unlisted):,} event(s) that it cannot list one by one"
+            self._backlogs.drop(len(unlisted), f"{cause}, from {start} to {end}")
         run["spec"]["origin"]["events"] = listed
-        return run
-
-    def finish(self) -> Hold | None:
-        """Store the cursors, and say which datasets the next run lacks."""
-        partial = [event for events in self._partial.values() for event in events]
-        partial += (event for each in self._waiting.values() for event in each.events if id(event) in self._returned)
-        partial.sort(key=_order)
-        if kept := _newest_that_fit(partial):
-            self._status["partialEvents"] = kept
-        if len(kept) < len(partial):
-            message = f"gave up {len(partial) - len(kept)} event(s) whose dates the other datasets never reached"
-            self._effects.notices.append(Notice("EventsDropped", message, warning=True))
-        if self._cursors:
-            self._status["datasetCursors"] = self._cursors
-        date = self._date_wanted or max(self._partial, default=None)
-        present = (
-            _datasets(self._partial.get(date, []))
-            if date
-            else {name for name, each in self._waiting.items() if each.events}
-        )
-        lacking = self._lacking(present)
-        return (
-            Hold("WaitingForDatasets", f"waiting for {lacking}" + (f" to reach {stamp(date)}" if date else ""))
-            if lacking
-            else None
-        )
 
     def _lacking(self, present: Collection[str]) -> str:
         lacking = [name for name in self._all if name not in present]
@@ -115,54 +96,102 @@ class Consuming:
             lacking.append(f"one of {', '.join(self._any)}" if len(self._any) > 1 else self._any[0])
         return " and ".join(lacking)
 
-    def _oldest(self, names: Collection[str]) -> str | None:
-        offering = [name for name in names if self._waiting[name].events]
-        return min(offering, key=lambda name: unstamp(self._waiting[name].events[0]["time"]), default=None)
+    def _dating_event(self, events: list[DatasetEvent]) -> DatasetEvent:
+        if self._mode == "Partition":
+            return next((event for event in reversed(events) if not is_whole_day(event)), events[-1])
+        if not self._keeps_step:
+            return events[-1]
+        newest = ([event for event in events if event["dataset"] == name][-_MOST_JUDGED:] for name in self._inputs)
+        return self._cadence(_in_order(chain(*newest))).dating_event()
 
-    def _pop(self, name: str) -> DatasetEvent:
-        uid, events = self._waiting[name]
-        event = events.popleft()
-        if id(event) not in self._returned:
-            self._cursors[uid] = event["sequence"]
-        return event
+    # Each and Batch
 
-    def _take_partition(self, logical: datetime | None) -> list[DatasetEvent]:
-        if logical in self._partial and logical and not self._lacking(_datasets(self._partial[logical])):
-            return self._partial.pop(logical)
-        while name := self._oldest(self._waiting):
-            event = self._pop(name)
-            if event["source"] == DROPPED and logical is None:
-                return [event]
+    def _select(self) -> tuple[list[DatasetEvent], dict[str, datetime]]:
+        """The events that decide on the next run, and for each Dataset that holds it up the date to reach."""
+        if self._mode == "Batch":
+            events = _in_order(chain(*(backlog.newest(_MOST_JUDGED) for backlog in self._inputs.values())))
+            return events, self._behind(events)
+        oldest = _in_order(chain(*(islice(self._inputs[name], 1) for name in self._any)))[:1]
+        queues = {name: iter(self._inputs[name]) for name in (*self._all, *_datasets(oldest))}
+        events = _in_order(map(next, queues.values()))
+        # A late or repeated event goes into the run of the next event of its Dataset.
+        for _ in range(_MOST_JUDGED):
+            behind = self._behind(events)
+            if not (more := [event for name in behind for event in islice(queues[name], 1)]):
+                return events, behind
+            events = _in_order((*events, *more))
+        return events, {}
+
+    def _behind(self, events: list[DatasetEvent]) -> dict[str, datetime]:
+        if not self._keeps_step:
+            return {}
+        cadence, present = self._cadence(events), _datasets(events)
+        behind = {name: date for name in self._inputs if name in present and (date := cadence.awaited(name))}
+        return behind if self._lacking(present - behind.keys()) else {}
+
+    def _cadence(self, events: list[DatasetEvent]) -> Cadence:
+        return Cadence(events, {name: backlog.dates for name, backlog in self._inputs.items()}, self._zone)
+
+    # Partition
+
+    def _choose_partition(self, logical: datetime | None) -> list[DatasetEvent]:
+        for name, backlog in self._inputs.items():
+            if summary := [event for event in backlog.copies if event["source"] == DROPPED]:
+                # It has no dates by which to meet the events of another Dataset.
+                if logical is None and not self._lacking({name}):
+                    return summary
+                backlog.remove(summary)
+        if logical and (events := self._complete([logical], self._unmatched_around(logical))):
+            return events
+        while event := self._examine_next():
             date = date_of(event, self._zone)
-            self._partial.setdefault(date, []).append(event)
-            if logical in (None, date) and not self._lacking(_datasets(self._partial[date])):
-                return self._partial.pop(date)
+            if logical and not self._partition(logical, [event]):
+                continue
+            nearby = self._unmatched_around(logical or date)
+            dates = [logical or date]
+            if not logical and is_whole_day(event):
+                timed = {date_of(each, self._zone) for each in nearby if not is_whole_day(each)}
+                dates = [*sorted(each for each in timed if self._partition(each, [event])), date]
+            if events := self._complete(dates, nearby):
+                return events
         self._date_wanted = logical
         return []
 
+    def _examine_next(self) -> DatasetEvent | None:
+        waiting = _in_order(filter(None, map(Backlog.unexamined, self._inputs.values())))
+        if not waiting:
+            return None
+        if self._examined >= _MOST_EXAMINED:
+            self._effects.wake(self._effects.now)
+            return None
+        self._examined += 1
+        self._inputs[waiting[0]["dataset"]].examined = waiting[0]["sequence"]
+        return waiting[0]
 
-def _waiting(workflow: StoredWorkflow, name: str, world: World) -> _Waiting:
-    dataset = world.dataset(name)
-    assert dataset, "a workflow that lacks a Dataset is not ready"
-    position, events = position_of(workflow, dataset), dataset.status.get("events", [])
-    waiting: deque[DatasetEvent] = deque({**event, "dataset": name} for event in events if event["sequence"] > position)
-    if waiting and waiting[0]["sequence"] > position + 1 and (dropped := dataset.status.get("dropped")):
-        waiting.appendleft(
-            {
-                "dataset": name,
-                "sequence": waiting[0]["sequence"] - 1,
-                "time": waiting[0]["time"],
-                "source": DROPPED,
-                "logicalDate": dropped["logicalDate"],
-                "intervalStart": dropped["start"],
-                "intervalEnd": dropped["end"],
-            }
-        )
-    return _Waiting(dataset.uid, waiting)
+    def _unmatched_around(self, date: datetime) -> list[DatasetEvent]:
+        day = date.astimezone(self._zone).date()
+        return [event for backlog in self._inputs.values() for event in backlog.unmatched_around(day)]
+
+    def _latest_unmatched(self) -> datetime | None:
+        events = chain(*map(Backlog.newest_unmatched, self._inputs.values()))
+        return max((date_of(event, self._zone) for event in events), default=None)
+
+    def _partition(self, date: datetime, events: list[DatasetEvent]) -> list[DatasetEvent]:
+        """Those that are about this date. As for a sensor, a bare date meets any time of its day."""
+        day = date.astimezone(self._zone).date().isoformat()
+        return [
+            event
+            for event in events
+            if (event["logicalDate"][:10] == day if is_whole_day(event) else date_of(event, self._zone) == date)
+        ]
+
+    def _complete(self, dates: list[datetime], events: list[DatasetEvent]) -> list[DatasetEvent]:
+        partitions = (self._partition(date, events) for date in dates)
+        return _in_order(next((each for each in partitions if not self._lacking(_datasets(each))), []))
 
 
-def _order(event: DatasetEvent) -> tuple[datetime, str, int]:
-    return unstamp(event["time"]), event["dataset"], event["sequence"]
+def _in_order(events: Iterable[DatasetEvent]) -> list[DatasetEvent]:
+    return sorted(events, key=lambda event: (unstamp(event["time"]), event["dataset"], event["sequence"]))
 
 
 def _datasets(events: list[DatasetEvent]) -> set[str]:

@@ -14,7 +14,7 @@ from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import unstamp
 from tidemill.engine import checks, params, template, work, written
-from tidemill.engine.dataset import date_of
+from tidemill.engine.event_dates import date_of
 from tidemill.engine.job import NO_INSTALLATION, Installation, JobKey, helper_manifest, job_manifest
 from tidemill.engine.launch import launch
 from tidemill.engine.memory import grow_memory

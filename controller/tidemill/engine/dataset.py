@@ -1,76 +1,65 @@
-"""A Dataset's status: taking in new events exactly once, and dropping those that everyone has."""
+"""A Dataset's status: taking in new events exactly once, and keeping them until every consumer has them."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import dropwhile
+from dataclasses import replace
+from datetime import datetime
 
 import orjson
 
 from tidemill.api.dataset import Announcement, DatasetEvent, DatasetSpec, DatasetStatus
 from tidemill.api.names import EVENT_PREFIX
-from tidemill.api.times import format_duration, has_offset, parse_time, stamp, unstamp
-from tidemill.engine.effects import Decision, Effects, Measure, Notice, RemoveAnnotations
-from tidemill.engine.links import workflow_links
+from tidemill.api.times import format_duration, has_offset, is_bare_date, parse_time, stamp, unstamp
+from tidemill.engine import event_log
+from tidemill.engine.adoption import restored_hold
+from tidemill.engine.effects import Decision, Effects, Notice, RemoveAnnotations
+from tidemill.engine.outlets import is_for
 from tidemill.engine.problems import Invalid, Problem, parse
 from tidemill.engine.records import StoredDataset, StoredWorkflow
-from tidemill.engine.status import Hold, carried, condition, find_condition, show, size_of
-from tidemill.engine.timetable import Interval
+from tidemill.engine.sequences import Sequences
+from tidemill.engine.status import Hold, carried, condition, find_condition, show, without
+from tidemill.engine.subscriptions import RESTORE_TIME, cursor_of, subscription
 from tidemill.engine.value_fields import MAX_EVENT_OUTPUT_BYTES, announced_output, fits_in_event
 from tidemill.engine.world import World
 
-ALWAYS_KEPT, MOST_KEPT = 100, 2000
-_MOST_EVENT_BYTES = 900_000
-# An event is kept while its sender still offers it, so this must leave room below the limits above.
-_MOST_UNACKNOWLEDGED = 500
-_KEPT = ("version", "updatedAt", "events", "dropped", "earlierDates", "datesForgottenBefore")
+_KEPT = (
+    *("version", "updatedAt", "events", "pages", "dropped", "restored"),
+    *("earlierDates", "datesForgottenBefore"),
+)
 
 
-def date_text(event: DatasetEvent) -> str:
-    return event["logicalDate"].removesuffix("Z") if event.get("wallTime") else event["logicalDate"]
+def arrivals(dataset: StoredDataset, world: World, now: datetime) -> list[DatasetEvent]:
+    """The events that the next pass will store."""
+    return [] if _hold(dataset) else event_log.unstored(dataset.status, _offered(dataset, [], world, now))
 
 
-def date_of(event: DatasetEvent, zone: tzinfo) -> datetime:
-    return parse_time(date_text(event), zone)
-
-
-def span_of(events: list[DatasetEvent], zone: tzinfo) -> Interval:
-    spans = [
-        (unstamp(event["intervalStart"]), unstamp(event["intervalEnd"]))
-        if "intervalEnd" in event
-        else (date_of(event, zone),) * 2
-        for event in events
-    ]
-    return Interval(min(span[0] for span in spans), max(span[1] for span in spans))
-
-
-def position_of(consumer: StoredWorkflow, dataset: StoredDataset) -> int:
-    """The sequence number of the last event that the consumer has taken, or that came before it did."""
-    since = dataset.status.get("subscriptions", {}).get(consumer.uid, dataset.status.get("version", 0))
-    return max(since, consumer.status.get("datasetCursors", {}).get(dataset.uid, 0))
-
-
-def subscription_hold(newcomer: StoredWorkflow, world: World) -> Hold | None:
-    """Once it has conditions, a Dataset that it names could have been added by an edit at any time."""
-    for link in workflow_links(newcomer.spec):
-        dataset = world.dataset(link.target) if link.relation == "consumes" else None
-        if dataset and not dataset.deleting and newcomer.uid not in dataset.status.get("subscriptions", ()):
-            return Hold("Subscribing", f'waiting for the Dataset "{dataset.name}" to list it as a consumer')
-    return None
-
-
-def advance_dataset(dataset: StoredDataset, world: World, now: datetime) -> Decision[DatasetStatus]:
+def advance_dataset(
+    dataset: StoredDataset, arrived: list[DatasetEvent], workflows_version: int, world: World, now: datetime
+) -> Decision[DatasetStatus]:
+    """`workflows_version` is the resourceVersion of the list of Workflows, read after `arrived` was."""
     stored, effects = dataset.status, Effects(now)
+    if hold := _hold(dataset):
+        held = DatasetStatus()
+        show(held, hold)
+        return Decision(held, effects)
     status = DatasetStatus(version=0) | carried(stored, _KEPT)
-    consumers = [workflow for workflow, _ in world.linked("consumes", dataset.name)]
+    if dataset.uid != (status["restored"]["uid"] if "restored" in status else dataset.first_uid):
+        status["restored"] = {
+            "uid": dataset.uid,
+            "version": status["version"],
+            "time": stamp(now.replace(microsecond=0)),
+        }
     if producers := sorted({workflow.name for workflow, _ in world.linked("produces", dataset.name)}):
         status["producers"] = producers
-    if consumers:
-        status["consumers"] = sorted(consumer.name for consumer in consumers)
-        status["subscriptions"] = {consumer.uid: _subscription(consumer, dataset, world) for consumer in consumers}
+    consumers = _subscribe(dataset, status, world, effects)
     problems: list[Problem] = []
-    offered = {event["key"]: event for event in (*_announced(dataset, problems, now), *_emitted(dataset, world))}
-    if _append(status, offered, effects):
-        _trim(status, set(offered), min((position_of(each, dataset) for each in consumers), default=status["version"]))
+    offered = _offered(dataset, problems, world, now)
+    if arrived:
+        event_log.append(status, arrived, workflows_version, effects)
+    updated = replace(dataset, status=status)
+    event_log.trim(updated, world.pages_of(dataset), offered, _wanted(updated, consumers), effects)
+    for consumer in consumers if "pages" in status else ():
+        # Asking has this pass repeated as the consumer takes events, so that pages are deleted.
+        world.workflow(consumer.name, with_status=True)
     if done := [
         key
         for event in status.get("events", ())
@@ -88,16 +77,34 @@ def advance_dataset(dataset: StoredDataset, world: World, now: datetime) -> Deci
     return Decision(status, effects)
 
 
-def _subscription(consumer: StoredWorkflow, dataset: StoredDataset, world: World) -> int:
-    """The watch of Workflows may be behind, so events may have been stored since this one came."""
-    stored = dataset.status
-    if consumer.uid in stored.get("subscriptions", ()):
-        return stored["subscriptions"][consumer.uid]
-    # Of those that an earlier process stored, only the times are left, and a creation's is in whole seconds.
-    surely_there = consumer.created + timedelta(seconds=1)
-    events = stored.get("events", ()) if consumer.generation == 1 or "conditions" not in consumer.status else ()
-    by_time = stored.get("version", 0) - sum(unstamp(event["time"]) >= surely_there for event in events)
-    return min(by_time, world.events_before(dataset, consumer))
+def _hold(dataset: StoredDataset) -> Hold | None:
+    return None if "version" in dataset.status else restored_hold(dataset)
+
+
+def _subscribe(dataset: StoredDataset, status: DatasetStatus, world: World, effects: Effects) -> list[StoredWorkflow]:
+    consumers = [workflow for workflow, _ in world.linked("consumes", dataset.name)]
+    earlier = dataset.status.get("subscriptions", {})
+    known = replace(dataset, status=status | DatasetStatus(subscriptions=earlier))
+    if consumers:
+        status["consumers"] = sorted(consumer.name for consumer in consumers)
+        status["subscriptions"] = {each.first_uid: subscription(each, known, world) for each in consumers}
+    absent = dict.fromkeys(earlier, stamp(effects.now + RESTORE_TIME)) | dataset.status.get("keptFor", {})
+    absent = without(absent, status.get("subscriptions", ()))
+    if kept_for := {uid: until for uid, until in absent.items() if not effects.reached(unstamp(until))}:
+        status["keptFor"] = kept_for
+    return consumers
+
+
+def _wanted(dataset: StoredDataset, consumers: list[StoredWorkflow]) -> Sequences:
+    """The events that some consumer has yet to take."""
+    if "keptFor" in dataset.status:
+        return Sequences.of([(1, dataset.status["version"])])
+    cursors = filter(None, (cursor_of(consumer, dataset) for consumer in consumers))
+    return Sequences.of(each for cursor in cursors for each in Sequences.parse(cursor["waiting"]).ranges)
+
+
+def _offered(dataset: StoredDataset, problems: list[Problem], world: World, now: datetime) -> dict[str, DatasetEvent]:
+    return {event["key"]: event for event in (*_announced(dataset, problems, now), *_emitted(dataset, world))}
 
 
 def _announced(dataset: StoredDataset, problems: list[Problem], now: datetime) -> list[DatasetEvent]:
@@ -121,7 +128,9 @@ def read_announcement(key: str, value: str, now: datetime) -> DatasetEvent:
     logical = parse_time(given.logical_date) if given.logical_date else now
     event: DatasetEvent = {"key": key, "source": "annotation", "logicalDate": stamp(logical)}
     if given.logical_date and not has_offset(given.logical_date):
-        event["wallTime"] = True
+        event["wallTime"], event["wholeDay"] = True, is_bare_date(given.logical_date)
+    if not given.logical_date:
+        event["undated"] = True
     if given.output is not None:
         output = announced_output(value)
         if not output or not fits_in_event(output):
@@ -132,50 +141,14 @@ def read_announcement(key: str, value: str, now: datetime) -> DatasetEvent:
 
 def _emitted(dataset: StoredDataset, world: World) -> Iterator[DatasetEvent]:
     runs = {run.uid: run for run, _ in world.linked("has an event for", dataset.name)}
-    events = [event for run in runs.values() for event in run.status["outbox"] if event["dataset"] == dataset.name]
-    for event in sorted(events, key=lambda event: unstamp(event["time"])):
-        yield carried(event, event.keys() - {"dataset"})
-
-
-def _append(status: DatasetStatus, offered: dict[str, DatasetEvent], effects: Effects) -> bool:
-    known = {event["key"] for event in status.get("events", ())}
-    # Events are dropped oldest first, so all that follow one which is still offered must stay with it.
-    held = sum(1 for _ in dropwhile(lambda event: event["key"] not in offered, status.get("events", ())))
-    room = max(0, _MOST_UNACKNOWLEDGED - held)
-    fresh = [event for key, event in offered.items() if key not in known][:room]
-    if not fresh:
-        return False
-    time, first = effects.stamped_now, status["version"] + 1
-    numbered: list[DatasetEvent] = [
-        {**event, "sequence": number, "time": time} for number, event in enumerate(fresh, first)
+    events = [
+        event
+        for run in runs.values()
+        for event in run.status["outbox"]
+        if event["dataset"] == dataset.name and is_for(dataset, event, run)
     ]
-    status["events"] = [*status.get("events", ()), *numbered]
-    status["version"], status["updatedAt"] = numbered[-1]["sequence"], time
-    effects.measures.append(Measure("dataset_events", len(fresh)))
-    return True
-
-
-def _trim(status: DatasetStatus, offered: set[str], taken_by_all: int) -> None:
-    events, size, cut = status["events"], size_of(status["events"]), 0
-    for event in events[:-ALWAYS_KEPT]:
-        crowded = len(events) - cut > MOST_KEPT or size > _MOST_EVENT_BYTES
-        if not crowded and (event["sequence"] > taken_by_all or event["key"] in offered):
-            break
-        size, cut = size - size_of(event), cut + 1
-    if taken_by_all + 1 >= events[0]["sequence"]:
-        status.pop("dropped", None)
-    if not cut:
-        return
-    status["events"] = events[cut:]
-    if lost := [event for event in events[:cut] if event["sequence"] > taken_by_all]:
-        start, end = span_of(lost, UTC)
-        if earlier := status.get("dropped"):
-            start, end = min(start, unstamp(earlier["start"])), max(end, unstamp(earlier["end"]))
-        status["dropped"] = {"start": stamp(start), "end": stamp(end), "logicalDate": lost[-1]["logicalDate"]}
-    dates = sorted({*status.get("earlierDates", ()), *map(date_text, events[:cut])})
-    status["earlierDates"] = dates[-MOST_KEPT:]
-    if len(dates) > MOST_KEPT:
-        status["datesForgottenBefore"] = stamp(parse_time(dates[-MOST_KEPT]))
+    for event in sorted(events, key=lambda event: unstamp(event["time"])):
+        yield without(event, ("dataset", "datasetUID", "waitingSince"))
 
 
 def _set_fresh(dataset: StoredDataset, spec: DatasetSpec, status: DatasetStatus, effects: Effects) -> None:

@@ -63,6 +63,17 @@ class CancelRun(NamedTuple):
     request: str
 
 
+class AdoptPage(NamedTuple):
+    """Make the Dataset the owner of a page that comes from a restore."""
+
+    name: str
+
+
+class DeletePage(NamedTuple):
+    name: str
+    uid: str
+
+
 class RemoveAnnotations(NamedTuple):
     names: list[str]
 
@@ -77,6 +88,8 @@ Action: TypeAlias = (
     | CreateRun
     | DeleteRun
     | CancelRun
+    | AdoptPage
+    | DeletePage
     | RemoveAnnotations
 )
 

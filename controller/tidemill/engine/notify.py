@@ -36,6 +36,7 @@ _WORDS: dict[Occasion, tuple[str, str]] = {
     "RunFailed": ("failed", "failure"),
     "RunSucceeded": ("succeeded", "success"),
     "RunLate": ("is late", "warning"),
+    "EventsDropped": ("were dropped", "failure"),
 }
 _SENDING = Settings.model_construct(
     retries=5,
@@ -70,7 +71,7 @@ def compose(
         event, task = happening.event, happening.task
         for position, rule in enumerate(rules):
             kind = names.digest(position, event)[:6]
-            if event not in rule.events or (
+            if not _asks_for(rule, event) or (
                 event in _ABOUT_TASKS and (told[kind] >= most or _ignores(rule, task, plan))
             ):
                 continue
@@ -84,6 +85,11 @@ def compose(
     return list(entries.values())
 
 
+def _asks_for(rule: NotifyRule, event: Occasion) -> bool:
+    """A dropped event is a run that will never come, so whoever hears of failed or late runs hears of it too."""
+    return event in rule.events or (event == "EventsDropped" and not {"RunFailed", "RunLate"}.isdisjoint(rule.events))
+
+
 def _ignores(rule: NotifyRule, task: str, plan: Plan) -> bool:
     return bool(rule.tasks) and not any(task in plan.members(name) for name in rule.tasks or ())
 
@@ -93,8 +99,8 @@ def _written(
 ) -> Notification:
     event, _, cause, task = happening
     workflow, run = (owner.spec["workflow"], owner.name) if "workflow" in owner.spec else (owner.name, "")
-    subject = f"task {task}" if event in _ABOUT_TASKS else "the run"
-    if event == "RunLate":
+    subject = f"task {task}" if event in _ABOUT_TASKS else "dataset events" if event == "EventsDropped" else "the run"
+    if event in ("RunLate", "EventsDropped"):
         command = f"why {run or f'workflow/{workflow}'}"
     else:
         command = f"logs {run} {task}" if task in plan.tasks and plan.tasks[task].has_pod else f"status {run}"

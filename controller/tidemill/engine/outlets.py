@@ -1,29 +1,46 @@
 """A run's dataset events. Each is stored with the success that causes it, and cleared once its Dataset has it."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from typing import cast
 
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.names import digest
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import unstamp
+from tidemill.engine.backlog import report_drop
+from tidemill.engine.effects import Effects
+from tidemill.engine.notify import Happening
 from tidemill.engine.plan import Plan
-from tidemill.engine.records import StoredRun
+from tidemill.engine.records import StoredDataset, StoredRun
 from tidemill.engine.status import carried
+from tidemill.engine.subscriptions import RESTORE_TIME, is_held
 from tidemill.engine.value_fields import OUTPUT_FIELDS, OutputFields, fits_in_event, has_output
 from tidemill.engine.world import World
+from tidemill.text import some
+
+# How long an event waits for a Dataset that is being replaced.
+_REPLACEMENT_TIME = timedelta(minutes=5)
 
 
-def emit(run: StoredRun, status: RunStatus, plan: Plan) -> None:
+def emit(run: StoredRun, status: RunStatus, plan: Plan, world: World) -> None:
     """Add an event for each outlet of each task that has just succeeded."""
     if plan.outlets and run.spec.get("emit", True) and (events := list(_new_events(run, status, plan))):
+        for event in events:
+            if dataset := world.dataset(event["dataset"], with_status=False):
+                event["datasetUID"] = dataset.first_uid
         status["outbox"] = [*status.get("outbox", ()), *events]
+
+
+def _success(state: TaskStatus) -> object:
+    return (state.get("attempt"), state.get("finishedAt")) if state.get("phase") == "Succeeded" else None
 
 
 def _new_events(run: StoredRun, status: RunStatus, plan: Plan) -> Iterator[DatasetEvent]:
     for name, task in plan.tasks.items():
         state = status["tasks"].get(name, {}) if task.outlets else {}
-        if state.get("phase") != "Succeeded" or state is run.status.get("tasks", {}).get(name):
+        if not _success(state) or _success(state) == _success(run.status.get("tasks", {}).get(name, {})):
             continue
         # As in Airflow: a task that is only marked has produced nothing.
         if all(each.get("reason") == "Marked" for each in state.get("instances", {name: state}).values()):
@@ -50,13 +67,44 @@ def _output_is_too_large(state: TaskStatus) -> bool:
     return any(has_output(each) or "outputStored" in each for each in (state, *state.get("instances", {}).values()))
 
 
-def clear_delivered(status: RunStatus, world: World) -> None:
+def is_for(dataset: StoredDataset, event: DatasetEvent, run: StoredRun) -> bool:
+    """A Dataset that is made anew takes no event that an earlier one of its name may have had, and no old one."""
+    if event.get("datasetUID", dataset.first_uid) != dataset.first_uid:
+        # The cache may have shown the earlier Dataset although this one existed.
+        return dataset.created <= unstamp(event["time"])
+    return "datasetUID" in event or dataset.created <= _deadline(event, run)
+
+
+def _deadline(event: DatasetEvent, run: StoredRun) -> datetime:
+    if run.uid != run.first_uid:
+        return unstamp(event.get("waitingSince", event["time"])) + RESTORE_TIME
+    return unstamp(event["time"]) + _REPLACEMENT_TIME
+
+
+def clear_outbox(run: StoredRun, status: RunStatus, world: World, effects: Effects) -> list[Happening]:
+    """Remove the events that their Datasets have stored, and report those whose Datasets are gone."""
     outbox = status.pop("outbox", [])
+    datasets = {name: world.dataset(name) for name in dict.fromkeys(event["dataset"] for event in outbox)}
     stored = {
         (name, event["key"])
-        for name in dict.fromkeys(event["dataset"] for event in outbox)
-        if (dataset := world.dataset(name))
+        for name, dataset in datasets.items()
+        if dataset
         for event in dataset.status.get("events", ())
     }
-    if left := [event for event in outbox if (event["dataset"], event["key"]) not in stored]:
-        status["outbox"] = left
+    lost: list[str] = []
+    for event in outbox:
+        dataset = datasets[event["dataset"]]
+        if (event["dataset"], event["key"]) in stored:
+            continue
+        if run.uid != run.first_uid:
+            # A backup may be days old when it is restored, and its Datasets may come after its runs.
+            event = {"waitingSince": effects.stamped_now, **event}
+        # A Dataset that is held may yet get its status from a restore.
+        if (dataset and (is_held(dataset) or is_for(dataset, event, run))) or not effects.reached(
+            _deadline(event, run)
+        ):
+            status.setdefault("outbox", []).append(event)
+        else:
+            lost.append(event["dataset"])
+    cause = f"dropped {len(lost):,} event(s) for a Dataset that was deleted: {some(sorted(set(lost)))}"
+    return [report_drop(len(lost), cause, effects)] if lost else []

@@ -29,7 +29,7 @@ from tidemill.engine.verdict import in_phase
 from tidemill.engine.walk import Walk
 from tidemill.engine.world import World
 
-_DECISIVE = ("phase", "reason", "stopping", "requests", "pools", "lateSince", "outbox")
+_DECISIVE = ("phase", "reason", "stopping", "requests", "pools", "lateSince")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class _Pass:
         run, status, world, effects = self._run, self._status, self._world, self._effects
         if until := status.pop("lateCreateUntil", None):
             effects.late_create_until = unstamp(until)
-        outlets.clear_delivered(status, world)
+        self._happenings += outlets.clear_outbox(run, status, world, effects)
         handle_requests(run, status, self._plan, world, effects)
         if isinstance(self._loaded.plan, Invalid) and "revision" in status and status["phase"] not in FINISHED:
             self._finish("Failed", "DefinitionLost", str(self._loaded.plan))
@@ -155,7 +155,7 @@ class _Pass:
             return
         walk = Walk(self._scene(plan))
         walk.advance()
-        outlets.emit(self._run, status, plan)
+        outlets.emit(self._run, status, plan, self._world)
         self._tasks_decided = walk.decided
         unfinished = [state for state in status["tasks"].values() if state["phase"] not in FINISHED]
         finished = len(status["tasks"]) - len(unfinished)

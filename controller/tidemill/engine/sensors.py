@@ -7,7 +7,7 @@ from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, is_bare_date, parse_time, stamp, unstamp
 from tidemill.engine import template
 from tidemill.engine.context import Unit, waiting_budget
-from tidemill.engine.dataset import date_text
+from tidemill.engine.event_dates import date_text
 from tidemill.engine.history import FORGOTTEN, INSTANT
 from tidemill.engine.scene import Scene
 from tidemill.engine.status import Hold

@@ -2,8 +2,8 @@
 
 from tidemill.api import names
 from tidemill.api.run import FINISHED, PendingRun
-from tidemill.api.times import unstamp
 from tidemill.api.workflow import WorkflowStatus
+from tidemill.engine.backlog import Backlogs
 from tidemill.engine.consuming import MOST_EVENT_BYTES, Consuming
 from tidemill.engine.effects import Effects
 from tidemill.engine.plan import Plan
@@ -28,6 +28,7 @@ def trigger_runs(
     status: WorkflowStatus,
     plan: Plan,
     outbox: list[PendingRun],
+    backlogs: Backlogs,
     world: World,
     effects: Effects,
 ) -> list[Interval]:
@@ -46,7 +47,7 @@ def trigger_runs(
         show(status, Hold("Replacing", f"waiting for the garbage collector to delete {earlier}"))
         return []
     consuming = (
-        Consuming(workflow, status, plan, schedule.datasets, world, effects) if schedule and schedule.datasets else None
+        Consuming(workflow, plan, schedule.datasets, backlogs, effects) if schedule and schedule.datasets else None
     )
     gated = bool(schedule and schedule.combine == "And")
     places = limit - sum(map(_takes_room, world.runs_of(workflow.name)))
@@ -55,20 +56,17 @@ def trigger_runs(
         return max(0, min(places, _LONGEST_OUTBOX) - len(outbox)) if size_of(outbox) < MOST_EVENT_BYTES else 0
 
     def has_events(run: PendingRun) -> bool:
-        events = consuming.take(unstamp(run["spec"]["logicalDate"])) if consuming and gated else []
-        if consuming and events:
-            consuming.with_events(run, events)
-        return bool(events) or not gated
+        return consuming.supply(run) if consuming and gated else True
 
     if ticking:
         # One at a time where each brings events, so that `room` sees their size.
         outbox += ticking.take(min(room(), 1) if gated else room(), has_events)
-    while consuming and not gated and room() and (events := consuming.take()):
-        outbox.append(consuming.run_for(events))
-    lacking, overdue = consuming.finish() if consuming else None, bool(ticking and ticking.overdue)
+    while consuming and not gated and room() and (run := consuming.next_run()):
+        outbox.append(run)
+    lacking, overdue = consuming.hold() if consuming else None, bool(ticking and ticking.overdue)
     if places <= len(outbox) and (overdue or (consuming and not gated and not lacking)):
         show(status, Hold("MaxActiveRuns", f"a run is due, and the workflow has its maxActiveRuns of {limit}"))
-    elif overdue or not ticking:
+    elif overdue or not ticking or backlogs.hold:
         show(status, lacking)
     return ticking.missed if ticking else []
 

@@ -9,7 +9,7 @@ from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine import notify, outbox, retention
 from tidemill.engine.adoption import restored_hold
 from tidemill.engine.attempt import wind_up
-from tidemill.engine.dataset import subscription_hold
+from tidemill.engine.backlog import Backlogs
 from tidemill.engine.effects import Decision, DeleteJob, DeleteRun, Effects, Notice
 from tidemill.engine.history import History, receipt, receipts, unfinished_names
 from tidemill.engine.last_run import note_last_run
@@ -20,6 +20,7 @@ from tidemill.engine.readiness import fault_of
 from tidemill.engine.records import StoredRun, StoredWorkflow
 from tidemill.engine.schedule import timetable
 from tidemill.engine.status import Hold, carried, clip, condition, find_condition, show
+from tidemill.engine.subscriptions import subscription_hold
 from tidemill.engine.timetable import Interval
 from tidemill.engine.triggers import trigger_runs
 from tidemill.engine.world import World
@@ -34,8 +35,6 @@ _KEPT = (
     "releasedAt",
     "scheduledSince",
     "scheduleEnd",
-    "datasetCursors",
-    "partialEvents",
     "ledger",
     "lastRun",
     "lastResult",
@@ -58,6 +57,7 @@ class _Pass:
         self._missed: list[Interval] = []
         self._skipped: list[Interval] = []
         self._urgent = False
+        self._backlogs = Backlogs(workflow, effects)
 
     def decide(self) -> Decision[WorkflowStatus]:
         status, stored = self._status, self._stored
@@ -67,17 +67,21 @@ class _Pass:
         status["observedGeneration"] = self._workflow.generation
         plan = self._world.definition(self._workflow).plan
         fault = self._fault()
+        self._backlogs.follow(self._world)
         if isinstance(plan, Plan):
             if not fault:
-                self._missed = trigger_runs(self._workflow, status, plan, self._pending, self._world, self._effects)
+                self._missed = trigger_runs(
+                    self._workflow, status, plan, self._pending, self._backlogs, self._world, self._effects
+                )
             self._keep_history(plan)
             self._show_warnings(plan)
+        self._backlogs.store(status)
         self._set_ready(fault)
         if self._pending:
             status["outbox"] = self._pending
             if hold := outbox.deliver(self._pending, self._workflow, self._workflow, self._world, self._effects):
                 show(status, hold)
-        self._report_lateness(plan, fault)
+        self._notify(plan, fault)
         self._summarise_runs()
         decided = any(status.get(key) != stored.get(key) for key in {*status, *stored} if key not in _COSMETIC)
         return Decision(status, self._effects, cosmetic=not decided and not self._urgent)
@@ -142,13 +146,15 @@ class _Pass:
             remembered = dict.fromkeys((*self._status.get("pruned", "").split(), digest(run.name)))
             self._status["pruned"] = " ".join(list(remembered)[-_PRUNED_REMEMBERED:])
 
-    def _report_lateness(self, plan: Plan | Invalid, fault: Hold | None) -> None:
+    def _notify(self, plan: Plan | Invalid, fault: Hold | None) -> None:
         workflow, status, world, effects = self._workflow, self._status, self._world, self._effects
         entries = self._stored.get("notifications", [])
         if fault and "nextRunAt" in self._stored:
             status["nextRunAt"] = self._stored["nextRunAt"]
         if isinstance(plan, Plan) and plan.spec.alert_after:
             entries = notify.compose(workflow, plan, self._lateness(plan, plan.spec.alert_after), entries, {})
+        if isinstance(plan, Plan) and self._backlogs.drops:
+            entries = notify.compose(workflow, plan, self._backlogs.drops, entries, {})
         if not entries:
             return
         status["notifications"] = list(notify.send(workflow, entries[-_NOTIFICATIONS_KEPT:], world, effects))

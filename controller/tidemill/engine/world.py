@@ -1,11 +1,12 @@
 """What a pass may ask about its namespace. The operator answers from its cache."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from tidemill.api.backfill import BackfillStatus
 from tidemill.api.pool import PoolStatus
 from tidemill.engine.admission import Lot, Rank
+from tidemill.engine.event_pages import Page
 from tidemill.engine.job import Installation
 from tidemill.engine.links import Relation
 from tidemill.engine.observed import Job, Refusal, Sighting
@@ -38,8 +39,11 @@ class World(Protocol):
     def linked(self, relation: Relation, target: str) -> Sequence[tuple[Stored[Any], str]]:
         """The objects that link to `target`, each with its link's detail."""
 
-    def events_before(self, dataset: StoredDataset, consumer: StoredWorkflow) -> int:
-        """How many events the Dataset had when the consumer first named it. It may be too high after a restart."""
+    def consumer_since(self, dataset: StoredDataset, consumer: StoredWorkflow) -> int:
+        """The consumer's resourceVersion when it was first seen to name the Dataset."""
+
+    def pages_of(self, dataset: StoredDataset) -> Mapping[str, Page]:
+        """The pages that bear the Dataset's label, by name."""
 
     def workflow(self, name: str, *, with_status: bool = False) -> StoredWorkflow | None:
         """Changes to its status alone count only if asked for."""

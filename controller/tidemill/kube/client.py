@@ -59,6 +59,11 @@ class Client:
         page = await self._request("GET", kind.path(namespace), {"limit": "1"})
         return str(page["metadata"]["resourceVersion"])
 
+    async def list_version(self, kind: Kind, namespace: str) -> int:
+        """A resourceVersion that no object of the kind exceeds now, and that every later write to one will."""
+        page = await self._request("GET", kind.path(namespace), {"fieldSelector": "metadata.name=-"})
+        return int(page["metadata"]["resourceVersion"])
+
     async def create(self, kind: Kind, namespace: str, body: Json) -> Json:
         typed = {"apiVersion": kind.api_version, "kind": kind.name, **body}
         if kind is REVISION and "data" in body:

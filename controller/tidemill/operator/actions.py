@@ -75,6 +75,13 @@ class Actions:
                 case effects.CancelRun(run, request):
                     cancel = {"action": "Cancel", "after": list(run.request_arrivals)}
                     await self.patch(run, {"spec": {"requests": {request: cancel}}})
+                case effects.AdoptPage(name):
+                    patch = {"metadata": {"ownerReferences": [owner.owner_reference()]}}
+                    page = await self._client.merge(kinds.REVISION, owner.namespace, name, patch)
+                    self._cache.put(kinds.REVISION, page)
+                case effects.DeletePage(name, uid):
+                    await self._client.delete(kinds.REVISION, owner.namespace, name, uid=uid)
+                    self._cache.delete(kinds.REVISION, uid)
                 case effects.RemoveAnnotations(keys):
                     await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
                 case _:

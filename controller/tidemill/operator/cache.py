@@ -11,6 +11,7 @@ from tidemill.engine import observed
 from tidemill.engine.job import NAME_SHAPE
 from tidemill.engine.records import Stored
 from tidemill.operator.job_index import JobIndex
+from tidemill.operator.page_index import PageIndex, Topic
 from tidemill.operator.queue import Key
 
 RESOURCES = (kinds.WORKFLOW, kinds.RUN, kinds.DATASET, kinds.POOL, kinds.BACKFILL)
@@ -38,9 +39,12 @@ class Cache:
     """It never moves backwards: an older version, or anything about an object already deleted, is ignored."""
 
     def __init__(
-        self, on_resource: Callable[[Record | None, Record | None], None], on_job: Callable[[str], None]
+        self,
+        on_resource: Callable[[Record | None, Record | None], None],
+        on_job: Callable[[str], None],
+        on_page: Callable[[Topic], None] = lambda _: None,
     ) -> None:
-        self._on_resource, self._on_job = on_resource, on_job
+        self._on_resource, self._on_job, self._on_page = on_resource, on_job, on_page
         self._entries: dict[Kind, dict[str, _Entry]] = {kind: {} for kind in WATCHED}
         self._deleted: OrderedDict[str, None] = OrderedDict()
         self._named: dict[Key, Record] = {}
@@ -49,6 +53,7 @@ class Cache:
         self._revision_owners: dict[str, str] = {}
         self.by_uid: dict[str, Record] = {}
         self.jobs = JobIndex()
+        self.pages = PageIndex()
 
     def get(self, key: Key) -> Record | None:
         return self._named.get(key)
@@ -85,6 +90,8 @@ class Cache:
                     _discard(self._revisions, self._revision_owners[uid], uid)
                 owner = self._revision_owners[uid] = observed.controller_uid(metadata)
                 self._revisions.setdefault(owner, {})[uid] = metadata["name"]
+                if topic := self.pages.put(body):
+                    self._on_page(topic)
             case _:
                 self._put_resource(Stored.of(kind, body))
 
@@ -106,6 +113,8 @@ class Cache:
                 self.jobs.delete_warning(uid)
             case kinds.REVISION:
                 _discard(self._revisions, self._revision_owners.pop(uid), uid)
+                if topic := self.pages.delete(uid):
+                    self._on_page(topic)
             case _:
                 self._delete_resource(uid)
 

@@ -15,7 +15,6 @@ from tidemill.operator.actions import Actions
 from tidemill.operator.allocation import Allocation
 from tidemill.operator.cache import Cache, Record, key_of
 from tidemill.operator.definitions import Definitions, StillCompiling
-from tidemill.operator.event_order import EventOrder
 from tidemill.operator.events import Events
 from tidemill.operator.interests import Interests
 from tidemill.operator.link_index import LinkIndex
@@ -43,11 +42,10 @@ class Controller:
     def __init__(self, client: Client, clock: Clock, metrics: Metrics, options: Options = _DEFAULTS) -> None:
         self._clock, self._metrics, self._options = clock, metrics, options
         self.queue = WorkQueue(clock)
-        self.cache = Cache(self._resource_changed, self._job_changed)
         self._interests = Interests(self.queue)
+        self.cache = Cache(self._resource_changed, self._job_changed, self._interests.changed)
         self._allocation = Allocation(self.cache, self.queue, self._interests)
         self._links = LinkIndex()
-        self._event_order = EventOrder()
         self._probes = ProbeLimiter(options.checks_per_second, self.queue, clock)
         slicer = Slicer(options.timer)
         self._definitions = Definitions(client, self.cache, slicer)
@@ -105,8 +103,6 @@ class Controller:
         self.queue.add(key_of(stored))
         for topic in (*topics_of(old, new), *self._links.update(old, new)):
             self._interests.changed(topic)
-        if old and old.kind is kinds.DATASET:
-            self._event_order.update(old, new)
         if stored.kind is kinds.RUN and new and not new.deleting:
             self._allocation.run_changed(new)
         elif stored.kind is kinds.RUN:
@@ -197,7 +193,6 @@ class Controller:
             self._definitions,
             self._interests,
             self._links,
-            self._event_order,
             self._allocation.allocator,
             self._probes,
             self._options.installation,

@@ -10,7 +10,7 @@ from tidemill.api.run import FINISHED
 from tidemill.engine.admission import Lot, claims_of
 from tidemill.engine.adoption import adoption_patch, is_left_behind, revision_owners
 from tidemill.engine.backfill import advance_backfill
-from tidemill.engine.dataset import advance_dataset
+from tidemill.engine.dataset import advance_dataset, arrivals
 from tidemill.engine.effects import CreateJob, Decision, Effects
 from tidemill.engine.records import StoredRun, StoredWorkflow
 from tidemill.engine.run import Loaded, advance_run, needs_plan
@@ -47,8 +47,7 @@ class Reconcilers:
             case kinds.WORKFLOW:
                 return await self._workflow(stored, view)
             case kinds.DATASET:
-                decision = await self._decide(stored, lambda: advance_dataset(stored, view, self.clock()))
-                return Outcome(wrote=await self.recorder.apply(stored, decision))
+                return await self._dataset(stored, view)
             case kinds.POOL:
                 return await self._pool(stored, view)
             case kinds.BACKFILL:
@@ -82,6 +81,18 @@ class Reconcilers:
         wrote = await self.recorder.apply(workflow, decision)
         await self.definitions.collect(workflow)
         return Outcome(pacing.size_of_workflow(len(view.runs_of(workflow.name))), wrote)
+
+    async def _dataset(self, dataset: Record, view: View) -> Outcome:
+        if patch := adoption_patch(dataset):
+            await self.actions.patch(dataset, patch)
+            return Outcome()
+        # Read after the events were sent, this is at least the version of every consumer that came before them.
+        arrived = arrivals(dataset, view, self.clock())
+        version = await self.client.list_version(kinds.WORKFLOW, dataset.namespace) if arrived else 0
+        decision = await self._decide(dataset, lambda: advance_dataset(dataset, arrived, version, view, self.clock()))
+        for page in decision.effects.values.values():
+            self.cache.put(kinds.REVISION, await self.client.ensure(kinds.REVISION, dataset.namespace, page))
+        return Outcome(wrote=await self.recorder.apply(dataset, decision))
 
     async def _pool(self, pool: Record, view: View) -> Outcome:
         lot = Lot("pool", pool.namespace, pool.name)

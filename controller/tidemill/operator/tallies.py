@@ -43,6 +43,9 @@ _FAMILIES = {
     "notifications": _counter(
         "notifications_total", "Attempts to send a notification.", "result", "Succeeded", "Retrying", "Failed"
     ),
+    "events_dropped": _counter(
+        "events_dropped_total", "Dataset events that it sent or awaited, and that were dropped."
+    ),
     "dataset_events": _counter("dataset_events_total", "Events stored.")._replace(kind=kinds.DATASET),
     "run_duration": _histogram("run_duration_seconds", "From a run's start to its end."),
     "task_duration": _histogram("task_duration_seconds", "From an attempt's start to its end."),

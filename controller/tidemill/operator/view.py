@@ -1,12 +1,14 @@
 """The engine's view of one namespace, for one pass."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tidemill.api import kinds
 from tidemill.api.kinds import Kind
+from tidemill.api.names import label_value
 from tidemill.engine.admission import Allocator, Claims, Lot, Rank
 from tidemill.engine.adoption import is_left_behind
+from tidemill.engine.event_pages import Page
 from tidemill.engine.job import Installation
 from tidemill.engine.links import Relation
 from tidemill.engine.observed import Job, Refusal, Sighting
@@ -14,9 +16,9 @@ from tidemill.engine.records import StoredRun, StoredWorkflow
 from tidemill.engine.world import Definition
 from tidemill.operator.cache import Cache, Record, family_of, key_of
 from tidemill.operator.definitions import Definitions
-from tidemill.operator.event_order import EventOrder
 from tidemill.operator.interests import Interests
 from tidemill.operator.link_index import LinkIndex
+from tidemill.operator.page_index import pages_topic
 from tidemill.operator.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Key
 
@@ -50,7 +52,6 @@ class View:
     definitions: Definitions
     interests: Interests
     links: LinkIndex
-    event_order: EventOrder
     allocator: Allocator
     probes: ProbeLimiter
     installation: Installation
@@ -92,9 +93,13 @@ class View:
         self.interests.note(self.reader, topic)
         return [(self.cache.by_uid[uid], detail) for uid, detail in self.links.sources(topic)]
 
-    def events_before(self, dataset: Record, consumer: Record) -> int:
-        since = self.links.since(("consumes", dataset.namespace, dataset.name), consumer.uid)
-        return self.event_order.count_at(dataset, since)
+    def consumer_since(self, dataset: Record, consumer: Record) -> int:
+        return self.links.since(("consumes", dataset.namespace, dataset.name), consumer.uid)
+
+    def pages_of(self, dataset: Record) -> Mapping[str, Page]:
+        topic = pages_topic(dataset.namespace, label_value(dataset.name))
+        self.interests.note(self.reader, topic)
+        return self.cache.pages.get(topic)
 
     def pool(self, name: str) -> Record | None:
         return self._get(kinds.POOL, name, with_status=False)

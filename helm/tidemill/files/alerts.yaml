@@ -81,6 +81,19 @@ groups:
           description: "Run: kubectl describe twf {{ $labels.workflow }} -n {{ $labels.namespace }}"
           runbook: docs/runbook.md#tidemillintervalsskipped
 
+      - alert: TidemillEventsDropped
+        expr: |
+          sum by (namespace, workflow) (
+            increase(tidemill_events_dropped_total[15m]) > 0
+            or max_over_time(tidemill_events_dropped_total[15m]) > 0
+              unless last_over_time(tidemill_events_dropped_total[1h] offset 15m)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: Dataset events of {{ $labels.namespace }}/{{ $labels.workflow }} were dropped.
+          description: "Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=EventsDropped"
+          runbook: docs/runbook.md#tidemilleventsdropped
+
       - alert: TidemillDatasetStale
         expr: max by (namespace, dataset) (last_over_time(tidemill_dataset_fresh[3m])) == 0
         for: 5m

@@ -169,6 +169,32 @@ tests:
         eval_time: 50m
         exp_samples: []
 
+  - name: EventsDropped sees the first time, even if that was before a new leader's first scrape
+    interval: 1m
+    input_series:
+      - series: tidemill_events_dropped_total{namespace="n",workflow="first",instance="a"}
+        values: 0x4 1x60
+      - series: tidemill_events_dropped_total{namespace="n",workflow="fine",instance="a"}
+        values: 0x60
+      - series: tidemill_events_dropped_total{namespace="n",workflow="unseen",instance="b"}
+        values: _x30 1x30
+    promql_expr_test:
+      - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{workflow="first"}', value: 1}]
+      - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
+        eval_time: 25m
+        exp_samples: []
+      - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
+        eval_time: 31m
+        exp_samples: [{labels: '{workflow="unseen"}', value: 1}]
+      - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+
   - name: NotificationsFailing sees the first time, even if that was before a new leader's first scrape
     interval: 1m
     input_series:
