@@ -2221,6 +2221,9 @@ spec:
                       type: string
                     description: '`START/END` for each unfinished run, by a digest of its name, so that its deletion is noticed.'
                 description: The results of finished runs, which outlive their pruning.
+              lateCreateUntil:
+                type: string
+                description: Until when a request to create a run, which got no reply, may still arrive. No run is pruned before then.
               pruned:
                 type: string
                 description: Digests of the names of the last pruned runs, so that none of them runs again.

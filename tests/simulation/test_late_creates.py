@@ -1,4 +1,4 @@
-"""A request to create a Job that gets no reply, and arrives later."""
+"""A request to create a Job or a run that gets no reply, and arrives later."""
 
 from dataclasses import replace
 
@@ -12,12 +12,12 @@ from tidemill.api import kinds
 from tidemill.kube.errors import Unreachable
 
 
-def delay_first_create(monkeypatch, sim, seconds):
+def delay_first_create(monkeypatch, sim, seconds, kind=kinds.JOB):
     """Returns a list that holds the call once it has been sent."""
     answer, sent = Link._answer_with_faults, []
 
     def late(link, call):
-        if sent or (call.verb, call.kind) != ("create", kinds.JOB):
+        if sent or (call.verb, call.kind) != ("create", kind):
             return answer(link, call)
         sent.append(call)
         sim.loop.call_later(seconds, link._answer, call)
@@ -72,6 +72,34 @@ def test_tidying_up_does_not_let_a_late_create_run_the_task_again(monkeypatch, h
         sim.run_for(120)
 
         assert (len(sim.history(kinds.JOB)), len(sim.containers), sim.objects(kinds.JOB)) == (1, 1, [])
+
+
+def test_a_late_create_does_not_bring_back_a_pruned_run(monkeypatch):
+    with Simulation() as sim:
+        sent = delay_first_create(monkeypatch, sim, 50, kinds.RUN)
+        sim.workflow("w", [task("a")], schedule={"every": "1h"}, history={"succeeded": 0})
+        sim.run_until(lambda: sent)
+        sim.run_for(200)
+
+        assert (len(sim.history(kinds.RUN)), len(sim.containers), sim.objects(kinds.RUN)) == (1, 1, [])
+
+
+@pytest.mark.parametrize("kind", [kinds.JOB, kinds.RUN], ids=lambda kind: kind.name)
+def test_creates_that_keep_failing_back_off(monkeypatch, kind):
+    answer, tries = Link._answer_with_faults, []
+
+    def lose(link, call):
+        if (call.verb, call.kind) != ("create", kind):
+            return answer(link, call)
+        tries.append(call)
+        return Unreachable("the connection was reset")
+
+    monkeypatch.setattr(Link, "_answer_with_faults", lose)
+    with Simulation() as sim:
+        sim.workflow("w", [task("a")], schedule={"every": "1h"})
+        sim.run_for(3600 + 60)
+
+    assert 3 < len(tries) < 40
 
 
 def test_a_read_from_before_the_job_existed_does_not_count_its_pod_as_gone(monkeypatch):

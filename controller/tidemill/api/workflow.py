@@ -266,6 +266,8 @@ class WorkflowStatus(TypedDict, total=False):
     """Copies of a few waiting events: those of incomplete partitions, and one in place of any that were dropped."""
     ledger: Ledger
     """The results of finished runs, which outlive their pruning."""
+    lateCreateUntil: str
+    """Until when a request to create a run, which got no reply, may still arrive. No run is pruned before then."""
     pruned: str
     """Digests of the names of the last pruned runs, so that none of them runs again."""
     outbox: list[PendingRun]

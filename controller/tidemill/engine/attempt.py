@@ -9,7 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.task import Settings
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, stamp, unstamp
-from tidemill.engine.effects import CheckEviction, CreateJob, Effects, ReadLog, StopPod, Verify
+from tidemill.engine.effects import REQUEST_TIMEOUT, CheckEviction, CreateJob, Effects, ReadLog, StopPod, Verify
 from tidemill.engine.observed import Exit, Pod, Refusal, Sighting, is_quota
 from tidemill.engine.outputs import log_lines_needed, read_output
 from tidemill.engine.records import Stored
@@ -19,8 +19,6 @@ from tidemill.engine.verdict import MAX_DISRUPTIONS, Verdict
 from tidemill.engine.world import World
 
 ACTIVE = ("Starting", "Running")
-# The API server gives up on a request after this long.
-_REQUEST_TIMEOUT = timedelta(seconds=60)
 _LOG_LINES = 20
 _BROKEN_PIPE = (
     ": a broken pipe. Under pipefail, a pipeline fails if a command such as head stops reading early."
@@ -167,10 +165,10 @@ class Attempt:
             in_doubt = self.state.get("startingSince") != self.effects.stamped_now and not self.seen.refusal
             if not stopping and (self.seen.verified or not in_doubt):
                 if in_doubt:
-                    self.effects.late_create_until = self.effects.now + _REQUEST_TIMEOUT
+                    self.effects.repeat_create()
                 return self._uncreated(self.seen.refusal)
             if stopping and in_doubt and self._create_may_arrive():
-                show(self.state, Hold("Stopping", "waiting up to a minute, in case its Job is still being created"))
+                show(self.state, Hold("Stopping", "waiting about a minute, in case its Job is still being created"))
                 return self.state
         if job and not job.gone and not job.result and "startedAt" not in self.state:
             suspended = Hold("Suspended", "the Job is suspended, as in a Kueue queue", excused=True)
@@ -198,7 +196,7 @@ class Attempt:
     def _create_may_arrive(self) -> bool:
         first = self.state.get("startingSince")
         return self.effects.create_may_arrive() or bool(
-            first and not self.effects.reached(unstamp(first) + _REQUEST_TIMEOUT)
+            first and not self.effects.reached(unstamp(first) + REQUEST_TIMEOUT)
         )
 
     def _verify(self, *, had_pod: bool) -> TaskStatus:

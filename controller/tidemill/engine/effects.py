@@ -1,7 +1,7 @@
 """What a pass asks of the world. Actions are carried out only after its status has been stored."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -12,6 +12,11 @@ from tidemill.engine.observed import Job, Pod
 from tidemill.engine.records import StoredRun
 
 S = TypeVar("S")
+
+# The API server gives up on a request after this long.
+REQUEST_TIMEOUT = timedelta(seconds=60)
+# A status that changed at every repeat would bring the next pass at once, and so defeat the back-off.
+_LATE_CREATE_MARGIN = timedelta(seconds=10)
 
 
 class CreateJob(NamedTuple):
@@ -124,7 +129,7 @@ class Effects:
     values: dict[str, Json] = field(default_factory=dict)
     """Objects that the new status names, and so must be stored before it."""
     late_create_until: datetime | None = None
-    """Until when a request to create one of the owner's Jobs, which got no reply, may still arrive."""
+    """Until when a request to create one of the owner's Jobs or runs, which got no reply, may still arrive."""
     wake_at: datetime | None = None
     probes_started: int = 0
     probes_waiting: int = 0
@@ -141,6 +146,11 @@ class Effects:
         if spent := work.meter().spent:
             self.wake(self.now)
         return spent
+
+    def repeat_create(self) -> None:
+        """Note that an earlier request for the same object may still be on its way."""
+        if self.late_create_until is None or self.late_create_until < self.now + REQUEST_TIMEOUT:
+            self.late_create_until = self.now + REQUEST_TIMEOUT + _LATE_CREATE_MARGIN
 
     def create_may_arrive(self) -> bool:
         return self.late_create_until is not None and not self.reached(self.late_create_until)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from tidemill.api.names import digest
 from tidemill.api.run import FINISHED
+from tidemill.api.times import stamp, unstamp
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine import notify, outbox, retention
 from tidemill.engine.adoption import restored_hold
@@ -68,6 +69,7 @@ class _Pass:
         plan = self._world.definition(self._workflow).plan
         fault = self._fault()
         self._backlogs.follow(self._world)
+        self._expect_late_creates()
         if isinstance(plan, Plan):
             if not fault:
                 self._missed = trigger_runs(
@@ -85,6 +87,15 @@ class _Pass:
         self._summarise_runs()
         decided = any(status.get(key) != stored.get(key) for key in {*status, *stored} if key not in _COSMETIC)
         return Decision(status, self._effects, cosmetic=not decided and not self._urgent)
+
+    def _expect_late_creates(self) -> None:
+        effects = self._effects
+        if until := self._stored.get("lateCreateUntil"):
+            effects.late_create_until = unstamp(until)
+        if self._pending and not self._world.refusal(self._workflow, self._pending[0]["name"]):
+            effects.repeat_create()
+        if effects.late_create_until and effects.create_may_arrive():
+            self._status["lateCreateUntil"] = stamp(effects.late_create_until)
 
     def _fault(self) -> Hold | None:
         unknown = self._stored.keys() <= {"reason", "message"} or self._stored.get("reason") == "Restored"
@@ -131,6 +142,9 @@ class _Pass:
         ]
         self._skipped = list(report_skipped(skipped, self._effects))
         self._urgent |= bool(skipped)
+        # Only a run's name keeps a late request from creating it again.
+        if "lateCreateUntil" in self._status:
+            return
         if surplus := list(retention.surplus_runs(self._runs, plan.retention)):
             backfills = self._world.backfills_of(self._workflow.name)
             awaited = {name for backfill in backfills for name in backfill.status.get("active", ())}

@@ -90,8 +90,12 @@ class Actions:
 
     async def _create(self, kind: Kind, owner: Record, manifest: Json) -> None:
         name = manifest["metadata"]["name"]
+        attempt = self._cache.jobs.attempt(owner.uid, name)
         # An earlier refusal does not tell what became of this request, should it get no reply.
-        self._cache.jobs.attempt(owner.uid, name).refusal = None
+        attempt.refusal = None
+        if attempt.was_absent:
+            # A pass that only reads succeeds, so one before each repeat would reset the back-off.
+            attempt.live_read = LiveRead(None, killed=False)
         try:
             body = await self._client.ensure(kind, owner.namespace, manifest)
         except ApiError as error:

@@ -21,6 +21,8 @@ class AttemptRecord:
     job: Job | None = None
     refusal: Refusal | None = None
     live_read: LiveRead | None = None
+    was_absent: bool = False
+    """An earlier live read found no Job."""
     evictions_read: bool = False
     log: bytes | Refusal | None = None
 
@@ -181,7 +183,7 @@ class JobIndex:
                 self._settle(owner, name, attempt.job)
             elif attempt.live_read and not attempt.live_read.job_uid:
                 # That there is no Job yet holds for one pass only, since a create may be on its way.
-                attempt.live_read = None
+                attempt.live_read, attempt.was_absent = None, True
         if not owner.attempts:
             self._owners.pop(owner_uid, None)
 
