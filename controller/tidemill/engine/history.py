@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from tidemill.api.names import digest
-from tidemill.api.run import FINISHED, RunSpec, RunStatus
+from tidemill.api.run import FINISHED, PendingRun, RunSpec, RunStatus
 from tidemill.api.times import stamp, unstamp
 from tidemill.api.workflow import Ledger
 from tidemill.engine.adoption import restored_hold
@@ -33,6 +33,7 @@ INSTANT = timedelta.resolution
 _MOST_SPANS, _MOST_DATES = 10_000, 2000
 _SPELT_PER_TRACK, _SPELT_FOR_TASKS = 100, 2000
 _MOST_UNFINISHED = 2000
+_OF_INTERVALS = ("scheduled", "backfill")
 
 
 class Part(NamedTuple):
@@ -49,12 +50,20 @@ def place_of(run: StoredRun, status: RunStatus, plan: Plan) -> Interval:
         unstamp(status["intervalEnd"]),
     )
     # A manual run of an interval that was still open saw only part of its data.
-    whole = status["trigger"] in ("scheduled", "backfill") or (
+    whole = status["trigger"] in _OF_INTERVALS or (
         status["trigger"] == "manual" and "logicalDate" in run.spec and run.created >= end
     )
-    return (
-        Interval(start, end) if whole and plan.has_intervals and logical in (start, end) else Interval(logical, logical)
-    )
+    return _filed(logical, Interval(start, end), plan, whole=whole)
+
+
+def _place_to_be(entry: PendingRun, plan: Plan) -> Interval:
+    origin = entry["spec"]["origin"]
+    interval = Interval(unstamp(origin["intervalStart"]), unstamp(origin["intervalEnd"]))
+    return _filed(unstamp(entry["spec"]["logicalDate"]), interval, plan, whole=origin["trigger"] in _OF_INTERVALS)
+
+
+def _filed(logical: datetime, interval: Interval, plan: Plan, *, whole: bool) -> Interval:
+    return interval if whole and plan.has_intervals and logical in interval else Interval(logical, logical)
 
 
 def receipt(run: StoredRun) -> str:
@@ -63,17 +72,23 @@ def receipt(run: StoredRun) -> str:
 
 
 class History:
-    def __init__(self, workflow: StoredWorkflow, plan: Plan, runs: Sequence[StoredRun]) -> None:
+    def __init__(
+        self, workflow: StoredWorkflow, plan: Plan, runs: Sequence[StoredRun], outbox: Iterable[PendingRun] = ()
+    ) -> None:
+        """The runs in `outbox` count as unfinished. One that is deleted while it is there is created again."""
         self._plan = plan
         self._ledger = workflow.status.get("ledger", {})
         self._runs = runs
         in_order = sorted(runs, key=lambda run: (run.status.get("phase") not in FINISHED, _ended(run)))
         self._placed = [(run, place) for run in in_order if (place := _place(run, plan, workflow))]
         existing = {digest(run.name) for run in runs}
-        self._deleted = [
-            Interval(*map(unstamp, place.split("/")))
+        self._absent = [
+            (Interval(*map(unstamp, place.split("/"))), DELETED)
             for name, place in self._ledger.get("unfinished", {}).items()
             if place and name not in existing
+        ]
+        self._absent += [
+            (_place_to_be(each, plan), UNFINISHED) for each in outbox if digest(each["name"]) not in existing
         ]
         self._tracks: dict[str | None, Track] = {}
 
@@ -141,9 +156,7 @@ class History:
             else:
                 fresh.append((place, self._result(run.status, subject)))
         track.load(stored)
-        for place in self._deleted:
-            track.set(place, DELETED)
-        for place, result in fresh:
+        for place, result in (*self._absent, *fresh):
             # A run that was skipped did nothing, so another run's result for its interval stands.
             (track.fill if result == MISSED else track.set)(place, result)
         return track

@@ -20,7 +20,9 @@ class Past:
         self._previous: list[tuple[datetime, Interval]] = []
         self._forgotten = False
         if workflow := world.workflow(run.spec["workflow"], with_status=True):
-            self._history = History(workflow, plan, world.runs_of(workflow.name))
+            outbox = list(workflow.status.get("outbox", ()))
+            outbox += (entry for each in world.backfills_of(workflow.name) for entry in each.status.get("outbox", ()))
+            self._history = History(workflow, plan, world.runs_of(workflow.name), outbox)
             self._workflow, self._table = workflow.name, timetable(plan, workflow.created)
             own, runs = place_of(run, status, plan), self._history.track()
             self._previous = _previous(runs, own, unstamp(status["logicalDate"]), self._table)
