@@ -128,6 +128,25 @@ spec:
               message:
                 type: string
                 description: The same in full.
+              waitingFor:
+                type: object
+                properties:
+                  kind:
+                    enum: [Workflow, WorkflowRun, Dataset, Pool, ResourceQuota]
+                    type: string
+                    description: The kind of object that is waited for.
+                  names:
+                    type: array
+                    items:
+                      type: string
+                    description: The names of those objects.
+                  logicalDate:
+                    type: string
+                    description: The logical date that a run or an event must have.
+                  until:
+                    type: string
+                    description: The time that is waited for.
+                description: What the reason is about, in fields that a program can follow.
               conditions:
                 type: array
                 items:

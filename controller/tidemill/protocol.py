@@ -13,3 +13,13 @@ MAX_OUTPUT_BYTES = 256 * 1024
 # A large output is printed to the log as base64, in lines that start with this.
 OUTPUT_LINE = "tidemill-output:"
 OUTPUT_LINE_LENGTH = 4000
+
+
+TERMINATION_LOG = "/dev/termination-log"
+
+
+HELPER = ["python3", "-m", "tidemill.pod"]
+
+
+def is_supervised(command: list[str]) -> bool:
+    return command[3:] == [TERMINATION_LOG] and command[2].startswith("trap ")

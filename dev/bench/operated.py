@@ -11,7 +11,7 @@ from dev.bench.stage import PATIENCE, Stage, first
 from dev.shell import DevError
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
-from tidemill.operator.recorder import COSMETIC_DELAY
+from tidemill.operator.reconcile.status_writer import COSMETIC_DELAY
 
 _READS = ("get", "list", "watch")
 # Longer than the operator puts off a write, and than the gaps between those that a rush has left over.

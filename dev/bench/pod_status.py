@@ -5,13 +5,13 @@ from typing import Literal
 
 from tidemill.api.base import Json
 from tidemill.api.names import MAIN_CONTAINER
-from tidemill.api.times import stamp
+from tidemill.api.times import format_time
 
 Step = Literal["running", "exited", "ended"]
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    return stamp((moment or datetime.now(UTC)).replace(microsecond=0))
+    return format_time((moment or datetime.now(UTC)).replace(microsecond=0))
 
 
 def pod_status(step: Step) -> Json:

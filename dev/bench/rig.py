@@ -28,7 +28,7 @@ from tidemill.api.kinds import Kind
 from tidemill.api.run import FINISHED
 from tidemill.local.job_controller import JobController
 from tidemill.local.store import Store, uid_of
-from tidemill.operator.recorder import COSMETIC_DELAY
+from tidemill.operator.reconcile.status_writer import COSMETIC_DELAY
 
 WHERE = "in-memory API, over HTTP"
 NAMESPACE = "default"

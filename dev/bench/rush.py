@@ -14,10 +14,10 @@ from dev.bench.shapes import NO_OP, OFF_NODE, fan_out
 from dev.bench.stage import Stage, in_lanes, run_of
 from tidemill.api import kinds
 from tidemill.api.base import Json
-from tidemill.engine.adoption import adoption_patch
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.preview import preview_job
-from tidemill.engine.records import Stored, StoredRun
+from tidemill.engine.cluster.adoption import adoption_patch
+from tidemill.engine.cluster.stored import Stored, StoredRun
+from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.run.preview import preview_job
 from tidemill.kube.client import Client
 
 

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from tidemill.api.kinds import Kind
-from tidemill.operator.cache import WATCHED
+from tidemill.operator.cache.objects import WATCHED
 
 
 class Crash(NamedTuple):

@@ -11,8 +11,8 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.local.selector import Selector
 from tidemill.local.store import uid_of
-from tidemill.operator.cache import Cache
-from tidemill.operator.watch import FIELD_SELECTORS, LABEL_SELECTORS
+from tidemill.operator.cache.objects import Cache
+from tidemill.operator.watch.watches import FIELD_SELECTORS, LABEL_SELECTORS
 
 
 class Feed:

@@ -8,9 +8,9 @@ from typing import Literal
 from dev.sim.loop import VirtualLoop
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
-from tidemill.engine.launch import is_supervised
-from tidemill.engine.observed import controller_uid
+from tidemill.engine.cluster.observed import controller_uid
 from tidemill.local.store import Store, uid_of
+from tidemill.protocol import is_supervised
 
 Disruption = Literal["drain", "delete", "pressure", "silent", "reboot"]
 """The Eviction API; a plain deletion; the kubelet's eviction; one that only Events tell of; a node's restart."""

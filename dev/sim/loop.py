@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from tidemill.api.times import stamp
+from tidemill.api.times import format_time
 
 # Each turn takes this long, so that rounding never leaves the clock just short of a timer.
 _TURN = 1e-6
@@ -39,7 +39,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def timestamp(self, ahead: float = 0) -> str:
         """As Kubernetes writes it, in whole seconds."""
-        return stamp((self.now() + timedelta(seconds=ahead)).replace(microsecond=0))
+        return format_time((self.now() + timedelta(seconds=ahead)).replace(microsecond=0))
 
     def run(self, seconds: float, until: Callable[[], bool] = bool) -> None:
         """Run for that long, or until the condition holds at a moment when nothing is ready to run."""

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from dev.sim.feed import Feed
 from dev.sim.link import Link, Network
-from tidemill.engine.job import Installation
+from tidemill.engine.cluster.view import Installation
 from tidemill.kube.client import Client
 from tidemill.kube.lease import Lease
-from tidemill.operator.cache import WATCHED
+from tidemill.operator.cache.objects import WATCHED
 from tidemill.operator.controller import Controller
 from tidemill.operator.leadership import Fenced, lead_forever
-from tidemill.operator.metrics import Metrics
+from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
 
 _OPTIONS = Options(installation=Installation(helper_image="tidemill"))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.e2e.namespace import name_of
-from tidemill.api.times import stamp
+from tidemill.api.times import format_time
 
 IMAGE = {"image": "busybox:1.36"}
 OVERFILL = "trap 'exit 0' TERM; head -c 4000000 /dev/zero > /scratch/file; sleep 600 & wait"
@@ -68,7 +68,7 @@ def silent_node(ns):
 
 
 def report_running(ns, pod):
-    state = {"running": {"startedAt": stamp(datetime.now(UTC).replace(microsecond=0))}}
+    state = {"running": {"startedAt": format_time(datetime.now(UTC).replace(microsecond=0))}}
     container = {"name": "main", "state": state, "ready": True, "restartCount": 0, "imageID": "", **IMAGE}
     status = {"status": {"phase": "Running", "containerStatuses": [container]}}
     ns.patch("pod", f"{name_of(pod)}/status", status)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from tests.e2e.namespace import GATED, name_of
 from tidemill.api.names import RUN_LABEL
-from tidemill.engine.job import JobKey
+from tidemill.engine.jobs.manifest import JobKey
 
 IMAGE = {"image": "busybox:1.36"}
 TASKS = [IMAGE | GATED | {"name": "a", "shell": "true"}, IMAGE | {"name": "b", "dependsOn": ["a"], "shell": "echo b"}]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.e2e.namespace import GATED, name_of
-from tidemill.operator.cache import WATCHED
+from tidemill.operator.cache.objects import WATCHED
 
 TRUE = {"image": "busybox:1.36", "shell": "true"}
 NOTHING = {"tasks": [{"name": "a", "join": True}]}

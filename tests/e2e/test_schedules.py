@@ -7,14 +7,14 @@ from itertools import pairwise
 import pytest
 
 from tidemill.api.names import SUSPENDED_ANNOTATION
-from tidemill.api.times import stamp, unstamp
+from tidemill.api.times import format_time, parse_time
 
 NOTHING = [{"name": "a", "join": True}]
 
 
 def statuses(ns):
     found = [run["status"] for run in ns.list("workflowruns") if "intervalStart" in run.get("status", {})]
-    return sorted(found, key=lambda status: unstamp(status["intervalStart"]))
+    return sorted(found, key=lambda status: parse_time(status["intervalStart"]))
 
 
 def status(ns):
@@ -56,14 +56,14 @@ def test_a_catch_up_runs_each_interval_once_across_a_killed_operator(ns, operato
 
 def test_editing_the_cron_repeats_nothing(ns):
     start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=5)
-    schedule = {"cron": "@daily", "startDate": stamp(start), "catchup": True}
-    ns.workflow("w", {"schedule": schedule | {"endDate": stamp(start + timedelta(days=1))}, "tasks": NOTHING})
+    schedule = {"cron": "@daily", "startDate": format_time(start), "catchup": True}
+    ns.workflow("w", {"schedule": schedule | {"endDate": format_time(start + timedelta(days=1))}, "tasks": NOTHING})
     ns.wait(lambda: len(statuses(ns)) == 2, "two runs")
-    edited = schedule | {"cron": "0 6 * * *", "endDate": stamp(start + timedelta(days=3))}
+    edited = schedule | {"cron": "0 6 * * *", "endDate": format_time(start + timedelta(days=3))}
     ns.workflow("w", {"schedule": edited, "tasks": NOTHING})
     ns.wait(lambda: len(statuses(ns)) >= 4 and "nextRunAt" not in status(ns), "the schedule to end")
 
-    ticks = [stamp(start + timedelta(hours=hours)) for hours in (0, 24, 48, 54, 78)]
+    ticks = [format_time(start + timedelta(hours=hours)) for hours in (0, 24, 48, 54, 78)]
     assert [(each["intervalStart"], each["intervalEnd"]) for each in statuses(ns)] == list(pairwise(ticks))
 
 

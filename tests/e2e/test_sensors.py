@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from tests.e2e.test_datasets import NOTHING, announce, dataset, runs
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 
 
 def request(ns, run, action, *tasks):
@@ -70,7 +70,7 @@ def test_a_timeout_counts_from_the_first_check_across_a_restart(ns, operator):
     operator.start()
     task = ns.reaches(run, "a", "Failed")
     assert (task["reason"], task["startedAt"]) == ("SensorTimeout", since)
-    assert unstamp(task["finishedAt"]) - unstamp(since) >= timedelta(seconds=8)
+    assert parse_time(task["finishedAt"]) - parse_time(since) >= timedelta(seconds=8)
 
 
 def test_a_child_run_gives_its_result_and_a_cancel_passes_down(ns):

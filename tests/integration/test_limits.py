@@ -13,29 +13,17 @@ from tidemill import protocol
 from tidemill.api import crds, task, times
 from tidemill.api.run import WorkflowRun
 from tidemill.api.workflow import Workflow
-from tidemill.engine import (
-    backfill,
-    capacity,
-    child_run,
-    consuming,
-    context,
-    dataset,
-    gate,
-    history,
-    job,
-    nesting,
-    notify,
-    params,
-    problems,
-    start,
-    status_size,
-    value_fields,
-    values,
-    verdict,
-    walk,
-    work,
-)
+from tidemill.engine.backfill import reconcile
+from tidemill.engine.common import metering, nesting, problems, value_fields
+from tidemill.engine.dataset import reconcile as dataset
+from tidemill.engine.history import results
+from tidemill.engine.jobs import manifest, verdict
+from tidemill.engine.notify import messages
+from tidemill.engine.plan import params
+from tidemill.engine.run import size_limit, start
+from tidemill.engine.task import advance_all, capacity, child_run, preconditions, template_context, values
 from tidemill.engine.template import budget, interpreter
+from tidemill.engine.workflow import dataset_trigger
 from tidemill.manifests import lint, loader
 from tidemill.pod import globs, outcome
 
@@ -55,7 +43,7 @@ LIMITS = {
         WORKFLOW["params"]["maxProperties"],
     ],
     "A script": [WORKFLOW["tasks"]["items"]["properties"]["shell"]["maxLength"]],
-    "Checking": [work.MAX_COMPILE_STEPS],
+    "Checking": [metering.MAX_COMPILE_STEPS],
     "Problems": [problems.MAX_PROBLEMS],
     "A duration": [times._LONGEST_SECONDS],
     "A parameter's `pattern`": [params.MAX_PATTERN_BYTES],
@@ -64,24 +52,24 @@ LIMITS = {
     "Items in a loop": [budget.MAX_ITEMS],
     "An integer": [budget.MAX_INTEGER_BITS],
     "Macros": [interpreter._MAX_MACRO_DEPTH],
-    "All that go": [work.MAX_JOB_STEPS],
-    "Those of all": [work.MAX_RECURRING_STEPS],
-    "A run's notification": [work.MAX_NOTIFICATION_STEPS],
-    "What a run begins": [work.STEPS_PER_PASS],
+    "All that go": [metering.MAX_JOB_STEPS],
+    "Those of all": [metering.MAX_RECURRING_STEPS],
+    "A run's notification": [metering.MAX_NOTIFICATION_STEPS],
+    "What a run begins": [metering.STEPS_PER_PASS],
     "Parameters": [params.MAX_PARAMS_BYTES],
     "A parameter's bytes": [params.MAX_MATCH_WORK],
     "The ConfigMaps": [start._MOST_VARIABLE_BYTES],
     "Requests": [RUN["requests"]["maxProperties"]],
-    "Items of one": [task.MAX_ITEMS, gate._MOST_BYTES_OF_ITEMS],
-    "Items of all": [walk.MAX_INSTANCES],
+    "Items of one": [task.MAX_ITEMS, preconditions._MOST_BYTES_OF_ITEMS],
+    "Items of all": [advance_all.MAX_INSTANCES],
     "Jobs at once": [capacity._MOST_ACTIVE],
     "Child runs": [capacity.MAX_CHILD_RUNS],
     "Runs that start": [child_run.MAX_NESTING],
-    "A run's status": [status_size.MAX_STATUS_BYTES],
-    "Messages": [notify._MOST_OF_A_KIND, notify._MOST_ABOUT_TASKS],
-    "A message's": [notify._LONGEST_BODY],
-    "A Job": [context.MAX_JOB_BYTES],
-    "One environment": [job._LARGEST_STRING],
+    "A run's status": [size_limit.MAX_STATUS_BYTES],
+    "Messages": [messages._MOST_OF_A_KIND, messages._MOST_ABOUT_TASKS],
+    "A message's": [messages._LONGEST_BODY],
+    "A Job": [template_context.MAX_JOB_BYTES],
+    "One environment": [manifest._LARGEST_STRING],
     "The output of a script": [protocol.MAX_OUTPUT_BYTES],
     # The kubelet's own limit.
     "The output of a bare": [4096],
@@ -92,13 +80,13 @@ LIMITS = {
     "A built-in check": [outcome.CHECK_SECONDS],
     "The alternatives": [globs.MAX_ALTERNATIVES],
     "Events that": [dataset.MOST_KEPT, dataset._MOST_EVENT_BYTES],
-    "The events": [consuming.MOST_EVENT_BYTES],
-    "The events of incomplete": [consuming.MOST_EVENT_BYTES],
+    "The events": [dataset_trigger.MOST_EVENT_BYTES],
+    "The events of incomplete": [dataset_trigger.MOST_EVENT_BYTES],
     "Logical dates": [dataset.MOST_KEPT],
     "An output carried": [value_fields.MAX_EVENT_OUTPUT_BYTES, value_fields.MAX_EVENT_TEXT_BYTES],
-    "Intervals": [backfill.MAX_INTERVALS],
-    "Unfinished runs": [history._MOST_UNFINISHED],
-    "Ledger": [history._MOST_SPANS, history._MOST_DATES],
+    "Intervals": [reconcile.MAX_INTERVALS],
+    "Unfinished runs": [results._MOST_UNFINISHED],
+    "Ledger": [results._MOST_SPANS, results._MOST_DATES],
 }
 
 

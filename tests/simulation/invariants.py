@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 from dev.sim import TaskJob
 from tidemill.api import kinds, names
 from tidemill.api.run import FINISHED
-from tidemill.engine import fan
-from tidemill.operator.cache import RESOURCES, WATCHED
+from tidemill.engine.task import for_each
+from tidemill.operator.cache.objects import RESOURCES, WATCHED
 
 # These rules let a task start only once all its upstreams have ended.
 PATIENT_RULES = ("all_success", "all_done", "all_failed", "none_failed")
@@ -35,7 +35,7 @@ def index_of(job):
 def with_states(run, name, containers):
     """A task's containers with its state, or those of each instance with that instance's."""
     state = run["status"].get("tasks", {}).get(name, {})
-    instances = fan.unpack(state)
+    instances = for_each.unpack(state)
     for index, group in grouped(containers, index_of).items():
         if index is None or instances:
             yield (state if index is None else instances[index]), group

@@ -3,7 +3,7 @@
 from dev.sim import Behaviour
 from tidemill.api import kinds
 from tidemill.api.names import INDEX_LABEL
-from tidemill.engine import fan
+from tidemill.engine.task import for_each
 
 
 def task(name, *after, **fields):
@@ -38,7 +38,7 @@ def phases(status):
 
 
 def item_phases(status, name):
-    return [each.get("phase") for each in fan.unpack(status["tasks"][name])]
+    return [each.get("phase") for each in for_each.unpack(status["tasks"][name])]
 
 
 def ask(sim, run, action, **fields):

@@ -10,7 +10,7 @@ from dev.sim.kubelet import Disruption
 from tests.simulation import invariants
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 
 RULES = ("all_success",) * 4 + ("all_done", "none_failed", "one_success", "one_failed")
 
@@ -118,15 +118,17 @@ class Schedules(Scenario):
         sim.run_for(self.random.randint(1, 200))
         workflow = sim.workflow("w", self.tasks(3), schedule=schedule)
         period = timedelta(minutes=minutes)
-        first = sim.loop.start if "cron" in schedule else unstamp(workflow["metadata"]["creationTimestamp"])
+        first = sim.loop.start if "cron" in schedule else parse_time(workflow["metadata"]["creationTimestamp"])
         self.expected = [(first + n * period, first + (n + 1) * period) for n in range(count)]
         sim.run_for(self.expected[-1][1] + period * 0.8 - sim.now)
         sim.patch(kinds.WORKFLOW, "w", {"spec": {"schedule": None}})
 
     def check(self, sim):
         statuses = [run["status"] for run in sim.history(kinds.RUN)]
-        assert [(unstamp(each["intervalStart"]), unstamp(each["intervalEnd"])) for each in statuses] == self.expected
-        assert all(unstamp(each["startedAt"]) >= unstamp(each["intervalEnd"]) for each in statuses)
+        assert [
+            (parse_time(each["intervalStart"]), parse_time(each["intervalEnd"])) for each in statuses
+        ] == self.expected
+        assert all(parse_time(each["startedAt"]) >= parse_time(each["intervalEnd"]) for each in statuses)
 
 
 class Pipelines(Scenario):

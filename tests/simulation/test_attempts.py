@@ -7,7 +7,7 @@ import pytest
 from dev.sim import Behaviour, Faults, Simulation
 from tests.simulation.invariants import most_at_once
 from tidemill.api import kinds
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 
 HOUR = 3600
 
@@ -108,7 +108,7 @@ def test_a_task_that_cannot_start_fails_with_the_clusters_reason():
 
     assert status["tasks"]["a"]["reason"] == "StartTimeout"
     assert "ImagePullBackOff" in status["tasks"]["a"]["message"]
-    assert 120 <= seconds(unstamp(status["startedAt"]), unstamp(status["finishedAt"])) < 125
+    assert 120 <= seconds(parse_time(status["startedAt"]), parse_time(status["finishedAt"])) < 125
     assert sim.containers == []
 
 
@@ -117,7 +117,7 @@ def test_a_runs_timeout_stops_its_tasks_and_fails_it():
 
     assert (status["phase"], status["reason"]) == ("Failed", "RunTimeout")
     assert phases(status) == {"a": "Succeeded", "b": "Cancelled", "c": "Cancelled"}
-    assert 300 <= seconds(unstamp(status["startedAt"]), sim.containers[-1].ended) < 302
+    assert 300 <= seconds(parse_time(status["startedAt"]), sim.containers[-1].ended) < 302
 
 
 @pytest.mark.parametrize("how", ["drain", "delete", "pressure", "silent", "reboot"])

@@ -8,9 +8,10 @@ from tests.simulation.test_datasets import NOTHING, WORK, datasets, producing, r
 from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
-from tidemill.engine import capacity, status_size
-from tidemill.engine.status import size_of
-from tidemill.engine.status_size import MAX_STATUS_BYTES
+from tidemill.engine.common.status import size_of
+from tidemill.engine.run import size_limit
+from tidemill.engine.run.size_limit import MAX_STATUS_BYTES
+from tidemill.engine.task import capacity
 
 LONG = [{"name": "a", "wait": {"delay": "10d"}}]
 
@@ -112,7 +113,7 @@ def test_children_past_the_limit_wait_and_their_timeout_has_not_begun(sim, monke
 
 def outgrow(sim, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(status_size, "MAX_STATUS_BYTES", 1000)
+        patch.setattr(size_limit, "MAX_STATUS_BYTES", 1000)
         sim.request(runs(sim)[0]["metadata"]["name"], "Cancel")
         sim.run_until(lambda: runs(sim, "parent")[0]["status"]["phase"] == "Failed")
 

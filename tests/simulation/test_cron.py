@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from dev.sim import Simulation
 from tidemill.api import kinds
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 
 TASKS = [{"name": "a", "shell": "work"}]
 
@@ -35,7 +35,7 @@ def test_after_an_outage_only_the_newest_interval_runs():
         sim.start_operator()
         sim.run_for(timedelta(hours=1))
 
-    assert [(unstamp(start).hour, unstamp(end).hour) for start, end in intervals(sim)] == [(0, 1), (3, 4), (4, 5)]
+    assert [(parse_time(start).hour, parse_time(end).hour) for start, end in intervals(sim)] == [(0, 1), (3, 4), (4, 5)]
 
 
 def test_a_deleted_run_is_not_made_again():

@@ -12,9 +12,9 @@ from tests.simulation.test_datasets import WORK, announce, consumer, datasets, p
 from tests.simulation.test_faults import SEEDS
 from tests.simulation.test_metrics import scrape
 from tidemill.api import kinds, names
-from tidemill.engine import event_log
-from tidemill.engine.sequences import Sequences
-from tidemill.engine.status import size_of
+from tidemill.engine.common.status import size_of
+from tidemill.engine.dataset import event_log
+from tidemill.engine.dataset.sequences import Sequences
 from tidemill.local.server import Call
 
 PARTITION = {"all": ["a", "b"], "mode": "Partition"}

@@ -9,7 +9,7 @@ from dev.sim import Behaviour, Simulation, crash_points
 from tests.simulation.scenarios import Scenario
 from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds, names
-from tidemill.engine.status import find_condition, size_of
+from tidemill.engine.common.status import find_condition, size_of
 from tidemill.kube.errors import ApiError
 
 NOTHING = [{"name": "a", "join": True}]

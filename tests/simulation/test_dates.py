@@ -10,7 +10,7 @@ from dev.sim import Behaviour, Simulation
 from tests.simulation.test_backfills import backfill, ended
 from tests.simulation.test_schedules import HOUR, TASKS, days
 from tidemill.api import kinds
-from tidemill.api.times import stamp, unstamp
+from tidemill.api.times import format_time, parse_time
 
 DAY = 24 * HOUR
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -37,7 +37,7 @@ def upgraded(sim, schedule, cursor, **spec):
     since = "2024-01-01T00:00:00Z"
     ready = {"type": "Ready", "status": "True", "reason": "Ready", "message": "", "lastTransitionTime": since}
     status = {"conditions": [ready], "observedGeneration": 1, "scheduledSince": since, "activeRuns": 0}
-    store(sim, kinds.WORKFLOW, "w", status | ({"cursor": stamp(utc(cursor))} if cursor else {}))
+    store(sim, kinds.WORKFLOW, "w", status | ({"cursor": format_time(utc(cursor))} if cursor else {}))
     sim.start_operator()
 
 
@@ -159,9 +159,9 @@ def test_an_upgrade_moves_a_drifted_every_back_with_no_hole_and_no_date_twice(mo
         upgraded(sim, schedule, f"{cursor:%FT%T}", timezone="Europe/Berlin")
         sim.run_for(60)
         found = intervals(sim)
-    assert found[0][0] == stamp(cursor)
+    assert found[0][0] == format_time(cursor)
     assert all(earlier[1] == later[0] for earlier, later in pairwise(found))
-    ends = [unstamp(end).astimezone(BERLIN) for _, end in found]
+    ends = [parse_time(end).astimezone(BERLIN) for _, end in found]
     assert {f"{end:%R}" for end in ends} == {time}
     steps = [(b.date() - a.date()).days for a, b in pairwise([cursor.astimezone(BERLIN), *ends])]
     assert set(steps[1:]) == {period}

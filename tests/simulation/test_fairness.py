@@ -7,9 +7,11 @@ import pytest
 
 from dev.sim import Behaviour, Simulation
 from tidemill.api import kinds
-from tidemill.engine import template, walk, work
+from tidemill.engine import template
+from tidemill.engine.common import metering
+from tidemill.engine.task import advance_all
 from tidemill.engine.template.budget import MAX_STEPS
-from tidemill.operator import reconcilers
+from tidemill.operator.reconcile import reconcilers
 
 # Each takes about 200,000 steps, and hardly any time.
 HEAVY = "(" + " + ".join(["('x' * 1000000).count('y')"] * 3) + " == 0)"
@@ -32,7 +34,7 @@ def passes(monkeypatch):
 
 
 def test_the_heavy_expression_is_heavy():
-    with work.metering() as meter:
+    with metering.metering() as meter:
         assert template.evaluate(HEAVY, {}) is True
     assert MAX_STEPS / 4 < meter.steps < MAX_STEPS
 
@@ -58,9 +60,9 @@ def test_heavy_work_is_done_in_turns_with_rests_between(tasks, passes):
         sim.workflow("heavy", tasks)
         assert sim.finish(sim.start_run("heavy"))["phase"] == "Succeeded"
         assert len(sim.containers) == 40
-    assert max(steps for _, steps in passes) < 2 * (work.STEPS_PER_PASS + MAX_STEPS)
+    assert max(steps for _, steps in passes) < 2 * (metering.STEPS_PER_PASS + MAX_STEPS)
     for (began, steps), (following, _) in pairwise(passes):
-        assert steps < work.STEPS_PER_PASS or (following - began).total_seconds() >= steps * 1e-6
+        assert steps < metering.STEPS_PER_PASS or (following - began).total_seconds() >= steps * 1e-6
 
 
 def test_another_workflow_ends_while_the_heavy_one_is_still_starting():
@@ -84,7 +86,7 @@ def test_sensors_that_render_too_much_fail_and_the_others_go_on(passes):
         tasks = sim.status(kinds.RUN, run)["tasks"]
     assert tasks["b"]["phase"] == "Succeeded"
     assert "waiting tasks take more than 2,000,000 steps" in json.dumps(tasks["a"])
-    assert max(steps for _, steps in passes) < 2 * work.MAX_RECURRING_STEPS
+    assert max(steps for _, steps in passes) < 2 * metering.MAX_RECURRING_STEPS
 
 
 def test_ten_thousand_ordinary_sensors_fit():
@@ -109,7 +111,7 @@ def test_one_task_has_a_limit_over_all_its_fields(fields, cause):
 
 
 def test_a_run_has_a_limit_on_all_its_items(monkeypatch):
-    monkeypatch.setattr(walk, "MAX_INSTANCES", 250)
+    monkeypatch.setattr(advance_all, "MAX_INSTANCES", 250)
     with Simulation() as sim:
         sim.workflow("w", [{"name": name, "forEach": "range(100)", "join": True} for name in "abc"])
         tasks = sim.finish(sim.start_run("w"))["tasks"]
@@ -125,7 +127,7 @@ def test_many_requests_on_a_large_run_are_answered_in_turns(passes):
         sim.patch(kinds.RUN, run, {"spec": {"requests": marks}})
         sim.run_until(lambda: len(sim.status(kinds.RUN, run).get("requests", ())) == len(marks))
         assert sim.finish(run)["phase"] == "Succeeded"
-    assert max(steps for _, steps in passes) < 1.5 * work.STEPS_PER_PASS
+    assert max(steps for _, steps in passes) < 1.5 * metering.STEPS_PER_PASS
 
 
 ENDS = ("1000-01-01T00:00:00+23:59", "2999-12-31T23:59:59-23:59")

@@ -21,7 +21,7 @@ from tidemill.client import backups
 from tidemill.kube.client import Client
 from tidemill.local.server import Call
 from tidemill.local.store import uid_of
-from tidemill.operator.cache import RESOURCES
+from tidemill.operator.cache.objects import RESOURCES
 
 PAST = {"dependsOnPast": True}
 

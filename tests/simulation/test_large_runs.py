@@ -11,11 +11,11 @@ from dev.sim import Behaviour, Faults, Simulation
 from dev.sim.simulation import START
 from tests.simulation.pipelines import task
 from tidemill.api import kinds
-from tidemill.api.times import stamp, unstamp
-from tidemill.engine import fan
-from tidemill.engine.effects import Effects
-from tidemill.engine.status import size_of
-from tidemill.engine.status_size import MAX_STATUS_BYTES, fit
+from tidemill.api.times import format_time, parse_time
+from tidemill.engine.cluster.decision import Effects
+from tidemill.engine.common.status import size_of
+from tidemill.engine.run.size_limit import MAX_STATUS_BYTES, shrink_to_limit
+from tidemill.engine.task import for_each
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
 
 
@@ -86,9 +86,9 @@ def test_states_that_cannot_fit_fail_the_run():
 def test_10000_retries_at_different_times_fit_and_none_comes_early():
     times = [START + timedelta(milliseconds=50 * number) for number in range(10_000)]
     retrying = {"phase": "Retrying", "attempt": 1, "failures": 1, "reason": "Error", "exitCode": 1}
-    instances = fan.pack([retrying | {"retryAt": stamp(time)} for time in times])
+    instances = for_each.pack([retrying | {"retryAt": format_time(time)} for time in times])
     status = {"tasks": {"load": {"phase": "Retrying", "count": 10_000, "instances": instances}}}
-    fit(status, Effects(START))
+    shrink_to_limit(status, Effects(START))
     assert size_of(status) <= MAX_STATUS_BYTES
-    for each, time in zip(fan.unpack(status["tasks"]["load"]), times, strict=True):
-        assert time <= unstamp(each["retryAt"]) < time + timedelta(minutes=1)
+    for each, time in zip(for_each.unpack(status["tasks"]["load"]), times, strict=True):
+        assert time <= parse_time(each["retryAt"]) < time + timedelta(minutes=1)

@@ -13,9 +13,10 @@ from tests.simulation.test_pools import Crowd
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
 from tidemill.kube.connection import Connection
-from tidemill.operator import watch
-from tidemill.operator.metrics import Metrics
+from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.server import serving
+from tidemill.operator.watch import kopf_handlers
+from tidemill.operator.watch.watches import Watches
 
 
 def unsettle(sim, random, times):
@@ -90,7 +91,7 @@ def test_a_pass_that_never_ends_is_reported_and_a_long_outage_is_not(monkeypatch
 
 
 def test_healthz_fails_once_a_watch_has_stopped(monkeypatch):
-    watches, address = watch.Watches(Connection(None, ""), None, ()), (LOOPBACK, free_port(LOOPBACK))
+    watches, address = Watches(Connection(None, ""), None, None, ()), (LOOPBACK, free_port(LOOPBACK))
 
     async def probe():
         async with (
@@ -100,5 +101,5 @@ def test_healthz_fails_once_a_watch_has_stopped(monkeypatch):
             return response.status, await response.text()
 
     assert asyncio.run(probe()) == (200, "ok\n")
-    monkeypatch.setattr(watch, "_LONGEST_WATCH", 0)
+    monkeypatch.setattr(kopf_handlers, "_WEDGED_AFTER", 0)
     assert asyncio.run(probe()) == (503, "the watch on workflows has stopped\n")

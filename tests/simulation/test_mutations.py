@@ -5,8 +5,8 @@ import pytest
 from dev.sim import Faults
 from tests.simulation.scenarios import Graphs, Schedules
 from tests.simulation.test_pools import Crowd
-from tidemill.engine import outbox
-from tidemill.engine.admission import Allocator
+from tidemill.engine.cluster import run_outbox
+from tidemill.engine.cluster.allocator import Allocator
 from tidemill.kube.client import Client
 
 MOST_SEEDS = 200
@@ -20,7 +20,7 @@ def unconditional_write(client, kind, namespace, name, version, status):
 MUTATIONS = {
     "conditional write": (Graphs, Client, "write_status", unconditional_write),
     # Each run is then asked for once, in the pass that decides on it.
-    "outbox": (Schedules, outbox, "undelivered", lambda *_: []),
+    "outbox": (Schedules, run_outbox, "undelivered", lambda *_: []),
     "writes in flight": (Crowd, Allocator, "reserve", lambda *_: None),
 }
 

@@ -7,7 +7,7 @@ from tests.simulation.pipelines import FAILS, HANGS, phases, ran, script, task
 from tests.simulation.scenarios import Scenario
 from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds
-from tidemill.engine.request_order import arrivals, in_order
+from tidemill.engine.cluster.request_order import arrivals, in_order
 
 GATED = [task("gate", wait={"approval": {}}), task("deploy", "gate")]
 both_ways = pytest.mark.parametrize("ids", ["abc", "cba"])

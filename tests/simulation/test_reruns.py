@@ -6,7 +6,7 @@ from dev.sim import Simulation
 from tests.simulation.pipelines import FAILS, HANGS, again, ask, item_phases, phases, ran, script, task
 from tests.simulation.test_metrics import scrape, series
 from tidemill.api import kinds
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 
 CHAIN = [task("a"), task("b", "a"), task("c", "b"), task("aside")]
 ITEM = {"env": {"ITEM": "{{ item }}"}}
@@ -203,4 +203,4 @@ def test_a_rerun_keeps_the_start_and_has_the_whole_timeout():
 
     assert (second["phase"], second["startedAt"], third["startedAt"]) == ("Succeeded", started, started)
     assert third["reason"] == "RunTimeout"
-    assert 60 <= (unstamp(third["finishedAt"]) - unstamp(third["restartedAt"])).total_seconds() < 62
+    assert 60 <= (parse_time(third["finishedAt"]) - parse_time(third["restartedAt"])).total_seconds() < 62

@@ -9,7 +9,7 @@ import pytest
 from dev.sim import Behaviour, Simulation, crash_points
 from tests.simulation.test_datasets import NOTHING, WORK, announce, datasets, producing, runs
 from tidemill.api import kinds
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 from tidemill.kube.errors import ApiError
 from tidemill.protocol import NOT_YET
 
@@ -30,7 +30,7 @@ def state(sim, run):
 
 
 def waited(task):
-    return (unstamp(task["finishedAt"]) - unstamp(task["startedAt"])).total_seconds()
+    return (parse_time(task["finishedAt"]) - parse_time(task["startedAt"])).total_seconds()
 
 
 def restart(sim, downtime=60):
@@ -131,7 +131,7 @@ def test_sensors_in_a_pool_leave_its_slot_to_their_producer(sim):
     sensors = [{"name": f"s{n}", "wait": wait} for n in range(5)]
     sim.workflow("w", [*sensors, *producing("d", WORK)], defaults={"pool": "one"}, maxActiveTasks=1)
     tasks = sim.finish(sim.start_run("w"), 60)["tasks"]
-    assert all(unstamp(task["finishedAt"]) >= sim.containers[0].ended for task in tasks.values())
+    assert all(parse_time(task["finishedAt"]) >= sim.containers[0].ended for task in tasks.values())
 
 
 @pytest.mark.parametrize("sensor", [{}, {"task": "a"}])
@@ -140,7 +140,7 @@ def test_a_daily_workflow_waits_for_all_24_hourly_runs_though_they_are_pruned(si
     sim.workflow("w", WORK, schedule=first_day("@hourly"), maxActiveRuns=1, history={"succeeded": 1})
     status = sim.finish(run, HOUR)
     assert (status["phase"], len(sim.containers)) == ("Succeeded", 24)
-    assert unstamp(status["finishedAt"]) >= sim.containers[-1].ended
+    assert parse_time(status["finishedAt"]) >= sim.containers[-1].ended
 
 
 @pytest.mark.parametrize(("sensor", "phase"), [({}, "Failed"), ({"phases": ["Succeeded", "Failed"]}, "Succeeded")])

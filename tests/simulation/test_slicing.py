@@ -7,8 +7,8 @@ import pytest
 from dev.sim import Behaviour, Faults, Simulation
 from tests.simulation.invariants import most_at_once
 from tidemill.api import kinds
-from tidemill.engine import work
-from tidemill.operator import definitions
+from tidemill.engine.common import metering
+from tidemill.operator.reconcile import revisions
 
 SLOW = Faults(slow_cpu=0.003)
 
@@ -20,14 +20,14 @@ def huge(size=2000):
 @pytest.fixture
 def compiled(monkeypatch):
     """The number of tasks in each spec whose compilation has ended."""
-    sizes, compile_workflow = [], definitions.compile_workflow
+    sizes, compile_workflow = [], revisions.compile_workflow
 
     def counted(spec):
         plan = compile_workflow(spec)
         sizes.append(len(plan.tasks))
         return plan
 
-    monkeypatch.setattr(definitions, "compile_workflow", counted)
+    monkeypatch.setattr(revisions, "compile_workflow", counted)
     return sizes
 
 
@@ -77,9 +77,9 @@ def test_a_revision_holds_its_own_spec_though_the_workflow_is_edited_during_the_
 
 def test_charged_work_pauses_too():
     pauses = itertools.count()
-    token = work.pause.set(lambda: next(pauses))
-    with work.metering():
+    token = metering.pause.set(lambda: next(pauses))
+    with metering.metering():
         for _ in range(100):
-            work.charge(501)
-    work.pause.reset(token)
+            metering.charge(501)
+    metering.pause.reset(token)
     assert next(pauses) == 100

@@ -9,8 +9,8 @@ from dev.sim import Behaviour, Simulation
 from tests.simulation.pipelines import task
 from tests.simulation.scenarios import SCENARIOS
 from tidemill.api import kinds
-from tidemill.api.times import unstamp
-from tidemill.operator import pacing, reconcilers
+from tidemill.api.times import parse_time
+from tidemill.operator.reconcile import pacing, reconcilers
 
 STATUS_WRITES, EVENTS = ("patch", "workflowruns/status"), ("create", "events")
 WIDE = [task(f"t{number}") for number in range(200)]
@@ -69,7 +69,7 @@ def test_a_task_that_ends_during_an_outage_keeps_its_own_time():
         sim.stop_operators()
         sim.run_for(600)
         sim.start_operator()
-        assert unstamp(sim.finish(run)["tasks"]["a"]["finishedAt"]) - sim.containers[0].ended <= timedelta(seconds=1)
+        assert parse_time(sim.finish(run)["tasks"]["a"]["finishedAt"]) - sim.containers[0].ended <= timedelta(seconds=1)
 
 
 def rush(sim, runs):

@@ -5,9 +5,10 @@ import json
 import resource
 import sys
 
-from tidemill.engine import params, template
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.problems import Invalid
+from tidemill.engine import template
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.plan import params
 from tidemill.manifests.loader import Unreadable, load
 
 CPU_SECONDS, ADDRESS_SPACE = 60, 1024**3

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from croniter import croniter
 
-from tidemill.engine.cron import Cron, CronError
+from tidemill.engine.schedule.cron import Cron, CronError
 
 MINUTE = timedelta(minutes=1)
 DAY = timedelta(days=1)

@@ -4,7 +4,6 @@ import ast
 import json
 import re
 import shlex
-from pathlib import Path
 
 import click
 import pytest
@@ -13,6 +12,7 @@ from click.testing import CliRunner
 from jsonschema import Draft7Validator
 
 from dev.shell import ROOT
+from tidemill.api.reasons import Reason
 from tidemill.cli.main import main
 
 DOCS = ROOT / "docs"
@@ -20,16 +20,6 @@ PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(DOCS.glob("*.m
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 EDITOR = Draft7Validator(json.loads((ROOT / "schemas/tidemill.json").read_text()))
 # Capitalised words of the engine that are no reason.
-OTHER_WORDS = {
-    "phases": "Queued Starting Running Waiting Retrying Succeeded Failed Skipped UpstreamFailed",
-    "results that are never shown as a reason": "Lost Absent Missed Deleted Active",
-    "conditions": "Ready Fresh Finished True False Unknown",
-    "values of fields": "Approve Reject Cancel MarkSucceeded MarkFailed All Missing And Batch Partition End",
-    "notified events": "TaskRetrying",
-    "Kubernetes' own": "Always Never Job Complete FailureTarget DisruptionTarget TerminationByKubelet PodScheduled"
-    " PodReadyToStartContainers ContainerCreating PodInitializing RuntimeDefault FallbackToLogsOnError File",
-    "text": "Backfill Run Date Task Cause Pod Track Page Sequences Mi Ki Gi Ti Pi Ei",
-}
 
 
 def named(path):
@@ -154,16 +144,17 @@ def test_a_wrong_command_or_option_is_found(tmp_path):
     assert [unknown_words(words) for words in command_lines(page)] == [["--fix"], ["strat"], []]
 
 
-def capitalised_words(source: Path):
-    strings = (node.value for node in ast.walk(ast.parse(source.read_text())) if isinstance(node, ast.Constant))
-    return {text for text in strings if isinstance(text, str) and re.fullmatch(r"(?:[A-Z]+[a-z]+)+", text)}
+def event_reasons():
+    """Those of the Kubernetes Events that the engine words itself."""
+    for source in (ROOT / "controller/tidemill/engine").rglob("*.py"):
+        for node in ast.walk(ast.parse(source.read_text())):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "KubernetesEvent":
+                yield from (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
 
 
 def test_troubleshooting_explains_every_reason():
-    """Reasons reach a status by many routes, so every word that looks like one must be explained or set aside."""
-    words = {
-        word for source in (ROOT / "controller/tidemill/engine").glob("*.py") for word in capitalised_words(source)
-    }
+    """mypy lets no reason into a status but a `Reason`, or one that is copied from Kubernetes."""
     first_cells = re.findall(r"^\| (`.*?) \|", (DOCS / "troubleshooting.md").read_text(), re.MULTILINE)
     explained = set(re.findall(r"`(\w+)`", " ".join(first_cells)))
-    assert words - explained - set(" ".join(OTHER_WORDS.values()).split()) == set()
+    assert "IntervalsSkipped" in event_reasons()
+    assert {*Reason, *event_reasons()} - explained == {Reason.READY}

@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 
 from tidemill.api.reencoding import reencoded
+from tidemill.engine.common.value_fields import output_fields, output_in
 from tidemill.engine.template import render_text
-from tidemill.engine.value_fields import output_fields, output_in
 from tidemill.runner.python_values import CannotTravel, decode, encode
 
 Point = namedtuple("Point", "x y")

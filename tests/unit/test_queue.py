@@ -2,8 +2,8 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 from tidemill.api.kinds import RUN, WORKFLOW
-from tidemill.engine.records import Stored
-from tidemill.operator.probe_limiter import ProbeLimiter
+from tidemill.engine.cluster.stored import Stored
+from tidemill.operator.cache.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Key, WorkQueue
 
 NOW = datetime(2024, 3, 5, tzinfo=UTC)

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from tidemill.engine.sequences import Sequences
+from tidemill.engine.dataset.sequences import Sequences
 
 
 @pytest.mark.parametrize("seed", range(50))

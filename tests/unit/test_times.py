@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tidemill.api.times import format_duration, parse_duration, parse_time, stamp, unstamp
+from tidemill.api.times import format_duration, format_time, parse_duration, parse_time, parse_user_time
 
 NEW_YORK = ZoneInfo("America/New_York")
 
@@ -57,13 +57,13 @@ def test_printed_durations(seconds, text):
     ],
 )
 def test_times(text, utc):
-    assert stamp(parse_time(text, NEW_YORK)) == utc
+    assert format_time(parse_user_time(text, NEW_YORK)) == utc
 
 
 @pytest.mark.parametrize("text", ["", "05/03/2024", "2023-02-29", "2024-03-05 25:00", "2024-03-05 20:29+99:00", "now"])
 def test_what_is_no_time(text):
     with pytest.raises(ValueError, match="is not a time"):
-        parse_time(text)
+        parse_user_time(text)
 
 
 def test_what_is_printed_reads_back_the_same():
@@ -72,7 +72,7 @@ def test_what_is_printed_reads_back_the_same():
         span = timedelta(milliseconds=rng.randrange(10 ** rng.randint(1, 12)))
         assert parse_duration(format_duration(span)) == span
         moment = datetime(2000, 1, 1, tzinfo=UTC) + span + timedelta(microseconds=rng.randrange(2))
-        assert parse_time(stamp(moment.astimezone(NEW_YORK))) == unstamp(stamp(moment)) == moment
+        assert parse_user_time(format_time(moment.astimezone(NEW_YORK))) == parse_time(format_time(moment)) == moment
 
 
 def mangled(rng, samples):
@@ -106,11 +106,11 @@ def test_any_text_is_a_time_that_reads_back_or_is_refused():
     for _ in range(5000):
         text = mangled(rng, samples)
         try:
-            moment = parse_time(text, NEW_YORK)
+            moment = parse_user_time(text, NEW_YORK)
         except ValueError as error:
             assert "is not a time" in str(error), text
             continue
         accepted += 1
         assert text.isascii()
-        assert parse_time(stamp(moment)) == moment, text
+        assert parse_user_time(format_time(moment)) == moment, text
     assert 1000 < accepted < 4000

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.data import airflow_cases
-from tidemill.engine.cron import Cron
-from tidemill.engine.timetable import EXACT_COUNT, Due, Every, Interval, Timetable
+from tidemill.engine.schedule.cron import Cron
+from tidemill.engine.schedule.timetable import EXACT_COUNT, Due, Every, Interval, Timetable
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 

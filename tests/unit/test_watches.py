@@ -17,10 +17,10 @@ from tidemill.kube import client, watch
 from tidemill.kube.connection import Connection
 from tidemill.kube.transport import HttpTransport
 from tidemill.local.store import Store
-from tidemill.operator import kopf_handlers
-from tidemill.operator.cache import WATCHED, Cache
+from tidemill.operator.cache.objects import WATCHED, Cache
 from tidemill.operator.queue import Key
-from tidemill.operator.watch import Watches
+from tidemill.operator.watch import kopf_handlers
+from tidemill.operator.watch.watches import Watches
 
 # The store could not hold these, so they replace a placeholder on the wire.
 ON_THE_WIRE = {b'"<deep>"': b"[" * 5000 + b"]" * 5000, b'"<1e20>"': b"1" + b"0" * 20}
@@ -78,7 +78,7 @@ def on_the_wire(data):
     return data
 
 
-class World:
+class ClusterView:
     def __init__(self):
         self.store = Store(Clock(), Random(0))
         self.api, self.cache = Api(self.store), Cache(lambda old, new: None, lambda uid: None)
@@ -117,7 +117,7 @@ async def until(condition):
 
 def in_a_world(test):
     def run():
-        asyncio.run(test(World()))
+        asyncio.run(test(ClusterView()))
         # asyncio logs the errors of kopf's abandoned tasks when they are collected, which should be within the test.
         gc.collect()
 

@@ -11,7 +11,7 @@ from tidemill.airflow_import.scope import DagScope, Note, Options
 from tidemill.airflow_import.workflows import workflow_spec
 from tidemill.api.base import Json
 from tidemill.api.names import API_VERSION
-from tidemill.engine.problems import NEEDS_WORK
+from tidemill.engine.common.problems import NEEDS_WORK
 from tidemill.manifests.lint import check
 from tidemill.manifests.loader import Document
 from tidemill.manifests.objects import Manifest

@@ -6,7 +6,7 @@ from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from tidemill.airflow_import.dump import Record, kind_of
 from tidemill.airflow_import.scope import DagScope, Unconvertible, elapsed, present
 from tidemill.api.base import Json
-from tidemill.api.times import stamp
+from tidemill.api.times import format_time
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WHOLE_HOURS = re.compile(r"(?:UTC)?([-+])(\d\d):00")
@@ -73,7 +73,7 @@ def _times(scope: DagScope, table: Record) -> Json:
     if "Trigger" in table.kind:
         schedule["logicalDate"] = "End"
         _rename_dates(scope, fields)
-    dates = {name: stamp(moment) for name, moment in (("startDate", start), ("endDate", end)) if moment}
+    dates = {name: format_time(moment) for name, moment in (("startDate", start), ("endDate", end)) if moment}
     return {**schedule, **dates, "catchup": catchup}
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from tidemill.api.base import Condition, FreeForm, Identity, Model, ObjectName, Resource, cel, documented
+from tidemill.api.base import Condition, FreeForm, Identity, Model, ObjectName, Resource, WaitingFor, cel, documented
 from tidemill.api.run import PendingRun, RunPhase, immutable
 from tidemill.api.times import Time
 
@@ -39,6 +39,8 @@ class BackfillStatus(TypedDict, total=False):
     """Why it is held, or how it ended, in one word."""
     message: str
     """The same in full."""
+    waitingFor: WaitingFor
+    """What the reason is about, in fields that a program can follow."""
     conditions: list[Condition]
     """`Succeeded` and `Finished`, for `kubectl wait`."""
     progress: str

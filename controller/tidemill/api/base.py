@@ -117,3 +117,15 @@ class Condition(TypedDict):
     """Why, in full."""
     lastTransitionTime: str
     """When `status` last changed."""
+
+
+@documented
+class WaitingFor(TypedDict, total=False):
+    kind: Literal["Workflow", "WorkflowRun", "Dataset", "Pool", "ResourceQuota"]
+    """The kind of object that is waited for."""
+    names: list[str]
+    """The names of those objects."""
+    logicalDate: str
+    """The logical date that a run or an event must have."""
+    until: str
+    """The time that is waited for."""

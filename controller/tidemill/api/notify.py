@@ -11,6 +11,9 @@ from tidemill.api.task_status import TaskStatus
 Occasion = Literal["TaskRetrying", "TaskFailed", "RunFailed", "RunSucceeded", "RunLate", "EventsDropped"]
 
 
+TEMPLATE_NAMES = ("event", "workflow", "run", "task", "cause")
+
+
 class NotifyRule(Model):
     events: Annotated[list[Occasion], Field(min_length=1, max_length=6)]
     """What to tell about. `RunFailed` and `RunLate` each include `EventsDropped`."""

@@ -15,6 +15,7 @@ from tidemill.api.base import (
     ObjectName,
     Resource,
     Short,
+    WaitingFor,
     cel,
     documented,
 )
@@ -124,6 +125,8 @@ class RunStatus(TypedDict, total=False):
     """Why it is held, or how it ended, in one word."""
     message: str
     """The same in full."""
+    waitingFor: WaitingFor
+    """What the reason is about, in fields that a program can follow."""
     conditions: list[Condition]
     """`Succeeded` and `Finished`, for `kubectl wait`."""
     runId: str

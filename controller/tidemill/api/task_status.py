@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typing_extensions import TypedDict
 
-from tidemill.api.base import FREE_FORM, documented
+from tidemill.api.base import FREE_FORM, WaitingFor, documented
 
 TaskPhase = Literal[
     "Queued",
@@ -32,6 +32,8 @@ class TaskStatus(TypedDict, total=False):
     """Why it is held, or how it ended, in one word."""
     message: str
     """The same in full. After a failure it ends with the last lines of the log."""
+    waitingFor: WaitingFor
+    """What the reason is about, in fields that a program can follow."""
     exitCode: int
     """The exit code of the last attempt."""
     output: Any

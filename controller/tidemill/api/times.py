@@ -68,7 +68,7 @@ def format_duration(span: timedelta, units: str = "dhm") -> str:
     return f"{text}{round(left, 3):g}s" if left or not text else text
 
 
-def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
+def parse_user_time(text: str, zone: tzinfo = UTC) -> datetime:
     """Read a time as UTC. One without an offset is a wall time in `zone`."""
     match = re.fullmatch(_TIME, text)
     if not match:
@@ -90,8 +90,8 @@ def instant_of(wall: datetime, zone: tzinfo) -> datetime:
 def parse_bounds(text: str, zone: tzinfo = UTC) -> tuple[datetime, datetime]:
     """The first and the last instant that a time names. A bare date names its whole day in `zone`."""
     if not is_bare_date(text):
-        return (moment := parse_time(text, zone)), moment
-    day = parse_time(text).date()
+        return (moment := parse_user_time(text, zone)), moment
+    day = parse_user_time(text).date()
     first, following = (datetime.combine(each, time(), zone).astimezone(UTC) for each in (day, day + timedelta(days=1)))
     return first, following - timedelta.resolution
 
@@ -104,13 +104,13 @@ def is_bare_date(text: str) -> bool:
     return bool((match := re.fullmatch(_TIME, text)) and not match[4])
 
 
-def stamp(moment: datetime) -> str:
+def format_time(moment: datetime) -> str:
     """RFC 3339 in UTC, with no more digits than the moment has."""
     digits = "microseconds" if moment.microsecond % 1000 else "milliseconds" if moment.microsecond else "seconds"
     return moment.astimezone(UTC).isoformat(timespec=digits).replace("+00:00", "Z")
 
 
-unstamp = datetime.fromisoformat
+parse_time = datetime.fromisoformat
 
 
 def _not_zero(span: timedelta) -> timedelta:
@@ -121,7 +121,7 @@ def _not_zero(span: timedelta) -> timedelta:
 
 def _checked_time(given: object) -> str:
     text = given.isoformat() if isinstance(given, date) else str(given)
-    parse_time(text)
+    parse_user_time(text)
     return text
 
 

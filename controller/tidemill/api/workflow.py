@@ -19,6 +19,7 @@ from tidemill.api.base import (
     Positive,
     Resource,
     Short,
+    WaitingFor,
     cel,
     documented,
 )
@@ -232,6 +233,8 @@ class WorkflowStatus(TypedDict, total=False):
     """Why no run is being created, in one word."""
     message: str
     """The same in full."""
+    waitingFor: WaitingFor
+    """What the reason is about, in fields that a program can follow."""
     warnings: list[str]
     """The first of the warnings that `tidemill lint` gives: what is allowed, but probably a mistake."""
     schedule: str

@@ -7,14 +7,15 @@ from itertools import accumulate, groupby
 
 from click import style
 
+from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 from tidemill.cli.output import LOOKS, elapsed, look, span
 from tidemill.client.graph import Graph
-from tidemill.engine import fan
-from tidemill.engine.value_fields import has_output, output_in
-from tidemill.engine.written import dumps
+from tidemill.engine.common.value_fields import has_output, output_in
+from tidemill.engine.common.written import dumps
+from tidemill.engine.task import for_each
 from tidemill.text import one_line, printable, some
 
 UNSEEN = "no operator has seen it yet; if that lasts, check that one is running"
@@ -47,8 +48,10 @@ class Board:
             return self.full(status, now)
         tasks, states = self.tasks(status), status.get("tasks", {})
         times = {task: _times(states[task], now) for task in tasks if task in states}
-        start = min([unstamp(status["startedAt"]), *(each[0] for each in times.values() if each)])
-        length = max((unstamp(status["finishedAt"]) if "finishedAt" in status else now) - start, timedelta(seconds=0.1))
+        start = min([parse_time(status["startedAt"]), *(each[0] for each in times.values() if each)])
+        length = max(
+            (parse_time(status["finishedAt"]) if "finishedAt" in status else now) - start, timedelta(seconds=0.1)
+        )
         width = min(max(map(len, tasks), default=0), _NAME_WIDTH)
         cells = max(columns - width - 14, 20)
         lines = [*self._head(status, now), "", style(f"{'':{width + 12}}0{span(length):>{cells - 1}}", dim=True)]
@@ -152,9 +155,9 @@ def detail(state: TaskStatus, now: datetime) -> str:
     if cause := state.get("message", "").partition("\n")[0] or state.get("reason"):
         parts.append(cause)
     if "retryAt" in state:
-        parts.append(f"next attempt in {span(unstamp(state['retryAt']) - now)}")
-    if "nextCheckAt" in state and state.get("reason") != "CheckQueued":
-        parts.append(f"next check in {span(unstamp(state['nextCheckAt']) - now)}")
+        parts.append(f"next attempt in {span(parse_time(state['retryAt']) - now)}")
+    if "nextCheckAt" in state and state.get("reason") != Reason.CHECK_QUEUED:
+        parts.append(f"next check in {span(parse_time(state['nextCheckAt']) - now)}")
     if has_output(state):
         output = dumps(output_in(state))
         parts.append(f"output {output if len(output) <= 60 else output[:59] + '…'}")
@@ -177,7 +180,7 @@ def _instances(task: str, state: TaskStatus, most: int) -> tuple[list[tuple[str,
     """The ranges of instances that get a row, and how many instances do not. A task that went well needs none."""
     if not most or "instances" not in state or state["phase"] in ("Succeeded", "Skipped"):
         return [], 0
-    urgent = sorted(fan.ranges(state), key=lambda each: (_URGENCY.get(each[1]["phase"], 10), each[0].start))
+    urgent = sorted(for_each.ranges(state), key=lambda each: (_URGENCY.get(each[1]["phase"], 10), each[0].start))
     shown = [
         (f"  {task}[{span.start}{f'-{span[-1]}' if len(span) > 1 else ''}]", instance)
         for span, instance in sorted(urgent[:most], key=lambda each: each[0].start)
@@ -189,7 +192,7 @@ def _times(state: TaskStatus, now: datetime) -> tuple[datetime, datetime] | None
     started = state.get("waitingSince") or state.get("startedAt")
     if not started or (state["phase"] in FINISHED and "finishedAt" not in state):
         return None
-    return unstamp(started), unstamp(state["finishedAt"]) if "finishedAt" in state else now
+    return parse_time(started), parse_time(state["finishedAt"]) if "finishedAt" in state else now
 
 
 def _phase(states: dict[str, TaskStatus], task: str) -> str:

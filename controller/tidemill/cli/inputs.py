@@ -6,11 +6,11 @@ from functools import partial
 import click
 
 from tidemill.api.base import Json
-from tidemill.api.times import parse_time
+from tidemill.api.times import parse_user_time
 from tidemill.api.workflow import Param
 from tidemill.client.params import typed
-from tidemill.engine import params
-from tidemill.engine.problems import Invalid
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.plan import params
 from tidemill.text import one_line
 
 
@@ -35,7 +35,7 @@ def pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -
 def _time(ctx: click.Context, option: click.Parameter, given: str | None) -> str | None:
     try:
         if given is not None:
-            parse_time(given)
+            parse_user_time(given)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
     return given

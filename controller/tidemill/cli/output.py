@@ -6,9 +6,9 @@ from datetime import datetime, timedelta, tzinfo
 
 import click
 
-from tidemill.api.times import format_duration, stamp, unstamp
+from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.cli.options import Settings
-from tidemill.engine.timetable import Interval, Timetable
+from tidemill.engine.schedule.timetable import Interval, Timetable
 from tidemill.manifests.dumper import dump
 from tidemill.text import one_line
 
@@ -87,11 +87,11 @@ def local(moment: datetime, zone: tzinfo) -> str:
 
 def interval_data(table: Timetable, interval: Interval) -> dict[str, object]:
     return {
-        "logicalDate": stamp(table.logical_date(interval)),
-        "intervalStart": stamp(interval.start),
-        "intervalEnd": stamp(interval.end),
+        "logicalDate": format_time(table.logical_date(interval)),
+        "intervalStart": format_time(interval.start),
+        "intervalEnd": format_time(interval.end),
     }
 
 
 def elapsed(started: str | None, finished: str | None, now: datetime) -> str:
-    return span((unstamp(finished) if finished else now) - unstamp(started)) if started else ""
+    return span((parse_time(finished) if finished else now) - parse_time(started)) if started else ""

@@ -14,10 +14,11 @@ from click import style
 
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
+from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RequestAction, RunStatus
 from tidemill.cli.progress import show_progress
 from tidemill.client.graph import Graph
-from tidemill.engine.plan import Plan
+from tidemill.engine.plan.plan import Plan
 from tidemill.local.cluster import NAMESPACE, LocalCluster
 from tidemill.protocol import OUTPUT_LINE
 from tidemill.text import one_line, printable
@@ -93,7 +94,7 @@ class Rehearsal:
         """Show each run in turn until none is left. Returns the exit code."""
         cluster, code = self._cluster, 0
         # The view already says what the operator would log of its Events.
-        logging.getLogger("tidemill.operator.events").disabled = True
+        logging.getLogger("tidemill.operator.reconcile.events").disabled = True
         async with cluster.running():
             showing = asyncio.create_task(self._show_all())
 
@@ -167,7 +168,7 @@ class Rehearsal:
                 status.get("requests", ())
             ):
                 for task, state in status.get("tasks", {}).items():
-                    if state.get("reason") == "Approval" and state["phase"] == "Waiting":
+                    if state.get("reason") == Reason.APPROVAL and state["phase"] == "Waiting":
                         yield name, task, state["message"].rpartition(" (tidemill approve")[0] or state["message"]
 
     async def _ask(self, task: str, question: str) -> RequestAction:

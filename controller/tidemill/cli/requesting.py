@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from tidemill.api.base import Json
+from tidemill.api.reasons import Reason
 from tidemill.api.run import RequestAction
 from tidemill.cli.output import report
 from tidemill.client.cluster import Cluster
@@ -48,5 +49,7 @@ async def awaiting_approval(cluster: Cluster, name: str) -> Json:
 def _asks(status: Json) -> bool:
     states = status.get("tasks", {}).values()
     return any(
-        each.get("reason") == "Approval" for state in states for each in (state, *state.get("instances", {}).values())
+        each.get("reason") == Reason.APPROVAL
+        for state in states
+        for each in (state, *state.get("instances", {}).values())
     )

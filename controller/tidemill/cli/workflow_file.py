@@ -4,7 +4,7 @@ import click
 
 from tidemill.api.kinds import WORKFLOW
 from tidemill.cli.files import read
-from tidemill.engine.plan import Plan
+from tidemill.engine.plan.plan import Plan
 from tidemill.manifests.lint import check
 from tidemill.manifests.objects import Manifest
 from tidemill.text import one_line

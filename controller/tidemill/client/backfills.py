@@ -9,12 +9,12 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, RUN, WORKFLOW
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import list_runs, metadata_for
-from tidemill.engine.backfill import MAX_INTERVALS, Need, Range, need
-from tidemill.engine.history import History
-from tidemill.engine.plan import Plan
-from tidemill.engine.problems import Invalid, Problem
-from tidemill.engine.records import Stored
-from tidemill.engine.timetable import Interval
+from tidemill.engine.backfill.reconcile import MAX_INTERVALS, Need, Range, need
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.common.problems import Invalid, Problem
+from tidemill.engine.history.results import History
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.timetable import Interval
 
 
 class Step(NamedTuple):

@@ -9,9 +9,10 @@ from pydantic import ConfigDict, Field
 from tidemill.api import kinds, names
 from tidemill.api.base import Json, Model, ObjectName
 from tidemill.api.kinds import Kind
-from tidemill.engine.adoption import restored_hold, revisions_named
-from tidemill.engine.problems import parse
-from tidemill.engine.records import Stored
+from tidemill.api.reasons import Reason
+from tidemill.engine.cluster.adoption import restored_hold, revisions_named
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.common.problems import parse
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
 from tidemill.text import some
@@ -153,7 +154,7 @@ def _with_identity(kind: Kind, body: Json, found: Objects) -> Json:
 
 
 def _has_history(body: Json | None) -> bool:
-    return body is not None and "status" in body and body["status"].get("reason") != "Restored"
+    return body is not None and "status" in body and body["status"].get("reason") != Reason.RESTORED
 
 
 def _first_uid(body: Json) -> str | None:

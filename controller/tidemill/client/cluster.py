@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.api.names import GROUP
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
 from tidemill.kube.client import Client
 from tidemill.kube.connection import Connection
 from tidemill.kube.errors import ApiError, KubeError

@@ -8,8 +8,8 @@ from tidemill.api.kinds import DATASET
 from tidemill.api.names import EVENT_PREFIX
 from tidemill.client.cluster import Cluster
 from tidemill.client.watch import answer
-from tidemill.engine.dataset import read_announcement
-from tidemill.engine.written import source_of
+from tidemill.engine.common.written import source_of
+from tidemill.engine.dataset.reconcile import read_announcement
 
 
 def find_event(dataset: Json, key: str) -> DatasetEvent | None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tidemill.api.task import Task
-from tidemill.engine.graph import Upstream
-from tidemill.engine.plan import Plan
+from tidemill.engine.plan.graph import Upstream
+from tidemill.engine.plan.plan import Plan
 
 
 @dataclass(frozen=True)

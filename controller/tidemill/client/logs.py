@@ -16,8 +16,8 @@ from tidemill.client.pod_log import read_pod_log
 from tidemill.client.runs import finished, list_pods, run_graph
 from tidemill.client.units import Ref, fate, resolve
 from tidemill.client.watch import follow as follow_object
-from tidemill.engine.job import JobKey
-from tidemill.engine.records import Stored
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.jobs.manifest import JobKey
 from tidemill.kube.errors import ApiError
 
 

@@ -29,14 +29,14 @@ class _Place:
         self._repeats, self._is_before_tail = self._lines, self._is_tail
 
     def take(self, line: bytes) -> bytes:
-        if not (stamp := _STAMP.match(line)):
+        if not (format_time := _STAMP.match(line)):
             return line
         # A tail may begin within a second, whose earlier lines were never counted.
-        self._first = self._first or stamp[0]
-        self._is_before_tail = self._is_before_tail and stamp[0] < self._first
+        self._first = self._first or format_time[0]
+        self._is_before_tail = self._is_before_tail and format_time[0] < self._first
         if self._is_before_tail:
             return b""
-        second = stamp[1] + stamp[2]
+        second = format_time[1] + format_time[2]
         if second > self.second:
             self.second, self._lines, self._repeats = second, 1, 0
         elif second == self.second:
@@ -44,7 +44,7 @@ class _Place:
                 self._repeats -= 1
                 return b""
             self._lines += 1
-        return _OUTPUT.sub(b"", line[stamp.end() :])
+        return _OUTPUT.sub(b"", line[format_time.end() :])
 
 
 async def read_pod_log(cluster: Cluster, pod: str, *, follow: bool, tail: int | None = None) -> AsyncGenerator[bytes]:

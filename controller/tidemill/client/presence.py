@@ -5,8 +5,8 @@ from datetime import datetime
 from tidemill.api.base import Json
 from tidemill.api.kinds import LEASE
 from tidemill.api.names import LEASE_LABEL, WATCHED_ANNOTATION
-from tidemill.client.cause import Cause, is_overdue, no_operator
 from tidemill.client.cluster import Cluster
+from tidemill.client.explanation import Explanation, is_overdue, no_operator
 from tidemill.kube.errors import ApiError
 
 
@@ -19,7 +19,7 @@ async def has_operator(cluster: Cluster, now: datetime) -> bool | None:
     return any(_covers(lease, cluster.namespace) and _is_held(lease, now) for lease in leases)
 
 
-async def absent_operator(cluster: Cluster, now: datetime) -> Cause | None:
+async def absent_operator(cluster: Cluster, now: datetime) -> Explanation | None:
     """Nothing if there is an operator, or if this user cannot tell."""
     if await has_operator(cluster, now) is not False:
         return None

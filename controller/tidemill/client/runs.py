@@ -13,9 +13,9 @@ from tidemill.client.cluster import Cluster, NotFound
 from tidemill.client.graph import Graph
 from tidemill.client.units import Ref
 from tidemill.client.watch import answer
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.problems import Invalid
-from tidemill.engine.request_order import arrivals
+from tidemill.engine.cluster.request_order import arrivals
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.compile.compile import compile_workflow
 from tidemill.kube.errors import ApiError
 
 

@@ -8,11 +8,11 @@ from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.cluster import Cluster, NotFound
 from tidemill.client.graph import Graph
-from tidemill.engine import fan
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.common.written import NO_OUTPUT
+from tidemill.engine.task import for_each
+from tidemill.engine.task.values import Values, stored_values
 from tidemill.engine.template import TemplateError
-from tidemill.engine.values import Values, stored_values
-from tidemill.engine.written import NO_OUTPUT
 
 
 class Ref(NamedTuple):
@@ -34,7 +34,7 @@ class Ref(NamedTuple):
             return state
         if exact := state.get("instances", {}).get(str(self.position)):
             return exact
-        return next((each for span, each in fan.ranges(state) if self.position in span), TaskStatus())
+        return next((each for span, each in for_each.ranges(state) if self.position in span), TaskStatus())
 
 
 def resolve(text: str, graph: Graph, status: RunStatus) -> list[Ref]:

@@ -8,19 +8,20 @@ from functools import partial
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import DATASET, POOL, RUN, WORKFLOW, Kind
+from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
-from tidemill.client.cause import Cause, no_operator, overdue
 from tidemill.client.cluster import Cluster
+from tidemill.client.explanation import Explanation, no_operator, overdue
 from tidemill.client.graph import Graph
 from tidemill.client.presence import absent_operator
 from tidemill.client.runs import find_run, find_subject, finished, list_pods, list_runs, run_graph
 from tidemill.client.units import Ref, resolve
-from tidemill.engine import fan
-from tidemill.engine.attempt import ACTIVE
-from tidemill.engine.records import Stored
-from tidemill.engine.requests import unanswered
-from tidemill.engine.status import find_condition
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.common.status import find_condition
+from tidemill.engine.jobs.attempt import ACTIVE
+from tidemill.engine.run.requests import unanswered
+from tidemill.engine.task import for_each
 from tidemill.kube.errors import ApiError
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
@@ -31,10 +32,10 @@ _PREVIOUS_RUN = re.compile(r"the previous run, ([-a-z0-9.]+)")
 _WANTED_DATE = re.compile(r" (?:for|at|reach) ([0-9]{4}[-/][-/0-9]+(?:[Tt ][0-9][-+:.0-9Zz]*)?)")
 _QUOTA_NAME = re.compile(r"(?:exceeded|failed) quota: ([-a-z0-9.]+)")
 
-Inquiry = Callable[[], Awaitable[Cause]]
+Inquiry = Callable[[], Awaitable[Explanation]]
 
 
-async def explain(cluster: Cluster, name: str, task: str | None, now: datetime) -> Cause:
+async def explain(cluster: Cluster, name: str, task: str | None, now: datetime) -> Explanation:
     """Of the run of this name, or else the workflow. With a task, a workflow stands for its latest run."""
     cause = await _follow(cluster, name, task, now)
     if cause.state not in FINISHED and (absent := await absent_operator(cluster, now)):
@@ -42,7 +43,7 @@ async def explain(cluster: Cluster, name: str, task: str | None, now: datetime) 
     return cause
 
 
-async def _follow(cluster: Cluster, name: str, task: str | None, now: datetime) -> Cause:
+async def _follow(cluster: Cluster, name: str, task: str | None, now: datetime) -> Explanation:
     found, inquirer = await find_subject(cluster, name), _Inquirer(cluster, now)
     if task is None:
         return await (inquirer.run(found) if found["kind"] == RUN.name else inquirer.workflow(found))
@@ -58,20 +59,22 @@ class _Inquirer:
         self._followed: set[tuple[str, ...]] = set()
         self._all_runs: list[Json] | None = None
 
-    async def workflow(self, workflow: Json, *, about_past: bool = False, dated: str = "") -> Cause:
+    async def workflow(self, workflow: Json, *, about_past: bool = False, dated: str = "") -> Explanation:
         name, status = workflow["metadata"]["name"], workflow.get("status", {})
         ready = find_condition(status, "Ready") or {}
         state = "NotReady" if ready.get("status") == "False" else "Held" if "reason" in status else "Ready"
-        cause = Cause("workflow", name, state if status else "", status.get("reason", ""), status.get("message", ""))
+        cause = Explanation(
+            "workflow", name, state if status else "", status.get("reason", ""), status.get("message", "")
+        )
         if not self._is_new("workflow", name, dated):
             cause.message = cause.message or "see above"
             return cause
         if status.get("observedGeneration") != workflow["metadata"]["generation"]:
             cause.causes = [no_operator(f"it has not seen the workflow{' since its last edit' if status else ''}")]
             return cause
-        if cause.reason == "Restored":
+        if cause.reason == Reason.RESTORED:
             cause.cure = f"tidemill resume {name}"
-        elif cause.reason == "WaitingForDatasets":
+        elif cause.reason == Reason.WAITING_FOR_DATASETS:
             cause.causes = await self._lacking_datasets(workflow)
         elif not cause.reason and "nextRunAt" in status:
             cause.message = f"its next run is due at {status['nextRunAt']}"
@@ -90,9 +93,11 @@ class _Inquirer:
         cause.causes += await self._branches([partial(self.run, run) for run in telling], "runs")
         return cause
 
-    async def run(self, run: Json, task: str | None = None) -> Cause:
+    async def run(self, run: Json, task: str | None = None) -> Explanation:
         name, status = run["metadata"]["name"], run.get("status", {})
-        cause = Cause("run", name, status.get("phase", "Queued"), status.get("reason", ""), status.get("message", ""))
+        cause = Explanation(
+            "run", name, status.get("phase", "Queued"), status.get("reason", ""), status.get("message", "")
+        )
         if not status:
             cause.causes = [no_operator("it has not seen the run")]
             return cause
@@ -105,27 +110,27 @@ class _Inquirer:
             cause.causes = await self._before_start(run, cause.reason)
         else:
             cause.causes = await self._tasks(run, graph, refs)
-        if cause.reason == "TaskFailed":
+        if cause.reason == Reason.TASK_FAILED:
             cause.message, cause.cure = "", f"tidemill rerun {name}"
         if "stopping" not in status and (requests := unanswered(Stored.of(RUN, run))):
             cause.causes.append(no_operator(f"it has not answered the request {requests[0]}"))
         return cause
 
-    async def _before_start(self, run: Json, reason: str) -> list[Cause]:
+    async def _before_start(self, run: Json, reason: str) -> list[Explanation]:
         name = run["spec"]["workflow"]
-        if reason == "MaxActiveRuns":
+        if reason == Reason.MAX_ACTIVE_RUNS:
             holders = [each for each in await list_runs(self._cluster, name) if _phase(each) == "Running"]
             return await self._branches([partial(self.run, each) for each in holders], "runs")
-        return overdue(run["status"]["logicalDate"], "it was due", self._now) if reason == "FutureDate" else []
+        return overdue(run["status"]["logicalDate"], "it was due", self._now) if reason == Reason.FUTURE_DATE else []
 
-    async def _tasks(self, run: Json, graph: Graph, refs: Sequence[Ref]) -> list[Cause]:
+    async def _tasks(self, run: Json, graph: Graph, refs: Sequence[Ref]) -> list[Explanation]:
         inquiries = [partial(self._task, run, graph, ref) for ref in refs]
         return await self._branches(inquiries, "tasks", f"tidemill status {run['metadata']['name']}")
 
-    async def _task(self, run: Json, graph: Graph, ref: Ref) -> Cause:
+    async def _task(self, run: Json, graph: Graph, ref: Ref) -> Explanation:
         status, name = run["status"], run["metadata"]["name"]
         state = ref.state(status)
-        cause = Cause(
+        cause = Explanation(
             "task", str(ref), state.get("phase", "Pending"), state.get("reason", ""), state.get("message", "")
         )
         if not self._is_new("task", name, str(ref)):
@@ -137,7 +142,7 @@ class _Inquirer:
         elif _defers(state):
             cause.message = cause.message or "it waits for the tasks before it"
             cause.causes = await self._tasks(run, graph, _roots(graph, status, ref))
-        elif cause.reason == "MaxActiveTasks":
+        elif cause.reason == Reason.MAX_ACTIVE_TASKS:
             cause.causes = await self._tasks(run, graph, list(_active(status)))
         else:
             cause.causes = await self._outside(run, graph, ref, state)
@@ -147,27 +152,29 @@ class _Inquirer:
             cause.message = f"since {state['startedAt']}"
         return cause
 
-    async def _outside(self, run: Json, graph: Graph, ref: Ref, state: TaskStatus) -> list[Cause]:
+    async def _outside(self, run: Json, graph: Graph, ref: Ref, state: TaskStatus) -> list[Explanation]:
         """What a task that has been reached waits for."""
         reason, message, task = state.get("reason"), state.get("message", ""), graph.task(ref.task)
         quoted = match[1] if (match := _QUOTED_NAME.search(message)) else ""
-        if reason == "PoolFull":
+        if reason == Reason.POOL_FULL:
             return [await self._pool(quoted)]
-        if reason == "Dataset":
+        if reason == Reason.DATASET:
             return [await self._dataset(quoted, _date_option(message))]
-        if reason in ("Workflow", "AwaitedRunFailed") and (workflow := await self._find(WORKFLOW, quoted)):
+        if reason in (Reason.WORKFLOW, Reason.AWAITED_RUN_FAILED) and (workflow := await self._find(WORKFLOW, quoted)):
             return [await self.workflow(workflow, about_past=True, dated=_date_option(message))]
-        if reason == "DependsOnPast" and (match := _PREVIOUS_RUN.search(message)):
+        if reason == Reason.DEPENDS_ON_PAST and (match := _PREVIOUS_RUN.search(message)):
             previous = await self._find(RUN, match[1])
             return [await self.run(previous, ref.task)] if previous else []
-        if reason in ("ChildRun", "ChildRunFailed") and task and task.run:
+        if reason in (Reason.CHILD_RUN, Reason.CHILD_RUN_FAILED) and task and task.run:
             name = state.get("childRun") or message.removeprefix("the run ").partition(" ")[0]
             return [await self.run(child)] if (child := await self._find(RUN, name)) else []
         if (match := _QUOTA_NAME.search(message)) and (quota := await self._find(_QUOTA, match[1])):
             used, hard = (quota.get("status", {}).get(field, {}) for field in ("used", "hard"))
             usage = ", ".join(f"{resource} {used.get(resource, 0)} of {limit}" for resource, limit in hard.items())
-            return [Cause("quota", match[1], "Full", "Quota", usage, "wait for other pods to end, or raise the quota")]
-        if reason in ("Delay", "Until"):
+            return [
+                Explanation("quota", match[1], "Full", "Quota", usage, "wait for other pods to end, or raise the quota")
+            ]
+        if reason in (Reason.DELAY, Reason.UNTIL):
             return overdue(message.removeprefix("waiting until ") or None, "its wait ended", self._now)
         if state["phase"] in ACTIVE and not reason:
             return overdue(await self._pod_end(run, ref, state), "the task's pod ended", self._now)
@@ -182,10 +189,10 @@ class _Inquirer:
         ends = [each["state"].get("terminated", {}).get("finishedAt") for each in containers]
         return max(ends) if ends and all(ends) else None
 
-    async def _pool(self, name: str) -> Cause:
+    async def _pool(self, name: str) -> Explanation:
         pool = await self._find(POOL, name) or {}
         used, slots = pool.get("status", {}).get("used", 0), pool.get("spec", {}).get("slots", 0)
-        cause = Cause("pool", name, "Full", "PoolFull", f"{used} of {slots} slots are in use")
+        cause = Explanation("pool", name, "Full", "PoolFull", f"{used} of {slots} slots are in use")
         if not self._is_new("pool", name):
             return cause
         if self._all_runs is None:
@@ -200,24 +207,24 @@ class _Inquirer:
             cause.message += "; pods of a deleted run hold them, or other tasks are ahead in the line"
         return cause
 
-    async def _holder(self, run: Json, pool: str) -> Cause:
+    async def _holder(self, run: Json, pool: str) -> Explanation:
         graph = await run_graph(self._cluster, run)
         refs = [ref for ref in _active(run["status"]) if (task := graph.task(ref.task)) and task.pool == pool]
         slots = sum(use["slots"] for use in run["status"]["pools"] if use["pool"] == pool and not use["waiting"])
         tasks = await self._tasks(run, graph, refs)
-        return Cause("run", run["metadata"]["name"], _phase(run), "HoldsSlots", f"holds {slots}", causes=tasks)
+        return Explanation("run", run["metadata"]["name"], _phase(run), "HoldsSlots", f"holds {slots}", causes=tasks)
 
-    async def _lacking_datasets(self, workflow: Json) -> list[Cause]:
+    async def _lacking_datasets(self, workflow: Json) -> list[Explanation]:
         trigger, consumer = workflow["spec"]["schedule"]["datasets"], Stored.of(WORKFLOW, workflow)
         named = set(re.split(r"[, ]+", consumer.status["message"].removeprefix("waiting for ")))
         lacking = [name for name in dict.fromkeys((*trigger.get("all", ()), *trigger.get("any", ()))) if name in named]
         dated = _date_option(consumer.status["message"])
         return await self._branches([partial(self._dataset, name, dated) for name in lacking], "datasets")
 
-    async def _dataset(self, name: str, dated: str) -> Cause:
+    async def _dataset(self, name: str, dated: str) -> Explanation:
         status = (await self._find(DATASET, name) or {}).get("status", {})
         last = f"its last event came at {status['updatedAt']}" if "updatedAt" in status else "it has had no event"
-        cause = Cause("dataset", name, "Awaited", "NoNewEvent", last)
+        cause = Explanation("dataset", name, "Awaited", "NoNewEvent", last)
         if not status.get("producers"):
             cause.message += ", and no workflow has it as an outlet"
             cause.cure = f"tidemill emit {name}{dated}"
@@ -227,16 +234,16 @@ class _Inquirer:
             )
         return cause
 
-    async def _producer(self, name: str, dated: str) -> Cause:
+    async def _producer(self, name: str, dated: str) -> Explanation:
         workflow = await self._find(WORKFLOW, name)
         if workflow is None:
-            return Cause("workflow", name, message="it cannot be read")
+            return Explanation("workflow", name, message="it cannot be read")
         return await self.workflow(workflow, dated=dated)
 
-    async def _branches(self, inquiries: Sequence[Inquiry], noun: str, cure: str = "") -> list[Cause]:
+    async def _branches(self, inquiries: Sequence[Inquiry], noun: str, cure: str = "") -> list[Explanation]:
         causes = [await inquire() for inquire in inquiries[:_MOST_BRANCHES]]
         more = len(inquiries) - len(causes)
-        return [*causes, Cause("…", "", message=f"{noun} not shown: {more:,}", cure=cure)] if more else causes
+        return [*causes, Explanation("…", "", message=f"{noun} not shown: {more:,}", cure=cure)] if more else causes
 
     async def _find(self, kind: Kind, name: str) -> Json | None:
         """What this user may not read ends only that branch."""
@@ -265,7 +272,7 @@ def _phase(run: Json) -> str:
 
 def _defers(state: TaskStatus) -> bool:
     """Its state follows from those of the tasks before it."""
-    return not state or state.get("reason") in ("TriggerRule", "Rerun", "Counterpart")
+    return not state or state.get("reason") in (Reason.TRIGGER_RULE, Reason.RERUN, Reason.COUNTERPART)
 
 
 def _telling(graph: Graph, status: RunStatus) -> list[Ref]:
@@ -278,14 +285,18 @@ def _telling(graph: Graph, status: RunStatus) -> list[Ref]:
 
 def _telling_instances(task: str, state: TaskStatus) -> list[Ref]:
     """The instances that keep a task from ending, or that failed it."""
-    spans = [span for span, each in fan.ranges(state) if each["phase"] == "Failed" or each["phase"] not in FINISHED]
+    spans = [
+        span for span, each in for_each.ranges(state) if each["phase"] == "Failed" or each["phase"] not in FINISHED
+    ]
     return [Ref(task, position) for position in sorted(position for span in spans for position in span)]
 
 
 def _active(status: RunStatus) -> Iterator[Ref]:
     for name, state in status.get("tasks", {}).items():
         if "count" in state:
-            yield from (Ref(name, at) for span, each in fan.ranges(state) if each["phase"] in ACTIVE for at in span)
+            yield from (
+                Ref(name, at) for span, each in for_each.ranges(state) if each["phase"] in ACTIVE for at in span
+            )
         elif state["phase"] in ACTIVE:
             yield Ref(name)
 

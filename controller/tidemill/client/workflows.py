@@ -5,11 +5,12 @@ from collections.abc import Collection
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.api.names import SUSPENDED_ANNOTATION, UID_ANNOTATION
+from tidemill.api.reasons import Reason
 from tidemill.client.cluster import Cluster
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.plan import Plan
-from tidemill.engine.problems import Invalid
-from tidemill.engine.records import Stored
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.plan.plan import Plan
 from tidemill.kube.errors import KubeError
 
 
@@ -33,7 +34,7 @@ def matches(workflow: Json, tags: Collection[str], owner: str | None) -> bool:
 
 
 def is_restored(workflow: Json) -> bool:
-    return bool(workflow.get("status", {}).get("reason") == "Restored")
+    return bool(workflow.get("status", {}).get("reason") == Reason.RESTORED)
 
 
 async def suspend(cluster: Cluster, workflow: Json) -> Json:

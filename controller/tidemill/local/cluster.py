@@ -12,8 +12,8 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.api.run import FINISHED
-from tidemill.engine.job import Installation
-from tidemill.engine.notify import is_pending
+from tidemill.engine.cluster.view import Installation
+from tidemill.engine.notify.messages import is_pending
 from tidemill.kube.client import Client
 from tidemill.local.job_controller import JobController
 from tidemill.local.kubelet import Audience, Kubelet
@@ -21,9 +21,9 @@ from tidemill.local.loop import SkippingLoop
 from tidemill.local.machine import HELPER_IMAGE, Machine
 from tidemill.local.server import Call, Server
 from tidemill.local.store import Store, uid_of
-from tidemill.operator.cache import RESOURCES, WATCHED
+from tidemill.operator.cache.objects import RESOURCES, WATCHED
 from tidemill.operator.controller import Controller
-from tidemill.operator.metrics import Metrics
+from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
 
 NAMESPACE = "default"

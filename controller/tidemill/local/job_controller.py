@@ -2,7 +2,7 @@
 
 from tidemill.api import kinds
 from tidemill.api.base import Json
-from tidemill.engine.observed import controller_uid
+from tidemill.engine.cluster.observed import controller_uid
 from tidemill.local.store import Store, Timekeeper, uid_of
 
 _POD_CREATION, _BINDING, _SYNC = 0.06, 0.05, 1.2

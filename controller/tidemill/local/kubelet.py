@@ -9,7 +9,7 @@ from typing import Protocol
 
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
-from tidemill.engine.observed import STOP_DEADLINE
+from tidemill.engine.cluster.observed import STOP_DEADLINE
 from tidemill.local.loop import SkippingLoop
 from tidemill.local.machine import HELPER_IMAGE, Machine, expand, main_container
 from tidemill.local.process import Process

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from tidemill.api.times import stamp
+from tidemill.api.times import format_time
 
 
 # Only `select` works on a terminal on macOS.
@@ -34,7 +34,7 @@ class SkippingLoop(asyncio.SelectorEventLoop):
         return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
     def timestamp(self, ahead: float = 0) -> str:
-        return stamp(self.now() + timedelta(seconds=ahead))
+        return format_time(self.now() + timedelta(seconds=ahead))
 
     def skip(self, seconds: float) -> None:
         self.skipped += seconds

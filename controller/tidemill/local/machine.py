@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.api.names import MAIN_CONTAINER
-from tidemill.engine.launch import OUTPUT_FILE, TERMINATION_LOG, is_supervised
+from tidemill.engine.jobs.command import OUTPUT_FILE
 from tidemill.local.sources import CannotRun, Sources
+from tidemill.protocol import TERMINATION_LOG, is_supervised
 
 HELPER_IMAGE = "tidemill-helper"
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterable, Mapping
 
 from tidemill.api.base import Json
-from tidemill.engine.job import connection_prefix
+from tidemill.engine.jobs.manifest import connection_prefix
 
 
 class CannotRun(Exception):

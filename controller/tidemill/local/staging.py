@@ -8,13 +8,13 @@ import orjson
 
 from tidemill.api.base import Json
 from tidemill.api.sensor import IN_POD, Wait
-from tidemill.api.times import format_duration, stamp, unstamp
+from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.api.workflow import WorkflowSpec
-from tidemill.engine.plan import Plan
-from tidemill.engine.problems import parse
-from tidemill.engine.schedule import timetable
-from tidemill.engine.sensors import deadline_of
-from tidemill.engine.workflow_sensor import awaited_date
+from tidemill.engine.common.problems import parse
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.from_spec import timetable
+from tidemill.engine.task.sensors import deadline_of
+from tidemill.engine.task.workflow_sensor import awaited_date
 from tidemill.local.sources import CannotRun
 
 Plans = Mapping[str, Plan]
@@ -22,7 +22,7 @@ Start = tuple[str, datetime]
 """A workflow, and the logical date of its run."""
 
 _CHECKS_WHEN_FAST = 4
-_ANY_TIME = unstamp("2000-01-01T00:00:00Z")
+_ANY_TIME = parse_time("2000-01-01T00:00:00Z")
 _TASK_READ = re.compile(r"""tasks(?:\.([\w-]+)|\[\s*\\?['"]([\w-]+))""")
 _PLACE_IN_GRAPH = ("dependsOn", "dependsOnEach", "group", "use", "triggerRule", "when", "cleanup", "outlets")
 
@@ -79,7 +79,7 @@ def staged(given: Json, plan: Plan, plans: Plans, *, fast_forward: bool) -> Json
 
 def _sparse(wait: Wait) -> timedelta:
     """Each check takes real time, and a week of them would take minutes."""
-    timeout = (deadline_of(wait, {"waitingSince": stamp(_ANY_TIME)}) or _ANY_TIME) - _ANY_TIME
+    timeout = (deadline_of(wait, {"waitingSince": format_time(_ANY_TIME)}) or _ANY_TIME) - _ANY_TIME
     return max(wait.interval or timedelta(seconds=1), timeout // _CHECKS_WHEN_FAST)
 
 

@@ -11,14 +11,15 @@ from tidemill.api.base import Json, Resource
 from tidemill.api.crds import DEFINITIONS
 from tidemill.api.kinds import BACKFILL, DATASET, RUN, WORKFLOW
 from tidemill.api.names import EVENT_PREFIX
-from tidemill.engine import params, work
-from tidemill.engine.backfill import Range
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.dataset import read_announcement
-from tidemill.engine.plan import Plan
-from tidemill.engine.problems import Invalid, Problem, parse
-from tidemill.engine.slips.braces import given_brace_warnings
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.backfill.reconcile import Range
+from tidemill.engine.common import metering
+from tidemill.engine.common.problems import Invalid, Problem, parse
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.compile.slips.braces import given_brace_warnings
+from tidemill.engine.dataset.reconcile import read_announcement
+from tidemill.engine.plan import params
+from tidemill.engine.plan.plan import Plan
 from tidemill.manifests.loops import trigger_loops
 from tidemill.manifests.objects import Finding, Manifest
 
@@ -47,14 +48,14 @@ def check(manifests: Sequence[Manifest], plans: Plans | None = None) -> Iterator
         body, namespace, name = manifest.document.body, manifest.metadata("namespace"), manifest.metadata("name")
         # Compiling checks the spec, which need not be parsed twice.
         compiles = manifest.kind == WORKFLOW.name and isinstance(body.get("spec"), dict)
-        with work.metering():
+        with metering.metering():
             problems = _schema_problems(body, with_spec=not compiles)
         try:
             if compiles:
                 plan = plans[namespace, name] = compile_workflow(body["spec"])
                 yield from (manifest.finding(each, "warning") for each in plan.warnings)
             elif not problems:
-                with work.metering():
+                with metering.metering():
                     _check_meaning(manifest, plans)
                 given = (body.get("spec") or {}).get("params")
                 yield from (manifest.finding(each, "warning") for each in given_brace_warnings(given))

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import yaml
 
-from tidemill.engine.nesting import MAX_DEPTH
+from tidemill.engine.common.nesting import MAX_DEPTH
 from tidemill.manifests import scalars
 
 MAX_BYTES = 16 * 1024 * 1024

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, cast
 
-from tidemill.engine.plan import Plan
-from tidemill.engine.readiness import fault_of
-from tidemill.engine.records import StoredWorkflow
-from tidemill.engine.world import Definition, World
+from tidemill.engine.cluster.stored import StoredWorkflow
+from tidemill.engine.cluster.view import ClusterView, Definition
+from tidemill.engine.cluster.workflow_lookup import fault_of
+from tidemill.engine.plan.plan import Plan
 
 
 class _Named(NamedTuple):
@@ -14,7 +14,7 @@ class _Named(NamedTuple):
 
 
 class _Files:
-    """As much of a `World` as readiness asks for. Every Dataset counts as present: it may be in another file."""
+    """As much of a `ClusterView` as readiness asks for. Every Dataset counts as present: it may be in another file."""
 
     def __init__(self, plans: Mapping[str, Plan]) -> None:
         self._plans = plans
@@ -41,5 +41,5 @@ def trigger_loops(plans: Mapping[str, Plan]) -> Iterator[tuple[str, str]]:
     """The name of each workflow on a loop, and the operator's message."""
     files = _Files(plans)
     for workflow in dict.fromkeys(each for consumers in files.consumers.values() for each, _ in consumers):
-        if fault := fault_of(cast(StoredWorkflow, workflow), cast(World, files)):
+        if fault := fault_of(cast(StoredWorkflow, workflow), cast(ClusterView, files)):
             yield workflow.name, fault.message

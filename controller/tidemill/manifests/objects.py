@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from tidemill.api.crds import DEFINITIONS
 from tidemill.api.names import API_VERSION, GROUP
-from tidemill.engine.problems import Problem
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.problems import Problem
+from tidemill.engine.common.suggest import did_you_mean
 from tidemill.manifests import loader
 from tidemill.text import one_line
 

@@ -7,27 +7,27 @@ from contextlib import suppress
 from datetime import timedelta
 
 from tidemill.api import kinds
-from tidemill.engine.retention import surplus_jobs
+from tidemill.engine.workflow.retention import surplus_jobs
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
-from tidemill.operator import pacing
-from tidemill.operator.actions import Actions
-from tidemill.operator.allocation import Allocation
-from tidemill.operator.cache import Cache, Record, key_of
-from tidemill.operator.definitions import Definitions, StillCompiling
-from tidemill.operator.events import Events
-from tidemill.operator.interests import Interests
-from tidemill.operator.link_index import LinkIndex
-from tidemill.operator.metrics import Metrics
+from tidemill.operator.cache.allocation import Allocation
+from tidemill.operator.cache.links import LinkIndex
+from tidemill.operator.cache.objects import Cache, Record, key_of
+from tidemill.operator.cache.probe_limiter import ProbeLimiter
+from tidemill.operator.cache.subscriptions import Subscriptions
+from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
-from tidemill.operator.pacing import Outcome
-from tidemill.operator.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Clock, Key, WorkQueue
-from tidemill.operator.reconcilers import Reconcilers
-from tidemill.operator.recorder import Recorder
-from tidemill.operator.slicing import Slicer
-from tidemill.operator.value_store import ValueStore
-from tidemill.operator.view import View, topics_of
+from tidemill.operator.reconcile import pacing
+from tidemill.operator.reconcile.actions import Actions
+from tidemill.operator.reconcile.events import Events
+from tidemill.operator.reconcile.pacing import Outcome
+from tidemill.operator.reconcile.reconcilers import Reconcilers
+from tidemill.operator.reconcile.revisions import Revisions, StillCompiling
+from tidemill.operator.reconcile.slicing import Slicer
+from tidemill.operator.reconcile.status_writer import StatusWriter
+from tidemill.operator.reconcile.values import ValueStore
+from tidemill.operator.reconcile.view import View, topics_of
 
 log = logging.getLogger(__name__)
 
@@ -42,19 +42,19 @@ class Controller:
     def __init__(self, client: Client, clock: Clock, metrics: Metrics, options: Options = _DEFAULTS) -> None:
         self._clock, self._metrics, self._options = clock, metrics, options
         self.queue = WorkQueue(clock)
-        self._interests = Interests(self.queue)
-        self.cache = Cache(self._resource_changed, self._job_changed, self._interests.changed)
-        self._allocation = Allocation(self.cache, self.queue, self._interests)
+        self._subscriptions = Subscriptions(self.queue)
+        self.cache = Cache(self._resource_changed, self._job_changed, self._subscriptions.changed)
+        self._allocation = Allocation(self.cache, self.queue, self._subscriptions)
         self._links = LinkIndex()
         self._probes = ProbeLimiter(options.checks_per_second, self.queue, clock)
         slicer = Slicer(options.timer)
-        self._definitions = Definitions(client, self.cache, slicer)
+        self._definitions = Revisions(client, self.cache, slicer)
         self._values = ValueStore(client)
         self._events = Events(client, clock)
         self._actions = Actions(client, self.cache, self.queue, clock)
-        self._recorder = Recorder(client, self.cache, self.queue, self._actions, self._events, metrics)
+        self._status_writer = StatusWriter(client, self.cache, self.queue, self._actions, self._events, metrics)
         self._reconcilers = Reconcilers(
-            client, self.cache, self._values, self._definitions, self._recorder, self._actions, slicer, clock
+            client, self.cache, self._values, self._definitions, self._status_writer, self._actions, slicer, clock
         )
         self._failures: Counter[Key] = Counter()
         self._exit_shown: dict[Key, float] = {}
@@ -102,7 +102,7 @@ class Controller:
         assert stored
         self.queue.add(key_of(stored))
         for topic in (*topics_of(old, new), *self._links.update(old, new)):
-            self._interests.changed(topic)
+            self._subscriptions.changed(topic)
         if stored.kind is kinds.RUN and new and not new.deleting:
             self._allocation.run_changed(new)
         elif stored.kind is kinds.RUN:
@@ -118,12 +118,12 @@ class Controller:
     def _forget(self, deleted: Record) -> None:
         self._definitions.forget(deleted.uid)
         self._values.forget(deleted.uid)
-        self._recorder.forget(deleted.uid)
+        self._status_writer.forget(deleted.uid)
         self.cache.jobs.release(deleted.uid)
         self._metrics.forget(deleted.uid)
 
     def _job_changed(self, job_uid: str) -> None:
-        self._interests.changed(job_uid)
+        self._subscriptions.changed(job_uid)
         self._allocation.job_changed(job_uid)
         job = self.cache.jobs.jobs.get(job_uid)
         if job is None:
@@ -180,7 +180,7 @@ class Controller:
     async def _pass(self, key: Key) -> Outcome:
         if key == _ALL_JOBS:
             return await self._cap_jobs()
-        self._interests.clear(key)
+        self._subscriptions.clear(key)
         stored = self.cache.get(key)
         if stored is None or stored.deleting:
             self.queue.set_timer(key, None)
@@ -191,7 +191,7 @@ class Controller:
             key,
             self.cache,
             self._definitions,
-            self._interests,
+            self._subscriptions,
             self._links,
             self._allocation.allocator,
             self._probes,

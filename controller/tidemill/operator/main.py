@@ -19,14 +19,14 @@ from tidemill.kube.errors import ApiError, KubeError
 from tidemill.kube.lease import Lease
 from tidemill.kube.transport import HttpTransport, Transport
 from tidemill.operator import logs
-from tidemill.operator.cache import RESOURCES
+from tidemill.operator.cache.objects import RESOURCES
 from tidemill.operator.controller import Controller
-from tidemill.operator.counted import Counted
 from tidemill.operator.leadership import Fenced, lead_forever
-from tidemill.operator.metrics import Metrics
+from tidemill.operator.metrics.api_calls import Counted
+from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
 from tidemill.operator.server import serving
-from tidemill.operator.watch import Watches
+from tidemill.operator.watch.watches import Watches
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tidemill.engine.job import Installation
+from tidemill.engine.cluster.view import Installation
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from tidemill.kube.errors import KubeError
-from tidemill.operator.metrics import Metrics
+from tidemill.operator.metrics.registry import Metrics
 
 Check = Callable[[], str | None]
 """Says what is wrong, if anything."""

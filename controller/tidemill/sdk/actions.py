@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from textwrap import dedent
 from typing import Unpack
 
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
 from tidemill.sdk.fields import Fields, Name, TaskFields
 from tidemill.sdk.graph import Task
 from tidemill.sdk.values import BuildError, Output

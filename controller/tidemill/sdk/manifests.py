@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from tidemill.api.base import Json
 from tidemill.api.crds import DEFINITIONS
 from tidemill.api.task import ACTIONS, Task, Work
-from tidemill.engine.problems import model_in
+from tidemill.engine.common.problems import model_in
 from tidemill.manifests.dumper import dump
 
 # A task's model lists what it inherits first, but a reader looks for these.

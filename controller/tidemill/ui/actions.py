@@ -12,12 +12,12 @@ from tidemill.api.backfill import BackfillSpec
 from tidemill.api.base import Json, Model
 from tidemill.api.kinds import RUN, WORKFLOW, Kind
 from tidemill.api.run import Request, RunSpec
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 from tidemill.client import backfills, runs, workflows
 from tidemill.client.cluster import NotFound
-from tidemill.engine.backfill import Range
-from tidemill.engine.plan import Plan
-from tidemill.engine.problems import Invalid, Problem, parse
+from tidemill.engine.backfill.reconcile import Range
+from tidemill.engine.common.problems import Invalid, Problem, parse
+from tidemill.engine.plan.plan import Plan
 from tidemill.kube.errors import ApiError, KubeError
 from tidemill.ui import forms
 from tidemill.ui.backend import BACKEND, Backend
@@ -85,7 +85,7 @@ async def _steer(backend: Backend, run: Json, body: object) -> Json:
 def _backfill_range(workflow: Json, body: object) -> tuple[Plan, BackfillSpec, Range]:
     plan = workflows.plan_of(workflow)
     spec = parse(BackfillSpec, _spec(workflow, plan, body))
-    wanted = Range(spec, plan, unstamp(workflow["metadata"]["creationTimestamp"]), datetime.now(UTC))
+    wanted = Range(spec, plan, parse_time(workflow["metadata"]["creationTimestamp"]), datetime.now(UTC))
     if not next(wanted.after(), None):
         raise Invalid([Problem(("to",), "no interval that has ended has its logical date in this range")])
     return plan, spec, wanted

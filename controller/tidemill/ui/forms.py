@@ -6,7 +6,7 @@ from typing import Any
 from tidemill.api.base import Json
 from tidemill.api.workflow import Param
 from tidemill.client.params import typed
-from tidemill.engine import params
+from tidemill.engine.plan import params
 
 
 def fields(declared: Mapping[str, Param], earlier: Json) -> list[Json]:

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from tidemill.api.base import Json
 from tidemill.api.names import label_value
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 from tidemill.client.units import Ref
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
 
 FIELDS = ("namespace", "workflow", "run", "task", "index", "attempt", "from", "to")
 # Other braces stay as they are, since query languages are full of them.
@@ -35,7 +35,7 @@ class LogStore:
             "task": label_value(ref.task),
             "index": "" if ref.position is None else ref.position,
             "attempt": attempt,
-            "from": int(unstamp(metadata["creationTimestamp"]).timestamp()) * 1000,
-            "to": int(((unstamp(ended) if ended else now) + _MARGIN).timestamp()) * 1000,
+            "from": int(parse_time(metadata["creationTimestamp"]).timestamp()) * 1000,
+            "to": int(((parse_time(ended) if ended else now) + _MARGIN).timestamp()) * 1000,
         }
         return _FIELD.sub(lambda field: quote(str(values[field[1]]), safe=""), self._template)

@@ -9,7 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, DATASET, RUN, WORKFLOW, Kind
 from tidemill.client.cluster import Cluster, NotFound
 from tidemill.client.watch import watch
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
 from tidemill.kube.errors import KubeError
 
 KINDS = (WORKFLOW, RUN, DATASET, BACKFILL)

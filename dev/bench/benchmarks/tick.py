@@ -9,7 +9,7 @@ from dev.bench.session import Session
 from dev.bench.shapes import chain
 from dev.bench.stage import PATIENCE
 from tidemill.api import kinds
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 
 # Long enough for one run's Job to end before the next tick.
 _PERIOD = "5s"
@@ -27,6 +27,6 @@ async def measure(session: Session) -> list[Row]:
     runs = {run["metadata"]["name"]: run["spec"] for run in await stage.objects(kinds.RUN)}
     await stage.clear()
     delays = [
-        1000 * (seen - unstamp(runs[run]["origin"]["intervalEnd"]).timestamp()) for run, seen in first_job.items()
+        1000 * (seen - parse_time(runs[run]["origin"]["intervalEnd"]).timestamp()) for run, seen in first_job.items()
     ]
     return [Row("Tick to first Job", "ms", median(delays), target=Target(plus=250), details={"tidemill": delays})]

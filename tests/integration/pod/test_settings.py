@@ -4,7 +4,13 @@ from datetime import timedelta
 import pytest
 
 from tidemill.api.sensor import Wait
-from tidemill.engine.checks import check_connection, check_interval, check_launch, check_problems, check_sites
+from tidemill.engine.jobs.probe_command import (
+    check_connection,
+    check_interval,
+    check_launch,
+    check_problems,
+    check_sites,
+)
 from tidemill.engine.template import TemplateError
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.e2e.servers import LOOPBACK, PASSWORD, mysql_server, postgres_server
-from tidemill.engine.outputs import read_output
+from tidemill.engine.jobs.output import read_output
 
 
 @pytest.fixture(scope="module", params=[postgres_server, mysql_server])

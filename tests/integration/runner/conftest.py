@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import pytest
 
 from tidemill.api.task import Task
-from tidemill.engine.job import JobKey, job_manifest
-from tidemill.engine.launch import launch
-from tidemill.engine.observed import Exit
-from tidemill.engine.outputs import read_output
+from tidemill.engine.cluster.observed import Exit
+from tidemill.engine.jobs.command import launch
+from tidemill.engine.jobs.manifest import JobKey, job_manifest
+from tidemill.engine.jobs.output import read_output
 from tidemill.local.machine import Machine
 from tidemill.local.sources import Sources
 

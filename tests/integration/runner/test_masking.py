@@ -9,8 +9,8 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from tidemill.api.task import Task
-from tidemill.engine.observed import pod_of
-from tidemill.engine.secrets import LEFT_OUT
+from tidemill.engine.cluster.observed import pod_of
+from tidemill.engine.cluster.pod_secrets import LEFT_OUT
 from tidemill.ui.views.task import rendered
 
 PASSWORD = "p@ss/w0rd&Zq 7$x"

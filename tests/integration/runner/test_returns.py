@@ -1,6 +1,6 @@
 """Return values through the runner as it travels in a Job."""
 
-from tidemill.engine.value_fields import read_value
+from tidemill.engine.common.value_fields import read_value
 
 WRITER = """\
 import collections, datetime, decimal, pathlib, tidemill_runner, uuid

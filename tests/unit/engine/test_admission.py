@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from tidemill.engine.admission import Allocator, Claims, Lot, Want, claims_of
+from tidemill.engine.cluster.allocator import Allocator, Claims, Semaphore, SlotRequest, claims_of
 
 DATE = datetime(2024, 1, 1, tzinfo=UTC)
-LOT, SIZE, HOLDERS = Lot("pool", "default", "db"), 6, "abcde"
+LOT, SIZE, HOLDERS = Semaphore("pool", "default", "db"), 6, "abcde"
 
 
 def rank(holder, priority=0):
@@ -29,7 +29,7 @@ def test_it_counts_as_the_model_does(seed):
         holder = random.choice(HOLDERS)
         held[holder] = random.choice((0, 0, 1, 2))
         priorities = random.sample(range(3), random.randint(0, 2))
-        wanted[holder] = [Want(rank(holder, priority), holder, random.randint(1, 2)) for priority in priorities]
+        wanted[holder] = [SlotRequest(rank(holder, priority), holder, random.randint(1, 2)) for priority in priorities]
         allocator.store(holder, version, Claims(holding(held[holder]).held, [(LOT, want) for want in wanted[holder]]))
 
         line = [want for wants in wanted.values() for want in wants]
@@ -57,7 +57,7 @@ def test_a_reservation_can_be_used_even_if_somebody_has_come_ahead():
     allocator = Allocator()
     allocator.store("b", 1, Claims())
     allocator.reserve("b", 1, holding(1))
-    allocator.store("a", 2, Claims(wanted=[(LOT, Want(rank("a"), "a", 1))]))
+    allocator.store("a", 2, Claims(wanted=[(LOT, SlotRequest(rank("a"), "a", 1))]))
     assert [allocator.room(LOT, 1, holder, rank(holder)) for holder in "ab"] == [0, 1]
 
 

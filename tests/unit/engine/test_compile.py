@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import pytest
 
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.problems import Invalid
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.compile.compile import compile_workflow
 
 
 def task(name="load", *after, **fields):

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.unit.engine.test_compile import compiled, refusal, task
-from tidemill.engine.links import Link, workflow_links
-from tidemill.engine.preview import preview_job
+from tidemill.engine.cluster.links import Link, workflow_links
+from tidemill.engine.run.preview import preview_job
 
 LAYERS = ("task", "template", "inner", "outer", "defaults")
 

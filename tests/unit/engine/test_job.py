@@ -5,9 +5,9 @@ import pytest
 
 from tidemill.api import kinds
 from tidemill.api.task import Task
-from tidemill.engine.job import NAME_SHAPE, JobKey, job_manifest
-from tidemill.engine.launch import launch
-from tidemill.engine.records import Stored
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.jobs.command import launch
+from tidemill.engine.jobs.manifest import NAME_SHAPE, JobKey, job_manifest
 from tidemill.engine.template import TemplateError
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from tidemill.api.task import Task
-from tidemill.engine.launch import TERMINATION_LOG, launch
-from tidemill.engine.observed import Exit
-from tidemill.engine.outputs import read_output
+from tidemill.engine.cluster.observed import Exit
+from tidemill.engine.jobs.command import launch
+from tidemill.engine.jobs.output import read_output
+from tidemill.protocol import TERMINATION_LOG
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-from tidemill.engine.ledger import Track
-from tidemill.engine.timetable import Interval
+from tidemill.engine.history.track import Track
+from tidemill.engine.schedule.timetable import Interval
 
 START, HOUR, HOURS = datetime(2024, 1, 1, tzinfo=UTC), timedelta(hours=1), 40
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tidemill.engine.merge import merge
+from tidemill.engine.common.merge import merge
 
 A, B = {"name": "a", "x": 1}, {"name": "b"}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tidemill.engine.observed import job_of, pod_of, warning_of
+from tidemill.engine.cluster.observed import job_of, pod_of, warning_of
 
 START, BEFORE, EXIT, AFTER = (f"2024-03-05T00:00:{second}Z" for second in (10, 20, 30, 40))
 RUNNING = {"running": {"startedAt": START}}

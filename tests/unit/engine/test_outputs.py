@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tidemill.engine.observed import Exit
-from tidemill.engine.outputs import read_output
-from tidemill.engine.value_fields import output_fields
+from tidemill.engine.cluster.observed import Exit
+from tidemill.engine.common.value_fields import output_fields
+from tidemill.engine.jobs.output import read_output
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from tidemill.api.workflow import Param
-from tidemill.engine.params import resolve
-from tidemill.engine.problems import Invalid
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.plan.params import resolve
 
 
 def resolved(declaration, **given):

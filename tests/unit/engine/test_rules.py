@@ -9,7 +9,7 @@ from tests.data import airflow_cases
 from tidemill.api.run import FINISHED
 from tidemill.api.task import TriggerRule
 from tidemill.api.task_status import TaskPhase
-from tidemill.engine.rules import result_of, rule_on
+from tidemill.engine.task.trigger_rules import result_of, rule_on
 
 RULES = get_args(TriggerRule)
 OUR_WORD = {

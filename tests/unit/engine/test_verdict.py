@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tidemill.api.task import Settings
-from tidemill.engine.status import clip
-from tidemill.engine.verdict import Verdict, settle
+from tidemill.engine.common.status import clip
+from tidemill.engine.jobs.verdict import Verdict, settle
 
 NOW = datetime(2024, 3, 5, tzinfo=UTC)
 FAILED, DISRUPTED, LOST = Verdict("Failed"), Verdict("Disrupted"), Verdict("Lost")

@@ -17,7 +17,7 @@ from tidemill import Dataset, Group, Pool, Workflow, bash, command, join, run, s
 from tidemill.api import sensor, workflow
 from tidemill.api import task as api
 from tidemill.cli.main import main
-from tidemill.engine.compile import compile_workflow
+from tidemill.engine.compile.compile import compile_workflow
 from tidemill.manifests import loader
 from tidemill.sdk import fields
 from tidemill.sdk.manifests import to_yaml

@@ -1,6 +1,6 @@
 import pytest
 
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.template import Scope, check, check_argv, references
 
 SCOPE = Scope(

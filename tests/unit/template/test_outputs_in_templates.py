@@ -3,10 +3,10 @@
 import pytest
 
 from tidemill.api.reencoding import reencoded
+from tidemill.engine.common.value_fields import has_output, output_fields, output_in
+from tidemill.engine.common.written import NO_OUTPUT
 from tidemill.engine.template import TemplateError, evaluate, render_pieces, render_text
 from tidemill.engine.template.query import bind
-from tidemill.engine.value_fields import has_output, output_fields, output_in
-from tidemill.engine.written import NO_OUTPUT
 
 ORDER = '{"zone": "é", "price": 19.90, "ok": true, "note": null, "lines": [ {"n":2.0,"a":1e3}, {"n":-0} ]}'
 

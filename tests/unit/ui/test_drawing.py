@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from tidemill.client.graph import Graph
-from tidemill.engine.compile import compile_workflow
+from tidemill.engine.compile.compile import compile_workflow
 from tidemill.ui.drawing import draw_tasks
 from tidemill.ui.layout import NODE_HEIGHT, NODE_WIDTH, lay_out
 

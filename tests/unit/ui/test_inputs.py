@@ -4,7 +4,7 @@ import pytest
 
 from tidemill.api.workflow import Param
 from tidemill.client.units import Ref
-from tidemill.engine.problems import Invalid
+from tidemill.engine.common.problems import Invalid
 from tidemill.ui import forms
 from tidemill.ui.log_store import LogStore
 from tidemill.ui.logs import TAIL_LINES, Batch

@@ -8,7 +8,7 @@ import click
 
 from tidemill.api.backfill import BackfillSpec, Rerun
 from tidemill.api.kinds import WORKFLOW
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 from tidemill.cli import completion, inputs, options
 from tidemill.cli.output import interval_data, local, note, print_data, print_table, report
 from tidemill.cli.session import on_cluster, settings
@@ -16,9 +16,9 @@ from tidemill.cli.watching import watch_backfill
 from tidemill.client import backfills
 from tidemill.client.cluster import Cluster
 from tidemill.client.workflows import plan_of
-from tidemill.engine.backfill import Range
-from tidemill.engine.plan import Plan
-from tidemill.engine.problems import Invalid, parse
+from tidemill.engine.backfill.reconcile import Range
+from tidemill.engine.common.problems import Invalid, parse
+from tidemill.engine.plan.plan import Plan
 from tidemill.text import counted
 
 _ACTIONS = {"run": "run", "pass": "pass over", "wait": "wait for its run", "unknown": "stop: use --rerun All"}
@@ -59,7 +59,7 @@ async def command(
     given = {"workflow": name, "from": first, "to": last, "rerun": rerun, "maxActiveRuns": max_active_runs}
     spec = parse(BackfillSpec, given | {"params": inputs.read_params(plan.spec.params, texts) or None, "emit": emit})
     try:
-        wanted = Range(spec, plan, unstamp(workflow["metadata"]["creationTimestamp"]), datetime.now(UTC))
+        wanted = Range(spec, plan, parse_time(workflow["metadata"]["creationTimestamp"]), datetime.now(UTC))
         if not next(wanted.after(), None):
             raise click.UsageError(f"no interval of {name} that has ended has a logical date from {first} to {last}")
         if dry_run:

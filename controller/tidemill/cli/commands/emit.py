@@ -11,9 +11,9 @@ from tidemill.cli.output import report
 from tidemill.cli.session import on_cluster
 from tidemill.client import datasets
 from tidemill.client.cluster import Cluster
-from tidemill.engine.event_dates import date_text
-from tidemill.engine.problems import Invalid
-from tidemill.engine.value_fields import read_value
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.common.value_fields import read_value
+from tidemill.engine.dataset.event_dates import date_text
 from tidemill.manifests.lint import WORD, WORD_RULE
 
 

@@ -12,7 +12,7 @@ from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import list_runs
 from tidemill.client.workflows import matches
-from tidemill.engine.status import find_condition
+from tidemill.engine.common.status import find_condition
 from tidemill.text import some
 
 _MESSAGE_WIDTH = 100

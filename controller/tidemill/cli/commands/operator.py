@@ -24,7 +24,7 @@ def _lease(ctx: click.Context, option: click.Parameter, given: str | None) -> tu
 
 def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> dict[str, Any]:
     from tidemill.api.pod import PodTemplate
-    from tidemill.engine.problems import Invalid, parse
+    from tidemill.engine.common.problems import Invalid, parse
 
     try:
         return parse(PodTemplate, json.loads(given)).manifest()
@@ -97,7 +97,7 @@ def command(
     **given: Any,
 ) -> None:
     """Run the controller, in or outside a cluster."""
-    from tidemill.engine.job import Installation
+    from tidemill.engine.cluster.view import Installation
     from tidemill.operator.main import run
     from tidemill.operator.options import Options
 

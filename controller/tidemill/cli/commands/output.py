@@ -10,7 +10,7 @@ from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import find_run, run_graph
 from tidemill.client.units import read_outputs, resolve
-from tidemill.engine import written
+from tidemill.engine.common import written
 from tidemill.text import printable
 
 

@@ -9,13 +9,13 @@ from tidemill.api.reencoding import reencoded
 from tidemill.api.task import Task
 from tidemill.cli import inputs, options, workflow_file
 from tidemill.cli.output import print_data
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.params import as_json
-from tidemill.engine.plan import Plan
-from tidemill.engine.preview import preview_job
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.common.value_fields import read_value
+from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.plan.params import as_json
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.run.preview import preview_job
 from tidemill.engine.template import TemplateError
-from tidemill.engine.value_fields import read_value
 from tidemill.text import one_line
 
 

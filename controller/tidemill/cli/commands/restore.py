@@ -10,7 +10,7 @@ from tidemill.cli.session import on_cluster
 from tidemill.client import backups
 from tidemill.client.cluster import Cluster
 from tidemill.client.presence import has_operator
-from tidemill.engine.problems import Invalid
+from tidemill.engine.common.problems import Invalid
 from tidemill.text import counted
 
 

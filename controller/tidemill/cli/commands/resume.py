@@ -8,8 +8,8 @@ from tidemill.cli.output import report
 from tidemill.cli.session import on_cluster
 from tidemill.client import workflows
 from tidemill.client.cluster import Cluster
-from tidemill.engine.records import Stored
-from tidemill.engine.triggers import is_suspended
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.workflow.triggers import is_suspended
 
 
 @click.command("resume")

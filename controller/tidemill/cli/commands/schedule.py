@@ -4,12 +4,12 @@ from datetime import UTC, datetime, tzinfo
 
 import click
 
-from tidemill.api.times import parse_time, stamp
+from tidemill.api.times import format_time, parse_user_time
 from tidemill.cli import inputs, options, workflow_file
 from tidemill.cli.output import interval_data, local, note, print_data, print_table
-from tidemill.engine.plan import Plan
-from tidemill.engine.schedule import describe, timetable
-from tidemill.engine.timetable import EXACT_COUNT, Due, Interval, Timetable
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.from_spec import describe, timetable
+from tidemill.engine.schedule.timetable import EXACT_COUNT, Due, Interval, Timetable
 from tidemill.text import counted
 
 _DUE_SHOWN, _COMING_SHOWN = 50, 5
@@ -35,13 +35,13 @@ def command(
 ) -> None:
     """Show the runs that are due and those to come, each with its ds, with no cluster."""
     _, plan = workflow_file.read_workflow(file, workflow)
-    moment = parse_time(now, plan.zone) if now else datetime.now(UTC).replace(microsecond=0)
-    last_end = parse_time(after, plan.zone) if after else None
+    moment = parse_user_time(now, plan.zone) if now else datetime.now(UTC).replace(microsecond=0)
+    last_end = parse_user_time(after, plan.zone) if after else None
     table = timetable(plan, min(moment, last_end or moment))
     due = table.due(last_end, moment, limit or _DUE_SHOWN) if table else Due([], None, 0, None, None)
     if settings.output:
         runs = [interval_data(table, each) for each in due.runs] if table else []
-        print_data({"runs": runs, "next": stamp(due.next.end) if due.next else None}, settings.output)
+        print_data({"runs": runs, "next": format_time(due.next.end) if due.next else None}, settings.output)
     elif table:
         _print_runs(plan, table, due, moment, limit - len(due.runs) if limit else _COMING_SHOWN)
     else:

@@ -13,15 +13,15 @@ import click
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.run import RequestAction
-from tidemill.api.times import parse_time, stamp
+from tidemill.api.times import format_time, parse_user_time
 from tidemill.cli import inputs, options
 from tidemill.cli.files import is_python
 from tidemill.cli.output import print_data
 from tidemill.cli.rehearsal import Narrator, Rehearsal
 from tidemill.cli.valid import read_valid
-from tidemill.engine.compile import compile_workflow
-from tidemill.engine.plan import Plan
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.plan.plan import Plan
 from tidemill.local import staging
 from tidemill.local.cluster import LocalCluster
 from tidemill.local.loop import SkippingLoop
@@ -113,7 +113,7 @@ def command(
             now = loop.now().replace(microsecond=0)
 
             def date_of(name: str) -> datetime:
-                return parse_time(logical_date, plans[name].zone) if logical_date else now
+                return parse_user_time(logical_date, plans[name].zone) if logical_date else now
 
             alone = [(workflow, date_of(workflow))] if workflow and task else None
             runs = list(_runs(plans, alone or staging.first_runs(plans, workflow, date_of, now), texts, loop))
@@ -177,7 +177,7 @@ def _runs(
         own = {key: text for key, text in texts.items() if key in known or key not in declared}
         # A run would wait for a date that is still to come.
         loop.skip(max(moment - loop.now(), timedelta()).total_seconds())
-        yield {"workflow": name, "params": inputs.read_params(known, own), "logicalDate": stamp(moment)}
+        yield {"workflow": name, "params": inputs.read_params(known, own), "logicalDate": format_time(moment)}
 
 
 def _surroundings(

@@ -9,8 +9,8 @@ import click
 from tidemill.cli import completion, options
 from tidemill.cli.output import LOOKS, print_data
 from tidemill.cli.session import on_cluster, settings
-from tidemill.client.cause import Cause
 from tidemill.client.cluster import Cluster
+from tidemill.client.explanation import Explanation
 from tidemill.client.why import explain
 from tidemill.text import one_line, printable
 
@@ -34,7 +34,7 @@ async def command(cluster: Cluster, name: str, task: str | None) -> None:
         click.echo("\n".join(_lines(cause, "", "")))
 
 
-def _lines(cause: Cause, first: str, rest: str) -> Iterator[str]:
+def _lines(cause: Explanation, first: str, rest: str) -> Iterator[str]:
     message, *log = printable(cause.message).rstrip().split("\n")
     state = click.style(one_line(cause.state), fg=LOOKS[cause.state][1] if cause.state in LOOKS else "yellow")
     subject = click.style(one_line(f"{cause.kind} {cause.name}".strip()), bold=True)

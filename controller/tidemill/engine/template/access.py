@@ -5,12 +5,12 @@ from datetime import date, time, timedelta
 from functools import partial
 from typing import Any
 
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.common.written import Written, derived, is_null
 from tidemill.engine.template import operations
 from tidemill.engine.template.budget import Budget, require_size
 from tidemill.engine.template.dates import MACROS, date_member, with_short_formats
 from tidemill.engine.template.values import Context, Function, Group, Missing, Namespace, kind_of, or_text
-from tidemill.engine.written import Written, derived, is_null
 
 GLOBALS: Context = {
     "macros": MACROS,

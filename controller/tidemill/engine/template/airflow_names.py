@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
 
 _PREVIOUS = "(data_interval_start - (data_interval_end - data_interval_start))"
 _TASK_INSTANCE = "tasks.NAME.output for ti.xcom_pull(…), and attempt for ti.try_number"

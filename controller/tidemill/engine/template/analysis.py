@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jinja2 import nodes
 
-from tidemill.engine import work
+from tidemill.engine.common import metering
 from tidemill.engine.template.access import MAP_METHODS
 from tidemill.engine.template.filters import (
     DEFAULT_FILTERS,
@@ -48,7 +48,7 @@ class Analysis:
                 self._visit(node)
 
     def _visit(self, node: nodes.Node) -> None:
-        work.charge(4)
+        metering.charge(4)
         match node:
             case nodes.TemplateData() | nodes.Const():
                 pass
@@ -94,7 +94,7 @@ class Analysis:
         self, body: Iterable[nodes.Node | None], bound: Iterable[str] = (), optional: Iterable[Path] = ()
     ) -> None:
         outer = self._bound, self._optional
-        work.charge((len(self._bound) + len(self._optional)) // 16)
+        metering.charge((len(self._bound) + len(self._optional)) // 16)
         self._bound, self._optional = self._bound.union(bound), self._optional.union(optional)
         self._visit_all(body)
         self._bound, self._optional = outer

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from tidemill.engine import work
+from tidemill.engine.common import metering
+from tidemill.engine.common.written import Written
 from tidemill.engine.template.errors import TemplateError
-from tidemill.engine.written import Written
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ def require_bits(bits: int) -> None:
 class Budget:
     def __init__(self) -> None:
         self.steps = MAX_STEPS
-        self._charge = work.meter().charge
+        self._charge = metering.meter().charge
         # By id: size, depth, and the container itself, so that its id is not reused.
         self._measured: dict[int, tuple[int, int, object]] = {}
 
@@ -57,7 +57,7 @@ class Budget:
 
     def read(self, *values: object) -> None:
         """Pay for an operation that goes through all of `values`."""
-        self.spend(sum(map(self.size, values)) // work.CHARACTERS_PER_STEP)
+        self.spend(sum(map(self.size, values)) // metering.CHARACTERS_PER_STEP)
 
     def made(self, value: T) -> T:
         """Pay for a new value, and refuse one that is too large."""
@@ -70,7 +70,7 @@ class Budget:
         require_size(size)
         if depth > MAX_NESTING:
             raise TemplateError(f"The template nests a value more than {MAX_NESTING} deep. {_CURE}")
-        self.spend(size // work.CHARACTERS_PER_STEP)
+        self.spend(size // metering.CHARACTERS_PER_STEP)
         return value
 
     def _measure(self, value: Any) -> tuple[int, int]:

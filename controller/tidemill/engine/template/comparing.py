@@ -8,12 +8,12 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-from tidemill.api.times import is_bare_date, parse_time
+from tidemill.api.times import is_bare_date, parse_user_time
+from tidemill.engine.common.written import Written
 from tidemill.engine.template.access import key_in
 from tidemill.engine.template.budget import Budget
 from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.values import kind_of, or_text
-from tidemill.engine.written import Written
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "eq": operator.eq,
@@ -123,6 +123,6 @@ def read_as_date(value: Any, other: object) -> Any:
                 return time.fromisoformat(text.zfill(5) if ":" in text else text)
             text = _COMPACT_DATE.sub(r"\1-\2-\3", text.strip())
             zone = (other.tzinfo if isinstance(other, datetime) else None) or UTC
-            moment = parse_time(text, zone).astimezone(zone)
+            moment = parse_user_time(text, zone).astimezone(zone)
             return moment.date() if is_bare_date(text) else moment
     return value

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
-from tidemill.engine import work
+from tidemill.engine.common import metering
 from tidemill.engine.template.analysis import Path, split
-from tidemill.engine.template.checks import Kind, references, tree_of
 from tidemill.engine.template.comparing import TEST_OPERATORS
 from tidemill.engine.template.dates import DATE_FILTERS
+from tidemill.engine.template.lint import Kind, references, tree_of
 
 _COMPARES = re.compile(r"[=<>]|\b(in|is|selectattr|rejectattr)\b")
 _ANY_PHASE = ("tasks", "NAME", "phase")
@@ -31,7 +31,7 @@ def comparisons(source: str, kind: Kind) -> list[Comparison]:
     tree = tree_of(source, kind)
     # A name that the template sets for itself is not read.
     known = {*DATE_FILTERS, *(path[0] for path in references(source, kind))}
-    work.charge(len(source) // 4)
+    metering.charge(len(source) // 4)
     return [
         Comparison(*subject, constant, op not in ("eq", "ne", "in", "notin"))
         for node in (tree.find_all((nodes.Compare, nodes.Test, nodes.Filter)) if tree else ())
@@ -44,7 +44,7 @@ def comparisons(source: str, kind: Kind) -> list[Comparison]:
 def truth_tests(source: str, kind: Kind) -> list[Path]:
     """The names that a template takes for true or false. A `when` that is just a name is among them."""
     tree = tree_of(source, kind)
-    work.charge(len(source) // 4)
+    metering.charge(len(source) // 4)
     return [_subject(part)[0] for part in _conditions(tree, kind == "expression")] if tree else []
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from tidemill.engine.work import Exhausted
+from tidemill.engine.common.metering import Exhausted
 
 P = ParamSpec("P")
 R = TypeVar("R")

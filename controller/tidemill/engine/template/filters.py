@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment
 
-from tidemill.engine.suggest import did_you_mean
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.common.written import derived, holds_written, laid_out, source_of, spelled
 from tidemill.engine.template import operations
 from tidemill.engine.template.access import CHECKED_TEXT_METHODS, member
 from tidemill.engine.template.budget import MAX_NESTING, Budget, require_items, require_size
@@ -28,7 +29,6 @@ from tidemill.engine.template.values import (
     to_printed,
     to_text,
 )
-from tidemill.engine.written import derived, holds_written, laid_out, source_of, spelled
 
 Filter = Callable[..., Any]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from jinja2 import nodes
 
+from tidemill.engine.common.written import NO_OUTPUT, derived, is_null
 from tidemill.engine.template import operations
 from tidemill.engine.template.access import GLOBALS, member, method
 from tidemill.engine.template.airflow_names import unknown_name
@@ -32,7 +33,6 @@ from tidemill.engine.template.values import (
     require_sendable,
     to_printed,
 )
-from tidemill.engine.written import NO_OUTPUT, derived, is_null
 
 Locals = ChainMap[str, Any]
 

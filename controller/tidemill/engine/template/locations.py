@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from tidemill.engine.template.errors import TemplateError
-from tidemill.engine.template.script import outline_of
+from tidemill.engine.template.shell.script import outline_of
 from tidemill.engine.template.values import Piece
 
 _STORE = re.compile(r"(s3|gs|az)://[^/*?\[@:\s]+(/|\Z)", re.IGNORECASE)

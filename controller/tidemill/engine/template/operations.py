@@ -8,11 +8,11 @@ from functools import partial
 from string import Formatter
 from typing import Any
 
+from tidemill.engine.common.written import NO_OUTPUT, derived, is_null
 from tidemill.engine.template.budget import Budget, require_bits, require_items, require_size
 from tidemill.engine.template.dates import by_calendar, with_epoch_seconds
 from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.values import kind_of, or_text, to_printed
-from tidemill.engine.written import NO_OUTPUT, derived, is_null
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": partial(by_calendar, operator.add),

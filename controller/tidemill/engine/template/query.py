@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tidemill.engine.common.written import NO_OUTPUT, plain
 from tidemill.engine.template.errors import TemplateError
-from tidemill.engine.template.places import HOLE
-from tidemill.engine.template.script import outline_of
+from tidemill.engine.template.shell.places import HOLE
+from tidemill.engine.template.shell.script import outline_of
 from tidemill.engine.template.values import Piece
-from tidemill.engine.written import NO_OUTPUT, plain
 
 # PostgreSQL and MySQL read a few things differently. The server binds, so a misreading here is only ever an error.
 _TOKEN = re.compile(

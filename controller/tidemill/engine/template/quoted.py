@@ -6,7 +6,7 @@ from copy import deepcopy
 from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
-from tidemill.engine import work
+from tidemill.engine.common import metering
 from tidemill.engine.template.access import GLOBALS
 from tidemill.engine.template.analysis import Analysis
 from tidemill.engine.template.dates import DATE_NAMES
@@ -30,7 +30,7 @@ def is_own_template(text: str) -> bool:
 
 @only_template_errors
 def analysed(text: str) -> Analysis:
-    return work.meter().once((Analysis, text, "text"), lambda: Analysis(parse(text)))
+    return metering.meter().once((Analysis, text, "text"), lambda: Analysis(parse(text)))
 
 
 def with_quoted_templates(expression: str) -> nodes.Template:
@@ -38,7 +38,7 @@ def with_quoted_templates(expression: str) -> nodes.Template:
     tree = parse_expression(expression)
     if not is_template(expression.strip()[1:]):
         return tree
-    work.charge(len(expression))
+    metering.charge(len(expression))
     expanded: nodes.Template = _Expansion().visit(deepcopy(tree, {id(tree.environment): tree.environment}))
     return expanded
 
@@ -53,7 +53,7 @@ def quoted_templates(expression: str) -> list[str]:
 def quoted_texts(node: nodes.Node, *, printed: bool) -> Iterator[str]:
     """The strings with braces in a tree. `printed` includes those that are a whole `{{ }}`, which escapes them."""
     for child in node.iter_child_nodes():
-        work.charge(1)
+        metering.charge(1)
         if not isinstance(child, nodes.Const):
             yield from quoted_texts(child, printed=printed)
         elif isinstance(node, nodes.Output) and not printed:

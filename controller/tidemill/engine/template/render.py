@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
-from tidemill.engine.template.commands import find_script
-from tidemill.engine.template.container import container_text, escape, passes_env_on
 from tidemill.engine.template.errors import only_template_errors
 from tidemill.engine.template.interpreter import Interpreter
 from tidemill.engine.template.quoted import with_quoted_templates
-from tidemill.engine.template.script import Script, assemble
+from tidemill.engine.template.shell.commands import find_script
+from tidemill.engine.template.shell.container import container_text, escape, passes_env_on
+from tidemill.engine.template.shell.script import Script, assemble
 from tidemill.engine.template.syntax import is_template, parse, sole_expression
 from tidemill.engine.template.values import Context, Piece, require_sendable, to_json
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from jinja2 import nodes
 
-from tidemill.engine import work
+from tidemill.engine.common import metering
 from tidemill.engine.template.airflow_names import REPLACEMENTS, unknown_name
-from tidemill.engine.template.checks import Kind, tree_of
 from tidemill.engine.template.dates import DATE_NAMES
 from tidemill.engine.template.errors import TemplateError
+from tidemill.engine.template.lint import Kind, tree_of
 from tidemill.engine.template.quoted import OWN_NAMES, RUN_NAMES, analysed, quoted_texts
 from tidemill.engine.template.syntax import is_template
 
@@ -74,7 +74,7 @@ def _quoted_braces(source: str, kind: Kind) -> Iterator[str]:
 def _fixed_answers(source: str, kind: Kind) -> Iterator[str]:
     tree = tree_of(source, kind) if "'" in source or '"' in source or kind == "expression" else None
     for node in tree.find_all((nodes.Or, nodes.Compare, nodes.Output)) if tree else ():
-        work.charge(4)
+        metering.charge(4)
         match node:
             case nodes.Or(
                 left=nodes.Compare(ops=[nodes.Operand(op="eq" | "ne")]), right=nodes.Const(value=str(text))
@@ -98,5 +98,5 @@ _RULES: tuple[Rule, ...] = (single_braces, _quoted_braces, _fixed_answers)
 
 
 def warnings(source: str, kind: Kind) -> list[str]:
-    work.charge(len(_RULES) + len(source) // work.CHARACTERS_PER_STEP)
+    metering.charge(len(_RULES) + len(source) // metering.CHARACTERS_PER_STEP)
     return list(dict.fromkeys(message for rule in _RULES for message in rule(source, kind)))

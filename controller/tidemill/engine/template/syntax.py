@@ -8,7 +8,7 @@ from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.lexer import TokenStream
 from jinja2.parser import Parser
 
-from tidemill.engine import work
+from tidemill.engine.common import metering
 from tidemill.engine.template.errors import TemplateError
 
 MAX_SOURCE = 256 * 1024
@@ -61,13 +61,13 @@ def unsupported(node: nodes.Node) -> str:
 
 
 def _tree(source: str, bare: bool) -> nodes.Template:
-    return work.meter().once((source, bare), lambda: _charged_parse(source, bare))
+    return metering.meter().once((source, bare), lambda: _charged_parse(source, bare))
 
 
 def _charged_parse(source: str, bare: bool) -> nodes.Template:
     code = source if bare else "".join(_TAG.findall(source))
     # A tag may seem to end early, inside a string, so the rest is not free.
-    work.charge(_STEPS_PER_TOKEN * len(_TOKEN.findall(code)) + len(source))
+    metering.charge(_STEPS_PER_TOKEN * len(_TOKEN.findall(code)) + len(source))
     return (_parse_short if len(source) <= _SHORT_SOURCE else _parse_long)(source, bare)
 
 

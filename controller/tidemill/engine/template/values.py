@@ -5,9 +5,19 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date, time, timedelta, tzinfo
 from typing import Any, NamedTuple, NoReturn
 
+from tidemill.engine.common.written import (
+    NO_OUTPUT,
+    Null,
+    Written,
+    derived,
+    dumps,
+    holds_written,
+    is_null,
+    plain,
+    spelled,
+)
 from tidemill.engine.template.budget import Budget
 from tidemill.engine.template.errors import NullError, TemplateError
-from tidemill.engine.written import NO_OUTPUT, Null, Written, derived, dumps, holds_written, is_null, plain, spelled
 
 Context = Mapping[str, Any]
 

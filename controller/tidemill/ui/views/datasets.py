@@ -4,9 +4,9 @@ import asyncio
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import DATASET, RUN
-from tidemill.engine.status import find_condition
-from tidemill.engine.value_fields import has_output, output_in
-from tidemill.engine.written import dumps
+from tidemill.engine.common.status import find_condition
+from tidemill.engine.common.value_fields import has_output, output_in
+from tidemill.engine.common.written import dumps
 from tidemill.ui.backend import Backend, Query, number
 from tidemill.ui.drawing import draw
 from tidemill.ui.views.home import PAGE

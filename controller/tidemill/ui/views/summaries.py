@@ -6,13 +6,14 @@ from typing import Any
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
+from tidemill.api.reasons import Reason
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.units import Ref
 from tidemill.client.workflows import is_restored
-from tidemill.engine import fan
-from tidemill.engine.records import Stored
-from tidemill.engine.status import find_condition
-from tidemill.engine.triggers import is_suspended
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.common.status import find_condition
+from tidemill.engine.task import for_each
+from tidemill.engine.workflow.triggers import is_suspended
 
 
 def pick(source: Mapping[str, Any], *keys: str) -> Json:
@@ -70,7 +71,7 @@ def task_summary(state: TaskStatus) -> Json:
     summary = pick(state, "phase", "reason", "attempt", "startedAt", "finishedAt", "count", "progress")
     if "count" in state:
         summary["counts"] = counts = Counter[str]()
-        for span, each in fan.ranges(state):
+        for span, each in for_each.ranges(state):
             counts[each["phase"]] += len(span)
     return summary
 
@@ -84,11 +85,13 @@ def failed(states: Mapping[str, TaskStatus]) -> Iterator[str]:
 
 def asking(states: Mapping[str, TaskStatus]) -> Iterator[str]:
     """What waits for approval."""
-    names = (name for name, state in states.items() if state.get("reason") == "Approval")
+    names = (name for name, state in states.items() if state.get("reason") == Reason.APPROVAL)
     return _units(states, names, "reason", "Approval")
 
 
 def _units(states: Mapping[str, TaskStatus], names: Iterable[str], field: str, value: str) -> Iterator[str]:
     for name in names:
-        first = min((span.start for span, each in fan.ranges(states[name]) if each.get(field) == value), default=None)
+        first = min(
+            (span.start for span, each in for_each.ranges(states[name]) if each.get(field) == value), default=None
+        )
         yield str(Ref(name, first))

@@ -6,18 +6,20 @@ from contextlib import suppress
 from tidemill.api import names
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
+from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.cluster import Cluster, NotFound
 from tidemill.client.runs import list_pods
 from tidemill.client.units import Ref, read_outputs, resolve
-from tidemill.engine import fan
-from tidemill.engine.launch import PIPEFAIL, is_supervised
-from tidemill.engine.secrets import without_masking
-from tidemill.engine.value_fields import items_in
-from tidemill.engine.written import COMPACT, dumps, text_of
+from tidemill.engine.common.value_fields import items_in
+from tidemill.engine.common.written import COMPACT, dumps, text_of
+from tidemill.engine.jobs.command import PIPEFAIL
+from tidemill.engine.jobs.masking import without_masking
+from tidemill.engine.task import for_each
 from tidemill.kube.errors import ApiError
 from tidemill.manifests.dumper import dump
+from tidemill.protocol import is_supervised
 from tidemill.ui.backend import Backend, Query
 from tidemill.ui.views.summaries import pick, task_summary
 
@@ -53,7 +55,7 @@ async def details(backend: Backend, query: Query) -> Json:
 
 def instances(state: TaskStatus) -> list[Json]:
     """Of a long list, those that went wrong or are unfinished come first."""
-    items, states = items_in(state) if "items" in state else [], list(enumerate(fan.unpack(state)))
+    items, states = items_in(state) if "items" in state else [], list(enumerate(for_each.unpack(state)))
     if len(states) > _MOST_INSTANCES:
         states.sort(key=lambda each: (each[1].get("phase") != "Failed", each[1].get("phase") == "Succeeded"))
     return [
@@ -90,7 +92,7 @@ async def _attempts(cluster: Cluster, run: Json, ref: Ref, task: Task | None, st
     ]
     # A mark, a trigger rule or a cancel between attempts sets the task's phase, and not that of its last attempt.
     own = "finishedAt" in state or state.get("phase") in ("Starting", "Running", "Waiting", "Succeeded", "Failed")
-    phase = state.get("attemptPhase") if state.get("reason") == "Marked" else state["phase"] if own else None
+    phase = state.get("attemptPhase") if state.get("reason") == Reason.MARKED else state["phase"] if own else None
     if attempts and phase not in (None, "Retrying"):
         attempts[-1] |= pick(state, "startedAt", "finishedAt", "exitCode") | {"phase": phase}
     return attempts

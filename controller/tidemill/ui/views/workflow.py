@@ -6,7 +6,7 @@ from statistics import median
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, RUN, WORKFLOW
 from tidemill.api.names import UID_ANNOTATION
-from tidemill.api.times import unstamp
+from tidemill.api.times import parse_time
 from tidemill.client.workflows import plan_of
 from tidemill.manifests.dumper import dump
 from tidemill.ui import forms
@@ -83,7 +83,7 @@ async def durations(backend: Backend, query: Query) -> Json:
 
 def _seconds(state: Json) -> float | None:
     if "startedAt" in state and "finishedAt" in state:
-        return (unstamp(state["finishedAt"]) - unstamp(state["startedAt"])).total_seconds()
+        return (parse_time(state["finishedAt"]) - parse_time(state["startedAt"])).total_seconds()
     return None
 
 

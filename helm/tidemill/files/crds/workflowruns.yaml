@@ -241,6 +241,25 @@ spec:
               message:
                 type: string
                 description: The same in full.
+              waitingFor:
+                type: object
+                properties:
+                  kind:
+                    enum: [Workflow, WorkflowRun, Dataset, Pool, ResourceQuota]
+                    type: string
+                    description: The kind of object that is waited for.
+                  names:
+                    type: array
+                    items:
+                      type: string
+                    description: The names of those objects.
+                  logicalDate:
+                    type: string
+                    description: The logical date that a run or an event must have.
+                  until:
+                    type: string
+                    description: The time that is waited for.
+                description: What the reason is about, in fields that a program can follow.
               conditions:
                 type: array
                 items:
@@ -343,7 +362,7 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, listing, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, listing, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
               identity:
                 type: object
                 properties:

@@ -1,0 +1,36 @@
+"""One link in the answer to "why is this not running?", and the links that need no further look at the cluster."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from tidemill.api.times import parse_time
+
+# How long a working operator may take over something that is due.
+_GRACE = timedelta(seconds=30)
+
+
+@dataclass
+class Explanation:
+    kind: str
+    """workflow, run, task, dataset, pool, quota or operator; or `…` for some that are left out."""
+    name: str
+    state: str = ""
+    reason: str = ""
+    message: str = ""
+    cure: str = ""
+    causes: list["Explanation"] = field(default_factory=list)
+    """What this one waits for, or failed of."""
+
+
+def no_operator(evidence: str, state: str = "Silent") -> Explanation:
+    cure = "check that it runs and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tidemill"
+    return Explanation("operator", "", state, "NoOperator", evidence, cure)
+
+
+def overdue(due: str | None, what: str, now: datetime) -> list[Explanation]:
+    """The operator, if something that it should have done then is still not done."""
+    return [no_operator(f"{what} at {due}, and nothing has happened")] if is_overdue(due, now) else []
+
+
+def is_overdue(due: str | None, now: datetime) -> bool:
+    return bool(due and parse_time(due) + _GRACE < now)

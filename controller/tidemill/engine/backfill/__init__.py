@@ -1,0 +1,1 @@
+"""The Backfill reconciler: runs for a range of past intervals."""

@@ -1,0 +1,229 @@
+"""A Backfill: which of its intervals need a run, and when there is room for them."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from itertools import islice, takewhile
+from typing import Literal
+
+from tidemill.api.backfill import BackfillSpec, BackfillStatus, Rerun
+from tidemill.api.names import digest
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED, PendingRun, RunPhase
+from tidemill.api.times import format_time, parse_bounds, parse_time
+from tidemill.engine.cluster import run_outbox
+from tidemill.engine.cluster.adoption import restored_hold
+from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent
+from tidemill.engine.cluster.stored import Stored, StoredRun, StoredWorkflow
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.workflow_lookup import ready_workflow
+from tidemill.engine.common.problems import Invalid, Problem, parse
+from tidemill.engine.common.status import Cause, carried, ending_conditions, set_reason
+from tidemill.engine.history.results import DELETED, FORGOTTEN, INSTANT, NO_RUN, UNFINISHED, History, was_skipped
+from tidemill.engine.history.track import MISSED
+from tidemill.engine.plan import params
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.from_spec import timetable
+from tidemill.engine.schedule.timetable import Interval, Timetable
+
+MAX_INTERVALS = 100_000
+# Stepping through a cron is slow enough that a long range must not be done in one pass.
+_STEPS_PER_PASS = 1000
+_KEPT = ("intervals", "countedThrough", "cursor", "succeeded", "failed", "passedOver", "active", "outbox")
+
+Need = Literal["run", "pass", "wait", "unknown"]
+
+
+class Range:
+    """The intervals that a Backfill asks for. Raises `Invalid` if it makes no sense for the workflow."""
+
+    def __init__(self, spec: BackfillSpec, plan: Plan, workflow_created: datetime, asked_at: datetime) -> None:
+        table = timetable(plan, workflow_created)
+        if table is None:
+            raise Invalid(
+                [Problem(("spec", "workflow"), "has no cron or every, so no intervals; start runs with a logicalDate")]
+            )
+        self.table: Timetable = table
+        self._first, self._last = parse_bounds(spec.from_, plan.zone)[0], parse_bounds(spec.to, plan.zone)[1]
+        self._asked_at = asked_at
+        if self._first > self._last:
+            raise Invalid([Problem(("spec", "to"), f"is before from ({spec.from_})")])
+        params.resolve(plan.spec.params or {}, spec.params or {})
+
+    def after(self, logical: str | None = None) -> Iterator[Interval]:
+        """Intervals that were still open when it was asked for are left to the schedule."""
+        first = parse_time(logical) + INSTANT if logical else self._first
+        return takewhile(lambda interval: interval.end <= self._asked_at, self.table.between(first, self._last))
+
+    def left_out(self, logical: str) -> str:
+        """A clause on what the user may have expected to follow the last interval, whose logical date is given."""
+        following = next(iter(self.table.between(parse_time(logical) + INSTANT, self._last)), None)
+        return f"; stopped before the interval of {self.date(following)}, since it had not ended" if following else ""
+
+    def date(self, interval: Interval) -> str:
+        return format_time(self.table.logical_date(interval))
+
+
+def need(interval: Interval, rerun: Rerun, history: History) -> Need:
+    results = {result for _, result in history.results(interval)}
+    if UNFINISHED in results:
+        return "pass" if rerun == "Missing" else "wait"
+    if rerun == "All" or results & NO_RUN:
+        return "run"
+    if FORGOTTEN in results:
+        return "unknown"
+    return "run" if rerun == "Failed" and results != {"Succeeded"} else "pass"
+
+
+def _must_give_way(runs: Sequence[StoredRun], own: Collection[str]) -> bool:
+    """A backfill's runs are the oldest, so they would keep all others queued until it is done."""
+    # Places held only by runs that wait for the past come free through an older run, which may be the backfill's.
+    stuck = {run.status.get("reason") for run in runs if run.status.get("phase") == "Running"} == {"DependsOnPast"}
+    return not stuck and any(run.status.get("reason") == Reason.MAX_ACTIVE_RUNS and run.name not in own for run in runs)
+
+
+def advance_backfill(backfill: Stored[BackfillStatus], view: ClusterView, now: datetime) -> Decision[BackfillStatus]:
+    if backfill.status.get("phase") in FINISHED:
+        return Decision(backfill.status, Effects(now))
+    return _Pass(backfill, view, Effects(now)).decide()
+
+
+class _Pass:
+    def __init__(self, backfill: Stored[BackfillStatus], view: ClusterView, effects: Effects) -> None:
+        self._backfill, self._view, self._effects = backfill, view, effects
+        counts: BackfillStatus = {"intervals": 0, "succeeded": 0, "failed": 0, "passedOver": 0}
+        self._status = counts | carried(backfill.status, _KEPT)
+        self._status["phase"] = "Running" if "cursor" in self._status else "Queued"
+        self._pending = run_outbox.undelivered(self._status.pop("outbox", ()), view)
+        self._active = self._unfinished(self._status.pop("active", []))
+
+    def decide(self) -> Decision[BackfillStatus]:
+        status = self._status
+        try:
+            set_reason(status, self._advance())
+        except Invalid as invalid:
+            self._finish("Failed", Reason.INVALID_BACKFILL, str(invalid))
+        if status["phase"] in FINISHED:
+            # No pass follows, and a run that stayed listed would never be pruned.
+            self._active, self._pending = [], []
+        if self._active:
+            status["active"] = self._active
+        if self._pending:
+            status["outbox"] = self._pending
+        status["progress"] = f"{status['succeeded'] + status['failed'] + status['passedOver']}/{status['intervals']}"
+        status["conditions"] = ending_conditions(self._backfill.status, status, self._effects.now)
+        return Decision(status, self._effects)
+
+    def _unfinished(self, names: list[str]) -> list[str]:
+        uncreated, unfinished = {entry["name"] for entry in self._pending}, []
+        for name in names:
+            run = self._view.run(name)
+            phase = run.status.get("phase") if run else None if name in uncreated else "Cancelled"
+            if phase not in FINISHED:
+                unfinished.append(name)
+            elif phase == "Succeeded":
+                self._status["succeeded"] += 1
+            else:
+                self._status["failed"] += 1
+        return unfinished
+
+    def _advance(self) -> Cause | None:
+        spec = parse(BackfillSpec, self._backfill.spec, ("spec",))
+        found = ready_workflow(spec.workflow, self._view)
+        if isinstance(found, Cause):
+            return found
+        workflow, plan = found
+        if "cursor" not in self._status and (hold := restored_hold(self._backfill, workflow)):
+            return hold
+        wanted = Range(spec, plan, workflow.created, self._backfill.created)
+        reached = (self._status.get("cursor"), self._status.get("countedThrough"))
+        wanted.table = wanted.table.as_of(*map(parse_time, filter(None, reached)))
+        if not self._count(wanted):
+            return Cause(Reason.COUNTING, "counting its intervals")
+        hold = self._create_runs(spec, wanted, workflow, plan)
+        return (
+            run_outbox.deliver(self._pending, self._backfill, workflow, self._view, self._effects)
+            or hold
+            or self._stall()
+        )
+
+    def _stall(self) -> Cause | None:
+        """Why nothing moves, if all its runs wait for the past."""
+        runs = [self._view.run(name) for name in self._active]
+        if runs and runs[0] and all(run and run.status.get("reason") == Reason.DEPENDS_ON_PAST for run in runs):
+            return Cause(Reason.DEPENDS_ON_PAST, f"{runs[0].name} is held: {runs[0].status.get('message', '')}")
+        return None
+
+    def _count(self, wanted: Range) -> bool:
+        status = self._status
+        counted = list(islice(wanted.after(status.get("countedThrough")), _STEPS_PER_PASS))
+        status["intervals"] += len(counted)
+        if not status["intervals"]:
+            raise Invalid([Problem(("spec",), "no interval that has ended has a logical date from `from` to `to`")])
+        if status["intervals"] > MAX_INTERVALS:
+            raise Invalid([Problem(("spec",), f"covers more than the limit of {MAX_INTERVALS:,} intervals; split it")])
+        if counted:
+            status["countedThrough"] = wanted.date(counted[-1])
+        return len(counted) < _STEPS_PER_PASS
+
+    def _create_runs(self, spec: BackfillSpec, wanted: Range, workflow: StoredWorkflow, plan: Plan) -> Cause | None:
+        status, runs = self._status, self._view.runs_of(workflow.name)
+        history = History(workflow, plan, runs)
+        others_wait = _must_give_way(runs, set(self._active))
+        room = min(spec.max_active_runs, plan.spec.max_active_runs)
+        for steps, interval in enumerate(wanted.after(status.get("cursor"))):
+            action = need(interval, spec.rerun, history)
+            if steps == _STEPS_PER_PASS or (action == "run" and len(self._active) >= room):
+                return None
+            if action == "run" and others_wait:
+                return Cause(Reason.GIVING_WAY, "other runs of the workflow are queued, and go first")
+            if action == "wait":
+                return Cause(Reason.RUN_ACTIVE, f"waiting for the unfinished run of {wanted.date(interval)}")
+            if action == "unknown" and self._active:
+                return None
+            if action == "unknown":
+                message = f"whether {wanted.date(interval)} has run is no longer known; use rerun: All, or a later from"
+                return self._finish("Failed", FORGOTTEN, message)
+            status["phase"], status["cursor"] = "Running", wanted.date(interval)
+            if action == "pass":
+                status["passedOver"] += 1
+                continue
+            entry = self._new_run(workflow, wanted.table.logical_date(interval), interval, history)
+            entry["spec"] |= {key: value for key, value in spec.manifest().items() if key in ("params", "emit")}
+            self._pending.append(entry)
+            self._active.append(entry["name"])
+        if self._active:
+            return None
+        status["intervals"] = status["succeeded"] + status["failed"] + status["passedOver"]
+        if status["failed"]:
+            message = f"{status['failed']} of its runs did not succeed; to repeat them, backfill with rerun: Failed"
+            oldest = next(wanted.after(), None)
+            if oldest and (horizon := history.track().spans_forgotten_before) and oldest.start < horizon:
+                message += (
+                    f" from {format_time(horizon)}, and with rerun: All before that, where results are no longer known"
+                )
+            return self._finish("Failed", Reason.RUNS_FAILED, message)
+        message = f"ran {status['succeeded']}, and {status['passedOver']} needed no run"
+        return self._finish(
+            "Succeeded", Reason.DONE, message + (wanted.left_out(status["cursor"]) if "cursor" in status else "")
+        )
+
+    def _new_run(self, workflow: StoredWorkflow, logical: datetime, interval: Interval, history: History) -> PendingRun:
+        named = partial(run_outbox.pending_run, workflow, "backfill", logical, interval)
+        results = {result for _, result in history.results(interval)}
+        if results - NO_RUN:
+            return named(self._backfill.first_uid)
+        # An interval's first run has the name that the schedule would give it, so that only one of them creates it.
+        entry = named()
+        namesake = self._view.run(entry["name"])
+        pruned = digest(entry["name"]) in workflow.status.get("pruned", "")
+        if DELETED in results and (namesake or pruned):
+            return named(self._backfill.first_uid)
+        taken = was_skipped(namesake.status) if namesake else pruned
+        return named(MISSED) if MISSED in results and taken else entry
+
+    def _finish(self, phase: RunPhase, reason: Reason, message: str) -> Cause:
+        self._status["phase"] = phase
+        set_reason(self._status, Cause(reason, message))
+        self._effects.kubernetes_events.append(KubernetesEvent(f"Backfill{phase}", message, warning=phase == "Failed"))
+        return Cause(reason, message)

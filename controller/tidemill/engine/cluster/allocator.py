@@ -1,0 +1,157 @@
+"""The one allocator. It admits runs and grants pool slots, which no single conditional write could guard."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED, RunStatus
+from tidemill.api.times import parse_time, parse_user_time
+from tidemill.engine.cluster.observed import Job, Pod
+from tidemill.engine.cluster.stored import StoredRun
+
+Rank = tuple[int, datetime, datetime, str]
+"""Lower goes first."""
+
+
+class Semaphore(NamedTuple):
+    """Something of limited size: a pool's slots, or the places for a workflow's active runs."""
+
+    kind: Literal["pool", "runs"]
+    namespace: str
+    name: str
+
+
+class SlotRequest(NamedTuple):
+    rank: Rank
+    holder: str
+    amount: int
+    refused: bool = True
+    """If not, its holder has yet to ask, and so needs no waking."""
+
+
+@dataclass(slots=True)
+class Claims:
+    held: Counter[Semaphore] = field(default_factory=Counter)
+    wanted: list[tuple[Semaphore, SlotRequest]] = field(default_factory=list)
+
+
+def places_of(run: StoredRun) -> Semaphore:
+    return Semaphore("runs", run.namespace, run.spec["workflow"])
+
+
+def rank_of(run: StoredRun, status: RunStatus, priority: int = 0) -> Rank:
+    try:
+        logical = (
+            parse_time(status["logicalDate"]) if "logicalDate" in status else parse_user_time(run.spec["logicalDate"])
+        )
+    except (KeyError, ValueError):
+        logical = run.created
+    return -priority, logical, run.created, run.name
+
+
+def claims_of(run: StoredRun, status: RunStatus) -> Claims:
+    """What a run with this status holds and waits for."""
+    claims = Claims()
+    phase, reason = status.get("phase", "Queued"), status.get("reason")
+    # A run that waits only for an earlier one keeps later runs out, but lets the earlier one be run again.
+    if (phase, reason) in (("Queued", None), ("Queued", Reason.MAX_ACTIVE_RUNS), ("Running", Reason.DEPENDS_ON_PAST)):
+        claims.wanted.append(
+            (places_of(run), SlotRequest(rank_of(run, status), run.uid, 1, refused=reason is not None))
+        )
+    elif phase == "Running":
+        claims.held[places_of(run)] = 1
+    for use in status.get("pools", ()) if phase not in FINISHED else ():
+        semaphore = Semaphore("pool", run.namespace, use["pool"])
+        if use["waiting"]:
+            claims.wanted.append((semaphore, SlotRequest(rank_of(run, status, use["priority"]), run.uid, use["slots"])))
+        else:
+            claims.held[semaphore] += use["slots"]
+    return claims
+
+
+def claims_of_orphans(orphans: Iterable[Job | Pod]) -> Claims:
+    """The Jobs and pods of a deleted run keep their slots for as long as they run."""
+    claims = Claims()
+    for namespace, pool, slots in filter(None, (each.claim for each in orphans)):
+        claims.held[Semaphore("pool", namespace, pool)] += slots
+    return claims
+
+
+@dataclass(slots=True)
+class _Holder:
+    version: int
+    claims: Claims
+    counted: Counter[Semaphore]
+    """What it holds by its stored status, or would by any write that may yet land."""
+
+
+class Allocator:
+    """It knows only what stored statuses say, plus writes of unknown outcome, so a new leader rebuilds it."""
+
+    def __init__(self) -> None:
+        self._holders: dict[str, _Holder] = {}
+        self._used: Counter[Semaphore] = Counter()
+        self._lines: dict[Semaphore, list[SlotRequest]] = {}
+        self._sizes: dict[Semaphore, int] = {}
+
+    def used(self, semaphore: Semaphore) -> int:
+        return self._used[semaphore]
+
+    def waiting(self, semaphore: Semaphore) -> int:
+        return sum(want.amount for want in self._lines.get(semaphore, ()))
+
+    def room(self, semaphore: Semaphore, size: int, holder: str, rank: Rank) -> int:
+        """How much `holder` may have in all. Nobody overtakes, so a large task is never starved by small ones."""
+        self._sizes[semaphore] = size
+        entry = self._holders.get(holder)
+        own = entry.counted[semaphore] if entry else 0
+        free = room = size - self._used[semaphore] + own
+        for want in self._lines.get(semaphore, ()):
+            if room <= 0 or want.rank >= rank:
+                break
+            room -= want.amount if want.holder != holder else 0
+        # Only another write ends a reservation. If it had to yield to those ahead, they would wait for each other.
+        reserved = entry is not None and own > entry.claims.held[semaphore]
+        return max(room, min(own, free)) if reserved else room
+
+    def next_in_line(self, semaphore: Semaphore) -> Iterator[str]:
+        """The waiting holders who may now have room."""
+        # A size that is not known yet is learnt from the first in line.
+        room = self._sizes[semaphore] - self._used[semaphore] if semaphore in self._sizes else 1
+        for want in self._lines.get(semaphore, ()):
+            if room <= 0:
+                return
+            room -= want.amount
+            if want.refused:
+                yield want.holder
+
+    def reserve(self, holder: str, version: int, claims: Claims) -> None:
+        """Count a write before it is sent. It can land only while the object is still at `version`."""
+        entry = self._holders.get(holder)
+        if entry and entry.version == version:
+            self._used.update(claims.held - entry.counted)
+            entry.counted |= claims.held
+
+    def store(self, holder: str, version: int, claims: Claims) -> set[Semaphore]:
+        """Take in a stored status, and return the lots that it changed."""
+        old = self._holders.pop(holder, None) or _Holder(0, Claims(), Counter())
+        if claims.held or claims.wanted or version:
+            self._holders[holder] = _Holder(version, claims, claims.held.copy())
+        if old.counted == claims.held and old.claims.wanted == claims.wanted:
+            return set()
+        self._used.subtract(old.counted)
+        self._used.update(claims.held)
+        for semaphore, want in old.claims.wanted:
+            del self._lines[semaphore][bisect_left(self._lines[semaphore], want)]
+        for semaphore, want in claims.wanted:
+            insort(self._lines.setdefault(semaphore, []), want)
+        changed = {*old.counted, *claims.held, *(semaphore for semaphore, _ in (*old.claims.wanted, *claims.wanted))}
+        for semaphore in changed:
+            if not self._used[semaphore] and not self._lines.get(semaphore):
+                for table in (self._used, self._lines, self._sizes):
+                    table.pop(semaphore, None)
+        return changed

@@ -1,0 +1,177 @@
+"""What a pass asks of the world. Actions are carried out only after its status has been stored."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
+
+from tidemill.api.base import Json
+from tidemill.api.times import format_time
+from tidemill.engine.cluster.observed import Job, Pod
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.common import metering
+
+S = TypeVar("S")
+
+# The API server gives up on a request after this long.
+REQUEST_TIMEOUT = timedelta(seconds=60)
+# A status that changed at every repeat would bring the next pass at once, and so defeat the back-off.
+_LATE_CREATE_MARGIN = timedelta(seconds=10)
+
+
+class CreateJob(NamedTuple):
+    manifest: Json
+
+
+class DeleteJob(NamedTuple):
+    job: Job
+
+
+class StopPod(NamedTuple):
+    pod: Pod
+
+
+class Verify(NamedTuple):
+    """Read a Job and its pods live, since a cache that lacks something may only be behind."""
+
+    job_name: str
+    job_uid: str | None
+    had_pod: bool
+    """Without one, a Job that is found at work proves nothing: its pod may be yet to come."""
+
+
+class CheckEviction(NamedTuple):
+    """Read a pod's Events live, since the one that tells of its eviction may not have reached the cache."""
+
+    job_name: str
+    pod: Pod
+
+
+class ReadLog(NamedTuple):
+    job_name: str
+    pod: Pod
+    lines: int
+
+
+class CreateRun(NamedTuple):
+    manifest: Json
+
+
+class DeleteRun(NamedTuple):
+    """Only if it is still as it was seen."""
+
+    run: StoredRun
+
+
+class CancelRun(NamedTuple):
+    run: StoredRun
+    request: str
+
+
+class AdoptPage(NamedTuple):
+    """Make the Dataset the owner of a page that comes from a restore."""
+
+    name: str
+
+
+class DeletePage(NamedTuple):
+    name: str
+    uid: str
+
+
+class RemoveAnnotations(NamedTuple):
+    names: list[str]
+
+
+Action: TypeAlias = (
+    CreateJob
+    | DeleteJob
+    | StopPod
+    | Verify
+    | CheckEviction
+    | ReadLog
+    | CreateRun
+    | DeleteRun
+    | CancelRun
+    | AdoptPage
+    | DeletePage
+    | RemoveAnnotations
+)
+
+
+READS = (Verify, CheckEviction, ReadLog)
+
+
+class KubernetesEvent(NamedTuple):
+    """A Kubernetes Event."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class MetricSample(NamedTuple):
+    """Something that happened once, for the metrics."""
+
+    name: str
+    value: float = 1
+    label: str | None = None
+
+
+@dataclass
+class Effects:
+    now: datetime
+    actions: list[Action] = field(default_factory=list)
+    kubernetes_events: list[KubernetesEvent] = field(default_factory=list)
+    samples: list[MetricSample] = field(default_factory=list)
+    followed: set[str] = field(default_factory=set)
+    """The names of the Jobs and runs that the new status is still waiting on."""
+    values: dict[str, Json] = field(default_factory=dict)
+    """Objects that the new status names, and so must be stored before it."""
+    late_create_until: datetime | None = None
+    """Until when a request to create one of the owner's Jobs or runs, which got no reply, may still arrive."""
+    wake_at: datetime | None = None
+    probes_started: int = 0
+    probes_waiting: int = 0
+    """Sensors whose check is due, and beyond the run's allowance."""
+    steps: int = 0
+    """The work that the pass took."""
+
+    @cached_property
+    def timestamp(self) -> str:
+        return format_time(self.now)
+
+    def must_pause(self) -> bool:
+        """Whether the pass has had its share of the operator. If so, another is booked for what is left."""
+        if spent := metering.meter().spent:
+            self.wake(self.now)
+        return spent
+
+    def repeat_create(self) -> None:
+        """Note that an earlier request for the same object may still be on its way."""
+        if self.late_create_until is None or self.late_create_until < self.now + REQUEST_TIMEOUT:
+            self.late_create_until = self.now + REQUEST_TIMEOUT + _LATE_CREATE_MARGIN
+
+    def create_may_arrive(self) -> bool:
+        return self.late_create_until is not None and not self.reached(self.late_create_until)
+
+    def delete_job(self, job: Job) -> None:
+        """Not while a create may arrive: only the Job's name keeps that from running the attempt again."""
+        if not self.create_may_arrive():
+            self.actions.append(DeleteJob(job))
+
+    def reached(self, moment: datetime) -> bool:
+        """Whether the moment has come. If not, another pass is booked for then."""
+        if moment > self.now:
+            self.wake(moment)
+        return moment <= self.now
+
+    def wake(self, moment: datetime) -> None:
+        self.wake_at = min(self.wake_at or moment, moment)
+
+
+class Decision(NamedTuple, Generic[S]):
+    status: S
+    effects: Effects
+    cosmetic: bool = False
+    """Nothing depends on this change, so it may wait to share a write with the next."""

@@ -1,0 +1,36 @@
+"""What an object says about others. Read from the raw spec, so that a faulty edit loses no event and no history."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from tidemill.api.base import Json
+from tidemill.api.names import AWAITED_BY_ANNOTATION
+from tidemill.api.run import FINISHED
+from tidemill.engine.cluster.stored import Stored
+
+Relation = Literal["produces", "consumes", "asks about", "has an event for", "is awaited by"]
+
+
+class Link(NamedTuple):
+    relation: Relation
+    target: str
+    detail: str = ""
+
+
+def workflow_links(spec: Json) -> Iterator[Link]:
+    trigger = spec.get("schedule", {}).get("datasets", {})
+    yield from (Link("consumes", name) for name in (*trigger.get("all", ()), *trigger.get("any", ())))
+    defaults = (each.get("defaults", {}) for each in (spec, *spec.get("groups", ())))
+    for fields in (*spec.get("tasks", ()), *spec.get("templates", {}).values(), *defaults):
+        yield from (Link("produces", name) for name in fields.get("outlets", ()))
+        asked = fields.get("wait", {}).get("workflow", {})
+        if "task" in asked:
+            yield Link("asks about", asked["name"], asked["task"])
+
+
+def run_links(run: Stored[Any]) -> Iterator[Link]:
+    yield from (Link("has an event for", event["dataset"], event["key"]) for event in run.status.get("outbox", ()))
+    # A child that somebody has run again after its end is theirs, and no longer its parent's.
+    first_time = run.status.get("phase") not in FINISHED and "restartedAt" not in run.status
+    if first_time and (parent := run.annotations.get(AWAITED_BY_ANNOTATION)):
+        yield Link("is awaited by", parent)

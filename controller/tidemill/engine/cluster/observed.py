@@ -1,0 +1,295 @@
+"""Jobs and Pods, reduced to the few facts that decide an attempt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from tidemill.api.base import Json
+from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
+from tidemill.api.reasons import Reason
+from tidemill.api.times import parse_time
+from tidemill.engine.cluster.pod_secrets import reportable
+from tidemill.engine.cluster.runtime_faults import runtime_fault
+from tidemill.engine.common.status import Cause, find_condition
+from tidemill.protocol import is_supervised
+
+# A pod is stopped by giving it this deadline, which unlike a deletion keeps its log.
+STOP_DEADLINE = 1
+_MESSAGE_BYTES, _MESSAGE_BYTES_PER_POD = 4096, 12 * 1024
+_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+
+
+class Claim(NamedTuple):
+    """The pool slots that a Job and its pod say they use."""
+
+    namespace: str
+    pool: str
+    slots: int
+
+
+class Exit(NamedTuple):
+    code: int
+    reason: str
+    message: str
+    at: datetime
+    cut: bool
+    """The message filled all the room that the kubelet gives it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    uid: str
+    job_uid: str
+    created: str
+    node: str | None = None
+    started_at: datetime | None = None
+    exit: Exit | None = None
+    exited_unprompted: bool = False
+    """The main container ended by itself, beyond doubt."""
+    containers_running: bool = False
+    ended: bool = False
+    claim: Claim | None = None
+    vanished: bool = False
+    """It was removed without a last status, and may have been on a node, so what it did is unknown."""
+    end_missed: bool = False
+    """It vanished with no sign of being taken down, so it may have ended well during a gap in the watch."""
+    supervised: bool = False
+    """Its command never exits 0 when it is killed."""
+    stopping: bool = False
+    grace: timedelta = timedelta()
+    hold: Cause | None = None
+    failure: Cause | None = None
+    disruption: str | None = None
+    runtime_fault: str | None = None
+    """What the node or its runtime did to the main container, or to an init container."""
+
+    @property
+    def live(self) -> bool:
+        """It runs something, or still may."""
+        return not self.ended and (self.exit is None or self.containers_running)
+
+    def after(self, earlier: "Pod") -> "Pod":
+        """Keep what only an earlier status showed: a pod that is taken down loses its history."""
+        pod = replace(self, job_uid=earlier.job_uid, started_at=self.started_at or earlier.started_at)
+        if earlier.exited_unprompted or (earlier.ended and earlier.exit):
+            return replace(
+                pod,
+                runtime_fault=earlier.runtime_fault,
+                exit=earlier.exit,
+                exited_unprompted=earlier.exited_unprompted,
+                disruption=earlier.disruption,
+            )
+        return replace(pod, disruption=pod.disruption or earlier.disruption) if earlier.stopping else pod
+
+    def gone(self) -> "Pod":
+        cause = self.disruption if self.ended or self.exited_unprompted else self.disruption or "the pod was deleted"
+        return replace(
+            self,
+            ended=True,
+            vanished=not self.ended and not (self.stopping and not self.node),
+            end_missed=not (self.ended or self.stopping or self.disruption),
+            containers_running=False,
+            stopping=True,
+            disruption=cause,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    name: str
+    uid: str
+    owner_uid: str
+    namespace: str = ""
+    created: str = ""
+    claim: Claim | None = None
+    result: Literal["Complete", "Failed"] | None = None
+    result_message: str = ""
+    suspended: bool = False
+    gone: bool = False
+    had_pod: bool = False
+    """Or may have had one, if it was deleted while nobody watched."""
+
+
+class Refusal(NamedTuple):
+    """The API server's answer when it would not create something."""
+
+    code: int
+    message: str
+    at: datetime
+
+    @property
+    def retry_at(self) -> datetime:
+        return self.at + timedelta(seconds=10)
+
+
+class ObservedAttempt(NamedTuple):
+    """All that is known of one attempt."""
+
+    job: Job | None = None
+    pods: Sequence[Pod] = ()
+    """Oldest first. Kubernetes can, rarely, give a Job a second one."""
+    warning: Cause | None = None
+    """The newest warning Event about the pod, or about the Job while it has none."""
+    refusal: Refusal | None = None
+    verified: bool = False
+    """A live read has confirmed that what is missing here is missing in the cluster."""
+    killed: bool = False
+    """That read found the trace of a container that was killed."""
+    evictions_read: bool = False
+    """The Events of its pod were read live after the pod had ended."""
+    log: bytes | Refusal | None = None
+    """The end of the pod's log, if it was asked for."""
+
+
+def controller_uid(metadata: Json) -> str:
+    return next((owner["uid"] for owner in metadata.get("ownerReferences", ()) if owner.get("controller")), "")
+
+
+def _claim_of(metadata: Json) -> Claim | None:
+    pool, _, slots = metadata.get("annotations", {}).get(POOL_ANNOTATION, "").partition("/")
+    return Claim(metadata["namespace"], pool, int(slots)) if slots.isdecimal() and len(slots) < 8 else None
+
+
+def job_of(body: Json) -> Job:
+    metadata, status = body["metadata"], body.get("status", {})
+    true = {each["type"]: each for each in status.get("conditions") or () if each["status"] == "True"}
+    failed = true.get("Failed") or true.get("FailureTarget")
+    return Job(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        owner_uid=controller_uid(metadata),
+        namespace=metadata["namespace"],
+        created=metadata["creationTimestamp"],
+        claim=_claim_of(metadata),
+        result="Failed" if failed else "Complete" if "Complete" in true else None,
+        result_message=failed.get("message", "") if failed else "",
+        suspended=body["spec"].get("suspend", False),
+        gone="deletionTimestamp" in metadata,
+        had_pod=any(status.get(count) for count in ("active", "terminating", "succeeded", "failed")),
+    )
+
+
+def pod_of(body: Json) -> Pod:
+    metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
+    inits, containers = status.get("initContainerStatuses", []), status.get("containerStatuses", [])
+    main: Json = next((each["state"] for each in containers if each["name"] == MAIN_CONTAINER), {})
+    started = (main.get("running") or main.get("terminated") or {}).get("startedAt")
+    exit = _exit_of(main.get("terminated"), len(spec["containers"]) + len(spec.get("initContainers", ())))
+    # A container that never started has only the runtime's words.
+    if exit and exit.code and exit.reason != Reason.START_ERROR:
+        exit = exit._replace(message=reportable(exit.message, MAIN_CONTAINER, spec))
+    ended = status.get("phase") in ("Succeeded", "Failed")
+    stopping = "deletionTimestamp" in metadata or spec.get("activeDeadlineSeconds") == STOP_DEADLINE
+    sandbox = find_condition(status, "PodReadyToStartContainers") or {}
+    disruption = _disruption(metadata, status, exit)
+    return Pod(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        job_uid=controller_uid(metadata),
+        created=metadata["creationTimestamp"],
+        node=spec.get("nodeName"),
+        # A container that could not be started reports the year 1970.
+        started_at=parse_time(started) if started and not started.startswith("1970") else None,
+        exit=exit,
+        # A killed container that exits 0 looks the same, except that its sandbox is already down.
+        exited_unprompted=bool(exit) and sandbox.get("status") == "True" and not stopping and not disruption,
+        containers_running=any("running" in each["state"] for each in (*inits, *containers)),
+        ended=ended,
+        claim=_claim_of(metadata),
+        supervised=any(
+            is_supervised(each.get("command", [])) for each in spec["containers"] if each["name"] == MAIN_CONTAINER
+        ),
+        stopping=stopping,
+        grace=timedelta(seconds=spec.get("terminationGracePeriodSeconds", 30)),
+        hold=None if started else _hold(spec, status),
+        failure=_failure(spec, status) if ended else None,
+        disruption=disruption,
+        runtime_fault=_runtime_fault(main, _init_containers(spec, status)),
+    )
+
+
+def _exit_of(terminated: Json | None, containers: int) -> Exit | None:
+    # The kubelet invents an exit, with no time, for a container that it has lost or never started.
+    if not terminated or not terminated.get("finishedAt"):
+        return None
+    message = terminated.get("message", "")
+    cut = len(message.encode()) >= min(_MESSAGE_BYTES, _MESSAGE_BYTES_PER_POD // containers)
+    return Exit(
+        terminated["exitCode"], terminated.get("reason", ""), message, parse_time(terminated["finishedAt"]), cut
+    )
+
+
+def _disruption(metadata: Json, status: Json, exit: Exit | None) -> str | None:
+    """What took the pod down, unless its container had exited before."""
+    if status.get("reason") not in (None, Reason.DEADLINE_EXCEEDED):
+        return f"{status['reason']}: {status.get('message', '')}"
+    target = find_condition(status, "DisruptionTarget")
+    # The kubelet adds its own condition only after it has killed the container.
+    if (
+        target
+        and target["status"] == "True"
+        and (
+            not exit
+            or target.get("reason") == "TerminationByKubelet"
+            or parse_time(target["lastTransitionTime"]) <= exit.at
+        )
+    ):
+        return str(target.get("message") or target.get("reason"))
+    if "deletionTimestamp" in metadata:
+        asked = parse_time(metadata["deletionTimestamp"]) - timedelta(
+            seconds=metadata.get("deletionGracePeriodSeconds", 0)
+        )
+        if not exit or asked <= exit.at:
+            return "the pod was deleted"
+    return None
+
+
+def _init_containers(spec: Json, status: Json) -> list[Json]:
+    """Their statuses, less those of sidecars."""
+    sidecars = {each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"}
+    return [each for each in status.get("initContainerStatuses", ()) if each["name"] not in sidecars]
+
+
+def _runtime_fault(main: Json, inits: list[Json]) -> str | None:
+    faults = (runtime_fault(state.get("terminated")) for state in (*(each["state"] for each in inits), main))
+    return next(filter(None, faults), None)
+
+
+def _failure(spec: Json, status: Json) -> Cause | None:
+    if status.get("reason") == Reason.DEADLINE_EXCEEDED:
+        return Cause(Reason.DEADLINE_EXCEEDED, status.get("message", ""))
+    for container in _init_containers(spec, status):
+        if (exit := _exit_of(container["state"].get("terminated"), 1)) and exit.code:
+            message = reportable(exit.message, container["name"], spec)
+            return Cause(
+                Reason.INIT_CONTAINER_FAILED, f"{container['name']} exited with code {exit.code}\n{message}".strip()
+            )
+    return None
+
+
+def _hold(spec: Json, status: Json) -> Cause | None:
+    scheduled = find_condition(status, "PodScheduled")
+    if scheduled and scheduled["status"] == "False":
+        message = scheduled.get("message", "")
+        return Cause(
+            scheduled.get("reason", "Unschedulable"), message, excused="persistentvolumeclaim" not in message.lower()
+        )
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        waiting = container["state"].get("waiting", {})
+        if waiting.get("reason") and waiting["reason"] not in _ORDINARY_WAITS:
+            return Cause(waiting["reason"], waiting.get("message", ""))
+    for container in _init_containers(spec, status):
+        if "running" in container["state"]:
+            return Cause(Reason.INITIALIZING, f"the init container {container['name']} is running", excused=True)
+    return None
+
+
+def warning_of(event: Json) -> Cause:
+    reason, message = event.get("reason", ""), event.get("message", "")
+    return Cause(reason, message, excused=is_quota(message) or "Multi-Attach error" in message)
+
+
+def is_quota(message: str) -> bool:
+    return "exceeded quota" in message

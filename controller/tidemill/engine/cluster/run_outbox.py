@@ -1,0 +1,71 @@
+"""Runs that an object has decided to create. Each is stored whole with the decision, and cleared once it exists."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from tidemill.api import names
+from tidemill.api.base import Json
+from tidemill.api.reasons import Reason
+from tidemill.api.run import PendingRun, Trigger
+from tidemill.api.times import format_time
+from tidemill.engine.cluster.decision import CreateRun, Effects
+from tidemill.engine.cluster.stored import Stored, StoredWorkflow
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.common.status import Cause
+from tidemill.engine.schedule.timetable import Interval
+
+
+def pending_run(
+    workflow: StoredWorkflow, trigger: Trigger, logical: datetime, interval: Interval, identity: object = ""
+) -> PendingRun:
+    """The same workflow, interval and `identity` give the same name, so that a repeat is a conflict."""
+    suffix = names.digest(workflow.first_uid, format_time(interval.start), format_time(interval.end), identity)
+    origin = {
+        "trigger": trigger,
+        "intervalStart": format_time(interval.start),
+        "intervalEnd": format_time(interval.end),
+    }
+    return {
+        "name": f"{names.slug(workflow.name, 38)}-{logical:%Y%m%d-%H%M}-{suffix}",
+        "spec": {"workflow": workflow.name, "logicalDate": format_time(logical), "origin": origin},
+    }
+
+
+def undelivered(outbox: Iterable[PendingRun], view: ClusterView) -> list[PendingRun]:
+    return [entry for entry in outbox if view.run(entry["name"]) is None]
+
+
+def deliver(
+    outbox: Iterable[PendingRun],
+    sender: Stored[Any],
+    workflow: StoredWorkflow,
+    view: ClusterView,
+    effects: Effects,
+    *,
+    awaited: bool = False,
+) -> Cause | None:
+    """Ask for the runs to be created, in order. Says why if the API server has refused one."""
+    for entry in outbox:
+        effects.followed.add(entry["name"])
+        refusal = view.refusal(sender, entry["name"])
+        if not refusal or effects.reached(refusal.retry_at):
+            manifest = _manifest(entry, workflow)
+            if awaited:
+                manifest["metadata"]["annotations"][names.AWAITED_BY_ANNOTATION] = sender.first_uid
+            effects.actions.append(CreateRun(manifest))
+        if refusal:
+            return Cause(Reason.RUN_REFUSED, f"cannot create the run {entry['name']}: {refusal.message}")
+    return None
+
+
+def _manifest(entry: PendingRun, workflow: StoredWorkflow) -> Json:
+    return {
+        "metadata": {
+            "name": entry["name"],
+            "labels": {names.WORKFLOW_LABEL: names.label_value(workflow.name)},
+            "annotations": {names.UID_ANNOTATION: workflow.uid},
+            "ownerReferences": [workflow.owner_reference()],
+        },
+        "spec": entry["spec"],
+    }

@@ -1,0 +1,97 @@
+"""Tidemill's own resources, as the engine sees them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from tidemill.api.base import Identity, Json
+from tidemill.api.dataset import DatasetStatus
+from tidemill.api.kinds import RUN, WORKFLOW, Kind
+from tidemill.api.names import is_ours
+from tidemill.api.run import RunStatus
+from tidemill.api.times import format_time, parse_time
+from tidemill.api.workflow import WorkflowStatus
+from tidemill.engine.cluster.last_applied import spec_as_applied
+from tidemill.engine.cluster.request_order import Arrival, arrivals
+
+S = TypeVar("S", bound=Mapping[str, Any])
+
+
+@dataclass(slots=True, eq=False)
+class Stored(Generic[S]):
+    kind: Kind
+    namespace: str
+    name: str
+    uid: str
+    first_uid: str
+    """Unlike `uid`, it survives a restore with the status. Whatever a status says of an object is keyed by it."""
+    version: int
+    generation: int
+    created: datetime
+    """It too survives a restore, since `every` and a run with no logical date count from it."""
+    identity_stored: bool
+    deleting: bool
+    name_generated: bool
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    """Only Tidemill's own."""
+    owners: list[Json]
+    spec: Json
+    status: S
+    """Empty until the operator first writes it."""
+    request_arrivals: dict[str, Arrival]
+    """For each of a run's unanswered requests."""
+
+    @classmethod
+    def of(cls, kind: Kind, body: Json) -> "Stored[Any]":
+        metadata = body["metadata"]
+        status: Any = dict(body.get("status", {}))
+        identity = status.pop("identity", metadata)
+        return cls(
+            kind=kind,
+            namespace=metadata["namespace"],
+            name=metadata["name"],
+            uid=metadata["uid"],
+            first_uid=identity["uid"],
+            version=int(metadata["resourceVersion"]),
+            generation=metadata.get("generation", 0),
+            created=parse_time(identity["creationTimestamp"]),
+            identity_stored=identity is not metadata,
+            deleting="deletionTimestamp" in metadata,
+            name_generated="generateName" in metadata or "nameGenerated" in identity,
+            labels=_ours(metadata.get("labels")),
+            annotations=_ours(metadata.get("annotations")),
+            owners=metadata.get("ownerReferences", []),
+            spec=spec_as_applied(body),
+            status=status,
+            request_arrivals=arrivals(body) if kind is RUN else {},
+        )
+
+    @property
+    def identity(self) -> Identity:
+        """It is stored with every status, since `kubectl replace` wipes annotations and a copy shares them."""
+        identity: Identity = {"uid": self.first_uid, "creationTimestamp": format_time(self.created)}
+        return identity | {"nameGenerated": True} if self.name_generated else identity
+
+    @property
+    def workflow_uid(self) -> str | None:
+        """That of the Workflow which owns this run or backfill."""
+        return next((owner["uid"] for owner in self.owners if owner["kind"] == WORKFLOW.name), None)
+
+    @property
+    def named_by_user(self) -> bool:
+        """Such a run or backfill may be in Git, from where it would be created and run again if it went."""
+        return not self.name_generated and "origin" not in self.spec
+
+    def owner_reference(self) -> Json:
+        return self.kind.owner_reference(self.name, self.uid)
+
+
+StoredRun = Stored[RunStatus]
+StoredDataset = Stored[DatasetStatus]
+StoredWorkflow = Stored[WorkflowStatus]
+
+
+def _ours(entries: Mapping[str, str] | None) -> dict[str, str]:
+    return {key: value for key, value in (entries or {}).items() if is_ours(key)}

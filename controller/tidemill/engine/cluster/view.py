@@ -1,0 +1,88 @@
+"""What a pass may ask about its namespace. The operator answers from its cache."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from tidemill.api.backfill import BackfillStatus
+from tidemill.api.base import Json
+from tidemill.api.pool import PoolStatus
+from tidemill.engine.cluster.allocator import Rank, Semaphore
+from tidemill.engine.cluster.event_pages import Page
+from tidemill.engine.cluster.links import Relation
+from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
+from tidemill.engine.cluster.stored import Stored, StoredDataset, StoredRun, StoredWorkflow
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.plan.plan import Plan
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What the operator adds to every Job."""
+
+    helper_image: str = ""
+    helper_pod: Json = field(default_factory=dict)
+    """A pod template that lies under that of each built-in check and notification."""
+    task_pod: Json = field(default_factory=dict)
+    """A pod template that lies under every pod's."""
+
+
+NO_INSTALLATION = Installation()
+
+
+class Definition(NamedTuple):
+    """What a Workflow says today."""
+
+    revision: str
+    plan: Plan | Invalid
+
+
+class ClusterView(Protocol):
+    """Whatever a pass asks for, it is repeated when that changes."""
+
+    @property
+    def installation(self) -> Installation: ...
+
+    def room(self, semaphore: Semaphore, size: int, holder: str, rank: Rank) -> int:
+        """How much of a pool, or how many places for runs, `holder` may have in all."""
+
+    def probes_allowed(self, run: StoredRun) -> int:
+        """How many sensor checks the run may start now."""
+
+    def dataset(self, name: str, *, with_status: bool = True) -> StoredDataset | None: ...
+
+    def linked(self, relation: Relation, target: str) -> Sequence[tuple[Stored[Any], str]]:
+        """The objects that link to `target`, each with its link's detail."""
+
+    def consumer_since(self, dataset: StoredDataset, consumer: StoredWorkflow) -> int:
+        """The consumer's resourceVersion when it was first seen to name the Dataset."""
+
+    def pages_of(self, dataset: StoredDataset) -> Mapping[str, Page]:
+        """The pages that bear the Dataset's label, by name."""
+
+    def workflow(self, name: str, *, with_status: bool = False) -> StoredWorkflow | None:
+        """Changes to its status alone count only if asked for."""
+
+    def pool(self, name: str) -> Stored[PoolStatus] | None: ...
+
+    def backfills_of(self, workflow: str) -> Sequence[Stored[BackfillStatus]]: ...
+
+    def definition(self, workflow: StoredWorkflow) -> Definition: ...
+
+    def run(self, name: str) -> StoredRun | None: ...
+
+    def runs_of(self, workflow: str) -> Sequence[StoredRun]:
+        """Like `backfills_of`, it leaves out those of an earlier Workflow of this name."""
+
+    def runs_left_behind(self, workflow: StoredWorkflow) -> Sequence[StoredRun]:
+        """Those of an earlier Workflow of its name, which have yet to be deleted or orphaned."""
+
+    def observed_attempt(self, owner: Stored[Any], job_name: str, job_uid: str | None = None) -> ObservedAttempt: ...
+
+    def refusal(self, owner: Stored[Any], name: str) -> Refusal | None:
+        """Why the API server last refused to create this object for its owner."""
+
+    def jobs_of(self, owner: Stored[Any]) -> Iterable[Job]: ...
+
+    def unfinished_jobs(self, owner: Stored[Any]) -> Iterable[str]:
+        """The names of the owner's Jobs that run something, or still may."""

@@ -1,0 +1,130 @@
+"""The fields that hold an output or a list of items.
+
+The API server sorts a map's keys and respells its numbers. So the value is there for those who read the status, and
+beside it is its text wherever the value alone would print in another way.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+from typing_extensions import TypedDict
+
+from tidemill.api.reencoding import reencoded
+from tidemill.api.task_status import TaskStatus
+from tidemill.engine.common import metering, written
+from tidemill.engine.common.status import size_of
+from tidemill.runner import python_values
+from tidemill.runner.python_values import PYTHON_TYPE
+
+OUTPUT_FIELDS = ("output", "outputText")
+ITEMS_FIELDS = ("items", "itemsText")
+MAX_DEPTH = python_values.MAX_DEPTH
+MAX_EVENT_OUTPUT_BYTES = 1024
+MAX_EVENT_TEXT_BYTES = 4 * MAX_EVENT_OUTPUT_BYTES
+# Each level of a Python value may have a mark of its type around it.
+_DEEPEST_WITH_TYPES = 3 * MAX_DEPTH
+_LARGEST_EXACT_NUMBER = 2**63
+
+
+class OutputFields(TypedDict, total=False):
+    output: Any
+    outputText: str
+
+
+def output_fields(text: str) -> OutputFields:
+    """For what a task wrote: JSON if it parses, else the text. The last newline is no part of either."""
+    if not text:
+        return {}
+    text = text.removesuffix("\n")
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return {"output": text}
+    if isinstance(value, str):
+        return {"output": value}
+    shown = text
+    if PYTHON_TYPE in text and is_shallow(value, _DEEPEST_WITH_TYPES):
+        typed = written.read(text)
+        value, shown = written.plain(typed), written.text_of(typed)
+    if not is_shallow(value):
+        return {"output": text}
+    if value is None:
+        return {"outputText": text}
+    if _has_huge_number(value):
+        return {"output": shown, "outputText": text}
+    value = reencoded(value)
+    # To Python, true equals 1, so only a text keeps two such instances from being stored as one range.
+    is_kept = "true" not in text and "false" not in text and usual_text(value) == text
+    return {"output": value} if is_kept else {"output": value, "outputText": text}
+
+
+def listed_output_fields(instances: Iterable[TaskStatus]) -> OutputFields:
+    return output_fields(written.dumps([output_in(each) for each in instances], for_python=True))
+
+
+def announced_output(annotation: str) -> OutputFields:
+    """From the JSON of an event's annotation. Nothing, if it is too long to be worth reading."""
+    if len(annotation) > MAX_EVENT_TEXT_BYTES or not is_shallow(orjson.loads(annotation), _DEEPEST_WITH_TYPES):
+        return {}
+    return output_fields(written.source_of(written.read(annotation)["output"]))
+
+
+def fits_in_event(fields: Mapping[str, Any]) -> bool:
+    text = fields.get("outputText", "")
+    return size_of(fields.get("output")) <= MAX_EVENT_OUTPUT_BYTES and len(text.encode()) <= MAX_EVENT_TEXT_BYTES
+
+
+def has_output(fields: Mapping[str, Any]) -> bool:
+    return "output" in fields or "outputText" in fields
+
+
+def output_in(fields: Mapping[str, Any]) -> Any:
+    """The output of a task's state or of an event, as templates see it."""
+    return read_value(fields["outputText"]) if "outputText" in fields else as_output(fields.get("output"))
+
+
+def as_output(value: Any) -> Any:
+    """A value that was stored with no text, since it prints as it was written."""
+    return value if isinstance(value, written.Written | str | None) else written.read(usual_text(value))
+
+
+def usual_text(value: Any) -> str:
+    """The text of an output that is stored with none."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def read_value(text: str) -> Any:
+    """The value of any text, such as one that a user put into a resource. Text that is no JSON is itself."""
+    try:
+        is_json = is_shallow(orjson.loads(text), _DEEPEST_WITH_TYPES)
+    except orjson.JSONDecodeError:
+        is_json = False
+    return written.read(text) if is_json else text or None
+
+
+def items_fields(items: list[Any]) -> TaskStatus:
+    text, shown = written.source_of(list(items)), reencoded(written.plain(items))
+    is_kept = not any(map(written.holds_written, items)) and written.source_of(shown) == text
+    return {"items": shown} if is_kept else {"items": shown, "itemsText": text}
+
+
+def items_in(state: TaskStatus) -> list[Any]:
+    items: list[Any] = written.read(state["itemsText"]) if "itemsText" in state else state["items"]
+    return items
+
+
+def is_shallow(value: Any, depth: int = MAX_DEPTH) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    metering.may_pause()
+    members = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(is_shallow(member, depth - 1) for member in members)
+
+
+def _has_huge_number(value: Any) -> bool:
+    """The API server would round it, so a status shows such an output as text."""
+    if isinstance(value, dict | list):
+        return any(map(_has_huge_number, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | float) and abs(value) >= _LARGEST_EXACT_NUMBER

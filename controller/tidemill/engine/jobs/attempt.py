@@ -1,0 +1,284 @@
+"""One attempt, from the intent to start its Job until its verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from tidemill.api.base import Json
+from tidemill.api.reasons import CopiedReason, Reason
+from tidemill.api.task import Settings
+from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import format_duration, format_time, parse_time
+from tidemill.engine.cluster.decision import (
+    REQUEST_TIMEOUT,
+    CheckEviction,
+    CreateJob,
+    Effects,
+    ReadLog,
+    StopPod,
+    Verify,
+)
+from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, is_quota
+from tidemill.engine.cluster.runtime_faults import START_ERROR
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.common.status import Cause, set_reason
+from tidemill.engine.jobs.output import log_lines_needed, read_output
+from tidemill.engine.jobs.verdict import MAX_DISRUPTIONS, Verdict
+
+ACTIVE = ("Starting", "Running")
+_LOG_LINES = 20
+_BROKEN_PIPE = (
+    ": a broken pipe. Under pipefail, a pipeline fails if a command such as head stops reading early."
+    " Use one that reads to the end, such as sed -n 1p, or write set +o pipefail before it"
+)
+
+
+@dataclass(slots=True)
+class Attempt:
+    state: TaskStatus
+    job_name: str
+    seen: ObservedAttempt
+    settings: Settings
+    manifest: Callable[[], Json]
+    effects: Effects
+    output_needed: bool = False
+
+    def follow(self) -> TaskStatus | Verdict:
+        """The attempt's new state, or its verdict if it has ended. Raises `TemplateError`."""
+        step = self._step()
+        if not isinstance(step, Verdict):
+            self.effects.followed.add(self.job_name)
+        return step
+
+    def _step(self) -> TaskStatus | Verdict:
+        self.state = self.state.copy()
+        if self.seen.job:
+            self.state["jobUID"] = self.seen.job.uid
+        if not self.seen.pods:
+            return self._without_pod()
+        pod, *surplus = self.seen.pods
+        for second in surplus:
+            stop_pod(second, self.seen, self.effects)
+        if pod.started_at:
+            self.state.setdefault("startedAt", format_time(pod.started_at))
+        step = self._with_pod(pod)
+        if isinstance(step, Verdict):
+            return replace(step, started_at=pod.started_at, exited_at=pod.exit.at if pod.exit else None)
+        return step
+
+    def _with_pod(self, pod: Pod) -> TaskStatus | Verdict:
+        if pod.exit and pod.exited_unprompted:
+            if pod.live and not self.effects.reached(pod.exit.at + pod.grace):
+                return self._running(Reason.FLUSHING, "the task has exited; its sidecars have a grace period to finish")
+            return self._exited(pod, pod.exit)
+        if pod.ended:
+            return self._ended(pod)
+        if pod.started_at and not pod.exit and self.settings.timeout:
+            # The kubelet reports whole seconds, so the start may have been up to a second later.
+            if self.effects.reached(pod.started_at + self.settings.timeout + timedelta(seconds=1)):
+                self.state.setdefault("stopping", "Timeout")
+        elif not pod.started_at:
+            self._starting(pod.hold or self.seen.warning)
+        if "stopping" in self.state:
+            stop_pod(pod, self.seen, self.effects)
+        if not pod.started_at:
+            return self.state
+        if "stopping" in self.state or pod.disruption:
+            cause = self.state.get("stopping") or pod.disruption
+            return self._running(Reason.STOPPING, f"waiting for pod {pod.name} on node {pod.node} to end ({cause})")
+        return self._running()
+
+    def _ended(self, pod: Pod) -> TaskStatus | Verdict:
+        """The slow path: the exit, if there is one, may have been forced."""
+        # For some evictions by the kubelet, an Event is the only trace.
+        evicted = self.seen.warning.message if self.seen.warning and self.seen.warning.reason == "Evicted" else None
+        if pod.end_missed and not evicted:
+            if not self.seen.verified:
+                return self._verify(had_pod=True)
+            if self.seen.job and self.seen.job.result == "Complete":
+                return self._without_pod()
+        disruption = pod.disruption or evicted
+        if "stopping" in self.state and (pod.failure or disruption or not pod.exit):
+            return self._stopped(pod.exit)
+        if disruption and not pod.started_at and not pod.vanished and "startedAt" not in self.state:
+            return Verdict("Lost", Reason.POD_LOST, f"the pod was lost before its container started: {disruption}")
+        if disruption:
+            return Verdict(
+                "Disrupted", Reason.DISRUPTED, _with_log(disruption, pod.exit), pod.exit.code if pod.exit else None
+            )
+        if pod.runtime_fault:
+            return self._failed_by_node(pod, pod.runtime_fault)
+        if pod.failure:
+            return Verdict("Failed", pod.failure.reason, _with_log(pod.failure.message, pod.exit))
+        if pod.exit and pod.exit.code == 0 and not pod.supervised and not self.seen.evictions_read:
+            self.effects.actions.append(CheckEviction(self.job_name, pod))
+            return self.state
+        if pod.exit:
+            return self._exited(pod, pod.exit)
+        return Verdict("Disrupted", Reason.DISRUPTED, f"node {pod.node} lost track of the container")
+
+    def _exited(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
+        if pod.runtime_fault:
+            return self._failed_by_node(pod, pod.runtime_fault)
+        # The kernel may kill one process of a script for its memory while the script goes on to exit 0.
+        if exit.reason == Reason.OOM_KILLED:
+            return Verdict("Failed", Reason.OOM_KILLED, _with_log("the container ran out of memory", exit), exit.code)
+        if exit.code == 0:
+            return self._succeeded(pod, exit)
+        if exit.code in (self.settings.skip_exit_codes or ()):
+            return Verdict("Skipped", Reason.SKIP_EXIT_CODE, f"exit code {exit.code} is in skipExitCodes", exit.code)
+        hint = _BROKEN_PIPE if exit.code == 141 and pod.supervised else ""
+        return Verdict(
+            "Failed",
+            CopiedReason(exit.reason) or Reason.ERROR,
+            _with_log(f"exit code {exit.code}{hint}", exit),
+            exit.code,
+        )
+
+    def _failed_by_node(self, pod: Pod, fault: str) -> Verdict:
+        if "stopping" in self.state:
+            return self._stopped()
+        if "startedAt" in self.state:
+            return Verdict("Disrupted", Reason.DISRUPTED, f"the container was lost on node {pod.node}: {fault}")
+        # A fault that comes every time may lie in the pod after all, and must not go on for ever.
+        hopeless = self.state.get("losses", 0) >= MAX_DISRUPTIONS
+        return Verdict(
+            "Failed" if hopeless else "Lost", START_ERROR, f"the pod did not start on node {pod.node}: {fault}"
+        )
+
+    def _succeeded(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
+        lines, log = log_lines_needed(exit), self.seen.log
+        if lines and not isinstance(log, bytes):
+            hopeless = log and (
+                log.code == 404 or not self.output_needed or log.at > exit.at + self.settings.start_timeout
+            )
+            if not hopeless:
+                if log is None or self.effects.reached(log.retry_at):
+                    self.effects.actions.append(ReadLog(self.job_name, pod, lines))
+                return self._running(Reason.READING_OUTPUT, f"cannot read the log yet: {log.message}" if log else "")
+        verdict = read_output(exit, log if isinstance(log, bytes) else b"")
+        unread = verdict.reason == Reason.OUTPUT_LOST and not self.output_needed
+        return replace(verdict, outcome="Succeeded") if unread else verdict
+
+    def _stopped(self, exit: Exit | None = None) -> Verdict:
+        cause = CopiedReason(self.state["stopping"])
+        if cause == "Timeout":
+            message = f"stopped after its timeout of {format_duration(self.settings.timeout or timedelta())}"
+            return Verdict("Failed", cause, _with_log(message, exit), exit.code if exit else None)
+        if cause == "StartTimeout":
+            limit, hold = format_duration(self.settings.start_timeout), self.state.get("reason", "Pending")
+            return Verdict("Failed", cause, f"did not start within {limit}. {hold}: {self.state.get('message', '')}")
+        return Verdict("Cancelled", cause)
+
+    def _without_pod(self) -> TaskStatus | Verdict:
+        job, stopping = self.seen.job, "stopping" in self.state
+        if "jobUID" not in self.state:
+            # An earlier pass may have sent a create that is still on its way, or whose Job was deleted unseen.
+            in_doubt = self.state.get("startingSince") != self.effects.timestamp and not self.seen.refusal
+            if not stopping and (self.seen.verified or not in_doubt):
+                if in_doubt:
+                    self.effects.repeat_create()
+                return self._uncreated(self.seen.refusal)
+            if stopping and in_doubt and self._create_may_arrive():
+                set_reason(
+                    self.state, Cause(Reason.STOPPING, "waiting about a minute, in case its Job is still being created")
+                )
+                return self.state
+        if job and not job.gone and not job.result and "startedAt" not in self.state:
+            suspended = Cause(Reason.SUSPENDED, "the Job is suspended, as in a Kueue queue", excused=True)
+            self._starting(suspended if job.suspended else self.seen.warning)
+            if "stopping" in self.state:
+                self.effects.delete_job(job)
+            return self.state
+        if not self.seen.verified:
+            return self._verify(had_pod="startedAt" in self.state)
+        if stopping:
+            return self._stopped()
+        if job and job.result == "Complete" and not self.seen.killed:
+            if self.output_needed:
+                return Verdict(
+                    "Failed",
+                    Reason.OUTPUT_LOST,
+                    "the task succeeded, but its pod was deleted before its output was read",
+                )
+            return Verdict("Succeeded")
+        if job and not job.result and job.gone and not job.had_pod and "startedAt" not in self.state:
+            return Verdict("Lost", Reason.JOB_LOST, "the Job was deleted before it had a pod")
+        message = "the pod is gone, and was not seen to end by itself"
+        return Verdict(
+            "Disrupted", Reason.DISRUPTED, f"{message}. {job.result_message}" if job and job.result_message else message
+        )
+
+    def _create_may_arrive(self) -> bool:
+        first = self.state.get("startingSince")
+        return self.effects.create_may_arrive() or bool(
+            first and not self.effects.reached(parse_time(first) + REQUEST_TIMEOUT)
+        )
+
+    def _verify(self, *, had_pod: bool) -> TaskStatus:
+        self.effects.actions.append(Verify(self.job_name, self.state.get("jobUID"), had_pod))
+        return self.state
+
+    def _uncreated(self, refusal: Refusal | None) -> TaskStatus | Verdict:
+        if refusal and refusal.code == 409:
+            return Verdict("Lost", Reason.NAME_TAKEN, refusal.message)
+        if refusal and refusal.code in (400, 413, 422) and "denied" not in refusal.message:
+            return Verdict("Failed", Reason.INVALID_JOB, refusal.message, final=True)
+        if refusal:
+            self._starting(Cause(Reason.FAILED_CREATE, refusal.message, excused=is_quota(refusal.message)))
+        if "stopping" in self.state:
+            return self._without_pod()
+        if not refusal or self.effects.reached(refusal.retry_at):
+            self.effects.actions.append(CreateJob(self.manifest()))
+        return self.state
+
+    def _starting(self, hold: Cause | None) -> None:
+        """Show what holds the start, and keep the clock of `startTimeout`."""
+        if "stopping" in self.state:
+            return
+        set_reason(self.state, hold)
+        if hold and hold.excused:
+            self.state.pop("startingSince", None)
+            return
+        since = parse_time(self.state.setdefault("startingSince", self.effects.timestamp))
+        if self.effects.reached(since + self.settings.start_timeout):
+            self.state["stopping"] = "StartTimeout"
+            self.state.setdefault("message", "the cluster gives no reason; is a node taking the pod?")
+
+    def _running(self, reason: Reason | None = None, message: str = "") -> TaskStatus:
+        self.state["phase"] = "Running"
+        self.state.pop("startingSince", None)
+        set_reason(self.state, Cause(reason, message) if reason else None)
+        return self.state
+
+
+def stop_pod(pod: Pod, seen: ObservedAttempt, effects: Effects) -> None:
+    if not pod.live or (pod.stopping and (pod.containers_running or pod.started_at)):
+        return
+    first = pod is seen.pods[0]
+    if first and not pod.containers_running and not effects.create_may_arrive():
+        # There is no log to keep, and a pod that waits for a node or a volume ignores its deadline.
+        if seen.job and not seen.job.gone:
+            effects.delete_job(seen.job)
+    elif not pod.stopping and (first or pod.node):
+        effects.actions.append(StopPod(pod))
+
+
+def stop_stray_jobs(owner: Stored[Any], view: ClusterView, effects: Effects) -> None:
+    """Make sure that the Jobs which no attempt follows run nothing, now or later."""
+    for name in view.unfinished_jobs(owner):
+        if name in effects.followed:
+            continue
+        seen = view.observed_attempt(owner, name)
+        for pod in seen.pods:
+            stop_pod(pod, seen, effects)
+        # Such a Job would make a pod once quota frees up, or Kueue resumes it.
+        if seen.job and not seen.job.gone and not seen.job.result and (seen.job.suspended or not seen.pods):
+            effects.delete_job(seen.job)
+
+
+def _with_log(message: str, exit: Exit | None) -> str:
+    lines = exit.message.rstrip().splitlines()[-_LOG_LINES:] if exit and exit.code else []
+    return "\n".join([message, *lines])

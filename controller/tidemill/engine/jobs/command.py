@@ -1,0 +1,88 @@
+"""The command line that carries out a task's action."""
+
+import shlex
+from typing import NamedTuple
+
+from tidemill.api.task import Task
+from tidemill.engine import template
+from tidemill.engine.common.written import source_of
+from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH, TERMINATION_LOG
+from tidemill.runner.python_task import RUNNER_MODULE
+from tidemill.runner.sources import python_source
+
+# Writable for any user and with a read-only root, and needs no volume.
+OUTPUT_FILE = "/dev/shm/tidemill-output"
+
+# As process 1 a script would ignore TERM, so this passes it on, and never lets a stopped task exit 0.
+# The output is copied only on success, so that the kubelet reports a failure's last log lines instead.
+# A pod's containers share 12 KiB for such messages, so only a small output goes there. The rest goes to the log.
+_SUPERVISOR = f"""\
+trap 'trap "" TERM; stopped=1; kill -TERM 0' TERM
+"$@" &
+wait $!
+code=$?
+if [ "${{stopped-}}" ]; then
+  wait
+  while [ $$ = 1 ] && kill -0 -1 2>/dev/null; do sleep 1; done
+  exit 143
+fi
+[ $code = 0 ] && [ -s "$TIDEMILL_OUTPUT" ] || exit $code
+size=$(wc -c <"$TIDEMILL_OUTPUT")
+[ $size -gt 1000 ] || exec cat "$TIDEMILL_OUTPUT" >"$0"
+sum=
+if [ $size -le {MAX_OUTPUT_BYTES} ]; then
+  sum=$(sha256sum <"$TIDEMILL_OUTPUT") || exit
+  {{ base64 <"$TIDEMILL_OUTPUT" | tr -d '\\n'; echo; }} | fold -w {OUTPUT_LINE_LENGTH} | sed 's/^/{OUTPUT_LINE}/'
+fi
+echo "{OUTPUT_LINE}$size $sum" >"$0"
+"""
+# On the script's first line, so that the shell's line numbers are the author's.
+PIPEFAIL = "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi; "
+PYTHON = ["python3", "-u", "-c"]
+# Only shells agree on an option that takes a script, so any other program gets it as a file.
+_FROM_FILE = 'printf %s "$1" >"$TIDEMILL_OUTPUT.script" && exec {} "$TIDEMILL_OUTPUT.script"'
+
+
+class Launch(NamedTuple):
+    """Ready for a Pod's spec, so escaped for Kubernetes' own `$(VAR)` expansion."""
+
+    command: list[str]
+    args: list[str]
+    env: dict[str, str]
+
+
+def launch(task: Task, context: template.Context) -> Launch:
+    if (source := task.shell if task.bash is None else task.bash) is not None:
+        script, named = template.render_script(source, context), template.interpreter_of(source)
+        if task.bash is not None and (not named or named[0].endswith(("/sh", "bash")) or named[0] == "sh"):
+            return supervised(["bash", *named[1:], "-eo", "pipefail", "-c", script.text], script.env)
+        start = PIPEFAIL if template.is_shell(named) else ""
+        return supervised([*script_command(named), start + script.text], script.env)
+    if task.python is not None:
+        return _python("python", task.name, task.python, {})
+    if task.call:
+        kwargs = source_of(template.render_value(task.call.kwargs or {}, context))
+        return _python("call", task.name, task.call.function, {"TIDEMILL_KWARGS": kwargs})
+    command, args, env = template.render_argv(task.command or [], task.args or [], context)
+    return Launch(command, args, env | {"TIDEMILL_OUTPUT": TERMINATION_LOG})
+
+
+def script_command(interpreter: list[str]) -> list[str]:
+    """The words that go before a script whose #! line has these."""
+    if template.is_shell(interpreter):
+        return [*(interpreter or ["/bin/sh"]), "-ec"]
+    return ["/bin/sh", "-c", _FROM_FILE.format(shlex.join(interpreter)), "sh"]
+
+
+def _python(action: str, name: str, code: str, env: dict[str, str]) -> Launch:
+    # A plain script takes and returns no values, and its Job is 9 KB smaller without the code for them.
+    values = ["python_values"] if action == "call" or RUNNER_MODULE in code else []
+    return supervised([*PYTHON, python_source(*values, "python_task"), action, name, code], env)
+
+
+def supervised(words: list[str], env: dict[str, str]) -> Launch:
+    return Launch(
+        ["/bin/sh", "-c", template.escape(_SUPERVISOR), TERMINATION_LOG],
+        [template.escape(word) for word in words],
+        {name: template.escape(value) for name, value in env.items()} | {"TIDEMILL_OUTPUT": OUTPUT_FILE},
+    )

@@ -1,0 +1,248 @@
+"""The Job for one attempt."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tidemill.api import names
+from tidemill.api.base import Json
+from tidemill.api.pod import EnvSource, Mount, PodFields, PodTemplate
+from tidemill.api.task import Settings
+from tidemill.engine import template
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
+from tidemill.engine.common.merge import merge
+from tidemill.engine.common.problems import Problem
+from tidemill.engine.jobs.command import Launch
+from tidemill.engine.jobs.masking import with_masking
+from tidemill.protocol import CONNECTION_PREFIX
+
+# The names of Tidemill's Jobs and their pods.
+NAME_SHAPE = re.compile(r"-\d+-[0-9a-f]{10}(-[a-z0-9]{5})?$")
+# A pod's name adds six characters, and should keep the whole of its Job's.
+_LONGEST_NAME = 57
+_LARGEST_STRING = 128 * 1024
+_REFERENCE = re.compile(r"\$(?:\$|\(([-.\w]+)\))")
+_VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
+
+
+_HELPER_POD = {
+    "spec": {
+        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [
+            {
+                "name": names.MAIN_CONTAINER,
+                "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}},
+                "securityContext": {
+                    "runAsNonRoot": True,
+                    "allowPrivilegeEscalation": False,
+                    "readOnlyRootFilesystem": True,
+                    "capabilities": {"drop": ["ALL"]},
+                },
+            }
+        ],
+    }
+}
+
+
+class JobKey(NamedTuple):
+    """Identifies one attempt. Its Job's name follows from it, so that creating it twice is a conflict."""
+
+    owner: Stored[Any]
+    task: str
+    attempt: int
+    position: int | None = None
+    check: int = 0
+
+    @property
+    def name(self) -> str:
+        return _job_name(self.owner.name, self.owner.uid, *self[1:])
+
+    def labels(self) -> dict[str, str]:
+        return {
+            names.WORKFLOW_LABEL: names.label_value(self.owner.spec.get("workflow", self.owner.name)),
+            **({names.RUN_LABEL: names.label_value(self.owner.name)} if "workflow" in self.owner.spec else {}),
+            names.TASK_LABEL: names.label_value(self.task),
+            names.ATTEMPT_LABEL: str(self.attempt),
+            **({} if self.position is None else {names.INDEX_LABEL: str(self.position)}),
+        }
+
+
+@lru_cache(maxsize=4096)
+def _job_name(owner: str, uid: str, task: str, attempt: int, position: int | None, check: int) -> str:
+    numbers = "-".join(str(number) for number in (position, attempt, check or None) if number is not None)
+    end = f"{numbers}-{names.digest(uid, task, attempt, position, check)}"
+    room = _LONGEST_NAME - len(end) - 2
+    task = names.slug(task, max(room // 2, room - len(owner)))
+    return f"{names.slug(owner, room - len(task))}-{task}-{end}"
+
+
+def helper_manifest(
+    key: JobKey,
+    fields: Settings,
+    launch: Launch,
+    connection: str | None,
+    context: template.Context,
+    installation: Installation,
+) -> Json:
+    """A Job that runs Tidemill's own code with the identity, mounts and connections in `fields`."""
+    if not installation.helper_image:
+        raise template.TemplateError("this needs the operator's image; start the operator with --helper-image")
+    given = fields.pod_template.manifest() if fields.pod_template else {}
+    own = {"name": names.MAIN_CONTAINER, "image": installation.helper_image, "command": launch.command, "args": []}
+    pod = merge(
+        merge(merge(_HELPER_POD, installation.helper_pod, in_pod=True), given, in_pod=True),
+        {"spec": {"containers": [own]}},
+        in_pod=True,
+    )
+    sources = (
+        [EnvSource.model_validate({"prefix": CONNECTION_PREFIX, "secretRef": {"name": connection}})]
+        if connection
+        else []
+    )
+    changes = {
+        "image": None,
+        "resources": None,
+        "pod_template": PodTemplate.model_validate(pod),
+        "env_from": [*(fields.env_from or ()), *sources],
+    }
+    return job_manifest(key, fields.model_copy(update=changes), launch, {}, context, installation)
+
+
+def job_manifest(
+    key: JobKey,
+    fields: Settings,
+    launch: Launch,
+    variables: dict[str, str],
+    context: template.Context,
+    installation: Installation = NO_INSTALLATION,
+) -> Json:
+    """Raises `TemplateError`."""
+    own = merge(installation.task_pod, {"spec": _pod_spec(fields, launch, variables, context)}, in_pod=True)
+    given = merge(own, fields.pod_template.manifest() if fields.pod_template else {}, in_pod=True)
+    spec = given["spec"]
+    spec.setdefault("automountServiceAccountToken", "serviceAccountName" in spec)
+    # Retries are Tidemill's, each with a Job of its own.
+    spec["restartPolicy"] = "Never"
+    spec["containers"] = [
+        with_masking(each, spec) if each["name"] == names.MAIN_CONTAINER else each for each in spec["containers"]
+    ]
+    metadata = given.get("metadata", {})
+    labels = metadata.get("labels", {}) | key.labels()
+    # So that its slots stay counted if its run is deleted.
+    claim = {names.POOL_ANNOTATION: f"{fields.pool}/{fields.pool_slots}"} if fields.pool and not key.check else {}
+    annotations = {"kubectl.kubernetes.io/default-container": names.MAIN_CONTAINER} | metadata.get("annotations", {})
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {
+            "name": key.name,
+            "namespace": key.owner.namespace,
+            "labels": labels,
+            "annotations": claim,
+            "ownerReferences": [key.owner.owner_reference()],
+        },
+        # `podReplacementPolicy: Failed` would count an evicted pod that exits 0 as a success.
+        "spec": {
+            "backoffLimit": 0,
+            "template": {"metadata": {"labels": labels, "annotations": annotations | claim}, "spec": spec},
+        },
+    }
+
+
+def _pod_spec(fields: PodFields, launch: Launch, variables: dict[str, str], context: template.Context) -> Json:
+    values = {name: template.escape(value) for name, value in variables.items()} | launch.env
+    values |= {name: template.render_container_text(text, context) for name, text in (fields.env or {}).items()}
+    for what, text in (*values.items(), *(("the command", word) for word in (*launch.command, *launch.args))):
+        if len(text) > _LARGEST_STRING // 8 and (size := len(f"{what}={text}".encode())) >= _LARGEST_STRING:
+            raise template.TemplateError(
+                f"{what} would be {size:,} bytes, and Linux allows an environment variable or argument"
+                f" {_LARGEST_STRING:,}; pass a file's name instead"
+            )
+    secrets = [
+        {"name": name, "valueFrom": {"secretKeyRef": {"name": source.secret, "key": source.key}}}
+        for name, source in (fields.secret_env or {}).items()
+    ]
+    volumes = {_volume_name(mount): mount for mount in fields.mounts or ()}
+    container = {
+        "name": names.MAIN_CONTAINER,
+        "image": template.render_text(fields.image or "", context),
+        "command": launch.command,
+        "args": launch.args,
+        # Secrets come first, so that `$(NAME)` in the others can refer to them.
+        "env": [*secrets, *({"name": name, "value": value} for name, value in _referenced_first(values))],
+        "envFrom": [
+            *(source.manifest() for source in fields.env_from or ()),
+            *({"prefix": connection_prefix(name), "secretRef": {"name": name}} for name in fields.connections or ()),
+        ],
+        "resources": fields.resources.manifest() if fields.resources else None,
+        "volumeMounts": [
+            {"name": _volume_name(mount), "mountPath": mount.path, "readOnly": mount.read_only}
+            for mount in fields.mounts or ()
+        ],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    return _present(
+        {
+            "containers": [_present(container)],
+            "volumes": [{"name": name, **_source(mount)} for name, mount in volumes.items()],
+            "serviceAccountName": fields.service_account_name,
+        }
+    )
+
+
+def _referenced_first(values: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Kubernetes expands `$(NAME)` only from earlier variables, and the API server has lost the author's order."""
+    seen: set[str] = set()
+    waiting = [(name, False) for name in reversed(values)]
+    while waiting:
+        name, is_ready = waiting.pop()
+        if is_ready:
+            yield name, values[name]
+        elif name not in seen:
+            seen.add(name)
+            waiting += (name, True), *((other, False) for other in _REFERENCE.findall(values[name]) if other in values)
+
+
+def connection_prefix(secret: str) -> str:
+    return re.sub(r"[^A-Z0-9]", "_", secret.upper()) + "_"
+
+
+def _volume_name(mount: Mount) -> str:
+    """The same for two mounts of one claim, since a pod that lists a claim twice never starts."""
+    return f"mount-{names.digest(mount.claim, mount.secret, mount.config_map)}"
+
+
+def _source(mount: Mount) -> Json:
+    if mount.claim:
+        return {"persistentVolumeClaim": {"claimName": mount.claim}}
+    return {"secret": {"secretName": mount.secret}} if mount.secret else {"configMap": {"name": mount.config_map}}
+
+
+def _present(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def pod_problems(fields: PodFields, *, needs_image: bool = True) -> Iterator[Problem]:
+    """What would make a task's Job invalid, with paths from the task."""
+    spec = (fields.pod_template and fields.pod_template.spec) or {}
+    containers = spec.get("containers", [])
+    if not isinstance(containers, list) or not all(
+        isinstance(each, dict) and isinstance(each.get("name"), str) for each in containers
+    ):
+        yield Problem(("podTemplate", "spec", "containers"), "each container needs a name; the task's own is main")
+    elif (
+        needs_image
+        and not fields.image
+        and not any(each["name"] == names.MAIN_CONTAINER and each.get("image") for each in containers)
+    ):
+        yield Problem((), "there is no image; set one here or in spec.defaults")
+    if spec.get("restartPolicy", "Never") != "Never":
+        yield Problem(("podTemplate", "spec", "restartPolicy"), "a task's pod is never restarted; use retries")
+    for where, variables in (("env", fields.env), ("secretEnv", fields.secret_env)):
+        for name in variables or ():
+            if not _VARIABLE.fullmatch(name):
+                yield Problem((where, name), "this is not a valid name for an environment variable")
+    for name in (fields.env or {}).keys() & (fields.secret_env or {}).keys():
+        yield Problem(("secretEnv", name), "this variable is also set in env; keep one")

@@ -1,0 +1,67 @@
+"""Keeps what a pod has from Secrets out of its termination message, and so out of statuses and notifications."""
+
+from tidemill.api.base import Json
+from tidemill.engine import template
+from tidemill.engine.cluster.pod_secrets import (
+    entries,
+    has_secrets,
+    is_helper,
+    secret_paths,
+    secret_sources,
+    secret_variables,
+)
+from tidemill.engine.jobs.command import OUTPUT_FILE, PYTHON, supervised
+from tidemill.engine.template.shell.commands import SHELLS, program
+from tidemill.protocol import TERMINATION_LOG, is_supervised
+from tidemill.runner.masking import COPY_PREFIX, SECRETS_VARIABLE
+from tidemill.runner.sources import python_source, script_source
+
+
+def with_masking(container: Json, spec: Json) -> Json:
+    """The main container, told what to mask. One that has no Secret stays as it is."""
+    # A pod template may hold anything, and it is for the API server to refuse it.
+    words = [container.get(field) or [] for field in ("command", "args")]
+    is_valid = all(isinstance(each, list) and all(isinstance(word, str) for word in each) for each in words)
+    if not is_valid or not has_secrets(container, spec):
+        return container
+    container = _supervised_if_shell(container)
+    command, args = container.get("command") or [], container.get("args") or []
+    if is_helper(container):
+        changes = {}
+    elif not is_supervised(command):
+        return container | {"terminationMessagePolicy": "File"}
+    elif args[: len(PYTHON)] == PYTHON:
+        masker = template.escape(python_source("masking", "masked_log"))
+        changes = {"args": ["python3", "-S", "-c", masker, TERMINATION_LOG, *args]}
+    else:
+        script, masker = (template.escape(script_source(name)) for name in ("masked_tail.sh", "masking.awk"))
+        changes = {"args": [command[0], "-c", script, TERMINATION_LOG, masker, *args]}
+        container = container | {"terminationMessagePolicy": "File"}
+    listed = "\n".join([*secret_variables(container), *secret_paths(container, spec)])
+    changes["env"] = [*entries(container, "env"), {"name": SECRETS_VARIABLE, "value": template.escape(listed)}]
+    if copies := [
+        source | {"prefix": f"{COPY_PREFIX}{number}_{source.get('prefix') or ''}"}
+        for number, source in enumerate(secret_sources(container))
+    ]:
+        changes["envFrom"] = [*container["envFrom"], *copies]
+    return container | changes
+
+
+def without_masking(args: list[str]) -> list[str]:
+    """The task's own words, of those that a supervised container has."""
+    return args[5:] if TERMINATION_LOG in args[3:5] else args
+
+
+def _supervised_if_shell(container: Json) -> Json:
+    """A bare command that starts a shell proves that the image has one, and so can be masked like a script."""
+    command = container.get("command") or [""]
+    if is_supervised(command) or program(command[0]) not in SHELLS:
+        return container
+    supervisor = supervised([], {})
+    shell = command[0] if program(command[0]) == "sh" else supervisor.command[0]
+    direct = {"name": "TIDEMILL_OUTPUT", "value": TERMINATION_LOG}
+    return container | {
+        "command": [shell, *supervisor.command[1:]],
+        "args": [*command, *(container.get("args") or ())],
+        "env": [each | {"value": OUTPUT_FILE} if each == direct else each for each in entries(container, "env")],
+    }

@@ -1,0 +1,1 @@
+"""Notifications, and the lateness that they report."""

@@ -1,0 +1,186 @@
+"""Notifications: stored whole with the decision that causes them, then sent by Jobs."""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import Any, NamedTuple, cast
+
+from tidemill.api import names
+from tidemill.api.base import Json
+from tidemill.api.notify import TEMPLATE_NAMES, Notification, NotifyRule, Occasion
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED
+from tidemill.api.task import Settings
+from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import parse_time
+from tidemill.engine import template
+from tidemill.engine.cluster.decision import Effects, KubernetesEvent, MetricSample
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.common import metering
+from tidemill.engine.common.status import clip, without
+from tidemill.engine.jobs.attempt import ACTIVE, Attempt
+from tidemill.engine.jobs.command import Launch
+from tidemill.engine.jobs.manifest import JobKey, helper_manifest
+from tidemill.engine.jobs.verdict import Verdict, next_attempt, settle
+from tidemill.engine.plan.params import as_json
+from tidemill.engine.plan.plan import Plan
+from tidemill.protocol import HELPER, NOTIFICATION_VARIABLE
+
+_ABOUT_TASKS = {"TaskRetrying", "TaskFailed"}
+# In one run: for one event of one rule, and in all, since each is kept in the status.
+_MOST_OF_A_KIND, _MOST_ABOUT_TASKS = 20, 100
+_LONGEST_BODY = 4000
+_WORDS: dict[Occasion, tuple[str, str]] = {
+    "TaskRetrying": ("failed and will be retried", "warning"),
+    "TaskFailed": ("failed", "failure"),
+    "RunFailed": ("failed", "failure"),
+    "RunSucceeded": ("succeeded", "success"),
+    "RunLate": ("is late", "warning"),
+    "EventsDropped": ("were dropped", "failure"),
+}
+_SENDING = Settings.model_construct(
+    retries=5,
+    retry_delay=timedelta(seconds=10),
+    retry_backoff=3,
+    timeout=timedelta(minutes=3),
+    start_timeout=timedelta(minutes=10),
+)
+
+
+class NotificationEvent(NamedTuple):
+    event: Occasion
+    identity: object
+    """Tells it from other such events of the same task or run."""
+    cause: str = ""
+    task: str = ""
+
+
+def report_drop(count: int, cause: str, effects: Effects) -> NotificationEvent:
+    effects.kubernetes_events.append(KubernetesEvent("EventsDropped", cause, warning=True))
+    effects.samples.append(MetricSample("events_dropped", count))
+    return NotificationEvent("EventsDropped", (effects.now, cause), cause)
+
+
+def compose(
+    owner: Stored[Any],
+    plan: Plan,
+    notification_events: Iterable[NotificationEvent],
+    earlier: list[Notification],
+    context: template.Context,
+) -> list[Notification]:
+    """The owner's notifications, with one more for each rule that a happening meets."""
+    rules, entries = plan.spec.notify or [], {entry["id"]: entry for entry in earlier}
+    kinds = sum(len(_ABOUT_TASKS.intersection(rule.events)) for rule in rules)
+    most = max(1, min(_MOST_OF_A_KIND, _MOST_ABOUT_TASKS // (kinds or 1)))
+    told = Counter(identity.partition("-")[0] for identity in entries)
+    for notification_event in notification_events:
+        event, task = notification_event.event, notification_event.task
+        for position, rule in enumerate(rules):
+            kind = names.digest(position, event)[:6]
+            if not _asks_for(rule, event) or (
+                event in _ABOUT_TASKS and (told[kind] >= most or _ignores(rule, task, plan))
+            ):
+                continue
+            identity = f"{kind}-{names.digest(task, notification_event.identity)}"
+            if identity in entries:
+                continue
+            told[kind] += 1
+            entry = entries[identity] = {"id": identity, **_written(owner, plan, rule, notification_event, context)}
+            if event in _ABOUT_TASKS and told[kind] == most:
+                entry["body"] += f"\n\nThis run has reached its limit of {most} {event} messages, and sends no more."
+    return list(entries.values())
+
+
+def _asks_for(rule: NotifyRule, event: Occasion) -> bool:
+    """A dropped event is a run that will never come, so whoever hears of failed or late runs hears of it too."""
+    return event in rule.events or (event == "EventsDropped" and not {"RunFailed", "RunLate"}.isdisjoint(rule.events))
+
+
+def _ignores(rule: NotifyRule, task: str, plan: Plan) -> bool:
+    return bool(rule.tasks) and not any(task in plan.members(name) for name in rule.tasks or ())
+
+
+def _written(
+    owner: Stored[Any], plan: Plan, rule: NotifyRule, notification_event: NotificationEvent, context: template.Context
+) -> Notification:
+    event, _, cause, task = notification_event
+    workflow, run = (owner.spec["workflow"], owner.name) if "workflow" in owner.spec else (owner.name, "")
+    subject = f"task {task}" if event in _ABOUT_TASKS else "dataset events" if event == "EventsDropped" else "the run"
+    if event in ("RunLate", "EventsDropped"):
+        command = f"why {run or f'workflow/{workflow}'}"
+    else:
+        command = f"logs {run} {task}" if task in plan.tasks and plan.tasks[task].has_pod else f"status {run}"
+    facts = {
+        "Workflow": f"{owner.namespace}/{workflow}",
+        "Run": run,
+        "Date": context.get("ds"),
+        "Task": task,
+        "Cause": cause,
+    }
+    body = "".join(f"{name}: {value}\n" for name, value in facts.items() if value)
+    body += f"\ntidemill {command} -n {owner.namespace}"
+    if rule.message:
+        own = dict(zip(TEMPLATE_NAMES, (event, workflow, run, task, cause), strict=True))
+        try:
+            # Services refuse an empty text.
+            body = template.render_text(rule.message, ChainMap(own, cast(Json, context))).strip() or body
+        except metering.Exhausted:
+            body += f"\n\nThe workflow's own messages take more than {metering.MAX_NOTIFICATION_STEPS:,} steps in all."
+        except template.TemplateError as error:
+            body += f"\n\nThe workflow's own message could not be used: {error}"
+    return {
+        "event": event,
+        "connection": rule.connection,
+        "to": rule.to or [],
+        "title": f"{workflow}: {subject} {_WORDS[event][0]}",
+        "body": clip(body, _LONGEST_BODY),
+    }
+
+
+def is_pending(entry: Notification) -> bool:
+    return entry.get("delivery", {}).get("phase") not in FINISHED
+
+
+def job_key(owner: Stored[Any], entry: Notification, attempt: int) -> JobKey:
+    return JobKey(owner, f"notify-{entry['id']}", attempt)
+
+
+def send(
+    owner: Stored[Any], entries: Iterable[Notification], view: ClusterView, effects: Effects
+) -> Iterator[Notification]:
+    for entry in entries:
+        if is_pending(entry):
+            entry = {**entry, "delivery": _advance(owner, entry, view, effects)}
+        yield entry if is_pending(entry) else without(entry, ("body",))
+
+
+def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects: Effects) -> TaskStatus:
+    state = entry.get("delivery", {})
+    if state.get("phase") not in ACTIVE:
+        if "retryAt" in state and not effects.reached(parse_time(state["retryAt"])):
+            return state
+        state = {**next_attempt(state, "Starting"), "startingSince": effects.timestamp}
+    key = job_key(owner, entry, state["attempt"])
+
+    def manifest() -> Json:
+        payload = {"title": entry["title"], "body": entry["body"], "to": entry["to"], "type": _WORDS[entry["event"]][1]}
+        launch = Launch([*HELPER, "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))})
+        return helper_manifest(key, _SENDING, launch, entry["connection"], {}, view.installation)
+
+    try:
+        step = Attempt(
+            state, key.name, view.observed_attempt(owner, key.name, state.get("jobUID")), _SENDING, manifest, effects
+        ).follow()
+    except template.TemplateError as error:
+        step = Verdict("Failed", Reason.NO_HELPER_IMAGE, str(error), final=True)
+    if not isinstance(step, Verdict):
+        return step
+    settled = settle(state, step, _SENDING, effects.now)
+    effects.samples.append(MetricSample("notifications", label=settled["phase"]))
+    if settled["phase"] != "Succeeded":
+        settled["message"] = clip(settled.get("message", ""), 600)
+        then = "it will be retried" if settled["phase"] == "Retrying" else "giving up"
+        message = f'could not send "{entry["title"]}" through {entry["connection"]}, {then}: {settled["message"]}'
+        effects.kubernetes_events.append(KubernetesEvent("NotificationFailed", message, warning=True))
+    return settled

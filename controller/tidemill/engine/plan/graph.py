@@ -1,0 +1,50 @@
+"""The order of tasks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from itertools import compress
+
+from tidemill.engine.common import metering
+
+Upstream = Mapping[str, Sequence[str]]
+
+
+class Cycle(Exception):
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(" -> ".join(names))
+        self.names = names
+
+
+def ordered(upstream: Upstream) -> list[str]:
+    """Every name, each after all that it depends on."""
+    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(upstream, ()))
+    for name, before in upstream.items():
+        sorter.add(name, *before)
+    try:
+        return list(sorter.static_order())
+    except CycleError as error:
+        raise Cycle(error.args[1]) from None
+
+
+class Ancestry:
+    """Who comes before whom. Sets are bits of an integer, since a long chain has millions of such pairs."""
+
+    def __init__(self, upstream: Upstream) -> None:
+        self._position = {name: position for position, name in enumerate(ordered(upstream))}
+        self._before: dict[str, int] = {}
+        for name in self._position:
+            bits = 0
+            for parent in upstream[name]:
+                bits |= self._before[parent] | 1 << self._position[parent]
+            self._before[name] = bits
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._position)
+
+    def before(self, later: str) -> Iterator[str]:
+        bits = f"{self._before[later]:b}"[::-1]
+        metering.charge(len(bits) // 8)
+        return compress(self._position, map("1".__eq__, bits))
+
+    def precedes(self, earlier: str, later: str) -> bool:
+        return earlier in self._position and bool(self._before[later] >> self._position[earlier] & 1)

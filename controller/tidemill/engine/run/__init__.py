@@ -1,0 +1,1 @@
+"""The WorkflowRun reconciler: starting a run, requests, its tasks, and its result."""

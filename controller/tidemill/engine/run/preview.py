@@ -1,0 +1,51 @@
+"""The Job that a task would get, worked out with no run."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from tidemill.api.base import Json
+from tidemill.api.kinds import RUN
+from tidemill.api.run import RunSpec, RunStatus
+from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import format_time
+from tidemill.engine import template
+from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.cluster.view import Installation
+from tidemill.engine.common.problems import parse
+from tidemill.engine.common.value_fields import output_fields
+from tidemill.engine.compile.templates import variables_read
+from tidemill.engine.jobs.manifest import JobKey
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.run_dates import dates
+from tidemill.engine.task.template_context import RunContext, TaskInstance
+from tidemill.engine.task.values import Values
+
+
+def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime, outputs: Mapping[str, str]) -> Json:
+    """The first attempt's Job in a run with this spec, if all else succeeded. Raises `TemplateError`."""
+    metadata = {
+        "name": f"{spec['workflow']}-preview",
+        "namespace": namespace,
+        "uid": "preview",
+        "resourceVersion": "0",
+        "creationTimestamp": format_time(now),
+    }
+    status: RunStatus = dates(parse(RunSpec, spec), now, plan, now)
+    succeeded = TaskStatus(phase="Succeeded")
+    status["tasks"] = {
+        name: {**succeeded, **output_fields(outputs.get(name, f"<output of {name}>"))} for name in plan.tasks
+    }
+    if plan.spec.vars_from:
+        status["vars"] = {name: f"<vars.{name}>" for name in variables_read(plan.tasks[task])}
+    run = Stored.of(RUN, {"metadata": metadata, "spec": spec})
+    context = RunContext(run, status, plan, Values(status, {}), Installation(helper_image="<the operator's image>"))
+    instance = TaskInstance(plan.tasks[task])
+    if instance.task.fans_out:
+        items = instance.task.for_each
+        first = items[0] if isinstance(items, list) and items else "<item>"
+        instance = TaskInstance(
+            instance.task, 0, template.render_value(first, context.names(instance, 1), template.is_own_template)
+        )
+    job = context.manifest(instance, JobKey(run, task, 1, instance.position), {})
+    del job["metadata"]["ownerReferences"]
+    return job

@@ -1,0 +1,211 @@
+"""What users ask of a run through `spec.requests`. Each is handled once, and its answer kept."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED, Request, RunStatus
+from tidemill.api.task_status import TaskPhase, TaskStatus
+from tidemill.api.times import format_time
+from tidemill.engine.cluster.decision import Effects
+from tidemill.engine.cluster.request_order import in_order
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.workflow_lookup import ready_workflow
+from tidemill.engine.common.problems import Invalid, parse
+from tidemill.engine.common.status import Cause, clip, set_reason
+from tidemill.engine.jobs.verdict import in_phase, is_unreached
+from tidemill.engine.plan import params
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.run import selection
+from tidemill.engine.run.selection import Refused, Selection
+from tidemill.engine.task import advance_one
+
+_WENT_WRONG = ("Failed", "UpstreamFailed", "Cancelled")
+_UNFINISHED = (None, "Queued", "Starting", "Running", "Waiting", "Retrying")
+# So that Reject and Cancel win: the first answer to an approval counts, and a Cancel undoes the reruns before it.
+_TURN_IF_UNORDERED = {"Reject": 0, "Cancel": 2, "Approve": 3}
+
+
+def unanswered(run: StoredRun) -> list[str]:
+    return list(run.request_arrivals)
+
+
+def handle_requests(run: StoredRun, status: RunStatus, plan: Plan | None, view: ClusterView, effects: Effects) -> None:
+    handler = _Handler(run, status, plan, view, effects.now)
+    requests = {name: run.spec["requests"][name] for name in unanswered(run)}
+    for group in in_order(requests, run.request_arrivals) if requests else ():
+        handler.rejected.clear()
+        for name in sorted(group, key=lambda name: (_TURN_IF_UNORDERED.get(requests[name].get("action"), 1), name)):
+            if effects.must_pause():
+                return
+            try:
+                request = parse(Request, requests[name])
+                if handler.must_wait(request):
+                    continue
+                handler.handle(request)
+                answer = "Done"
+            except (Refused, Invalid) as refusal:
+                answer = clip(f"Refused: {refusal}", 300)
+            status["requests"] = status.get("requests", {}) | {name: answer}
+
+
+@dataclass
+class _Handler:
+    run: StoredRun
+    status: RunStatus
+    plan: Plan | None
+    view: ClusterView
+    now: datetime
+    rejected: set[str] = field(default_factory=set)
+    """The tasks rejected by requests that may have been made after the current one."""
+    _rerun_waits: bool = False
+
+    def must_wait(self, request: Request) -> bool:
+        """A rerun waits for a stopping run to end, and later requests behind it, but for those that help it end."""
+        self._rerun_waits = self._rerun_waits or (request.action == "Rerun" and "stopping" in self.status)
+        if not self._rerun_waits or request.action in ("Approve", "Reject"):
+            return False
+        cleanups = {name for name, task in self.plan.tasks.items() if task.cleanup} if self.plan else set()
+        is_mark = request.action in ("MarkSucceeded", "MarkFailed")
+        return not (is_mark and request.tasks and cleanups.issuperset(request.tasks))
+
+    def handle(self, request: Request) -> None:
+        if request.action == "Cancel":
+            self._cancel()
+        elif request.action == "Rerun":
+            self._rerun(request)
+        elif request.action in ("Approve", "Reject"):
+            self._answer_approval(request)
+        else:
+            self._mark(request)
+
+    def _started_plan(self) -> Plan:
+        if self.plan is None:
+            raise Refused(
+                "the run's definition is gone; rerun with latest"
+                if "revision" in self.status
+                else "the run has not started"
+            )
+        return self.plan
+
+    def _cancel(self) -> None:
+        if self.status["phase"] in FINISHED:
+            raise Refused("the run has already finished")
+        self.status.setdefault("stopping", "Cancelled")
+
+    def _answer_approval(self, request: Request) -> None:
+        plan = self._started_plan()
+        chosen = selection.named(request.tasks or plan.tasks, self.status, plan)
+        if "stopping" in self.status:
+            chosen = {name: at for name, at in chosen.items() if plan.tasks[name].cleanup}
+            if not chosen:
+                raise Refused("the run is being stopped")
+        phase: TaskPhase = "Succeeded" if request.action == "Approve" else "Failed"
+
+        def answer(state: TaskStatus) -> TaskStatus:
+            if state.get("reason") != Reason.APPROVAL:
+                return state
+            word = Reason.APPROVED if phase == "Succeeded" else Reason.REJECTED
+            answered = in_phase(state, phase, Cause(word, f"{word.lower()} on request"))
+            return {**answered, "startedAt": answered.pop("waitingSince"), "finishedAt": format_time(self.now)}
+
+        before = dict(self.status["tasks"])
+        selection.change(self.status, chosen, answer)
+        if self.status["tasks"] == before:
+            raise Refused(
+                f"{', '.join(request.tasks) + ' is not' if request.tasks else 'no task is'} waiting for approval"
+            )
+        if request.action == "Reject":
+            self.rejected.update(name for name in chosen if self.status["tasks"].get(name) != before.get(name))
+
+    def _spare_rejected(self, chosen: Selection) -> None:
+        if names := sorted(self.rejected & chosen.keys()):
+            raise Refused(f"{names[0]} was rejected, and it is not known which request came first; make this one again")
+
+    def _rerun(self, request: Request) -> None:
+        status = self.status
+        if "startedAt" not in status:
+            if status["phase"] not in FINISHED:
+                raise Refused("the run has not started")
+            self._reopen()
+            return
+        plan = self._latest_plan() if request.latest or "revision" not in status else self._started_plan()
+        chosen = self._chosen(request, plan, _WENT_WRONG)
+        if not chosen and not (request.latest and plan.tasks.keys() - status["tasks"].keys()):
+            raise Refused("no task has failed; name the tasks to run again")
+        if request.downstream:
+            chosen = selection.with_downstream(chosen, plan)
+        chosen = selection.with_setups(chosen, plan)
+        self._spare_rejected(chosen)
+        self._repeat(chosen)
+        if request.latest:
+            # What they wait for was worked out from the old definition.
+            self._repeat(selection.matching(lambda state: state.get("phase") in _UNFINISHED, status, status["tasks"]))
+            status["tasks"] = {name: state for name, state in status["tasks"].items() if name in plan.tasks}
+            status.pop("revision", None)
+            self.plan = plan
+        if request.latest or status["phase"] in FINISHED:
+            self._reopen()
+
+    def _repeat(self, chosen: Selection) -> None:
+        selection.change(self.status, chosen, partial(_when_stopped, "Rerun", self.now), anew=True)
+
+    def _latest_plan(self) -> Plan:
+        if selection.matching(advance_one.is_under_way, self.status, self.status["tasks"]):
+            raise Refused("tasks are running by the old definition; wait for them, or cancel the run first")
+        found = ready_workflow(self.run.spec["workflow"], self.view)
+        if isinstance(found, Cause):
+            raise Refused(found.message)
+        params.resolve(found[1].spec.params or {}, self.run.spec.get("params") or {})
+        return found[1]
+
+    def _mark(self, request: Request) -> None:
+        plan, status = self._started_plan(), self.status
+        chosen = self._chosen(request, plan, ("Failed",) if request.action == "MarkSucceeded" else _UNFINISHED)
+        for name in () if request.tasks else list(chosen):
+            # Failing all that is unfinished must not do away with the clean-up.
+            if plan.tasks[name].cleanup and is_unreached(status["tasks"].get(name, {})):
+                del chosen[name]
+        if not chosen:
+            lacking = "has failed" if request.action == "MarkSucceeded" else "is unfinished"
+            raise Refused(f"no task {lacking}; name the tasks to mark")
+        if request.action == "MarkSucceeded":
+            self._spare_rejected(chosen)
+        selection.change(status, chosen, partial(_when_stopped, request.action, self.now))
+        if request.downstream:
+            revived = selection.narrowed(selection.with_downstream(chosen, plan), _never_ran, status)
+            self._repeat(revived)
+            if request.action == "MarkSucceeded":
+                self._repeat({name: at for name, at in _around(revived, plan).items() if name not in chosen})
+        if status["phase"] in FINISHED:
+            self._reopen()
+
+    def _chosen(self, request: Request, plan: Plan, otherwise: tuple[str | None, ...]) -> Selection:
+        if request.tasks:
+            return selection.named(request.tasks, self.status, plan)
+        return selection.matching(lambda state: state.get("phase") in otherwise, self.status, plan.tasks)
+
+    def _reopen(self) -> None:
+        self.status["phase"] = "Queued"
+        self.status["restartedAt"] = format_time(self.now)
+        if (finished := self.status.pop("finishedAt", None)) and "startedAt" in self.status:
+            self.status["previouslyFinishedAt"] = finished
+        set_reason(self.status, None)
+
+
+def _when_stopped(action: str, now: datetime, state: TaskStatus) -> TaskStatus:
+    if advance_one.is_under_way(state):
+        return {**state, "stopping": action}
+    return advance_one.as_requested(state, action, now) if state or action != "Rerun" else state
+
+
+def _around(tasks: Selection, plan: Plan) -> Selection:
+    """The setups and clean-ups that these tasks need once more, if they are to run."""
+    after = {name: at for name, at in selection.with_downstream(tasks, plan).items() if plan.tasks[name].cleanup}
+    return after | selection.with_setups(tasks, plan)
+
+
+def _never_ran(state: TaskStatus) -> bool:
+    return state.get("reason") == Reason.TRIGGER_RULE or state.get("phase") == "Cancelled"

@@ -1,0 +1,92 @@
+"""What a run needs before it can start: a ready workflow, its dates, valid parameters and a place."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from tidemill.api.names import digest
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED, RunSpec, RunStatus
+from tidemill.api.times import parse_time
+from tidemill.engine.cluster.adoption import restored_hold
+from tidemill.engine.cluster.allocator import places_of, rank_of
+from tidemill.engine.cluster.decision import Effects
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.workflow_lookup import ready_workflow
+from tidemill.engine.common.nesting import require_shallow
+from tidemill.engine.common.problems import Invalid, Problem, parse
+from tidemill.engine.common.status import Cause, size_of
+from tidemill.engine.history.results import DUPLICATE
+from tidemill.engine.notify.lateness import too_late
+from tidemill.engine.plan import params
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.run_dates import dates
+
+_LOOK_AGAIN_AFTER = timedelta(seconds=5)
+_MOST_VARIABLE_BYTES = 900_000
+
+ConfigMaps = Mapping[str, Mapping[str, str]]
+
+
+def prepare(
+    run: StoredRun, status: RunStatus, config_maps: ConfigMaps, view: ClusterView, effects: Effects
+) -> Plan | Cause:
+    """Fill in the run's dates and revision, or say what it waits for. Raises `Invalid` if it can never start."""
+    require_shallow(run.spec)
+    spec = parse(RunSpec, run.spec, ("spec",))
+    # A run that has its dates has been here before, perhaps under a Workflow that has since orphaned it.
+    if "logicalDate" not in status and (hold := restored_hold(run, view.workflow(spec.workflow))):
+        return hold
+    found = ready_workflow(spec.workflow, view)
+    if isinstance(found, Cause):
+        return found
+    workflow, plan = found
+    # A create that got no reply can land after its repeat has run and been pruned.
+    if spec.origin and "logicalDate" not in status and digest(run.name) in workflow.status.get("pruned", ""):
+        return Cause(DUPLICATE, "a run of this name has already ended and been pruned")
+    if "startedAt" not in status:
+        status.update(dates(spec, run.created, plan, workflow.created))
+    if not spec.logical_date:
+        # Creation times are whole seconds, and tasks name their files after a run's id.
+        unique = run.created.replace(microsecond=int(digest(run.first_uid), 16) % 999_999 + 1)
+        status["runId"] = f"{status['trigger']}__{unique.isoformat()}"
+    params.resolve(plan.spec.params or {}, spec.params or {})
+    if spec.logical_date and not spec.origin and not effects.reached(parse_time(status["logicalDate"])):
+        return Cause(Reason.FUTURE_DATE, f"waiting for its logical date, {status['logicalDate']}")
+    if hold := too_late(run, status, plan, view, effects) or no_place(run, status, plan, view):
+        return hold
+    variables: dict[str, str] = {}
+    for name in plan.spec.vars_from or ():
+        if (data := config_maps.get(name)) is None:
+            # ConfigMaps are not watched: the operator would have to hold every one in the cluster.
+            effects.wake(effects.now + _LOOK_AGAIN_AFTER)
+            return Cause(
+                Reason.CONFIG_MAP_NOT_FOUND, f'waiting for a ConfigMap named "{name}" in this namespace, for varsFrom'
+            )
+        variables |= data
+    if size_of(variables) > _MOST_VARIABLE_BYTES:
+        raise Invalid(
+            [Problem(("varsFrom",), f"the ConfigMaps hold more than the limit of {_MOST_VARIABLE_BYTES:,} bytes")]
+        )
+    if plan.spec.vars_from:
+        status["vars"] = variables
+    status["revision"] = view.definition(workflow).revision
+    return plan
+
+
+def config_maps_needed(run: StoredRun, view: ClusterView) -> list[str]:
+    """Those that `prepare` may ask for in the next pass."""
+    if "revision" in run.status or run.status.get("phase") in FINISHED:
+        return []
+    found = ready_workflow(run.spec["workflow"], view)
+    return [] if isinstance(found, Cause) else found[1].spec.vars_from or []
+
+
+def no_place(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView) -> Cause | None:
+    """Today's `maxActiveRuns` counts, even for a run that follows an older definition."""
+    workflow = view.workflow(run.spec["workflow"])
+    today = view.definition(workflow).plan if workflow else plan
+    limit = (today if isinstance(today, Plan) else plan).spec.max_active_runs
+    if view.room(places_of(run), limit, run.uid, rank_of(run, status)) >= 1:
+        return None
+    return Cause(Reason.MAX_ACTIVE_RUNS, f"the workflow has its maxActiveRuns of {limit}")

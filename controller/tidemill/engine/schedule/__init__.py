@@ -1,0 +1,1 @@
+"""Crons and periods as timetables of data intervals. Values in, values out."""

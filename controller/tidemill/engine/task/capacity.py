@@ -1,0 +1,86 @@
+"""Whether one run has room for another Job (by `maxActiveTasks` and the task's pool) or for another child run."""
+
+from collections import Counter
+
+from tidemill.api.reasons import Reason
+from tidemill.api.run import PoolUse, RunStatus
+from tidemill.api.task import Task
+from tidemill.engine.cluster.allocator import Semaphore, rank_of
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.common.status import Cause
+
+# The reasons of a task that is ready, and only waits for room.
+LACKS_ROOM = ("MaxActiveTasks", "MaxChildRuns", "PoolNotFound", "PoolTooSmall", "PoolFull", "Paced")
+PACED = Cause(Reason.PACED, "the run has much to start, and the operator takes it in turns")
+# More active attempts than this would not fit in a status.
+_MOST_ACTIVE = 4000
+# Nor would more children than this, beside the results of the rest of 10,000.
+MAX_CHILD_RUNS = 1000
+_MANY_CHILDREN = Cause(Reason.MAX_CHILD_RUNS, f"the run has its limit of {MAX_CHILD_RUNS:,} unfinished child runs")
+
+
+class Capacity:
+    """Tell it of every active task first, then ask for the ready ones in order of priority."""
+
+    def __init__(self, run: StoredRun, status: RunStatus, limit: int, view: ClusterView) -> None:
+        self._run, self._status, self._view = run, status, view
+        self.limit = limit = min(limit, _MOST_ACTIVE)
+        self._full = Cause(Reason.MAX_ACTIVE_TASKS, f"the run has its maxActiveTasks of {limit}")
+        self._active = self._children = 0
+        self._held: Counter[str] = Counter()
+        self._wanted: Counter[tuple[str, int]] = Counter()
+        self._in_line: Counter[str] = Counter()
+        self._blocked: dict[str, Cause] = {}
+
+    def occupy(self, task: Task) -> None:
+        self._active += 1
+        if task.pool:
+            self._held[task.pool] += task.pool_slots
+
+    def count_child(self) -> None:
+        self._children += 1
+
+    def limit_for(self, task: Task) -> int:
+        return MAX_CHILD_RUNS if task.run else self.limit
+
+    def obstacle(self, task: Task) -> Cause | None:
+        if task.run:
+            return _MANY_CHILDREN if self._children >= MAX_CHILD_RUNS else None
+        if self._active >= self.limit:
+            return self._full
+        if not task.pool:
+            return None
+        pool = self._view.pool(task.pool)
+        if pool is None:
+            return Cause(Reason.POOL_NOT_FOUND, f'waiting for a Pool named "{task.pool}" in this namespace')
+        size = pool.spec["slots"]
+        if task.pool_slots > size:
+            return Cause(
+                Reason.POOL_TOO_SMALL, f'the task needs {task.pool_slots} slots, and the pool "{task.pool}" has {size}'
+            )
+        if task.pool not in self._blocked:
+            semaphore, rank = (
+                Semaphore("pool", self._run.namespace, task.pool),
+                rank_of(self._run, self._status, task.priority),
+            )
+            if self._held[task.pool] + task.pool_slots <= self._view.room(semaphore, size, self._run.uid, rank):
+                return None
+            self._blocked[task.pool] = Cause(
+                Reason.POOL_FULL, f'waiting for its turn in the pool "{task.pool}" (slots: {size})'
+            )
+        # It stands in line only for as many tasks as it could start.
+        if self._active + self._in_line[task.pool] < self.limit:
+            self._in_line[task.pool] += 1
+            self._wanted[task.pool, task.priority] += task.pool_slots
+        return self._blocked[task.pool]
+
+    def pool_uses(self) -> list[PoolUse]:
+        held = [
+            PoolUse(pool=pool, slots=slots, priority=0, waiting=False) for pool, slots in sorted(self._held.items())
+        ]
+        # A run at its limit could not take a slot that came free, so it must not stand in the way of others.
+        wanted = sorted(self._wanted.items()) if self._active < self.limit else []
+        return held + [
+            PoolUse(pool=pool, slots=slots, priority=priority, waiting=True) for (pool, priority), slots in wanted
+        ]

@@ -1,0 +1,118 @@
+"""The `run` action: a task that starts another workflow and takes its result."""
+
+from datetime import timedelta
+
+from tidemill.api.reasons import CopiedReason, Reason
+from tidemill.api.run import FINISHED, PendingRun
+from tidemill.api.task import ChildRun
+from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import format_duration, format_time, parse_time
+from tidemill.engine import template
+from tidemill.engine.cluster import run_outbox
+from tidemill.engine.cluster.decision import CancelRun
+from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
+from tidemill.engine.cluster.workflow_lookup import ready_workflow
+from tidemill.engine.common import metering
+from tidemill.engine.common.status import Cause, set_reason, size_of
+from tidemill.engine.jobs.verdict import Verdict
+from tidemill.engine.plan import params
+from tidemill.engine.schedule.from_spec import timetable
+from tidemill.engine.schedule.timetable import Interval
+from tidemill.engine.task.capacity import PACED
+from tidemill.engine.task.run_pass import RunPass
+from tidemill.engine.task.template_context import TaskInstance, task_budget, waiting_budget
+
+MAX_NESTING = 5
+# A cache may hold the parent's status and still lack the child that it names.
+_MISSING_FOR = timedelta(seconds=60)
+
+
+def advance_child_run(
+    run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: TaskStatus
+) -> TaskStatus | Verdict:
+    state = {"startedAt": run_pass.effects.timestamp, **state}
+    timeout = instance.task.timeout
+    if timeout and run_pass.effects.reached(parse_time(state["startedAt"]) + timeout):
+        state.setdefault("stopping", "Timeout")
+    child = run_pass.view.run(state["childRun"]) if "childRun" in state else None
+    if child:
+        state["childUID"] = child.uid
+        state.pop("nextCheckAt", None)
+        step = _follow(run_pass, action, state, child)
+    elif "childUID" in state:
+        step = _missing(run_pass, state)
+    else:
+        step = _create(run_pass, instance, action, state)
+    if not isinstance(step, Verdict):
+        set_reason(state, step)
+        return state
+    if step.outcome == "Succeeded" or "stopping" not in state:
+        return step
+    if timeout and state["stopping"] == "Timeout":
+        return Verdict("Failed", Reason.TIMEOUT, f"stopped after its timeout of {format_duration(timeout)}")
+    return Verdict("Cancelled", CopiedReason(state["stopping"]))
+
+
+def _follow(run_pass: RunPass, action: ChildRun, state: TaskStatus, child: StoredRun) -> Cause | Verdict:
+    phase = child.status.get("phase")
+    if phase == "Succeeded" or not action.wait:
+        return Verdict("Succeeded", output=child.name)
+    if phase in FINISHED:
+        return Verdict(
+            "Failed",
+            Reason.CHILD_RUN_FAILED,
+            f"the run {child.name} ended as {phase}: {child.status.get('message', '')}",
+        )
+    request = f"parent-{state['attempt']}"
+    if "stopping" in state and request not in child.spec.get("requests", ()):
+        run_pass.effects.actions.append(CancelRun(child, request))
+    held = f", which is queued: {child.status['message']}" if phase == "Queued" and "message" in child.status else ""
+    return Cause(Reason.CHILD_RUN, f"waiting for the run {child.name}{held}")
+
+
+def _missing(run_pass: RunPass, state: TaskStatus) -> Cause | Verdict:
+    if run_pass.effects.reached(
+        parse_time(state.setdefault("nextCheckAt", format_time(run_pass.effects.now + _MISSING_FOR)))
+    ):
+        return Verdict("Failed", Reason.CHILD_RUN_DELETED, f"the run {state['childRun']} was deleted")
+    return Cause(Reason.CHILD_RUN, f"the run {state['childRun']} seems to have been deleted")
+
+
+def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: TaskStatus) -> Cause | Verdict:
+    depth = run_pass.run.spec.get("origin", {}).get("depth", 0) + 1
+    if depth > MAX_NESTING:
+        return Verdict("Failed", Reason.NESTED_TOO_DEEP, f"runs may start runs to a depth of {MAX_NESTING}", final=True)
+    found = ready_workflow(action.workflow, run_pass.view)
+    # A create whose reply was lost may have landed, so a stopped task still makes sure of its run and then cancels it.
+    refused = "childRun" in state and run_pass.view.refusal(run_pass.run, state["childRun"])
+    if "stopping" in state and ("childRun" not in state or refused or isinstance(found, Cause)):
+        return Verdict("Cancelled")
+    if isinstance(found, Cause):
+        return found
+    if "childRun" not in state and run_pass.stray_children:
+        return Cause(Reason.PREVIOUS_ATTEMPT, "waiting for the runs that an earlier attempt started to be cancelled")
+    if "childRun" not in state and run_pass.effects.must_pause():
+        return PACED._replace(reason=Reason.CHILD_RUN)
+    workflow, plan = found
+    table, logical = timetable(plan, workflow.created), parse_time(run_pass.status["logicalDate"])
+    entry = _entry(run_pass, instance, state, workflow, table.manual(logical) if table else run_pass.interval)
+    entry["spec"]["origin"] |= {"parent": run_pass.run.name, "depth": depth}
+    with waiting_budget() if "childRun" in state else task_budget():
+        names = run_pass.context.names(instance, state["attempt"])
+        rendered = template.render_value(action.params or {}, names)
+        entry["spec"]["params"], texts = params.for_child(plan.spec.params or {}, rendered)
+        if texts:
+            entry["spec"]["origin"]["paramsText"] = texts
+        metering.charge(100 + size_of(entry) // metering.CHARACTERS_PER_STEP)
+    entry["spec"]["emit"] = run_pass.run.spec.get("emit", True)
+    entry["name"] = state.setdefault("childRun", entry["name"])
+    run_pass.view.run(entry["name"])
+    refusal = run_outbox.deliver([entry], run_pass.run, workflow, run_pass.view, run_pass.effects, awaited=action.wait)
+    return refusal or Cause(Reason.CHILD_RUN, f"waiting for the run {entry['name']}")
+
+
+def _entry(
+    run_pass: RunPass, instance: TaskInstance, state: TaskStatus, workflow: StoredWorkflow, interval: Interval
+) -> PendingRun:
+    identity = (run_pass.run.uid, str(instance), state["attempt"])
+    return run_outbox.pending_run(workflow, "manual", parse_time(run_pass.status["logicalDate"]), interval, identity)

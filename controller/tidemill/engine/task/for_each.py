@@ -1,0 +1,129 @@
+"""The instances of a `forEach` task. Neighbours in the same state are stored as one range of indexes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from tidemill.api.reasons import CopiedReason, Reason
+from tidemill.api.run import FINISHED
+from tidemill.api.task_status import TaskPhase, TaskStatus
+from tidemill.engine.common.status import MAX_INLINE_BYTES, Cause, carried, set_reason, size_of, without
+from tidemill.engine.common.value_fields import ITEMS_FIELDS, OutputFields, has_output, listed_output_fields
+from tidemill.engine.jobs.verdict import is_unreached
+from tidemill.engine.task import trigger_rules
+
+# In a larger fan, only this many instances keep what would set each apart from its neighbours.
+_DETAILED_UP_TO, _MESSAGES_KEPT = 100, 20
+# The task shows the first of these phases that an instance has.
+_PRECEDENCE: tuple[TaskPhase, ...] = (
+    "Running",
+    "Starting",
+    "Retrying",
+    "Waiting",
+    "Queued",
+    "Failed",
+    "Cancelled",
+    "UpstreamFailed",
+    "Succeeded",
+    "Skipped",
+)
+
+
+def expansion_of(state: TaskStatus) -> TaskStatus:
+    return carried(state, ("count", *ITEMS_FIELDS, "instances", "attempt"))
+
+
+def attempts_of(state: TaskStatus) -> TaskStatus:
+    """What a task keeps of instances that it forgets, so that no later one inherits a Job or a child run."""
+    highest = max(each.get("attempt", 0) for each in (state, *state.get("instances", {}).values()))
+    return {"attempt": highest} if highest else {}
+
+
+def ranges(state: TaskStatus) -> Iterator[tuple[range, TaskStatus]]:
+    """The instances that have been reached."""
+    for key, instance in state.get("instances", {}).items():
+        first, _, last = key.partition("-")
+        yield range(int(first), int(last or first) + 1), instance
+
+
+def unpack(state: TaskStatus) -> list[TaskStatus]:
+    """One state for each item. Equal ones are shared, so replace them rather than change them."""
+    instances: list[TaskStatus] = [{}] * state.get("count", 0)
+    for span, instance in ranges(state):
+        instances[span.start : span.stop] = [instance] * len(span)
+    return instances
+
+
+def alike(instances: list[TaskStatus]) -> Iterator[tuple[range, TaskStatus]]:
+    start = 0
+    for instance, equal in groupby(instances):
+        stop = start + len(list(equal))
+        yield range(start, stop), instance
+        start = stop
+
+
+def pack(instances: list[TaskStatus]) -> dict[str, TaskStatus]:
+    if len(instances) > _DETAILED_UP_TO:
+        instances, messages = list(instances), Counter[str]()
+        for span, instance in list(alike(instances)):
+            phase = instance.get("phase")
+            if phase in (*FINISHED, "Retrying") and ("finishedAt" in instance or "message" in instance):
+                messages[phase] += phase in ("Failed", "Retrying")
+                wordy = ("message",) if messages[phase] > _MESSAGES_KEPT else ()
+                instances[span.start : span.stop] = [without(instance, ("startedAt", "finishedAt", *wordy))] * len(span)
+    return {
+        f"{span.start}-{span[-1]}" if len(span) > 1 else str(span.start): instance
+        for span, instance in alike(instances)
+        if instance
+    }
+
+
+def results_of(state: TaskStatus) -> int:
+    """What downstream rules see of a task: its own result, or that of every instance."""
+    results = trigger_rules.result_of(state.get("phase"))
+    if "instances" in state and not is_unreached(state):
+        for instance in state["instances"].values():
+            results |= trigger_rules.result_of(instance["phase"])
+    return results
+
+
+def summarise(state: TaskStatus, instances: list[TaskStatus], now: str) -> TaskStatus:
+    """The task's own state, from those of its instances."""
+    summary = carried(state, ("count", *ITEMS_FIELDS, "attempt", "startedAt"))
+    counts: Counter[TaskPhase | None] = Counter()
+    first: dict[TaskPhase | None, int] = {}
+    for span, instance in alike(instances):
+        reached = None if is_unreached(instance) else instance["phase"]
+        counts[reached] += len(span)
+        first.setdefault(reached, span.start)
+    finished = sum(count for phase, count in counts.items() if phase in FINISHED)
+    phase: TaskPhase = next((phase for phase in _PRECEDENCE if phase in counts), "Skipped")
+    hold: Cause | None = None
+    if finished < len(instances) and phase in FINISHED:
+        phase, hold = "Waiting", Cause(Reason.COUNTERPART, f"item {first[None]} waits for the tasks before it")
+    elif not instances:
+        hold = Cause(Reason.EMPTY_LIST, "the list of items is empty")
+    elif phase != "Succeeded" and "reason" in (shown := instances[first[phase]]):
+        others = f" (and {counts[phase] - 1} more)" if counts[phase] > 1 else ""
+        hold = Cause(
+            CopiedReason(shown["reason"]), f"item {first[phase]}{others}: {shown.get('message', shown['reason'])}"
+        )
+    summary["phase"], summary["progress"] = phase, f"{finished}/{len(instances)}"
+    set_reason(summary, hold)
+    if packed := pack(instances):
+        summary["instances"] = packed
+    if phase == "Succeeded":
+        summary = {**summary, **_small_outputs(instances)}
+    summary.setdefault("startedAt", now)
+    if phase in FINISHED:
+        # A mark that runs nothing leaves the end as it was.
+        summary["finishedAt"] = state.get("finishedAt", now)
+    return summary
+
+
+def _small_outputs(instances: list[TaskStatus]) -> OutputFields:
+    """A copy for those who read the status. Templates read the instances."""
+    if any(each.get("outputStored") for each in instances) or not any(map(has_output, instances)):
+        return {}
+    is_small = size_of([each.get("output") for each in instances]) <= MAX_INLINE_BYTES
+    return listed_output_fields(instances) if is_small else {}

@@ -1,0 +1,111 @@
+"""The sensors that need no pod, and the timeout that all sensors share."""
+
+from datetime import datetime, time, timedelta
+
+from tidemill.api.reasons import Reason
+from tidemill.api.sensor import DatasetSensor, Wait
+from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import format_duration, format_time, is_bare_date, parse_time, parse_user_time
+from tidemill.engine import template
+from tidemill.engine.common.status import Cause
+from tidemill.engine.dataset.event_dates import date_text
+from tidemill.engine.history.results import FORGOTTEN, INSTANT
+from tidemill.engine.jobs.verdict import Verdict, in_phase
+from tidemill.engine.task.run_pass import RunPass
+from tidemill.engine.task.template_context import TaskInstance, waiting_budget
+from tidemill.engine.task.workflow_sensor import check_workflow
+
+_DEFAULT_TIMEOUT = timedelta(days=7)
+_MET = Verdict("Succeeded")
+
+
+def _timeout(wait: Wait) -> timedelta | None:
+    return wait.timeout or (None if wait.condition in ("delay", "until") else _DEFAULT_TIMEOUT)
+
+
+def deadline_of(wait: Wait, state: TaskStatus) -> datetime | None:
+    return parse_time(state["waitingSince"]) + timeout if (timeout := _timeout(wait)) else None
+
+
+def timed_out(wait: Wait, last_word: str) -> Verdict:
+    message = f"gave up after {format_duration(_timeout(wait) or timedelta())}: {last_word}"
+    return Verdict("Skipped" if wait.soft_fail else "Failed", Reason.SENSOR_TIMEOUT, message, final=True)
+
+
+def advance_sensor(run_pass: RunPass, instance: TaskInstance, wait: Wait, state: TaskStatus) -> TaskStatus | Verdict:
+    with waiting_budget():
+        answer = _check(run_pass, instance, wait, state)
+    if isinstance(answer, Verdict):
+        return answer
+    deadline = deadline_of(wait, state)
+    if deadline and run_pass.effects.reached(deadline):
+        return timed_out(wait, answer.message)
+    return in_phase(state, "Waiting", answer)
+
+
+def _check(run_pass: RunPass, instance: TaskInstance, wait: Wait, state: TaskStatus) -> Cause | Verdict:
+    if wait.delay is not None:
+        return _time_passed(run_pass, Reason.DELAY, parse_time(state["waitingSince"]) + wait.delay)
+    names = run_pass.context.names(instance, state["attempt"])
+    if wait.until is not None:
+        return _time_passed(
+            run_pass, Reason.UNTIL, _read_time(template.render_text(wait.until, names), "until", run_pass)
+        )
+    if wait.workflow:
+        return check_workflow(run_pass, wait.workflow, names)
+    if wait.dataset:
+        return _check_dataset(run_pass, wait.dataset, names)
+    # A request gives the answer.
+    assert wait.approval
+    question = template.render_text(wait.approval.message or "waiting for approval", names)
+    return Cause(Reason.APPROVAL, f"{question} (tidemill approve {run_pass.run.name} {instance.task.name})")
+
+
+def _time_passed(run_pass: RunPass, reason: Reason, moment: datetime) -> Cause | Verdict:
+    return _MET if run_pass.effects.reached(moment) else Cause(reason, f"waiting until {format_time(moment)}")
+
+
+def _read_time(text: str, field: str, run_pass: RunPass) -> datetime:
+    try:
+        return parse_user_time(text.strip(), run_pass.plan.zone)
+    except ValueError as error:
+        raise template.TemplateError(f"{field}: {error}") from None
+
+
+def _check_dataset(run_pass: RunPass, sensor: DatasetSensor, names: template.Context) -> Cause | Verdict:
+    name, zone = template.render_text(sensor.name, names), run_pass.plan.zone
+    dataset = run_pass.view.dataset(name)
+    if dataset is None:
+        return Cause(Reason.DATASET_NOT_FOUND, f'waiting for a Dataset named "{name}" in this namespace')
+    events, wanted = dataset.status.get("events", []), ""
+    dates = dataset.status.get("earlierDates", [])
+    if sensor.newer_than:
+        oldest = run_pass.effects.now - sensor.newer_than
+        events, dates = [event for event in events if parse_time(event["time"]) > oldest], []
+        wanted = f" younger than {format_duration(sensor.newer_than)}"
+        if not sensor.logical_date:
+            return _MET if events else Cause(Reason.DATASET, f'waiting for an event of "{name}"{wanted}')
+    text = (
+        template.render_text(sensor.logical_date, names).strip()
+        if sensor.logical_date
+        else run_pass.status["logicalDate"]
+    )
+    start = _read_time(text, "dataset.logicalDate", run_pass)
+    # `{{ ds }}` should find a producer whose tick is not at midnight.
+    end = (
+        datetime.combine(start.astimezone(zone).date() + timedelta(days=1), time(), zone)
+        if is_bare_date(text)
+        else start + INSTANT
+    )
+    # Reading a date costs far more than comparing its text, and no zone moves one by over a day.
+    first, last = format_time(start - timedelta(days=1)), format_time(end + timedelta(days=1))
+    near = [date for date in (*map(date_text, events), *dates) if first <= date <= last]
+    if any(start <= parse_user_time(date, zone) < end for date in near):
+        return _MET
+    if (
+        not sensor.newer_than
+        and "datesForgottenBefore" in dataset.status
+        and start < parse_time(dataset.status["datesForgottenBefore"])
+    ):
+        return Verdict("Failed", FORGOTTEN, f'"{name}" no longer knows of events as old as {text}', final=True)
+    return Cause(Reason.DATASET, f'waiting for an event of "{name}" for {text}{wanted}')

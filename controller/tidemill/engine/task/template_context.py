@@ -1,0 +1,210 @@
+"""What a run gives its tasks: the names that templates read, and the variables that containers get."""
+
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cache, cached_property
+from typing import Any, NamedTuple, cast
+
+from tidemill.api.base import Json
+from tidemill.api.dataset import DatasetEvent
+from tidemill.api.run import RunStatus
+from tidemill.api.task import Task
+from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import parse_time
+from tidemill.engine import template
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
+from tidemill.engine.common import metering, written
+from tidemill.engine.common.status import size_of, without
+from tidemill.engine.common.value_fields import MAX_EVENT_OUTPUT_BYTES, output_in
+from tidemill.engine.dataset.event_dates import date_of
+from tidemill.engine.jobs import probe_command
+from tidemill.engine.jobs.command import launch
+from tidemill.engine.jobs.manifest import JobKey, helper_manifest, job_manifest
+from tidemill.engine.jobs.oom import grow_memory
+from tidemill.engine.plan import params
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.task.values import Values
+
+MAX_JOB_BYTES = 1536 * 1024
+_STEPS_PER_JOB = 300
+
+
+class TaskInstance(NamedTuple):
+    """What has attempts: a task, or one instance of a `forEach` task."""
+
+    task: Task
+    position: int | None = None
+    item: Any = None
+
+    def __str__(self) -> str:
+        return self.task.name if self.position is None else f"{self.task.name}[{self.position}]"
+
+
+class Lazy(Mapping[str, Any]):
+    """A map whose values are worked out only when a template reads them."""
+
+    def __init__(self, keys: Collection[str], value: Callable[[str], Any]) -> None:
+        self._keys, self._value = keys, value
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._keys:
+            raise KeyError(key)
+        return self._value(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+class _WithoutOutput(dict[str, Any]):
+    """An event whose output was too large for it. That must not pass for an event that had none."""
+
+    def __getitem__(self, key: str) -> Any:
+        if key == "output":
+            raise template.TemplateError(
+                f"The output of {self['source']} is over the limit of {MAX_EVENT_OUTPUT_BYTES:,} bytes for a dataset"
+                " event. Have that task write the data to a file, and output its name."
+            )
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key == "output" else super().get(key, default)
+
+
+@contextmanager
+def task_budget() -> Iterator[None]:
+    """One limit for all the templates, inputs included, that go into a Job or a decision."""
+    try:
+        with metering.meter().limited(metering.MAX_JOB_STEPS):
+            yield
+    except metering.Exhausted:
+        raise template.TemplateError(
+            f"The task's templates take more than {metering.MAX_JOB_STEPS:,} steps in all."
+            " Do the heavy work in the task itself."
+        ) from None
+
+
+@contextmanager
+def waiting_budget() -> Iterator[None]:
+    """One limit for the templates that are rendered again in every pass, for as long as their tasks wait."""
+    try:
+        with metering.meter().recurring():
+            yield
+    except metering.Exhausted:
+        raise template.TemplateError(
+            f"The templates of the run's waiting tasks take more than {metering.MAX_RECURRING_STEPS:,} steps in all."
+            " Work the value out in an earlier task."
+        ) from None
+
+
+class RunContext:
+    def __init__(
+        self,
+        run: StoredRun,
+        status: RunStatus,
+        plan: Plan,
+        values: Values,
+        installation: Installation = NO_INSTALLATION,
+        is_latest: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._run, self._status, self._plan, self._installation = run, status, plan, installation
+        self._output = cache(values.output)
+        late: dict[str, Callable[[], Any]] = {
+            "is_latest": is_latest,
+            "events": lambda: self._events,
+            "vars": cache(lambda: values.variables() | (plan.spec.vars or {})),
+        }
+        self._late_bound = Lazy(late, lambda name: late[name]())
+
+    def names(self, instance: TaskInstance | None, attempt: int) -> template.Context:
+        own: Json = {"attempt": attempt}
+        names = ChainMap(own, self._shared, cast(Json, self._dates), cast(Json, self._late_bound))
+        if instance and instance.position is not None:
+            own |= {"item": instance.item, "index": instance.position}
+        inputs = (instance.task.inputs if instance else None) or {}
+        # Each rendering has its own budget, so a loop that reads an input must not render it again and again.
+        rendered = cache(lambda name: template.render_value(inputs[name], names))
+        return names.new_child({"inputs": Lazy(inputs, rendered)})
+
+    def manifest(self, instance: TaskInstance, key: JobKey, state: TaskStatus) -> Json:
+        """The Job for one attempt or check. Raises `TemplateError`."""
+        with task_budget():
+            job = self._manifest(instance, key, state)
+        size = size_of(job)
+        metering.charge(_STEPS_PER_JOB + size // metering.CHARACTERS_PER_STEP)
+        if size > MAX_JOB_BYTES:
+            raise template.TemplateError(
+                f"The Job would be {size:,} bytes, and the limit is {MAX_JOB_BYTES:,}. Pass files' names instead."
+            )
+        return job
+
+    def _manifest(self, instance: TaskInstance, key: JobKey, state: TaskStatus) -> Json:
+        task, names = instance.task, self.names(instance, key.attempt)
+        variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
+        start = (
+            probe_command.check_launch(task.wait, names, state.get("listing", "")) if task.wait else launch(task, names)
+        )
+        if task.wait and task.wait.shell is None:
+            job = helper_manifest(
+                key, task, start, probe_command.check_connection(task.wait), names, self._installation
+            )
+        else:
+            job = job_manifest(key, task, start, variables, names, self._installation)
+        if task.on_out_of_memory and "outOfMemory" in state:
+            grow_memory(job, task.on_out_of_memory, state["outOfMemory"])
+        return job
+
+    def _date(self, field: str) -> datetime:
+        return parse_time(cast(Mapping[str, str], self._status)[field])
+
+    @cached_property
+    def _dates(self) -> Mapping[str, Any]:
+        logical, start, end = map(self._date, ("logicalDate", "intervalStart", "intervalEnd"))
+        return template.date_names(logical, start, end, self._plan.template_zone)
+
+    @cached_property
+    def _shared(self) -> Json:
+        return {
+            "run_id": self._status["runId"],
+            "trigger": template.Word(self._status["trigger"]),
+            "params": params.with_defaults(self._plan.spec.params or {}, params.given_to(self._run.spec)),
+            "tasks": Lazy(self._plan.tasks, self._task),
+        }
+
+    def _task(self, name: str) -> Mapping[str, Any]:
+        stored = self._status["tasks"].get(name, {}).get("phase")
+        phase = stored and template.Word(stored)
+        return Lazy(("phase", "output"), lambda field: phase if field == "phase" else self._output(name))
+
+    @cached_property
+    def _events(self) -> list[Json]:
+        def shown(event: DatasetEvent) -> Json:
+            logical = template.moment(date_of(event, self._plan.zone), self._plan.template_zone)
+            time = template.moment(parse_time(event["time"]), self._plan.template_zone)
+            dates = {"logicalDate": logical, "logical_date": logical, "time": time}
+            fields = {"key": None, **without(event, ("outputText",)), "output": output_in(event), **dates}
+            return _WithoutOutput(fields) if event.get("outputTooLarge") else fields
+
+        return [shown(event) for event in self._run.spec.get("origin", {}).get("events", ())]
+
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        def local(field: str) -> datetime:
+            return self._date(field).astimezone(self._plan.template_zone)
+
+        return {
+            "TIDEMILL_RUN_ID": self._status["runId"],
+            "TIDEMILL_DS": local("logicalDate").date().isoformat(),
+            "TIDEMILL_LOGICAL_DATE": local("logicalDate").isoformat(),
+            "TIDEMILL_INTERVAL_START": local("intervalStart").isoformat(),
+            "TIDEMILL_INTERVAL_END": local("intervalEnd").isoformat(),
+            "TIDEMILL_PARAMS": written.dumps(self._shared["params"], separators=written.COMPACT),
+        }

@@ -1,0 +1,165 @@
+"""Outputs, lists of items and variables. Small ones stay in the run's status; the rest go into objects that it owns."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import orjson
+
+from tidemill.api import names
+from tidemill.api.base import Json
+from tidemill.api.run import RunStatus
+from tidemill.api.task_status import TaskStatus
+from tidemill.engine.cluster.decision import Effects
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.common import written
+from tidemill.engine.common.status import MAX_INLINE_BYTES, size_of, without
+from tidemill.engine.common.value_fields import (
+    ITEMS_FIELDS,
+    OUTPUT_FIELDS,
+    as_output,
+    has_output,
+    items_in,
+    output_in,
+    usual_text,
+)
+from tidemill.engine.task import for_each
+from tidemill.engine.template import TemplateError
+
+MAX_STORED_BYTES = 64 * 1024 * 1024
+_MOST_INLINE_BYTES_IN_ALL = 64 * 1024
+_BYTES_PER_OBJECT = 900_000
+# An instance with an output cannot share a range with its neighbours.
+_BYTES_PER_ENTRY = 80
+# The text of a value may have indentation and marks of types that the value itself lacks.
+_ROOM_FOR_LAYOUT = 4
+_VARS = "#vars"
+_AS_TEXT = "#text"
+
+
+class StoredValue:
+    """An entry of a ControllerRevision. Its text is parsed once, however many passes read it."""
+
+    def __init__(self, data: Any, *, is_text: bool) -> None:
+        self._data, self._is_text = data, is_text
+
+    @cached_property
+    def value(self) -> Any:
+        return written.read(self._data) if self._is_text else self._data
+
+
+def stored_values(data: Json) -> dict[str, StoredValue]:
+    """From the `data` of one ControllerRevision."""
+    return {key.removesuffix(_AS_TEXT): StoredValue(each, is_text=key.endswith(_AS_TEXT)) for key, each in data.items()}
+
+
+class Values:
+    """Reads a value wherever it is kept."""
+
+    def __init__(self, status: RunStatus, stored: Mapping[str, StoredValue]) -> None:
+        self._status, self._stored = status, stored
+
+    def output(self, task: str) -> Any:
+        state = self._status["tasks"].get(task, {})
+        if "count" not in state:
+            return self._output(task, None, state)
+        if state["phase"] == "Skipped" and state["count"]:
+            return None
+        return written.WrittenList(
+            self._output(task, position, each) for position, each in enumerate(for_each.unpack(state))
+        )
+
+    def items(self, task: str, state: TaskStatus) -> list[Any]:
+        items: list[Any] = items_in(state) if "items" in state else self._read(f"{task}#items", f"the items of {task}")
+        return items
+
+    def variables(self) -> Json:
+        if "vars" in self._status:
+            return self._status["vars"]
+        return dict(self._stored[_VARS].value) if _VARS in self._stored else {}
+
+    def _output(self, task: str, position: int | None, state: TaskStatus) -> Any:
+        if state.get("outputStored"):
+            return as_output(self._read(_output_key(task, position, state), f"the output of {task}"))
+        if state.get("phase") != "Succeeded":
+            return None
+        return output_in(state) if has_output(state) else written.NO_OUTPUT
+
+    def _read(self, key: str, what: str) -> Any:
+        if key not in self._stored:
+            raise TemplateError(f"the ControllerRevision that held {what} was deleted; rerun that task")
+        return self._stored[key].value
+
+
+def stored_bytes(status: RunStatus) -> int:
+    return sum(entry["bytes"] for entry in status.get("stored", ()))
+
+
+def move_out(run: StoredRun, status: RunStatus, effects: Effects) -> None:
+    """Take large values out of the status, and all outputs once they are many."""
+    states, moved = status.get("tasks", {}), Json()
+    limit = 0 if _are_many(states.values()) else MAX_INLINE_BYTES
+    # Instances' outputs go all together, or a long list would leave an object for each.
+    crowded = _are_many(each for state in states.values() for each in state.get("instances", {}).values())
+
+    def lighten(task: str, position: int | None, state: TaskStatus) -> TaskStatus:
+        if not has_output(state):
+            return state
+        key, output = _output_key(task, position, state), state.get("output")
+        if isinstance(output, str) and "outputText" not in state:
+            moved[key] = output
+        else:
+            moved[key + _AS_TEXT] = state.get("outputText") or usual_text(output)
+        return {**without(state, OUTPUT_FIELDS), "outputStored": True}
+
+    for name, state in states.items():
+        if "items" in state and _is_over(limit, state["items"], state.get("itemsText", "")):
+            if "itemsText" in state:
+                moved[f"{name}#items{_AS_TEXT}"] = state["itemsText"]
+            else:
+                moved[f"{name}#items"] = state["items"]
+            state = without(state, ITEMS_FIELDS)
+        if has_output(state) and _is_over(limit, state.get("output"), state.get("outputText", "")):
+            state = without(state, OUTPUT_FIELDS) if "count" in state else lighten(name, None, state)
+        if crowded and any(map(has_output, state.get("instances", {}).values())):
+            state = {
+                **state,
+                "instances": for_each.pack([lighten(name, *each) for each in enumerate(for_each.unpack(state))]),
+            }
+        states[name] = state
+    if size_of(status.get("vars")) > MAX_INLINE_BYTES:
+        moved[_VARS] = status.pop("vars")
+    for part in _parts(moved):
+        text = orjson.dumps(part, option=orjson.OPT_SORT_KEYS)
+        name = f"{names.slug(run.name, 40)}-values-{names.digest(run.uid, text)}"
+        effects.values[name] = part
+        status["stored"] = [
+            *(entry for entry in status.get("stored", ()) if entry["name"] != name),
+            {"name": name, "bytes": len(text)},
+        ]
+
+
+def _is_over(limit: int, value: Any, text: str) -> bool:
+    return size_of(value) > limit or len(text) > _ROOM_FOR_LAYOUT * limit
+
+
+def _are_many(states: Iterable[TaskStatus]) -> bool:
+    fields = (*OUTPUT_FIELDS, *ITEMS_FIELDS)
+    values = (value for state in states for field in fields if (value := state.get(field)) is not None)
+    return sum(size_of(value) + _BYTES_PER_ENTRY for value in values) > _MOST_INLINE_BYTES_IN_ALL
+
+
+def _output_key(task: str, position: int | None, state: TaskStatus) -> str:
+    return f"{task}#{position}#{state.get('attempt')}"
+
+
+def _parts(values: Json) -> Iterator[Json]:
+    part, size = Json(), 0
+    for key, value in values.items():
+        added = len(key) + size_of(value)
+        if part and size + added > _BYTES_PER_OBJECT:
+            yield part
+            part, size = {}, 0
+        part[key], size = value, size + added
+    if part:
+        yield part

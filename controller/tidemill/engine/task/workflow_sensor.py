@@ -1,0 +1,127 @@
+"""Waiting for another workflow's runs, or for one of their tasks."""
+
+from datetime import datetime, timedelta, tzinfo
+
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED
+from tidemill.api.sensor import WorkflowSensor
+from tidemill.api.times import Days, format_time, instant_of, parse_time
+from tidemill.engine import template
+from tidemill.engine.cluster.stored import StoredWorkflow
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.common.status import Cause
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.history.results import ABSENT, DELETED, FORGOTTEN, UNFINISHED, History, Part
+from tidemill.engine.history.track import MISSED
+from tidemill.engine.jobs.verdict import Verdict
+from tidemill.engine.schedule.from_spec import timetable
+from tidemill.engine.schedule.timetable import Interval, Timetable
+from tidemill.engine.task.run_pass import RunPass
+
+
+def check_workflow(run_pass: RunPass, sensor: WorkflowSensor, names: template.Context) -> Cause | Verdict:
+    name = template.render_text(sensor.name, names)
+    subject = template.render_text(sensor.task, names) if sensor.task else None
+    workflow = run_pass.view.workflow(name, with_status=True)
+    if workflow is None:
+        return Cause(Reason.WORKFLOW_NOT_FOUND, f'waiting for a Workflow named "{name}" in this namespace')
+    plan = run_pass.view.definition(workflow).plan
+    if isinstance(plan, Invalid):
+        return Cause(Reason.WORKFLOW_NOT_READY, f'the workflow "{name}" is not ready: {plan}')
+    if subject and subject not in plan.upstream:
+        return _failure(
+            Reason.UNKNOWN_TASK, f'"{name}" has no task or group "{subject}".{did_you_mean(subject, plan.upstream)}'
+        )
+    if subject:
+        for each in run_pass.view.runs_of(name):
+            if each.status.get("phase") not in FINISHED:
+                run_pass.view.run(each.name)
+    history, table = run_pass.history(workflow, plan), timetable(plan, workflow.created)
+    parts = _awaited(run_pass, sensor, subject, history, table)
+    what = f'{subject} in "{name}"' if subject else f'"{name}"'
+    for place, result in parts:
+        if result and result not in (*sensor.phases, UNFINISHED, DELETED):
+            run = history.run_at(place)
+            return _ended_otherwise(
+                what,
+                _when(place, table),
+                result,
+                f"tidemill rerun {run.name}" if run else _backfill(name, place, table),
+            )
+    for place, result in parts:
+        if result == DELETED:
+            cure = f"its run was deleted; repeat it: {_backfill(name, place, table)}"
+            return Cause(Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}; {cure}")
+        if result not in sensor.phases:
+            hint = (
+                f"; its schedule will not run that: {_backfill(name, place, table)}"
+                if result is None and _passed_by(place, workflow, table)
+                else ""
+            )
+            return Cause(Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}{hint}")
+    return Verdict("Succeeded")
+
+
+def awaited_date(logical: datetime, offset: timedelta | None, zone: tzinfo, table: Timetable | None) -> datetime:
+    """The logical date that lies `offset` before this one, for a workflow with that timetable."""
+    if not isinstance(offset, Days):
+        return logical - (offset or timedelta())
+    # A tick that fell in the gap of a clock change was moved, and its neighbours were not.
+    unmoved = logical + ((logical - timedelta(days=1)).astimezone(zone).utcoffset() or timedelta())
+    walls = [logical.astimezone(zone), *([unmoved] if instant_of(unmoved, zone) == logical else ())]
+    # The other workflow's ticks may follow another zone, or elapsed time.
+    dates = [*(instant_of(wall - offset, zone) for wall in walls), logical - offset]
+    return next((date for date in dates if table and table.as_of(date).is_tick(date)), dates[0])
+
+
+def _awaited(
+    run_pass: RunPass, sensor: WorkflowSensor, subject: str | None, history: History, table: Timetable | None
+) -> list[Part]:
+    date = awaited_date(parse_time(run_pass.status["logicalDate"]), sensor.offset, run_pass.plan.zone, table)
+    dated = list(history.results(Interval(date, date), subject))
+    if table is None:
+        return dated
+    if sensor.offset is None:
+        span = table.awaited_by(run_pass.interval)
+    elif table.logical_date(span := table.as_of(date).manual(date)) != date:
+        return dated
+    parts = list(history.results(span, subject))
+    if run_pass.status["trigger"] == "manual" and all(result in (None, MISSED) for _, result in parts):
+        # Somebody who tries both workflows by hand expects the one run to find the other.
+        place = history.manual_run_of(span)
+        return list(history.results(place, subject)) if place else parts
+    return parts
+
+
+def _ended_otherwise(what: str, when: str, result: str, cure: str) -> Verdict:
+    if result == FORGOTTEN:
+        return _failure(FORGOTTEN, f"the result of {what} {when} is no longer known")
+    happened = {MISSED: "was skipped by its schedule", ABSENT: "did not exist"}.get(result, f"ended as {result}")
+    return _failure(Reason.AWAITED_RUN_FAILED, f"{what} {when} {happened}. Repeat it ({cure}), then rerun this task")
+
+
+def _failure(reason: Reason, message: str) -> Verdict:
+    return Verdict("Failed", reason, message)
+
+
+def _when(place: Interval, table: Timetable | None) -> str:
+    if place.start == place.end:
+        off_tick = table and table.logical_date(table.manual(place.start)) != place.start
+        return f"at {format_time(place.start)}" + (", which is not one of its ticks" if off_tick else "")
+    return f"from {format_time(place.start)} to {format_time(place.end)}"
+
+
+def _passed_by(place: Interval, workflow: StoredWorkflow, table: Timetable | None) -> bool:
+    if table is None or place.start == place.end:
+        return False
+    cursor = workflow.status.get("cursor")
+    return place.end <= (parse_time(cursor) if cursor else table.first_start)
+
+
+def _backfill(name: str, place: Interval, table: Timetable | None) -> str:
+    if table is None or place.start == place.end:
+        return f"tidemill run {name} --logical-date {format_time(place.start)}"
+    last = table.last_complete(place.end)
+    first = Interval(place.start, table.ticks.after(place.start)) if table.ticks else last
+    dates = f"--from {format_time(table.logical_date(first))} --to {format_time(table.logical_date(last))}"
+    return f"tidemill backfill {name} --rerun Failed {dates}"

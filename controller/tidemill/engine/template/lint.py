@@ -1,0 +1,151 @@
+"""The problems of a template that show before any run."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from jinja2 import nodes
+
+from tidemill.engine.common import metering
+from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.template.access import GLOBALS
+from tidemill.engine.template.airflow_names import unknown_name
+from tidemill.engine.template.analysis import Analysis, Path, Read, sketch
+from tidemill.engine.template.dates import DATE_NAMES, MACROS
+from tidemill.engine.template.errors import TemplateError, only_template_errors
+from tidemill.engine.template.quoted import quoted_templates, with_quoted_templates
+from tidemill.engine.template.shell.commands import find_script
+from tidemill.engine.template.shell.script import impossible_places
+from tidemill.engine.template.syntax import is_template, parse, parse_expression
+from tidemill.engine.template.values import Function, Piece
+
+Kind = Literal["text", "script", "expression"]
+
+_BUILT_IN = DATE_NAMES.union(GLOBALS)
+_TASK_MEMBERS = ("output", "phase")
+_SKETCHED_BRANCHES = 4
+_MAX_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a template will be able to read."""
+
+    names: Collection[str]
+    """Top-level names, besides the dates and `macros`."""
+    members: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """The keys of those names whose keys are known."""
+    is_upstream: Callable[[str], bool] = lambda task: True
+
+
+def check(source: str, kind: Kind, scope: Scope) -> list[str]:
+    if kind != "expression" and not is_template(source):
+        return []
+    try:
+        return _problems(source, kind, scope)
+    except TemplateError as error:
+        # A source that does not parse is parsed again for each task that inherits it.
+        metering.charge(len(source))
+        return [str(error)]
+
+
+def check_argv(command: list[str], args: list[str], scope: Scope) -> list[str]:
+    argv = [*command, *args]
+    return [
+        problem
+        for source, kind in zip(argv, kinds_of_argv(argv), strict=True)
+        for problem in check(source, kind, scope)
+    ]
+
+
+def kinds_of_argv(argv: list[str]) -> list[Kind]:
+    _, script = find_script(argv) or (None, None)
+    return ["script" if position == script else "text" for position in range(len(argv))]
+
+
+def references(source: str, kind: Kind) -> frozenset[Path]:
+    """The constant paths that `source` reads. A source that does not parse reads nothing; `check` reports it."""
+    if kind != "expression" and not is_template(source):
+        return frozenset()
+    try:
+        paths = frozenset(read.path for read in _analyse(source, kind)[1].reads)
+    except TemplateError:
+        return frozenset()
+    return (
+        paths.union(*(references(each, "text") for each in quoted_templates(source))) if kind == "expression" else paths
+    )
+
+
+def tree_of(source: str, kind: Kind) -> nodes.Template | None:
+    """What runs for a valid source. Plain text has none."""
+    if kind == "expression":
+        return with_quoted_templates(source)
+    return parse(source) if is_template(source) else None
+
+
+def sketches(source: str) -> Iterator[list[Piece]]:
+    """Shapes that the output can take, with empty values. A source that does not parse has none."""
+    try:
+        tree = _analyse(source, "text")[0]
+    except TemplateError:
+        return
+    for branch in range(_SKETCHED_BRANCHES if "{%" in source else 1):
+        yield list(sketch(tree.body, branch))
+
+
+@only_template_errors
+def _analyse(source: str, kind: Kind) -> tuple[nodes.Template, Analysis]:
+    tree = parse_expression(source) if kind == "expression" else parse(source)
+    analysis = metering.meter().once((Analysis, source, kind), lambda: Analysis(tree))
+    metering.charge(5 + len(analysis.reads))
+    return tree, analysis
+
+
+def _misplaced_values(source: str) -> list[str]:
+    metering.charge(len(source) * (_SKETCHED_BRANCHES if "{%" in source else 1))
+    problems = (problem for pieces in sketches(source) for problem in impossible_places(pieces))
+    return list(dict.fromkeys(problems))[:_MAX_PROBLEMS]
+
+
+@only_template_errors
+def _problems(source: str, kind: Kind, scope: Scope) -> list[str]:
+    analysis = _analyse(source, kind)[1]
+    problems = analysis.problems[:_MAX_PROBLEMS]
+    for read in dict.fromkeys(analysis.reads):
+        if len(problems) < _MAX_PROBLEMS and (problem := _read_problem(read, scope)):
+            problems.append(problem)
+    if kind == "script":
+        problems += metering.meter().once((_misplaced_values, source), lambda: _misplaced_values(source))
+    return [str(TemplateError(problem)) for problem in dict.fromkeys(problems)][:_MAX_PROBLEMS]
+
+
+def _read_problem(read: Read, scope: Scope) -> str | None:
+    name, *keys = read.path
+    if name not in scope.names and name not in _BUILT_IN:
+        return unknown_name(name, [*scope.names, *_BUILT_IN]) if read.required else None
+    if name == "macros":
+        return _macro_problem(keys) if read.required else None
+    if not keys:
+        return None
+    known = scope.members.get(name)
+    if known is not None and keys[0] not in known:
+        hint = did_you_mean(keys[0][:100], known) or " Declare it, or add | default(…)."
+        return f'{name} has no "{keys[0]}".{hint}' if read.required > 1 else None
+    if name != "tasks":
+        return None
+    if not scope.is_upstream(keys[0]):
+        return f'Task "{keys[0]}" is not upstream, so it may not have ended yet. Add it to dependsOn.'
+    if keys[1:] and keys[1] not in _TASK_MEMBERS:
+        return f'tasks.{keys[0]} has no "{keys[1]}". Use output or phase.'
+    return None
+
+
+def _macro_problem(keys: list[str]) -> str | None:
+    owner: Any = MACROS
+    for depth, key in enumerate(keys):
+        members = owner.members if isinstance(owner, Function) else owner
+        if key not in members:
+            hint = did_you_mean(key[:100], members) or f" It has: {', '.join(members) or 'no members'}."
+            return f'{".".join(["macros", *keys[:depth]])} has no "{key}".{hint}'
+        owner = members[key]
+    return None

@@ -1,0 +1,1 @@
+"""The Workflow reconciler: readiness, the runs that ticks and dataset events ask for, and pruning."""

@@ -1,0 +1,186 @@
+"""A Workflow's status: whether it is ready, which runs to create, and which to prune."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from tidemill.api.names import digest
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED
+from tidemill.api.workflow import WorkflowStatus
+from tidemill.engine.cluster import run_outbox
+from tidemill.engine.cluster.adoption import restored_hold
+from tidemill.engine.cluster.decision import Decision, DeleteJob, DeleteRun, Effects, KubernetesEvent
+from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.workflow_lookup import fault_of
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.common.status import Cause, carried, clip, condition, find_condition, set_reason
+from tidemill.engine.dataset.subscriptions import subscription_hold
+from tidemill.engine.history.last_run import note_last_run
+from tidemill.engine.history.results import History, receipt, receipts, unfinished_names, was_skipped
+from tidemill.engine.jobs.attempt import stop_stray_jobs
+from tidemill.engine.notify import messages
+from tidemill.engine.notify.lateness import late_skips, late_workflow, report_skipped
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.from_spec import timetable
+from tidemill.engine.schedule.timetable import Interval
+from tidemill.engine.workflow import retention
+from tidemill.engine.workflow.backlog import Backlogs
+from tidemill.engine.workflow.triggers import trigger_runs
+
+_NOTIFICATIONS_KEPT = 10
+_WARNINGS_SHOWN, _LONGEST_WARNING = 8, 600
+_PRUNED_REMEMBERED = 100
+_KEPT = (
+    "cursor",
+    "pruned",
+    "lateThrough",
+    "releasedAt",
+    "scheduledSince",
+    "scheduleEnd",
+    "ledger",
+    "lastRun",
+    "lastResult",
+    "lastSuccessAt",
+)
+_COSMETIC = ("activeRuns", "lastRun", "lastResult", "lastSuccessAt", "ledger", "message")
+
+
+def advance_workflow(workflow: StoredWorkflow, view: ClusterView, now: datetime) -> Decision[WorkflowStatus]:
+    return _Pass(workflow, view, Effects(now)).decide()
+
+
+class _Pass:
+    def __init__(self, workflow: StoredWorkflow, view: ClusterView, effects: Effects) -> None:
+        self._workflow, self._view, self._effects = workflow, view, effects
+        self._stored = workflow.status
+        self._status = carried(self._stored, _KEPT)
+        self._runs = view.runs_of(workflow.name)
+        self._pending = run_outbox.undelivered(self._stored.get("outbox", ()), view)
+        self._missed: list[Interval] = []
+        self._skipped: list[Interval] = []
+        self._urgent = False
+        self._backlogs = Backlogs(workflow, effects)
+
+    def decide(self) -> Decision[WorkflowStatus]:
+        status, stored = self._status, self._stored
+        if "conditions" not in stored and (hold := subscription_hold(self._workflow, self._view)):
+            set_reason(status, hold)
+            return Decision(status, self._effects, cosmetic=True)
+        status["observedGeneration"] = self._workflow.generation
+        plan = self._view.definition(self._workflow).plan
+        fault = self._fault()
+        self._backlogs.follow(self._view)
+        if isinstance(plan, Plan):
+            if not fault:
+                self._missed = trigger_runs(
+                    self._workflow, status, plan, self._pending, self._backlogs, self._view, self._effects
+                )
+            self._keep_history(plan)
+            self._show_warnings(plan)
+        self._backlogs.store(status)
+        self._set_ready(fault)
+        if self._pending:
+            status["outbox"] = self._pending
+            if hold := run_outbox.deliver(self._pending, self._workflow, self._workflow, self._view, self._effects):
+                set_reason(status, hold)
+        self._notify(plan, fault)
+        self._summarise_runs()
+        decided = any(status.get(key) != stored.get(key) for key in {*status, *stored} if key not in _COSMETIC)
+        return Decision(status, self._effects, cosmetic=not decided and not self._urgent)
+
+    def _fault(self) -> Cause | None:
+        unknown = self._stored.keys() <= {"reason", "message"} or self._stored.get("reason") == Reason.RESTORED
+        if unknown and (hold := restored_hold(self._workflow, self._workflow)):
+            return hold
+        if self._stored.get("reason") == Reason.RESTORED:
+            self._status["releasedAt"] = self._effects.timestamp
+        return fault_of(self._workflow, self._view)
+
+    def _set_ready(self, fault: Cause | None) -> None:
+        reason, message = fault[:2] if fault else ("Ready", "")
+        ready = condition(self._stored, "Ready", not fault, reason, message, self._effects.now)
+        self._status["conditions"] = [ready]
+        if fault:
+            set_reason(self._status, fault)
+            if ready != find_condition(self._stored, "Ready"):
+                self._effects.kubernetes_events.append(KubernetesEvent(reason, message, warning=True))
+
+    def _show_warnings(self, plan: Plan) -> None:
+        shown = [clip(str(warning), _LONGEST_WARNING) for warning in plan.warnings[:_WARNINGS_SHOWN]]
+        earlier = self._stored.get("warnings", ())
+        self._effects.kubernetes_events += [
+            KubernetesEvent("LintWarning", each, warning=True) for each in shown if each not in earlier
+        ]
+        if more := len(plan.warnings) - len(shown):
+            shown.append(f"and {more} more; `tidemill lint` lists them")
+        if shown:
+            self._status["warnings"] = shown
+
+    def _keep_history(self, plan: Plan) -> None:
+        subjects = {name for name, task in plan.tasks.items() if task.depends_on_past}
+        subjects |= {task for _, task in self._view.linked("asks about", self._workflow.name) if task in plan.upstream}
+        ledger = self._stored.get("ledger", {})
+        came_or_went = {*unfinished_names(self._runs)} != {*ledger.get("unfinished", ())}
+        # Until the ledger lists a run, its deletion would go unnoticed.
+        self._urgent = came_or_went and bool(subjects)
+        if (
+            self._missed
+            or came_or_went
+            or receipts(self._runs) != ledger.get("entered", [])
+            or (ledger and subjects != {*ledger.get("tasks", ())})
+        ):
+            self._status["ledger"] = History(self._workflow, plan, self._runs).ledger(subjects, self._missed)
+        skipped = [
+            run for run in self._runs if was_skipped(run.status) and receipt(run) not in ledger.get("entered", ())
+        ]
+        self._skipped = list(report_skipped(skipped, self._effects))
+        self._urgent |= bool(skipped)
+        # Only a run's name keeps a late request from creating it again.
+        if "lateCreateUntil" in self._status:
+            return
+        if surplus := list(retention.surplus_runs(self._runs, plan.retention)):
+            backfills = self._view.backfills_of(self._workflow.name)
+            awaited = {name for backfill in backfills for name in backfill.status.get("active", ())}
+            for run in surplus:
+                if retention.has_business(run, self._view):
+                    self._view.run(run.name)
+                elif run.name not in awaited:
+                    self._prune(run)
+
+    def _prune(self, run: StoredRun) -> None:
+        self._effects.actions.append(DeleteRun(run))
+        if "origin" in run.spec:
+            remembered = dict.fromkeys((*self._status.get("pruned", "").split(), digest(run.name)))
+            self._status["pruned"] = " ".join(list(remembered)[-_PRUNED_REMEMBERED:])
+
+    def _notify(self, plan: Plan | Invalid, fault: Cause | None) -> None:
+        workflow, status, view, effects = self._workflow, self._status, self._view, self._effects
+        entries = self._stored.get("notifications", [])
+        if fault and "nextRunAt" in self._stored:
+            status["nextRunAt"] = self._stored["nextRunAt"]
+        if isinstance(plan, Plan) and plan.spec.alert_after:
+            entries = messages.compose(workflow, plan, self._lateness(plan, plan.spec.alert_after), entries, {})
+        if isinstance(plan, Plan) and self._backlogs.drops:
+            entries = messages.compose(workflow, plan, self._backlogs.drops, entries, {})
+        if not entries:
+            return
+        status["notifications"] = list(messages.send(workflow, entries[-_NOTIFICATIONS_KEPT:], view, effects))
+        stop_stray_jobs(workflow, view, effects)
+        # The last few Jobs stay for their logs.
+        ended = sorted(
+            (job for job in view.jobs_of(workflow) if job.result and not job.gone), key=lambda job: job.created
+        )
+        effects.actions += [DeleteJob(job) for job in ended[:-_NOTIFICATIONS_KEPT] if job.name not in effects.followed]
+
+    def _lateness(self, plan: Plan, after: timedelta) -> Iterator[messages.NotificationEvent]:
+        # Whoever suspends a workflow knows that it misses its ticks.
+        skipped = self._skipped + ([] if self._stored.get("reason") == Reason.SUSPENDED else self._missed)
+        if skipped and "scheduledSince" in self._status and (table := timetable(plan, self._workflow.created)):
+            yield from late_skips(self._status, skipped, table, after, self._effects)
+        yield from late_workflow(self._status, after, self._effects)
+
+    def _summarise_runs(self) -> None:
+        status = self._status
+        status["activeRuns"] = len(self._pending) + sum(run.status.get("phase") not in FINISHED for run in self._runs)
+        note_last_run(status, self._runs)

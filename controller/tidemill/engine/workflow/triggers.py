@@ -1,0 +1,85 @@
+"""The runs that a Workflow's ticks and dataset events ask for, as far as there is room."""
+
+from tidemill.api import names
+from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED, PendingRun
+from tidemill.api.workflow import WorkflowStatus
+from tidemill.engine.cluster.decision import Effects
+from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.common.status import Cause, set_reason, size_of
+from tidemill.engine.plan.plan import Plan
+from tidemill.engine.schedule.from_spec import describe
+from tidemill.engine.schedule.timetable import Interval
+from tidemill.engine.workflow.backlog import Backlogs
+from tidemill.engine.workflow.dataset_trigger import MOST_EVENT_BYTES, DatasetTriggerPass
+from tidemill.engine.workflow.schedule_trigger import ScheduleTrigger
+from tidemill.text import some
+
+_LONGEST_OUTBOX = 100
+
+
+def is_suspended(workflow: StoredWorkflow) -> bool:
+    annotation = workflow.annotations.get(names.SUSPENDED_ANNOTATION, "false")
+    return bool(workflow.spec.get("suspend")) or annotation.lower() != "false"
+
+
+def trigger_runs(
+    workflow: StoredWorkflow,
+    status: WorkflowStatus,
+    plan: Plan,
+    outbox: list[PendingRun],
+    backlogs: Backlogs,
+    view: ClusterView,
+    effects: Effects,
+) -> list[Interval]:
+    """Add to the outbox and move the cursors. Returns the intervals that were skipped."""
+    schedule, limit = plan.spec.schedule, plan.spec.max_active_runs
+    ticking = ScheduleTrigger.of(workflow, status, plan, view, effects)
+    if schedule:
+        status["schedule"] = describe(schedule)
+    if is_suspended(workflow):
+        cure = "set spec.suspend to false" if workflow.spec.get("suspend") else f"tidemill resume {workflow.name}"
+        set_reason(status, Cause(Reason.SUSPENDED, f"no scheduled runs start. To go on: {cure}"))
+        return []
+    # They may yet turn out to have been orphaned, and then their intervals need no second run.
+    if left := view.runs_left_behind(workflow):
+        earlier = f"the runs of an earlier Workflow of this name: {some([run.name for run in left])}"
+        set_reason(status, Cause(Reason.REPLACING, f"waiting for the garbage collector to delete {earlier}"))
+        return []
+    consuming = (
+        DatasetTriggerPass(workflow, plan, schedule.datasets, backlogs, effects)
+        if schedule and schedule.datasets
+        else None
+    )
+    gated = bool(schedule and schedule.combine == "And")
+    places = limit - sum(map(_takes_room, view.runs_of(workflow.name)))
+
+    def room() -> int:
+        return max(0, min(places, _LONGEST_OUTBOX) - len(outbox)) if size_of(outbox) < MOST_EVENT_BYTES else 0
+
+    def has_events(run: PendingRun) -> bool:
+        return consuming.supply(run) if consuming and gated else True
+
+    if ticking:
+        # One at a time where each brings events, so that `room` sees their size.
+        outbox += ticking.take(min(room(), 1) if gated else room(), has_events)
+    while consuming and not gated and room() and (run := consuming.next_run()):
+        outbox.append(run)
+    lacking, overdue = consuming.hold() if consuming else None, bool(ticking and ticking.overdue)
+    if places <= len(outbox) and (overdue or (consuming and not gated and not lacking)):
+        set_reason(
+            status, Cause(Reason.MAX_ACTIVE_RUNS, f"a run is due, and the workflow has its maxActiveRuns of {limit}")
+        )
+    elif overdue or not ticking or backlogs.hold:
+        set_reason(status, lacking)
+    return ticking.missed if ticking else []
+
+
+def _takes_room(run: StoredRun) -> bool:
+    # A backfill's runs give way to the others.
+    return (
+        run.status.get("phase") not in FINISHED
+        and run.status.get("reason") not in (Reason.RESTORED, Reason.FUTURE_DATE)
+        and run.spec.get("origin", {}).get("trigger") != "backfill"
+    )

@@ -1,0 +1,1 @@
+"""What the operator knows of the cluster, and which objects need another pass when that changes."""

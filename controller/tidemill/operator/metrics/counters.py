@@ -1,0 +1,87 @@
+"""The counters and histograms of each Workflow and Dataset, as plain numbers."""
+
+from collections.abc import Iterator, Sequence
+from math import inf
+from typing import NamedTuple, get_args
+
+from tidemill.api import kinds
+from tidemill.api.kinds import Kind
+from tidemill.engine.cluster.decision import MetricSample
+from tidemill.engine.jobs.verdict import Outcome
+from tidemill.operator.cache.objects import Cache, Record
+from tidemill.operator.metrics.text import heading, identity, label, sample
+from tidemill.operator.queue import Key
+
+# Each bound is two more series for every workflow.
+_BOUNDS = (10, 60, 600, 3600, 21_600, inf)
+
+
+class _Family(NamedTuple):
+    name: str
+    metric_type: str
+    meaning: str
+    series: tuple[tuple[str, str], ...]
+    """The name and the further labels of each."""
+    values: tuple[str | None, ...] = ()
+    kind: Kind = kinds.WORKFLOW
+
+
+def _counter(name: str, meaning: str, by: str = "", *values: str) -> _Family:
+    series = tuple((name, label(by, value)) for value in values) or ((name, ""),)
+    return _Family(name, "counter", meaning, series, values or (None,))
+
+
+def _histogram(name: str, meaning: str) -> _Family:
+    buckets = [(f"{name}_bucket", label("le", "+Inf" if bound == inf else bound)) for bound in _BOUNDS]
+    return _Family(name, "histogram", meaning, (*buckets, (f"{name}_count", ""), (f"{name}_sum", "")))
+
+
+_FAMILIES = {
+    "runs": _counter("runs_total", "Finished runs.", "phase", "Succeeded", "Failed", "Cancelled"),
+    "task_attempts": _counter("task_attempts_total", "Finished attempts.", "result", *get_args(Outcome)),
+    "intervals_skipped": _counter("intervals_skipped_total", "Intervals that got no run."),
+    "notifications": _counter(
+        "notifications_total", "Attempts to send a notification.", "result", "Succeeded", "Retrying", "Failed"
+    ),
+    "events_dropped": _counter(
+        "events_dropped_total", "Dataset events that it sent or awaited, and that were dropped."
+    ),
+    "dataset_events": _counter("dataset_events_total", "Events stored.")._replace(kind=kinds.DATASET),
+    "run_duration": _histogram("run_duration_seconds", "From a run's start to its end."),
+    "task_duration": _histogram("task_duration_seconds", "From an attempt's start to its end."),
+}
+
+
+class Counters:
+    def __init__(self) -> None:
+        self._numbers: dict[str, dict[str, list[float]]] = {name: {} for name in _FAMILIES}
+        """By measure and the object's UID."""
+
+    def add(self, cache: Cache, namespace: str, name: str, measure: MetricSample) -> None:
+        family = _FAMILIES[measure.name]
+        owner = cache.get(Key(family.kind, namespace, name))
+        if owner is None:
+            return
+        numbers = self._numbers[measure.name].setdefault(owner.uid, [0] * len(family.series))
+        if family.metric_type == "counter":
+            numbers[family.values.index(measure.label)] += measure.value
+            return
+        # A node's clock may be ahead of ours.
+        seconds = max(measure.value, 0)
+        for index, step in enumerate((*(seconds <= bound for bound in _BOUNDS), 1, seconds)):
+            numbers[index] += step
+
+    def forget(self, uid: str) -> None:
+        for by_uid in self._numbers.values():
+            by_uid.pop(uid, None)
+
+    def text(self, objects: Sequence[Record]) -> Iterator[str]:
+        """Series exist at zero before anything has happened, or `increase` would miss the first time."""
+        for measure, family in _FAMILIES.items():
+            yield heading(family.name, family.metric_type, family.meaning)
+            counted, zeros = self._numbers[measure], [0] * len(family.series)
+            for stored in objects:
+                silent = measure == "notifications" and not stored.spec.get("notify") and stored.uid not in counted
+                if stored.kind is family.kind and not silent:
+                    labels, pairs = identity(stored), zip(family.series, counted.get(stored.uid, zeros), strict=True)
+                    yield "".join([sample(name, labels + further, value) for (name, further), value in pairs])

@@ -1,0 +1,135 @@
+"""The gauges of each Workflow, Dataset and Pool. They are read from the cache, so a restart does not change them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from tidemill.api import kinds
+from tidemill.api.run import FINISHED
+from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import parse_time
+from tidemill.engine.cluster.stored import StoredDataset, StoredRun, StoredWorkflow
+from tidemill.engine.common.status import find_condition
+from tidemill.engine.task import for_each
+from tidemill.engine.workflow.triggers import is_suspended
+from tidemill.operator.cache.objects import Cache, Record
+from tidemill.operator.metrics.text import heading, identity, label, sample
+
+_MEANINGS = {
+    "workflow_info": "Always 1, with the workflow's owner.",
+    "workflow_ready": "1 if the workflow can run.",
+    "workflow_suspended": "1 if the workflow is suspended.",
+    "workflow_last_success_timestamp_seconds": "When a run last succeeded.",
+    "workflow_next_run_timestamp_seconds": "When the next scheduled run is due.",
+    "runs_active": "Unfinished runs.",
+    "runs_late": "Runs past alertAfter that are unfinished or not yet created.",
+    "tasks_active": "Unfinished tasks that have been reached.",
+    "task_starting_seconds": "The longest that a task has now been Starting.",
+    "pool_slots": "The pool's size.",
+    "pool_slots_used": "Slots that tasks hold.",
+    "pool_slots_waiting": "Slots that queued tasks ask for.",
+    "dataset_updated_timestamp_seconds": "When the last event came.",
+    "dataset_fresh": "0 if the dataset has had no event within its freshness, else 1.",
+}
+_RUN_PHASES = {phase: label("phase", phase) for phase in ("Queued", "Running")}
+_TASK_PHASES = {phase: label("phase", phase) for phase in ("Queued", "Starting", "Running", "Waiting", "Retrying")}
+
+
+class Reading:
+    """One scrape's walk over the cache, which may change wherever the walk yields."""
+
+    def __init__(self, cache: Cache, now: datetime, first_seen: dict[str, datetime]) -> None:
+        self._cache, self._now, self._seen_earlier = cache, now, first_seen
+        self._lines: dict[str, list[str]] = {name: [] for name in _MEANINGS}
+        self._labels = ""
+        self.first_seen: dict[str, datetime] = {}
+        """When a scrape first saw each starting attempt that has no stored time, as when a quota refuses its Job."""
+
+    def text(self, objects: Sequence[Record]) -> Iterator[str]:
+        """An empty piece is only a place to pause."""
+        for stored in objects:
+            self._labels = identity(stored)
+            if stored.kind is kinds.WORKFLOW:
+                self._workflow(stored)
+                yield from self._runs(stored)
+            elif stored.kind is kinds.DATASET:
+                self._dataset(stored)
+            else:
+                self._pool(stored)
+            yield ""
+        for name, meaning in _MEANINGS.items():
+            yield heading(name, "gauge", meaning)
+            yield from self._lines.pop(name)
+
+    def _set(self, name: str, value: float, further: str = "") -> None:
+        self._lines[name].append(sample(name, self._labels + further, value))
+
+    def _set_time(self, name: str, time: str | None) -> None:
+        if time:
+            self._set(name, parse_time(time).timestamp())
+
+    def _workflow(self, workflow: StoredWorkflow) -> None:
+        self._set("workflow_info", 1, label("owner", workflow.spec.get("owner", "")))
+        self._set("workflow_ready", int(_truth(workflow, "Ready") == "True"))
+        self._set("workflow_suspended", int(is_suspended(workflow)))
+        self._set_time("workflow_last_success_timestamp_seconds", workflow.status.get("lastSuccessAt"))
+        self._set_time("workflow_next_run_timestamp_seconds", workflow.status.get("nextRunAt"))
+
+    def _runs(self, workflow: StoredWorkflow) -> Iterator[str]:
+        runs, tasks = dict.fromkeys(_RUN_PHASES, 0), dict.fromkeys(_TASK_PHASES, 0)
+        late, starting = int(_next_run_is_late(workflow)), self._now
+        for run in self._cache.children(kinds.RUN, workflow.namespace, workflow.name):
+            phase = run.status.get("phase", "Queued")
+            if phase in FINISHED or run.deleting:
+                continue
+            runs[phase] += 1
+            late += "lateSince" in run.status
+            for name, count, state in _units(run):
+                if state.get("phase") in tasks:
+                    tasks[state["phase"]] += count
+                if state.get("phase") == "Starting":
+                    starting = min(starting, self._starting_since(run, name, state))
+            yield ""
+        self._set("runs_late", late)
+        for phase, count in runs.items():
+            self._set("runs_active", count, _RUN_PHASES[phase])
+        if runs["Running"]:
+            self._set("task_starting_seconds", (self._now - starting).total_seconds())
+            for phase, count in tasks.items():
+                self._set("tasks_active", count, _TASK_PHASES[phase])
+
+    def _starting_since(self, run: StoredRun, name: str, state: TaskStatus) -> datetime:
+        # `startingSince` leaves out the waits that have no timeout, and those are the ones that can last for ever.
+        if job := self._cache.jobs.jobs.get(state.get("jobUID", "")):
+            return parse_time(job.created)
+        if "startingSince" in state:
+            return parse_time(state["startingSince"])
+        attempt = f"{run.uid}/{name}/{state.get('attempt')}"
+        return self.first_seen.setdefault(attempt, self._seen_earlier.get(attempt, self._now))
+
+    def _dataset(self, dataset: StoredDataset) -> None:
+        self._set("dataset_fresh", int(_truth(dataset, "Fresh") != "False"))
+        self._set_time("dataset_updated_timestamp_seconds", dataset.status.get("updatedAt"))
+
+    def _pool(self, pool: Record) -> None:
+        self._set("pool_slots", pool.spec.get("slots", 0))
+        self._set("pool_slots_used", pool.status.get("used", 0))
+        self._set("pool_slots_waiting", pool.status.get("waiting", 0))
+
+
+def _truth(stored: Record, condition: str) -> str | None:
+    return (find_condition(stored.status, condition) or {}).get("status")
+
+
+def _next_run_is_late(workflow: StoredWorkflow) -> bool:
+    due, late_through = workflow.status.get("nextRunAt"), workflow.status.get("lateThrough")
+    return bool(due and late_through and parse_time(due) <= parse_time(late_through))
+
+
+def _units(run: StoredRun) -> Iterator[tuple[str, int, TaskStatus]]:
+    """Each task or range of instances, with how many it stands for."""
+    for name, state in run.status.get("tasks", {}).items():
+        if "instances" not in state:
+            yield name, 1, state
+        elif state["phase"] not in FINISHED:
+            for span, instance in for_each.ranges(state):
+                yield f"{name}/{span.start}", len(span), instance

@@ -1,0 +1,90 @@
+"""Prometheus metrics: the process's own, and on the leader those of each Workflow, Dataset and Pool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
+
+from tidemill.engine.cluster.decision import MetricSample
+from tidemill.operator.cache.objects import Cache
+from tidemill.operator.metrics.counters import Counters
+from tidemill.operator.metrics.gauges import Reading
+from tidemill.operator.metrics.text import OBJECT_LABELS
+from tidemill.operator.queue import Clock
+
+_MILLISECONDS_TO_MINUTES = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_RECORDS_AT_ONCE = 1000
+
+
+@dataclass
+class _Term:
+    """One spell as the leader."""
+
+    cache: Cache
+    clock: Clock
+    counters: Counters = field(default_factory=Counters)
+    first_seen: dict[str, datetime] = field(default_factory=dict)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = registry = CollectorRegistry()
+        self._term: _Term | None = None
+        ProcessCollector(registry=registry)
+
+        def histogram(name: str, meaning: str, *longer: float) -> Histogram:
+            buckets = (*_MILLISECONDS_TO_MINUTES, *longer)
+            return Histogram(f"tidemill_{name}_seconds", meaning, registry=registry, buckets=buckets)
+
+        leader = Gauge("tidemill_leader", "1 on the replica that holds the Lease.", registry=registry)
+        leader.set_function(lambda: self._term is not None)
+        self.queue_depth = Gauge("tidemill_queue_depth", "Objects waiting for a pass.", registry=registry)
+        self.api_requests = Counter(
+            "tidemill_api_requests", "Calls to the API server.", ("verb", "resource", "code"), registry=registry
+        )
+        self.reconcile = histogram("reconcile", "One pass, with its API calls.")
+        self.handoff = histogram("handoff", "From a task's exit showing until the next Job exists.")
+        self._schedule_delay = histogram("schedule_delay", "From a run being due until it starts.", 300, 3600)
+
+    def lead(self, cache: Cache, clock: Clock) -> None:
+        self._term = _Term(cache, clock)
+
+    def stand_by(self) -> None:
+        """Only the leader speaks of objects, so that two replicas do not count twice."""
+        self._term = None
+
+    def record(self, namespace: str, name: str, measure: MetricSample) -> None:
+        """`name` is that of the Workflow or Dataset that the measure is about."""
+        if measure.name == "schedule_delay":
+            self._schedule_delay.observe(measure.value)
+        elif self._term:
+            self._term.counters.add(self._term.cache, namespace, name, measure)
+
+    def forget(self, uid: str) -> None:
+        if self._term:
+            self._term.counters.forget(uid)
+
+    def text(self) -> Iterator[str]:
+        """A scrape, in pieces that are each quick to make. The operator may go on working between them."""
+        term = self._term
+        yield generate_latest(self._registry).decode()
+        if term is None:
+            return
+        records, objects = list(term.cache.by_uid.values()), []
+        for start in range(0, len(records), _RECORDS_AT_ONCE):
+            objects += [each for each in records[start : start + _RECORDS_AT_ONCE] if each.kind in OBJECT_LABELS]
+            yield ""
+        reading = Reading(term.cache, term.clock(), term.first_seen)
+        yield from reading.text(objects)
+        term.first_seen = reading.first_seen
+        yield from term.counters.text(objects)

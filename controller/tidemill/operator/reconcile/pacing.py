@@ -1,0 +1,51 @@
+"""How often a large object gets a pass, so that their cost stays in proportion to the changes that they cover."""
+
+from dataclasses import dataclass
+
+from tidemill.api.run import FINISHED, RunStatus
+from tidemill.engine.cluster.decision import Decision
+from tidemill.operator.cache.objects import Record
+
+_LARGE, _FEW_TASKS, _USUAL_RUNS = 100, 4, 100
+_REST_PER_ENTRY, _REST_PER_ENTRY_WRITTEN = 20e-6, 100e-6
+# About three times what a step takes, which leaves the others most of the operator.
+_MANY_STEPS, _REST_PER_STEP = 200_000, 2e-6
+_PATIENCE = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    size: int = 0
+    """What the pass cost, in entries walked."""
+    wrote: bool = False
+    started_job: bool = False
+    steps: int = 0
+    """The work that its templates and requests took."""
+
+
+def rest_after(outcome: Outcome) -> float:
+    entries = outcome.size if outcome.size > _LARGE else 0
+    steps = outcome.steps if outcome.steps > _MANY_STEPS else 0
+    per_entry = _REST_PER_ENTRY_WRITTEN if outcome.wrote else _REST_PER_ENTRY
+    return entries * per_entry + steps * _REST_PER_STEP
+
+
+def patience_of(owner: Record) -> float:
+    """How long news of a Job other than its exit may wait for a pass. Nearly all of it only changes the display."""
+    _, _, tasks = owner.status.get("progress", "").partition("/")
+    return _PATIENCE if tasks.isdecimal() and int(tasks) > _LARGE else 0
+
+
+def size_of_workflow(runs: int) -> int:
+    # A run's entry in the ledger costs about ten times what a task's state does.
+    return 10 * max(0, runs - _USUAL_RUNS)
+
+
+def size_of_run(decision: Decision[RunStatus]) -> int:
+    tasks = decision.status.get("tasks", {}).values()
+    busy = sum(state.get("count", 1) for state in tasks if state["phase"] not in FINISHED)
+    # A long chain has one change at a time, so a rest would gather nothing.
+    if busy <= _FEW_TASKS:
+        return 0
+    entries = sum(1 + len(state.get("instances", ())) + state.get("count", 0) // 5 for state in tasks)
+    return entries + 3 * len(decision.effects.followed)

@@ -1,0 +1,39 @@
+"""A run's large values, in ControllerRevisions that it owns."""
+
+from collections.abc import Mapping
+
+from tidemill.api import kinds, names
+from tidemill.api.base import Json
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.task.values import StoredValue, stored_values
+from tidemill.kube.client import Client
+
+
+class ValueStore:
+    """They never change, so each is read once for as long as its run is active."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._parts: dict[str, dict[str, dict[str, StoredValue]]] = {}
+
+    async def load(self, run: StoredRun) -> dict[str, StoredValue]:
+        values: dict[str, StoredValue] = {}
+        for entry in run.status.get("stored", ()):
+            parts, name = self._parts.setdefault(run.uid, {}), entry["name"]
+            if name not in parts:
+                body = await self._client.get(kinds.REVISION, run.namespace, name)
+                parts[name] = stored_values(body["data"]) if body else {}
+            values |= parts[name]
+        return values
+
+    async def save(self, run: StoredRun, parts: Mapping[str, Json]) -> None:
+        for name, part in parts.items():
+            labels = {names.RUN_LABEL: names.label_value(run.name)}
+            metadata = {"name": name, "labels": labels, "ownerReferences": [run.owner_reference()]}
+            await self._client.ensure(
+                kinds.REVISION, run.namespace, {"metadata": metadata, "revision": 0, "data": part}
+            )
+            self._parts.setdefault(run.uid, {})[name] = stored_values(part)
+
+    def forget(self, uid: str) -> None:
+        self._parts.pop(uid, None)
