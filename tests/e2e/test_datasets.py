@@ -1,10 +1,11 @@
 """Datasets and the workflows that they trigger."""
 
 import json
+from datetime import date, timedelta
 from pathlib import Path
 
 from tests.e2e.namespace import name_of
-from tidemill.api.names import EVENT_PREFIX, WORKFLOW_LABEL
+from tidemill.api.names import DATASET_LABEL, EVENT_PREFIX, WORKFLOW_LABEL
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "02-datasets.yaml"
 NOTHING = [{"name": "a", "join": True}]
@@ -127,3 +128,38 @@ def test_a_loop_is_reported(ns):
         consumer(ns, name, source, [{"name": "a", "join": True, "outlets": [outlet]}])
     ns.kubectl("wait", "workflow/ping", "workflow/pong", "--for=condition=Ready=False")
     assert "ping -> pong -> ping" in ns.get("workflow", "ping")["status"]["message"]
+
+
+def test_late_events_and_bare_dates_start_runs_for_the_right_days(ns):
+    dataset(ns, "a", "b")
+    for name, mode in (("batch", "Batch"), ("days", "Partition")):
+        ns.workflow(name, {"schedule": {"datasets": {"all": ["a", "b"], "mode": mode}}, "tasks": NOTHING})
+    for key in ("a1", "b1", "a2", "a3", "b3", "b2", "a4", "b4"):
+        announce(ns, key[0], key, logicalDate=f"2024-03-0{key[1]}" + ("T02:00:00Z" if key[0] == "a" else ""))
+        ns.wait(lambda key=key: ns.get("dataset", key[0])["status"]["events"][-1]["key"] == key, f"the event {key}")
+    ns.wait(lambda: len(taken(ns, "batch")) == len(taken(ns, "days")) == 8, "every event to be taken")
+    assert sorted(run["spec"]["logicalDate"][:10] for run in runs(ns, "batch")) == [f"2024-03-0{n}" for n in "134"]
+    assert sorted(run["spec"]["logicalDate"] for run in runs(ns, "days")) == [f"2024-03-0{n}T02:00:00Z" for n in "1234"]
+
+
+def test_partitions_that_wait_in_pages_come_back_from_a_backup(ns, operator):
+    dataset(ns, "a", "b")
+    ns.workflow("w", {"schedule": {"datasets": {"all": ["a", "b"], "mode": "Partition"}}, "tasks": NOTHING})
+    days = [(date(2020, 1, 1) + timedelta(days=number)).isoformat() for number in range(300)]
+    for first in (0, 150):
+        events = ({"logicalDate": day, "output": "<&>" * 300} for day in days[first : first + 150])
+        ns.kubectl("annotate", "dataset", "a", *(f"{EVENT_PREFIX}{e['logicalDate']}={json.dumps(e)}" for e in events))
+        ns.wait(lambda: EVENT_PREFIX not in str(ns.get("dataset", "a")["metadata"]["annotations"]), "the events")
+    ns.wait(lambda: ns.get("workflow", "w")["status"]["datasets"]["a"]["examined"] == 300, "the consumer")
+    backup = ns.tidemill("backup").stdout
+    ns.kubectl("delete", "workflows,datasets,controllerrevisions", "--all")
+    operator.stop()
+    ns.tidemill("restore", "-", stdin=backup)
+    operator.start()
+    wanted = [days[0], days[120], days[299]]
+    for day in wanted:
+        announce(ns, "b", day, logicalDate=day)
+    ns.wait(lambda: len(runs(ns, "w")) == 3, "three runs")
+    assert taken(ns, "w") == sorted(wanted * 2)
+    ns.delete("dataset", "a")
+    ns.wait(lambda: not ns.list("controllerrevisions", DATASET_LABEL), "the pages to go with their Dataset")
