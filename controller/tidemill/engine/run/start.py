@@ -74,6 +74,14 @@ def prepare(
     return plan
 
 
+def may_be_twin(run: StoredRun, view: ClusterView) -> bool:
+    """Where runs are pruned as they end, another replica may have run and pruned this name unseen."""
+    if run.status or "origin" not in run.spec or not (workflow := view.workflow(run.spec["workflow"])):
+        return False
+    plan = view.definition(workflow).plan
+    return isinstance(plan, Plan) and not (plan.retention.succeeded and plan.retention.failed)
+
+
 def config_maps_needed(run: StoredRun, view: ClusterView) -> list[str]:
     """Those that `prepare` may ask for in the next pass."""
     if "revision" in run.status or run.status.get("phase") in FINISHED:

@@ -16,7 +16,7 @@ from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
 from tidemill.engine.common.status import Cause, set_reason
 from tidemill.engine.dataset.reconcile import advance_dataset, arrivals
 from tidemill.engine.run.reconcile import Loaded, advance_run, needs_plan
-from tidemill.engine.run.start import config_maps_needed
+from tidemill.engine.run.start import config_maps_needed, may_be_twin
 from tidemill.engine.workflow.reconcile import advance_workflow
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError
@@ -114,6 +114,8 @@ class Reconcilers:
     async def _run(self, run: StoredRun, view: View) -> Outcome:
         if await self._adopt(run, view):
             return Outcome()
+        if may_be_twin(run, view):
+            await self.actions.refresh(kinds.WORKFLOW, run.namespace, run.spec["workflow"])
         loaded = await self._load(run, view)
         decision = await self._decide(run, lambda: advance_run(run, loaded, view, self.clock()))
         claims, revision = claims_of(run, decision.status), decision.status.get("revision", "")
