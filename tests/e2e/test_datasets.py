@@ -146,8 +146,8 @@ def test_partitions_that_wait_in_pages_come_back_from_a_backup(ns, operator):
     dataset(ns, "a", "b")
     ns.workflow("w", {"schedule": {"datasets": {"all": ["a", "b"], "mode": "Partition"}}, "tasks": NOTHING})
     days = [(date(2020, 1, 1) + timedelta(days=number)).isoformat() for number in range(300)]
-    for first in (0, 150):
-        events = ({"logicalDate": day, "output": "<&>" * 300} for day in days[first : first + 150])
+    for first in (0, 100, 200):
+        events = ({"logicalDate": day, "output": "<&>" * 300} for day in days[first : first + 100])
         ns.kubectl("annotate", "dataset", "a", *(f"{EVENT_PREFIX}{e['logicalDate']}={json.dumps(e)}" for e in events))
         ns.wait(lambda: EVENT_PREFIX not in str(ns.get("dataset", "a")["metadata"]["annotations"]), "the events")
     ns.wait(lambda: ns.get("workflow", "w")["status"]["datasets"]["a"]["examined"] == 300, "the consumer")

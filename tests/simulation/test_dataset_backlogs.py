@@ -12,7 +12,7 @@ from tests.simulation.test_datasets import WORK, announce, consumer, datasets, p
 from tests.simulation.test_faults import SEEDS
 from tests.simulation.test_metrics import scrape
 from tidemill.api import kinds, names
-from tidemill.engine.common.status import size_of
+from tidemill.engine.common.status import size_of, stored_size
 from tidemill.engine.dataset import event_log
 from tidemill.engine.dataset.sequences import Sequences
 from tidemill.local.server import Call
@@ -94,6 +94,16 @@ def test_years_of_partitions_on_one_side_wait_for_the_other(sim, count, order, e
     assert days_run(sim) == [day(number) for number in range(count)]
     assert {len(keys) for keys in taken(sim)} == {2}
     assert (pages(sim), dropped(sim)) == ([], 0)
+
+
+def test_outputs_that_the_api_server_escapes_never_overfill_a_dataset(sim):
+    sizes = []
+    sim.store.subscribe(kinds.DATASET, lambda _, body, __: sizes.append(stored_size(body)))
+    consumer(sim, trigger={"all": ["a"]}, suspend=True)
+    send_days(sim, "a", range(300), output="<&>" * 330)
+    assert max(sizes) < 1_400_000
+    resume(sim)
+    assert len(runs(sim)) == 300
 
 
 def test_a_consumer_far_behind_runs_every_date(sim):

@@ -84,6 +84,12 @@ def size_of(value: object) -> int:
     return len(orjson.dumps(value))
 
 
+def stored_size(value: object) -> int:
+    """The size in etcd, where the API server spells each `<`, `>` and `&` with six bytes."""
+    text = orjson.dumps(value)
+    return len(text) + 5 * sum(map(text.count, b"<>&"))
+
+
 def without(status: S, keys: Collection[str]) -> S:
     return cast(S, {key: value for key, value in status.items() if key not in keys})
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
-from itertools import dropwhile, takewhile
+from itertools import accumulate, dropwhile, takewhile
 from operator import itemgetter
 
 from tidemill.api.dataset import DatasetEvent, DatasetStatus
@@ -12,16 +12,16 @@ from tidemill.api.times import format_time, parse_time, parse_user_time
 from tidemill.engine.cluster.decision import AdoptPage, DeletePage, Effects, MetricSample
 from tidemill.engine.cluster.event_pages import Page, by_day, page_manifest
 from tidemill.engine.cluster.stored import StoredDataset
-from tidemill.engine.common.status import size_of
+from tidemill.engine.common.status import stored_size
 from tidemill.engine.dataset.event_dates import date_text, span_of
 from tidemill.engine.dataset.sequences import Sequences
 
 MOST_KEPT = 50_000
 _ALWAYS_LISTED = _PAGE_LENGTH = 100
-_PAGE_BYTES = 200_000
+_ALWAYS_LISTED_BYTES, _PAGE_BYTES = 400_000, 200_000
 _MOST_DATES = 2000
 # An event stays in the status while its sender still offers it, so further events must wait with their senders.
-_MOST_UNACKNOWLEDGED, _MOST_LISTED_BYTES = 500, 900_000
+_MOST_UNACKNOWLEDGED, _MOST_OBJECT_BYTES = 500, 1_000_000
 # An event may have a consumer that the watch of Workflows has yet to show.
 _WATCH_LAG = timedelta(minutes=1)
 
@@ -65,19 +65,20 @@ class EventLog:
         return by_day(self._listed)
 
 
-def unstored(status: DatasetStatus, offered: Mapping[str, DatasetEvent]) -> list[DatasetEvent]:
-    """The offered events that the log lacks, as far as the status has room for them."""
-    listed = status.get("events", [])
-    known, size = {event["key"] for event in listed}, size_of(listed)
+def unstored(dataset: StoredDataset, offered: Mapping[str, DatasetEvent]) -> list[DatasetEvent]:
+    """The offered events that the log lacks, as far as the Dataset has room for them."""
+    listed = dataset.status.get("events", [])
+    known, size = {event["key"] for event in listed}, stored_size([listed, dataset.annotations])
     # Events leave the status oldest first, so all that follow one which is still offered must stay with it.
     held = sum(1 for _ in dropwhile(lambda event: event["key"] not in offered, listed))
     fresh: list[DatasetEvent] = []
     for key, event in offered.items():
-        if held + len(fresh) >= _MOST_UNACKNOWLEDGED or size > _MOST_LISTED_BYTES:
+        # Annotations alone may be over the size, and only storing their events removes them.
+        if held + len(fresh) >= _MOST_UNACKNOWLEDGED or (size > _MOST_OBJECT_BYTES and (held or fresh)):
             break
         if key not in known:
             fresh.append(event)
-            size += size_of(event)
+            size += stored_size(event)
     return fresh
 
 
@@ -132,13 +133,15 @@ def _keep_or_delete(dataset: StoredDataset, pages: Iterable[Page], effects: Effe
 
 def _shorten_status(dataset: StoredDataset, offered: set[str], wanted: Sequences, effects: Effects) -> None:
     status, events = dataset.status, dataset.status["events"]
-    older, cut = list(takewhile(lambda event: event["key"] not in offered, events[:-_ALWAYS_LISTED])), 0
+    sizes = accumulate(map(stored_size, reversed(events[-_ALWAYS_LISTED:])))
+    listed = max(1, sum(size <= _ALWAYS_LISTED_BYTES for size in sizes))
+    older, cut = list(takewhile(lambda event: event["key"] not in offered, events[:-listed])), 0
     while cut < len(older):
         if older[cut]["sequence"] not in wanted and not _is_recent(older[cut], effects.now):
             cut += 1
             continue
         page = older[cut : cut + _PAGE_LENGTH]
-        if len(page) < _PAGE_LENGTH // 2 and size_of(page) < _PAGE_BYTES:
+        if len(page) < _PAGE_LENGTH // 2 and stored_size(page) < _PAGE_BYTES:
             break
         manifest = page_manifest(dataset, page)
         name, first, last = manifest["metadata"]["name"], page[0]["sequence"], page[-1]["sequence"]

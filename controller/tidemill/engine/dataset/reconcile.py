@@ -30,7 +30,7 @@ _KEPT = (
 
 def arrivals(dataset: StoredDataset, view: ClusterView, now: datetime) -> list[DatasetEvent]:
     """The events that the next pass will store."""
-    return [] if _hold(dataset) else event_log.unstored(dataset.status, _offered(dataset, [], view, now))
+    return [] if _hold(dataset) else event_log.unstored(dataset, _offered(dataset, [], view, now))
 
 
 def advance_dataset(

@@ -12,7 +12,7 @@ from tidemill.api.workflow import DatasetTrigger
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.run_outbox import pending_run
 from tidemill.engine.cluster.stored import StoredWorkflow
-from tidemill.engine.common.status import Cause, carried, size_of
+from tidemill.engine.common.status import Cause, carried, stored_size
 from tidemill.engine.dataset.event_dates import date_of, is_whole_day, span_of
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.workflow.backlog import DROPPED, Backlog, Backlogs
@@ -204,7 +204,7 @@ def _datasets(events: list[DatasetEvent]) -> set[str]:
 def _newest_that_fit(events: list[DatasetEvent]) -> list[DatasetEvent]:
     size = 0
     for count, event in enumerate(reversed(events)):
-        size += size_of(event)
+        size += stored_size(event)
         if size > MOST_EVENT_BYTES:
             return events[len(events) - count :]
     return events

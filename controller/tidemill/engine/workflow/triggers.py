@@ -7,7 +7,7 @@ from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.common.status import Cause, set_reason, size_of
+from tidemill.engine.common.status import Cause, set_reason, stored_size
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import describe
 from tidemill.engine.schedule.timetable import Interval
@@ -56,7 +56,7 @@ def trigger_runs(
     places = limit - sum(map(_takes_room, view.runs_of(workflow.name)))
 
     def room() -> int:
-        return max(0, min(places, _LONGEST_OUTBOX) - len(outbox)) if size_of(outbox) < MOST_EVENT_BYTES else 0
+        return max(0, min(places, _LONGEST_OUTBOX) - len(outbox)) if stored_size(outbox) < MOST_EVENT_BYTES else 0
 
     def has_events(run: PendingRun) -> bool:
         return consuming.supply(run) if consuming and gated else True
