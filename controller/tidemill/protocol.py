@@ -9,7 +9,6 @@ CONNECTION_PREFIX = "TIDEMILL_CONNECTION_"
 CHECK_VARIABLE = "TIDEMILL_CHECK"
 NOTIFICATION_VARIABLE = "TIDEMILL_NOTIFICATION"
 
-MAX_OUTPUT_BYTES = 256 * 1024
 # A large output is printed to the log as base64, in lines that start with this.
 OUTPUT_LINE = "tidemill-output:"
 OUTPUT_LINE_LENGTH = 4000

@@ -12,9 +12,10 @@ from aiohttp import web
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
+from tidemill.api.limits import MAX_OBJECT_BYTES
 from tidemill.kube.errors import ApiError
 from tidemill.local.selector import Selector
-from tidemill.local.server import KINDS, LARGEST_OBJECT, Call, Server
+from tidemill.local.server import KINDS, Call, Server
 from tidemill.local.store import Store
 
 _CHANGES_KEPT = 20_000
@@ -35,7 +36,7 @@ class Front:
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[str]:
         """Gives its URL."""
-        app = web.Application(client_max_size=2 * LARGEST_OBJECT)
+        app = web.Application(client_max_size=2 * MAX_OBJECT_BYTES)
         app.router.add_route("*", "/{path:.*}", self._answer)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01, handler_cancellation=True)
         await runner.setup()

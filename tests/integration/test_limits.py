@@ -9,84 +9,61 @@ from subprocess import run
 import pytest
 
 from tests.unit import oversized
-from tidemill import protocol
-from tidemill.api import crds, task, times
-from tidemill.api.run import WorkflowRun
-from tidemill.api.workflow import Workflow
-from tidemill.engine.backfill import reconcile
-from tidemill.engine.common import metering, nesting, problems, value_fields
-from tidemill.engine.dataset import reconcile as dataset
-from tidemill.engine.history import results
-from tidemill.engine.jobs import manifest, verdict
-from tidemill.engine.notify import messages
-from tidemill.engine.plan import params
-from tidemill.engine.run import size_limit, start
-from tidemill.engine.task import advance_all, capacity, child_run, preconditions, template_context, values
-from tidemill.engine.template import budget, interpreter
-from tidemill.engine.workflow import dataset_trigger
-from tidemill.manifests import lint, loader
-from tidemill.pod import globs, outcome
+from tidemill.api import limits
 
 TABLE = Path(__file__).parents[2] / "docs" / "limits.md"
 UNITS = {"KiB": 2**10, "MiB": 2**20, "years": 365 * 86_400}
-WORKFLOW, RUN = (crds.schema(model)["properties"]["spec"]["properties"] for model in (Workflow, WorkflowRun))
 # By how each row begins, in the table's order.
 LIMITS = {
-    "A file given": [loader.MAX_BYTES, loader.MAX_VALUES],
-    "An object": [lint._LARGEST_OBJECT],
-    "An object for": [lint._LARGEST_ANNOTATIONS],
-    "Nesting in a manifest": [nesting.MAX_DEPTH],
-    "Tasks in": [task.MAX_TASKS],
-    "Groups": [
-        WORKFLOW["groups"]["maxItems"],
-        WORKFLOW["templates"]["maxProperties"],
-        WORKFLOW["params"]["maxProperties"],
-    ],
-    "A script": [WORKFLOW["tasks"]["items"]["properties"]["shell"]["maxLength"]],
-    "Checking": [metering.MAX_COMPILE_STEPS],
-    "Problems": [problems.MAX_PROBLEMS],
-    "A duration": [times._LONGEST_SECONDS],
-    "A parameter's `pattern`": [params.MAX_PATTERN_BYTES],
-    "One rendering": [budget.MAX_STEPS],
-    "Its output": [budget.MAX_SIZE, budget.MAX_NESTING],
-    "Items in a loop": [budget.MAX_ITEMS],
-    "An integer": [budget.MAX_INTEGER_BITS],
-    "Macros": [interpreter._MAX_MACRO_DEPTH],
-    "All that go": [metering.MAX_JOB_STEPS],
-    "Those of all": [metering.MAX_RECURRING_STEPS],
-    "A run's notification": [metering.MAX_NOTIFICATION_STEPS],
-    "What a run begins": [metering.STEPS_PER_PASS],
-    "Parameters": [params.MAX_PARAMS_BYTES],
-    "A parameter's bytes": [params.MAX_MATCH_WORK],
-    "The ConfigMaps": [start._MOST_VARIABLE_BYTES],
-    "Requests": [RUN["requests"]["maxProperties"]],
-    "Items of one": [task.MAX_ITEMS, preconditions._MOST_BYTES_OF_ITEMS],
-    "Items of all": [advance_all.MAX_INSTANCES],
-    "Jobs at once": [capacity._MOST_ACTIVE],
-    "Child runs": [capacity.MAX_CHILD_RUNS],
-    "Runs that start": [child_run.MAX_NESTING],
-    "A run's status": [size_limit.MAX_STATUS_BYTES],
-    "Messages": [messages._MOST_OF_A_KIND, messages._MOST_ABOUT_TASKS],
-    "A message's": [messages._LONGEST_BODY],
-    "A Job": [template_context.MAX_JOB_BYTES],
-    "One environment": [manifest._LARGEST_STRING],
-    "The output of a script": [protocol.MAX_OUTPUT_BYTES],
-    # The kubelet's own limit.
-    "The output of a bare": [4096],
-    "The outputs": [values.MAX_STORED_BYTES],
-    "Nesting in an output": [value_fields.MAX_DEPTH],
-    "New pods": [verdict.MAX_DISRUPTIONS],
-    "Repeats": [verdict.MAX_DISRUPTIONS],
-    "A built-in check": [outcome.CHECK_SECONDS],
-    "The alternatives": [globs.MAX_ALTERNATIVES],
-    "Events that": [dataset.MOST_KEPT, dataset._MOST_EVENT_BYTES],
-    "The events": [dataset_trigger.MOST_EVENT_BYTES],
-    "The events of incomplete": [dataset_trigger.MOST_EVENT_BYTES],
-    "Logical dates": [dataset.MOST_KEPT],
-    "An output carried": [value_fields.MAX_EVENT_OUTPUT_BYTES, value_fields.MAX_EVENT_TEXT_BYTES],
-    "Intervals": [reconcile.MAX_INTERVALS],
-    "Unfinished runs": [results._MOST_UNFINISHED],
-    "Ledger": [results._MOST_SPANS, results._MOST_DATES],
+    "A file given": [limits.MAX_FILE_BYTES, limits.MAX_FILE_VALUES],
+    "An object": [limits.MAX_OBJECT_BYTES],
+    "An object for": [limits.MAX_ANNOTATIONS_BYTES],
+    "Nesting in a manifest": [limits.MAX_MANIFEST_DEPTH],
+    "Tasks in": [limits.MAX_TASKS],
+    "Groups": [limits.MAX_GROUPS, limits.MAX_TEMPLATES, limits.MAX_PARAMS],
+    "A script": [limits.MAX_TEXT_LENGTH],
+    "Checking": [limits.MAX_COMPILE_STEPS],
+    "Problems": [limits.MAX_PROBLEMS],
+    "A duration": [limits.MAX_DURATION_SECONDS],
+    "A parameter's `pattern`": [limits.MAX_PATTERN_BYTES],
+    "One rendering": [limits.MAX_RENDER_STEPS],
+    "Its output": [limits.MAX_RENDER_BYTES, limits.MAX_RENDER_DEPTH],
+    "Items in a loop": [limits.MAX_RENDER_ITEMS],
+    "An integer": [limits.MAX_INTEGER_BITS],
+    "Macros": [limits.MAX_MACRO_DEPTH],
+    "All that go": [limits.MAX_JOB_STEPS],
+    "Those of all": [limits.MAX_RECURRING_STEPS],
+    "A run's notification": [limits.MAX_NOTIFICATION_STEPS],
+    "What a run begins": [limits.STEPS_PER_PASS],
+    "Parameters": [limits.MAX_PARAMS_BYTES],
+    "A parameter's bytes": [limits.MAX_MATCH_WORK],
+    "The ConfigMaps": [limits.MAX_REVISION_BYTES],
+    "Requests": [limits.MAX_REQUESTS],
+    "Items of one": [limits.MAX_FOR_EACH_ITEMS, limits.MAX_REVISION_BYTES],
+    "Items of all": [limits.MAX_INSTANCES],
+    "Jobs at once": [limits.MAX_ACTIVE_ATTEMPTS],
+    "Child runs": [limits.MAX_CHILD_RUNS],
+    "Runs that start": [limits.MAX_CHILD_RUN_DEPTH],
+    "A run's status": [limits.MAX_STATUS_BYTES],
+    "Messages": [limits.MAX_MESSAGES_PER_EVENT, limits.MAX_TASK_MESSAGES],
+    "A message's": [limits.MAX_MESSAGE_LENGTH],
+    "A Job": [limits.MAX_OBJECT_BYTES],
+    "One environment": [limits.MAX_ARGUMENT_BYTES],
+    "The output of a script": [limits.MAX_OUTPUT_BYTES],
+    "The output of a bare": [limits.MAX_TERMINATION_MESSAGE_BYTES],
+    "The outputs": [limits.MAX_RUN_OUTPUT_BYTES],
+    "Nesting in an output": [limits.MAX_VALUE_DEPTH],
+    "New pods": [limits.MAX_DISRUPTIONS],
+    "Repeats": [limits.MAX_DISRUPTIONS],
+    "A built-in check": [limits.MAX_PROBE_SECONDS],
+    "The alternatives": [limits.MAX_GLOB_ALTERNATIVES],
+    "A Dataset's events": [limits.MAX_DATASET_EVENTS],
+    "The events of one run": [limits.MAX_RUN_EVENTS_BYTES],
+    "Logical dates": [limits.MAX_DATASET_DATES],
+    "An output carried": [limits.MAX_EVENT_OUTPUT_BYTES, limits.MAX_EVENT_TEXT_BYTES],
+    "Intervals": [limits.MAX_BACKFILL_INTERVALS],
+    "Unfinished runs": [limits.MAX_TRACKED_UNFINISHED_RUNS],
+    "Ledger": [limits.MAX_HISTORY_SPANS, limits.MAX_HISTORY_DATES],
 }
 
 

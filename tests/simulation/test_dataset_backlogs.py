@@ -116,7 +116,7 @@ def test_a_consumer_far_behind_runs_every_date(sim):
 
 @pytest.mark.parametrize("trigger", [{"all": ["a"]}, PARTITION], ids=("Each", "Partition"))
 def test_a_drop_past_the_limit_is_counted_and_notified_while_suspended(sim, monkeypatch, trigger):
-    monkeypatch.setattr(event_log, "MOST_KEPT", 200)
+    monkeypatch.setattr(event_log, "MAX_DATASET_EVENTS", 200)
     consumer(sim, trigger=trigger, suspend=True, notify=TOLD)
     send_days(sim, "a", range(300))
     sim.run_for(60)

@@ -7,10 +7,10 @@ import pytest
 
 from dev.sim import Behaviour, Simulation
 from tidemill.api import kinds
+from tidemill.api.limits import MAX_RENDER_STEPS, STEPS_PER_PASS
 from tidemill.engine import template
 from tidemill.engine.common import metering
 from tidemill.engine.task import advance_all
-from tidemill.engine.template.budget import MAX_STEPS
 from tidemill.operator.reconcile import reconcilers
 
 # Each takes about 200,000 steps, and hardly any time.
@@ -36,7 +36,7 @@ def passes(monkeypatch):
 def test_the_heavy_expression_is_heavy():
     with metering.metering() as meter:
         assert template.evaluate(HEAVY, {}) is True
-    assert MAX_STEPS / 4 < meter.steps < MAX_STEPS
+    assert MAX_RENDER_STEPS / 4 < meter.steps < MAX_RENDER_STEPS
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,9 @@ def test_heavy_work_is_done_in_turns_with_rests_between(tasks, passes):
         sim.workflow("heavy", tasks)
         assert sim.finish(sim.start_run("heavy"))["phase"] == "Succeeded"
         assert len(sim.containers) == 40
-    assert max(steps for _, steps in passes) < 2 * (metering.STEPS_PER_PASS + MAX_STEPS)
+    assert max(steps for _, steps in passes) < 2 * (STEPS_PER_PASS + MAX_RENDER_STEPS)
     for (began, steps), (following, _) in pairwise(passes):
-        assert steps < metering.STEPS_PER_PASS or (following - began).total_seconds() >= steps * 1e-6
+        assert steps < STEPS_PER_PASS or (following - began).total_seconds() >= steps * 1e-6
 
 
 def test_another_workflow_ends_while_the_heavy_one_is_still_starting():
@@ -127,7 +127,7 @@ def test_many_requests_on_a_large_run_are_answered_in_turns(passes):
         sim.patch(kinds.RUN, run, {"spec": {"requests": marks}})
         sim.run_until(lambda: len(sim.status(kinds.RUN, run).get("requests", ())) == len(marks))
         assert sim.finish(run)["phase"] == "Succeeded"
-    assert max(steps for _, steps in passes) < 1.5 * metering.STEPS_PER_PASS
+    assert max(steps for _, steps in passes) < 1.5 * STEPS_PER_PASS
 
 
 ENDS = ("1000-01-01T00:00:00+23:59", "2999-12-31T23:59:59-23:59")

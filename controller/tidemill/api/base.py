@@ -6,6 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSche
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
+from tidemill.api.limits import MAX_TEXT_LENGTH
+
 Json: TypeAlias = dict[str, Any]
 
 OBJECT_NAME = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
@@ -17,7 +19,7 @@ Line = Annotated[str, Field(max_length=4096)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Positive = Annotated[int, Field(ge=1, le=1_000_000)]
 # Linux refuses a single argument or variable of 128 KiB.
-Text = Annotated[str, Field(max_length=120_000)]
+Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]
 # With no `additionalProperties`, CEL can compare such an object, and nulls in it are kept.
 FREE_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 FREE_FORM = WithJsonSchema(FREE_OBJECT)

@@ -20,6 +20,7 @@ from tidemill.api.base import (
     documented,
 )
 from tidemill.api.dataset import DatasetEvent
+from tidemill.api.limits import MAX_REQUESTS, MAX_TASKS
 from tidemill.api.notify import Notification
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import Time
@@ -44,7 +45,7 @@ def immutable(*fields: str) -> list[tuple[str, str]]:
 class Request(Model):
     action: RequestAction
     """What to do."""
-    tasks: Annotated[list[Short], Field(max_length=5000)] | None = None
+    tasks: Annotated[list[Short], Field(max_length=MAX_TASKS)] | None = None
     """Tasks, groups or instances (`load[3]`). None means the failed ones for `Rerun` and `MarkSucceeded`, the
     unfinished ones for `MarkFailed`, and all that wait for approval for `Approve` and `Reject`."""
     downstream: bool = True
@@ -85,7 +86,7 @@ class RunSpec(Model):
     """False keeps the run's outlets quiet."""
     origin: Origin | None = None
     """Set by the operator on the runs that it creates."""
-    requests: Annotated[dict[str, Request], Field(max_length=1000), DROP_NULLS] | None = None
+    requests: Annotated[dict[str, Request], Field(max_length=MAX_REQUESTS), DROP_NULLS] | None = None
     """Things to do to the run, each under an id of your choice and handled once."""
 
 

@@ -19,11 +19,11 @@ from tidemill.api.base import (
     cel,
     count_set,
 )
+from tidemill.api.limits import MAX_TASKS
 from tidemill.api.pod import PodFields, Quantity
 from tidemill.api.sensor import IN_POD, Wait
 from tidemill.api.times import Duration, Limit
 
-MAX_TASKS = 5_000
 MAX_ITEMS = 10_000
 
 TriggerRule = Literal[

@@ -7,12 +7,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
+from tidemill.api.limits import MAX_DURATION_SECONDS
+
 _UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 # No capital M: people mean months by it as often as minutes.
 _PART = r"([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?"
 _DURATION = rf"^(?:[0-9]{{1,10}}|(?:{_PART}){{1,5}})$"
 _SIGNED_DURATION = f"^-?{_DURATION[1:]}"
-_LONGEST_SECONDS = 100 * 365 * 86_400
 _TIME = (
     r"^([12][0-9]{3})[-/]([0-9]{1,2})[-/]([0-9]{1,2})"
     r"(?:[Tt ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(\.[0-9]{1,9})?)? ?([Zz]|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)?)?$"
@@ -36,7 +37,7 @@ def _duration(text: str) -> timedelta:
         raise ValueError(f"{text[:40]!r} is not a duration; write 90s, 5m, 1h30m, 1d, 2w or whole seconds")
     parts = re.findall(_PART, text) or [(text, "s")]
     seconds = sum(float(amount) * _UNIT_SECONDS[unit.lower()] for amount, unit in parts)
-    if seconds > _LONGEST_SECONDS:
+    if seconds > MAX_DURATION_SECONDS:
         raise ValueError(f"{text} is longer than the limit of 100 years")
     return timedelta(seconds=seconds)
 

@@ -24,9 +24,10 @@ from tidemill.api.base import (
     documented,
 )
 from tidemill.api.dataset import DatasetCursor, DatasetEvent
+from tidemill.api.limits import MAX_GROUPS, MAX_PARAMS, MAX_TASKS, MAX_TEMPLATES
 from tidemill.api.notify import Notification, NotifyRule
 from tidemill.api.run import PendingRun, RunPhase
-from tidemill.api.task import MAX_TASKS, Defaults, GroupDefaults, Task, Work
+from tidemill.api.task import Defaults, GroupDefaults, Task, Work
 from tidemill.api.times import Duration, Limit, Period, Time
 
 ParamType = Literal["string", "integer", "number", "boolean", "array", "object"]
@@ -140,7 +141,7 @@ class WorkflowSpec(Model):
     """When runs start. Without it the workflow runs only on request."""
     suspend: bool = False
     """Start no scheduled or dataset runs. Started runs finish, manual runs still start, and events wait."""
-    params: Annotated[dict[str, Param], Field(max_length=500), DROP_NULLS] | None = None
+    params: Annotated[dict[str, Param], Field(max_length=MAX_PARAMS), DROP_NULLS] | None = None
     """Values that each run may set, by name."""
     vars: FreeForm | None = None
     """Constants that templates read as `vars.NAME`. A run cannot override them."""
@@ -160,9 +161,9 @@ class WorkflowSpec(Model):
     """What is kept of finished runs. A run that a user created under a fixed name is never pruned."""
     defaults: Defaults | None = None
     """Fields for every task: any but `name`, `use` and an action. Maps merge; lists and scalars are replaced."""
-    templates: Annotated[dict[str, Work], Field(max_length=500), DROP_NULLS] | None = None
+    templates: Annotated[dict[str, Work], Field(max_length=MAX_TEMPLATES), DROP_NULLS] | None = None
     """Task fields by name, action included, for tasks to `use`."""
-    groups: Annotated[list[Group], Field(max_length=1000)] | None = None
+    groups: Annotated[list[Group], Field(max_length=MAX_GROUPS)] | None = None
     """Named sets of tasks, to depend on together and to share settings."""
     tasks: Annotated[
         list[Task],

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from tidemill.api.backfill import Rerun
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, RUN, WORKFLOW
+from tidemill.api.limits import MAX_BACKFILL_INTERVALS
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import list_runs, metadata_for
-from tidemill.engine.backfill.reconcile import MAX_INTERVALS, Need, Range, need
+from tidemill.engine.backfill.reconcile import Need, Range, need
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import Invalid, Problem
 from tidemill.engine.history.results import History
@@ -31,10 +32,10 @@ async def history_of(cluster: Cluster, workflow: Json, plan: Plan) -> History:
 
 def foresee(wanted: Range, rerun: Rerun, history: History) -> Iterator[Step]:
     """What the operator would do with each interval. Raises `Invalid`."""
-    intervals = list(islice(wanted.after(), MAX_INTERVALS + 1))
-    if len(intervals) > MAX_INTERVALS:
+    intervals = list(islice(wanted.after(), MAX_BACKFILL_INTERVALS + 1))
+    if len(intervals) > MAX_BACKFILL_INTERVALS:
         raise Invalid(
-            [Problem(("spec", "to"), f"the range has over the limit of {MAX_INTERVALS:,} intervals; split it")]
+            [Problem(("spec", "to"), f"the range has over the limit of {MAX_BACKFILL_INTERVALS:,} intervals; split it")]
         )
     for interval in intervals:
         results = dict.fromkeys(result for _, result in history.results(interval) if result)

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_TERMINATION_MESSAGE_BYTES
 from tidemill.engine.cluster.observed import STOP_DEADLINE
 from tidemill.local.loop import SkippingLoop
 from tidemill.local.machine import HELPER_IMAGE, Machine, expand, main_container
@@ -18,7 +19,7 @@ from tidemill.local.store import Store, uid_of
 from tidemill.protocol import CLOCK_LEAD_VARIABLE, NOTIFICATION_VARIABLE, OUTPUT_LINE
 
 MOST_PROCESSES = 32
-_MESSAGE_BYTES, _LOG_TAIL_BYTES = 4096, 2048
+_LOG_TAIL_BYTES = 2048
 _LAST_GRACE = 2
 # A task that ends sooner spares the controller a pass.
 _REPORT_DELAY = 0.05
@@ -114,7 +115,7 @@ class Kubelet:
         message = b""
         if program.message_file.is_file():
             with program.message_file.open("rb") as file:
-                message = file.read(_MESSAGE_BYTES)
+                message = file.read(MAX_TERMINATION_MESSAGE_BYTES)
         if message.startswith(OUTPUT_LINE.encode()):
             self._logs[uid] = bytes(process.log)
         tail, process.log = bytes(process.log[-_LOG_TAIL_BYTES:]), bytearray()

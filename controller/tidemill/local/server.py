@@ -9,12 +9,12 @@ import orjson
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
+from tidemill.api.limits import MAX_OBJECT_BYTES
 from tidemill.kube.errors import ApiError
 from tidemill.local.patches import json_patch, merge_patch
 from tidemill.local.selector import Selector
 from tidemill.local.store import Store, uid_of
 
-LARGEST_OBJECT = 1536 * 1024
 KINDS = {each.plural: each for each in vars(kinds).values() if isinstance(each, Kind)}
 _VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 
@@ -98,6 +98,6 @@ class Server:
 
 
 def _within_limit(body: Json) -> Json:
-    if len(orjson.dumps(body)) > LARGEST_OBJECT:
+    if len(orjson.dumps(body)) > MAX_OBJECT_BYTES:
         raise ApiError(500, "etcdserver: request is too large")
     return body

@@ -10,6 +10,7 @@ from tidemill.api.backfill import BackfillSpec
 from tidemill.api.base import Json, Resource
 from tidemill.api.crds import DEFINITIONS
 from tidemill.api.kinds import BACKFILL, DATASET, RUN, WORKFLOW
+from tidemill.api.limits import MAX_ANNOTATIONS_BYTES, MAX_OBJECT_BYTES
 from tidemill.api.names import EVENT_PREFIX
 from tidemill.engine.backfill.reconcile import Range
 from tidemill.engine.common import metering
@@ -23,9 +24,6 @@ from tidemill.engine.plan.plan import Plan
 from tidemill.manifests.loops import trigger_loops
 from tidemill.manifests.objects import Finding, Manifest
 
-_LARGEST_OBJECT = 1536 * 1024
-# Plain `kubectl apply` copies the whole object into an annotation.
-_LARGEST_ANNOTATIONS = 256 * 1024
 _METADATA_FIELDS = (
     *("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "managedFields"),
     *("uid", "resourceVersion", "generation", "selfLink"),
@@ -117,8 +115,8 @@ def _metadata_problems(metadata: Json) -> Iterator[Problem]:
 
 def _size_findings(manifest: Manifest) -> Iterator[Finding]:
     size = len(orjson.dumps(manifest.document.body))
-    if size > _LARGEST_OBJECT:
-        message = f"the object is {size:,} bytes, and Kubernetes stores at most {_LARGEST_OBJECT:,}; split it"
+    if size > MAX_OBJECT_BYTES:
+        message = f"the object is {size:,} bytes, and Kubernetes stores at most {MAX_OBJECT_BYTES:,}; split it"
         yield manifest.finding(Problem((), message))
-    elif size > _LARGEST_ANNOTATIONS:
+    elif size > MAX_ANNOTATIONS_BYTES:
         yield manifest.finding(Problem((), f"at {size:,} bytes, this needs `kubectl apply --server-side`"), "warning")

@@ -9,11 +9,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import yaml
 
-from tidemill.engine.common.nesting import MAX_DEPTH
+from tidemill.api.limits import MAX_FILE_BYTES, MAX_FILE_VALUES, MAX_MANIFEST_DEPTH
 from tidemill.manifests import scalars
-
-MAX_BYTES = 16 * 1024 * 1024
-MAX_VALUES = 2_000_000
 
 _SEPARATOR = re.compile(r"^---(.*)", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
@@ -62,9 +59,9 @@ class Loaded(NamedTuple):
 
 def load(source: BinaryIO) -> Loaded:
     """Raises `Unreadable`."""
-    data = source.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise Unreadable(1, f"the file is larger than the limit of {MAX_BYTES >> 20} MiB; split it")
+    data = source.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise Unreadable(1, f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB; split it")
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -191,11 +188,11 @@ class _Builder:
     def _count(self, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
-        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
-            limit = f"{MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB of text"
+        if self._values > MAX_FILE_VALUES or self._characters > MAX_FILE_BYTES:
+            limit = f"{MAX_FILE_VALUES:,} values or {MAX_FILE_BYTES >> 20} MiB of text"
             raise ValueError(f"with its aliases written out, the file passes the limit of {limit}")
-        if depth > MAX_DEPTH:
-            raise ValueError(f"this is nested deeper than the limit of {MAX_DEPTH} levels")
+        if depth > MAX_MANIFEST_DEPTH:
+            raise ValueError(f"this is nested deeper than the limit of {MAX_MANIFEST_DEPTH} levels")
 
     def _add(self, parent: _Open, value: Any, line: int, height: int) -> None:
         if height >= parent.height:

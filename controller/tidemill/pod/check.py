@@ -9,18 +9,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from tidemill.api.limits import MAX_OUTPUT_BYTES, MAX_PROBE_SECONDS
 from tidemill.pod.connection import redact, secrets
 from tidemill.pod.limit import within
-from tidemill.pod.outcome import CHECK_SECONDS, NotYet
-from tidemill.protocol import (
-    CHECK_VARIABLE,
-    CONNECTION_PREFIX,
-    LISTING,
-    MAX_OUTPUT_BYTES,
-    NOT_YET,
-    OUTPUT_LINE,
-    OUTPUT_LINE_LENGTH,
-)
+from tidemill.pod.outcome import NotYet
+from tidemill.protocol import CHECK_VARIABLE, CONNECTION_PREFIX, LISTING, NOT_YET, OUTPUT_LINE, OUTPUT_LINE_LENGTH
 from tidemill.runner.masking import SECRET_OUTPUT
 
 _LONGEST_MESSAGE = 1000
@@ -69,6 +62,6 @@ def _message_for(output: str) -> str:
 def _check_once(condition: str, settings: dict[str, Any]) -> Any:
     module = importlib.import_module(f"tidemill.pod.conditions.{condition}")
     try:
-        return within(CHECK_SECONDS, lambda: module.check(**settings))
+        return within(MAX_PROBE_SECONDS, lambda: module.check(**settings))
     except TimeoutError:
-        raise NotYet(f"the check was stopped after {CHECK_SECONDS}s with no answer") from None
+        raise NotYet(f"the check was stopped after {MAX_PROBE_SECONDS}s with no answer") from None

@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from tidemill.api.limits import MAX_GLOB_ALTERNATIVES
 from tidemill.pod.outcome import Failure
-
-MAX_ALTERNATIVES = 1000
 
 _LITERAL = re.compile(r"(?:[^*?\[]|\[[*?\[{},]\])*")
 _TOKEN = re.compile(r"\[!?\]?[^\]/]*\]|.", re.DOTALL)
@@ -39,13 +38,13 @@ def _spellings(choices: list[list[str]]) -> list[str]:
     if not choices[0][1:] and (ends := _RANGE.fullmatch(choices[0][0])):
         low, high = sorted(map(int, ends.groups()))
         width = max(len(end) if end.startswith("0") else 0 for end in ends.groups())
-        return [str(number).zfill(width) for number in range(low, min(high, low + MAX_ALTERNATIVES) + 1)]
+        return [str(number).zfill(width) for number in range(low, min(high, low + MAX_GLOB_ALTERNATIVES) + 1)]
     return [f"{{{each}}}" for each in choices[0]]
 
 
 def _joined(starts: list[str], endings: list[str]) -> list[str]:
-    if len(starts) * len(endings) > MAX_ALTERNATIVES:
-        raise Failure(f"the braces of the pattern give more than {MAX_ALTERNATIVES:,} alternatives; use * or […]")
+    if len(starts) * len(endings) > MAX_GLOB_ALTERNATIVES:
+        raise Failure(f"the braces of the pattern give more than {MAX_GLOB_ALTERNATIVES:,} alternatives; use * or […]")
     return [start + ending for start in starts for ending in endings]
 
 

@@ -1,7 +1,6 @@
 """The ways in which a check does not say yes."""
 
 CONNECT_SECONDS = 10
-CHECK_SECONDS = 300
 
 
 class NotYet(Exception):

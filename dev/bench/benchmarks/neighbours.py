@@ -11,7 +11,7 @@ from dev.bench.shapes import OFF_NODE, held_pairs
 from dev.bench.stage import Stage, first, until
 from tidemill.api import kinds
 from tidemill.api.base import Json
-from tidemill.api.task import MAX_TASKS
+from tidemill.api.limits import MAX_TASKS
 from tidemill.kube.client import Client
 
 _PAIRS, _NEIGHBOURS, _SECONDS_BETWEEN_EXITS = 40, 4, 0.3

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tidemill.api.limits import MAX_FILE_BYTES
 from tidemill.manifests import loader
 
 
@@ -77,7 +78,7 @@ TOWER = "a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 
         pytest.param(TOWER, 100, "deeper than", id="deep through aliases"),
         pytest.param("[" * 200, 1, "deeper than", id="deep"),
         pytest.param('{"a":' * 100_000, 1, "deeper than", id="deep JSON"),
-        pytest.param("#" * (loader.MAX_BYTES + 1), 1, "16 MiB", id="huge"),
+        pytest.param("#" * (MAX_FILE_BYTES + 1), 1, "16 MiB", id="huge"),
         ("a: &a [*a]", 1, "no complete &a"),
         ("a: 1\n---\nb:\n\tc: 1", 4, "not tabs"),
         ("a: 1\nb: {{ ds }}", 2, "in quotes"),

@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 from typing import Literal
 
 from tidemill.api.backfill import BackfillSpec, BackfillStatus, Rerun
+from tidemill.api.limits import MAX_BACKFILL_INTERVALS
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, PendingRun, RunPhase
@@ -26,7 +27,6 @@ from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.schedule.timetable import Interval, Timetable
 
-MAX_INTERVALS = 100_000
 # Stepping through a cron is slow enough that a long range must not be done in one pass.
 _STEPS_PER_PASS = 1000
 _KEPT = ("intervals", "countedThrough", "cursor", "succeeded", "failed", "passedOver", "active", "outbox")
@@ -160,8 +160,10 @@ class _Pass:
         status["intervals"] += len(counted)
         if not status["intervals"]:
             raise Invalid([Problem(("spec",), "no interval that has ended has a logical date from `from` to `to`")])
-        if status["intervals"] > MAX_INTERVALS:
-            raise Invalid([Problem(("spec",), f"covers more than the limit of {MAX_INTERVALS:,} intervals; split it")])
+        if status["intervals"] > MAX_BACKFILL_INTERVALS:
+            raise Invalid(
+                [Problem(("spec",), f"covers more than the limit of {MAX_BACKFILL_INTERVALS:,} intervals; split it")]
+            )
         if counted:
             status["countedThrough"] = wanted.date(counted[-1])
         return len(counted) < _STEPS_PER_PASS

@@ -5,7 +5,7 @@ from typing import Any
 import orjson
 
 from tidemill.api.base import Json
-from tidemill.engine.common.nesting import MAX_DEPTH
+from tidemill.api.limits import MAX_MANIFEST_DEPTH
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _FREE_FORM = ("default", "kwargs", "inputs", "vars")
@@ -23,7 +23,7 @@ def spec_as_applied(body: Json) -> Json:
 
 
 def _restore(stored: Any, written: Any, *, free: bool, depth: int = 0) -> Any:
-    if depth > MAX_DEPTH:
+    if depth > MAX_MANIFEST_DEPTH:
         return stored
     if isinstance(stored, list) and isinstance(written, list) and len(stored) == len(written):
         return [_restore(*pair, free=free, depth=depth + 1) for pair in zip(stored, written, strict=True)]

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_TERMINATION_MESSAGE_BYTES
 from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
 from tidemill.api.reasons import Reason
 from tidemill.api.times import parse_time
@@ -16,7 +17,7 @@ from tidemill.protocol import is_supervised
 
 # A pod is stopped by giving it this deadline, which unlike a deletion keeps its log.
 STOP_DEADLINE = 1
-_MESSAGE_BYTES, _MESSAGE_BYTES_PER_POD = 4096, 12 * 1024
+_MESSAGE_BYTES_PER_POD = 12 * 1024
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 
 
@@ -215,7 +216,7 @@ def _exit_of(terminated: Json | None, containers: int) -> Exit | None:
     if not terminated or not terminated.get("finishedAt"):
         return None
     message = terminated.get("message", "")
-    cut = len(message.encode()) >= min(_MESSAGE_BYTES, _MESSAGE_BYTES_PER_POD // containers)
+    cut = len(message.encode()) >= min(MAX_TERMINATION_MESSAGE_BYTES, _MESSAGE_BYTES_PER_POD // containers)
     return Exit(
         terminated["exitCode"], terminated.get("reason", ""), message, parse_time(terminated["finishedAt"]), cut
     )

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from tidemill.api.limits import STEPS_PER_PASS
+
 T = TypeVar("T")
 
-MAX_COMPILE_STEPS = 8_000_000
 MAX_WARNING_STEPS = 2_000_000
 MAX_JOB_STEPS = 1_000_000
 MAX_RECURRING_STEPS = 2_000_000
 MAX_NOTIFICATION_STEPS = 1_000_000
-STEPS_PER_PASS = 400_000
 CHARACTERS_PER_STEP = 32
 _STEPS_BETWEEN_PAUSES = 500
 

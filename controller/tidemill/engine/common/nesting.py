@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tidemill.api.limits import MAX_MANIFEST_DEPTH
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Invalid, Problem
-
-MAX_DEPTH = 100
 
 
 def levels(value: Any) -> Iterator[list[Any]]:
@@ -28,5 +27,7 @@ def require_shallow(spec: Any) -> None:
     for field, value in spec.items():
         # The object and its spec are the first two levels.
         for depth, level in enumerate(levels(value), start=3):
-            if depth > MAX_DEPTH and any(isinstance(each, dict | list) for each in level):
-                raise Invalid([Problem(("spec", field), f"is nested deeper than the limit of {MAX_DEPTH} levels")])
+            if depth > MAX_MANIFEST_DEPTH and any(isinstance(each, dict | list) for each in level):
+                raise Invalid(
+                    [Problem(("spec", field), f"is nested deeper than the limit of {MAX_MANIFEST_DEPTH} levels")]
+                )

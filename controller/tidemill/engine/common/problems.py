@@ -8,12 +8,12 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tidemill.api.base import OBJECT_NAME, TASK_NAME, Model
+from tidemill.api.limits import MAX_PROBLEMS
 from tidemill.engine.common.suggest import did_you_mean
 
 Path = tuple[str | int, ...]
 M = TypeVar("M", bound=Model)
 _MOST_SHOWN = 10
-MAX_PROBLEMS = 1000
 # No model has this field, so a manifest in which the importer wrote it is refused.
 NEEDS_WORK = "needsWork"
 _NAME_RULES = {

@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 from typing_extensions import TypedDict
 
+from tidemill.api.limits import MAX_EVENT_TEXT_BYTES
 from tidemill.api.reencoding import reencoded
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.common import metering, written
@@ -22,7 +23,6 @@ OUTPUT_FIELDS = ("output", "outputText")
 ITEMS_FIELDS = ("items", "itemsText")
 MAX_DEPTH = python_values.MAX_DEPTH
 MAX_EVENT_OUTPUT_BYTES = 1024
-MAX_EVENT_TEXT_BYTES = 4 * MAX_EVENT_OUTPUT_BYTES
 # Each level of a Python value may have a mark of its type around it.
 _DEEPEST_WITH_TYPES = 3 * MAX_DEPTH
 _LARGEST_EXACT_NUMBER = 2**63

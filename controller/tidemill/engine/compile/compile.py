@@ -7,12 +7,13 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from tidemill.api.base import Json
-from tidemill.api.task import MAX_TASKS, ONE_ACTION, Task
+from tidemill.api.limits import MAX_COMPILE_STEPS, MAX_PROBLEMS, MAX_TASKS
+from tidemill.api.task import ONE_ACTION, Task
 from tidemill.api.times import parse_user_time
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.common import metering
 from tidemill.engine.common.nesting import require_shallow
-from tidemill.engine.common.problems import MAX_PROBLEMS, Invalid, Problem, parse
+from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.compile.names import name_problems
 from tidemill.engine.compile.templates import TemplateChecks
 from tidemill.engine.compile.warnings import workflow_warnings
@@ -34,12 +35,12 @@ def compile_workflow(given: Json) -> Plan:
     problems: list[Problem] = []
     try:
         with metering.metering() as meter:
-            with meter.limited(metering.MAX_COMPILE_STEPS):
+            with meter.limited(MAX_COMPILE_STEPS):
                 plan, declared = _compile(given, problems)
             return replace(plan, warnings=(*plan.warnings, *workflow_warnings(plan.spec, declared))[:MAX_PROBLEMS])
     except metering.Exhausted:
         message = (
-            f"checking the tasks, each with all that it inherits, passes the limit of {metering.MAX_COMPILE_STEPS:,}"
+            f"checking the tasks, each with all that it inherits, passes the limit of {MAX_COMPILE_STEPS:,}"
             " steps. Use forEach in place of many similar tasks, put a join between two large sets, or split the"
             " workflow"
         )

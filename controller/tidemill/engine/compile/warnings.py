@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from tidemill.api.limits import MAX_PROBLEMS
 from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine import template
 from tidemill.engine.common import metering
-from tidemill.engine.common.problems import MAX_PROBLEMS, Problem
+from tidemill.engine.common.problems import Problem
 from tidemill.engine.compile.slips.booleans import boolean_warnings
 from tidemill.engine.compile.slips.braces import spec_brace_warnings, task_brace_warnings
 from tidemill.engine.compile.slips.commands import command_warnings

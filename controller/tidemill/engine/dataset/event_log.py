@@ -8,6 +8,7 @@ from itertools import accumulate, dropwhile, takewhile
 from operator import itemgetter
 
 from tidemill.api.dataset import DatasetEvent, DatasetStatus
+from tidemill.api.limits import MAX_DATASET_DATES, MAX_DATASET_EVENTS
 from tidemill.api.times import format_time, parse_time, parse_user_time
 from tidemill.engine.cluster.decision import AdoptPage, DeletePage, Effects, MetricSample
 from tidemill.engine.cluster.event_pages import Page, by_day, page_manifest
@@ -16,10 +17,8 @@ from tidemill.engine.common.status import stored_size
 from tidemill.engine.dataset.event_dates import date_text, span_of
 from tidemill.engine.dataset.sequences import Sequences
 
-MOST_KEPT = 50_000
 _ALWAYS_LISTED = _PAGE_LENGTH = 100
 _ALWAYS_LISTED_BYTES, _PAGE_BYTES = 400_000, 200_000
-_MOST_DATES = 2000
 # An event stays in the status while its sender still offers it, so further events must wait with their senders.
 _MOST_UNACKNOWLEDGED, _MOST_OBJECT_BYTES = 500, 1_000_000
 # An event may have a consumer that the watch of Workflows has yet to show.
@@ -109,7 +108,7 @@ def trim(
         if wanted.overlaps(entry["first"], entry["last"]) or not effects.reached(parse_time(entry["time"]) + _WATCH_LAG)
     ]
     count = len(status["events"]) + sum(entry["last"] - entry["first"] + 1 for entry in entries)
-    while count > MOST_KEPT:
+    while count > MAX_DATASET_EVENTS:
         entry = entries.pop(0)
         count -= entry["last"] - entry["first"] + 1
         if entry["name"] in pages:
@@ -155,9 +154,9 @@ def _shorten_status(dataset: StoredDataset, offered: set[str], wanted: Sequences
         return
     status["events"] = events[cut:]
     dates = sorted({*status.get("earlierDates", ()), *map(date_text, events[:cut])})
-    status["earlierDates"] = dates[-_MOST_DATES:]
-    if len(dates) > _MOST_DATES:
-        status["datesForgottenBefore"] = format_time(parse_user_time(dates[-_MOST_DATES]))
+    status["earlierDates"] = dates[-MAX_DATASET_DATES:]
+    if len(dates) > MAX_DATASET_DATES:
+        status["datesForgottenBefore"] = format_time(parse_user_time(dates[-MAX_DATASET_DATES]))
 
 
 def _is_recent(event: DatasetEvent, now: datetime) -> bool:

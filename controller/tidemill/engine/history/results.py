@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from tidemill.api.limits import MAX_HISTORY_DATES, MAX_HISTORY_SPANS, MAX_TRACKED_UNFINISHED_RUNS
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, PendingRun, RunSpec, RunStatus
@@ -30,9 +31,7 @@ DUPLICATE = Reason.DUPLICATE
 """The reason of a run that has the name of a pruned one. It has no place."""
 INSTANT = timedelta.resolution
 
-_MOST_SPANS, _MOST_DATES = 10_000, 2000
 _SPELT_PER_TRACK, _SPELT_FOR_TASKS = 100, 2000
-_MOST_UNFINISHED = 2000
 _OF_INTERVALS = ("scheduled", "backfill")
 
 
@@ -139,7 +138,7 @@ class History:
         for span in missed:
             runs.fill(span, MISSED)
         ledger: Ledger = {
-            "runs": runs.dump(_SPELT_PER_TRACK, _MOST_SPANS, _MOST_DATES),
+            "runs": runs.dump(_SPELT_PER_TRACK, MAX_HISTORY_SPANS, MAX_HISTORY_DATES),
             "entered": receipts(self._runs),
         }
         if unfinished := unfinished_names(self._runs):
@@ -148,7 +147,7 @@ class History:
         if subjects:
             spelt = max(1, min(_SPELT_PER_TRACK, _SPELT_FOR_TASKS // len(subjects)))
             # Packing a few entries for each of very many tasks would take more room than it saves.
-            shares = spelt, min(spelt**2, _MOST_SPANS // len(subjects)), _MOST_DATES // len(subjects)
+            shares = spelt, min(spelt**2, MAX_HISTORY_SPANS // len(subjects)), MAX_HISTORY_DATES // len(subjects)
             ledger["tasks"] = {subject: self._build(subject, finished).dump(*shares) for subject in sorted(subjects)}
         return ledger
 
@@ -197,7 +196,7 @@ def unfinished_names(runs: Iterable[StoredRun]) -> list[str]:
         and run.status.get("reason") not in (Reason.FUTURE_DATE, Reason.RESTORED)
     ]
     due.sort(key=lambda run: (run.created, run.name))
-    return [digest(run.name) for run in due[:_MOST_UNFINISHED]]
+    return [digest(run.name) for run in due[:MAX_TRACKED_UNFINISHED_RUNS]]
 
 
 def _ended(run: StoredRun) -> datetime:

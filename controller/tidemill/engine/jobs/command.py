@@ -3,10 +3,11 @@
 import shlex
 from typing import NamedTuple
 
+from tidemill.api.limits import MAX_OUTPUT_BYTES
 from tidemill.api.task import Task
 from tidemill.engine import template
 from tidemill.engine.common.written import source_of
-from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH, TERMINATION_LOG
+from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH, TERMINATION_LOG
 from tidemill.runner.python_task import RUNNER_MODULE
 from tidemill.runner.sources import python_source
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from tidemill.api import names
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_ARGUMENT_BYTES
 from tidemill.api.pod import EnvSource, Mount, PodFields, PodTemplate
 from tidemill.api.task import Settings
 from tidemill.engine import template
@@ -22,7 +23,6 @@ from tidemill.protocol import CONNECTION_PREFIX
 NAME_SHAPE = re.compile(r"-\d+-[0-9a-f]{10}(-[a-z0-9]{5})?$")
 # A pod's name adds six characters, and should keep the whole of its Job's.
 _LONGEST_NAME = 57
-_LARGEST_STRING = 128 * 1024
 _REFERENCE = re.compile(r"\$(?:\$|\(([-.\w]+)\))")
 _VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
 
@@ -155,10 +155,10 @@ def _pod_spec(fields: PodFields, launch: Launch, variables: dict[str, str], cont
     values = {name: template.escape(value) for name, value in variables.items()} | launch.env
     values |= {name: template.render_container_text(text, context) for name, text in (fields.env or {}).items()}
     for what, text in (*values.items(), *(("the command", word) for word in (*launch.command, *launch.args))):
-        if len(text) > _LARGEST_STRING // 8 and (size := len(f"{what}={text}".encode())) >= _LARGEST_STRING:
+        if len(text) > MAX_ARGUMENT_BYTES // 8 and (size := len(f"{what}={text}".encode())) >= MAX_ARGUMENT_BYTES:
             raise template.TemplateError(
                 f"{what} would be {size:,} bytes, and Linux allows an environment variable or argument"
-                f" {_LARGEST_STRING:,}; pass a file's name instead"
+                f" {MAX_ARGUMENT_BYTES:,}; pass a file's name instead"
             )
     secrets = [
         {"name": name, "valueFrom": {"secretKeyRef": {"name": source.secret, "key": source.key}}}

@@ -5,12 +5,13 @@ import re
 from base64 import b64decode
 from math import ceil
 
+from tidemill.api.limits import MAX_OUTPUT_BYTES
 from tidemill.api.reasons import Reason
 from tidemill.engine.cluster.observed import Exit
 from tidemill.engine.common.status import size_of
 from tidemill.engine.common.value_fields import output_fields
 from tidemill.engine.jobs.verdict import Verdict
-from tidemill.protocol import MAX_OUTPUT_BYTES, OUTPUT_LINE, OUTPUT_LINE_LENGTH
+from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
 from tidemill.runner.masking import SECRET_OUTPUT
 
 _POINTER = re.compile(rf"{OUTPUT_LINE} *([0-9]{{1,20}}) ([0-9a-f]{{64}})?.*", re.DOTALL)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from tidemill.api import names
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_MESSAGE_LENGTH, MAX_MESSAGES_PER_EVENT, MAX_TASK_MESSAGES
 from tidemill.api.notify import TEMPLATE_NAMES, Notification, NotifyRule, Occasion
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
@@ -28,9 +29,6 @@ from tidemill.engine.plan.plan import Plan
 from tidemill.protocol import HELPER, NOTIFICATION_VARIABLE
 
 _ABOUT_TASKS = {"TaskRetrying", "TaskFailed"}
-# In one run: for one event of one rule, and in all, since each is kept in the status.
-_MOST_OF_A_KIND, _MOST_ABOUT_TASKS = 20, 100
-_LONGEST_BODY = 4000
 _WORDS: dict[Occasion, tuple[str, str]] = {
     "TaskRetrying": ("failed and will be retried", "warning"),
     "TaskFailed": ("failed", "failure"),
@@ -72,7 +70,7 @@ def compose(
     """The owner's notifications, with one more for each rule that a happening meets."""
     rules, entries = plan.spec.notify or [], {entry["id"]: entry for entry in earlier}
     kinds = sum(len(_ABOUT_TASKS.intersection(rule.events)) for rule in rules)
-    most = max(1, min(_MOST_OF_A_KIND, _MOST_ABOUT_TASKS // (kinds or 1)))
+    most = max(1, min(MAX_MESSAGES_PER_EVENT, MAX_TASK_MESSAGES // (kinds or 1)))
     told = Counter(identity.partition("-")[0] for identity in entries)
     for notification_event in notification_events:
         event, task = notification_event.event, notification_event.task
@@ -134,7 +132,7 @@ def _written(
         "connection": rule.connection,
         "to": rule.to or [],
         "title": f"{workflow}: {subject} {_WORDS[event][0]}",
-        "body": clip(body, _LONGEST_BODY),
+        "body": clip(body, MAX_MESSAGE_LENGTH),
     }
 
 

@@ -7,18 +7,13 @@ from typing import Any
 import re2
 
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_MATCH_WORK, MAX_PARAMS_BYTES, MAX_PATTERN_BYTES, MAX_PROBLEMS
 from tidemill.api.reencoding import reencoded
 from tidemill.api.workflow import Param, ParamType
 from tidemill.engine.common import metering, written
-from tidemill.engine.common.problems import MAX_PROBLEMS, Invalid, Problem
+from tidemill.engine.common.problems import Invalid, Problem
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.common.value_fields import read_value
-
-# They reach the container as one environment variable, which Linux limits to 128 KiB.
-MAX_PARAMS_BYTES = 100_000
-MAX_PATTERN_BYTES = 1024 * 1024
-# RE2 never backtracks, but at worst it tries each of a pattern's instructions on each character.
-MAX_MATCH_WORK = 50_000_000
 
 _TYPES: dict[ParamType, tuple[type, ...]] = {
     "string": (str,),

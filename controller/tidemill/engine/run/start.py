@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
+from tidemill.api.limits import MAX_REVISION_BYTES
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunSpec, RunStatus
@@ -23,7 +24,6 @@ from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.run_dates import dates
 
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
-_MOST_VARIABLE_BYTES = 900_000
 
 ConfigMaps = Mapping[str, Mapping[str, str]]
 
@@ -64,9 +64,9 @@ def prepare(
                 Reason.CONFIG_MAP_NOT_FOUND, f'waiting for a ConfigMap named "{name}" in this namespace, for varsFrom'
             )
         variables |= data
-    if size_of(variables) > _MOST_VARIABLE_BYTES:
+    if size_of(variables) > MAX_REVISION_BYTES:
         raise Invalid(
-            [Problem(("varsFrom",), f"the ConfigMaps hold more than the limit of {_MOST_VARIABLE_BYTES:,} bytes")]
+            [Problem(("varsFrom",), f"the ConfigMaps hold more than the limit of {MAX_REVISION_BYTES:,} bytes")]
         )
     if plan.spec.vars_from:
         status["vars"] = variables

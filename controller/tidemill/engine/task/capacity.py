@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tidemill.api.limits import MAX_ACTIVE_ATTEMPTS, MAX_CHILD_RUNS
 from tidemill.api.reasons import Reason
 from tidemill.api.run import PoolUse, RunStatus
 from tidemill.api.task import Task
@@ -13,10 +14,6 @@ from tidemill.engine.common.status import Cause
 # The reasons of a task that is ready, and only waits for room.
 LACKS_ROOM = ("MaxActiveTasks", "MaxChildRuns", "PoolNotFound", "PoolTooSmall", "PoolFull", "Paced")
 PACED = Cause(Reason.PACED, "the run has much to start, and the operator takes it in turns")
-# More active attempts than this would not fit in a status.
-_MOST_ACTIVE = 4000
-# Nor would more children than this, beside the results of the rest of 10,000.
-MAX_CHILD_RUNS = 1000
 _MANY_CHILDREN = Cause(Reason.MAX_CHILD_RUNS, f"the run has its limit of {MAX_CHILD_RUNS:,} unfinished child runs")
 
 
@@ -25,7 +22,7 @@ class Capacity:
 
     def __init__(self, run: StoredRun, status: RunStatus, limit: int, view: ClusterView) -> None:
         self._run, self._status, self._view = run, status, view
-        self.limit = limit = min(limit, _MOST_ACTIVE)
+        self.limit = limit = min(limit, MAX_ACTIVE_ATTEMPTS)
         self._full = Cause(Reason.MAX_ACTIVE_TASKS, f"the run has its maxActiveTasks of {limit}")
         self._active = self._children = 0
         self._held: Counter[str] = Counter()

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from tidemill.api.limits import MAX_CHILD_RUN_DEPTH
 from tidemill.api.reasons import CopiedReason, Reason
 from tidemill.api.run import FINISHED, PendingRun
 from tidemill.api.task import ChildRun
@@ -22,7 +23,6 @@ from tidemill.engine.task.capacity import PACED
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.template_context import TaskInstance, task_budget, waiting_budget
 
-MAX_NESTING = 5
 # A cache may hold the parent's status and still lack the child that it names.
 _MISSING_FOR = timedelta(seconds=60)
 
@@ -80,8 +80,10 @@ def _missing(run_pass: RunPass, state: TaskStatus) -> Cause | Verdict:
 
 def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: TaskStatus) -> Cause | Verdict:
     depth = run_pass.run.spec.get("origin", {}).get("depth", 0) + 1
-    if depth > MAX_NESTING:
-        return Verdict("Failed", Reason.NESTED_TOO_DEEP, f"runs may start runs to a depth of {MAX_NESTING}", final=True)
+    if depth > MAX_CHILD_RUN_DEPTH:
+        return Verdict(
+            "Failed", Reason.NESTED_TOO_DEEP, f"runs may start runs to a depth of {MAX_CHILD_RUN_DEPTH}", final=True
+        )
     found = ready_workflow(action.workflow, run_pass.view)
     # A create whose reply was lost may have landed, so a stopped task still makes sure of its run and then cancels it.
     refused = "childRun" in state and run_pass.view.refusal(run_pass.run, state["childRun"])

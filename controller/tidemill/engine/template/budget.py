@@ -3,34 +3,30 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from tidemill.api.limits import MAX_INTEGER_BITS, MAX_RENDER_BYTES, MAX_RENDER_DEPTH, MAX_RENDER_ITEMS, MAX_RENDER_STEPS
 from tidemill.engine.common import metering
 from tidemill.engine.common.written import Written
 from tidemill.engine.template.errors import TemplateError
 
 T = TypeVar("T")
 
-MAX_STEPS = 400_000
-MAX_SIZE = 2 * 1024 * 1024
-MAX_ITEMS = 100_000
-MAX_NESTING = 64
-MAX_INTEGER_BITS = 1024
 
 _SIZE_PER_ITEM = 8
 _CURE = "Do the heavy work in the task itself."
 
 
 def too_much_work() -> TemplateError:
-    return TemplateError(f"The template takes more than {MAX_STEPS:,} steps. {_CURE}")
+    return TemplateError(f"The template takes more than {MAX_RENDER_STEPS:,} steps. {_CURE}")
 
 
 def require_size(size: int) -> None:
-    if size > MAX_SIZE:
-        raise TemplateError(f"The template makes a value larger than {MAX_SIZE // 2**20} MiB. {_CURE}")
+    if size > MAX_RENDER_BYTES:
+        raise TemplateError(f"The template makes a value larger than {MAX_RENDER_BYTES // 2**20} MiB. {_CURE}")
 
 
 def require_items(count: int) -> None:
-    if count > MAX_ITEMS:
-        raise TemplateError(f"The template makes a list of more than {MAX_ITEMS:,} items. {_CURE}")
+    if count > MAX_RENDER_ITEMS:
+        raise TemplateError(f"The template makes a list of more than {MAX_RENDER_ITEMS:,} items. {_CURE}")
 
 
 def require_bits(bits: int) -> None:
@@ -40,7 +36,7 @@ def require_bits(bits: int) -> None:
 
 class Budget:
     def __init__(self) -> None:
-        self.steps = MAX_STEPS
+        self.steps = MAX_RENDER_STEPS
         self._charge = metering.meter().charge
         # By id: size, depth, and the container itself, so that its id is not reused.
         self._measured: dict[int, tuple[int, int, object]] = {}
@@ -68,8 +64,8 @@ class Budget:
             require_items(len(value))
         size, depth = self._measure(value)
         require_size(size)
-        if depth > MAX_NESTING:
-            raise TemplateError(f"The template nests a value more than {MAX_NESTING} deep. {_CURE}")
+        if depth > MAX_RENDER_DEPTH:
+            raise TemplateError(f"The template nests a value more than {MAX_RENDER_DEPTH} deep. {_CURE}")
         self.spend(size // metering.CHARACTERS_PER_STEP)
         return value
 

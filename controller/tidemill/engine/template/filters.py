@@ -6,11 +6,12 @@ from typing import Any
 
 from jinja2 import Environment
 
+from tidemill.api.limits import MAX_RENDER_DEPTH
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.common.written import derived, holds_written, laid_out, source_of, spelled
 from tidemill.engine.template import operations
 from tidemill.engine.template.access import CHECKED_TEXT_METHODS, member
-from tidemill.engine.template.budget import MAX_NESTING, Budget, require_items, require_size
+from tidemill.engine.template.budget import Budget, require_items, require_size
 from tidemill.engine.template.comparing import TEST_OPERATORS, compare
 from tidemill.engine.template.dates import DATE_FILTERS
 from tidemill.engine.template.errors import TemplateError
@@ -207,8 +208,8 @@ def _format(budget: Budget, layout: Any, /, *args: Any, **kwargs: Any) -> str:
 
 
 def _tojson(budget: Budget, value: Any, indent: int | None = None) -> str:
-    if indent is not None and indent not in range(MAX_NESTING // 4 + 1):
-        raise TemplateError(f"tojson indents by 0 to {MAX_NESTING // 4} spaces. Ask for a number in that range.")
+    if indent is not None and indent not in range(MAX_RENDER_DEPTH // 4 + 1):
+        raise TemplateError(f"tojson indents by 0 to {MAX_RENDER_DEPTH // 4} spaces. Ask for a number in that range.")
     data = to_json(value, budget)
     if holds_written(data):
         budget.spend(budget.size(data) // _CHARACTERS_PER_PART)

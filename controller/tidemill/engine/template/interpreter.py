@@ -10,11 +10,12 @@ from typing import Any
 
 from jinja2 import nodes
 
+from tidemill.api.limits import MAX_MACRO_DEPTH, MAX_RENDER_STEPS
 from tidemill.engine.common.written import NO_OUTPUT, derived, is_null
 from tidemill.engine.template import operations
 from tidemill.engine.template.access import GLOBALS, member, method
 from tidemill.engine.template.airflow_names import unknown_name
-from tidemill.engine.template.budget import MAX_STEPS, Budget, require_size, too_much_work
+from tidemill.engine.template.budget import Budget, require_size, too_much_work
 from tidemill.engine.template.comparing import compare
 from tidemill.engine.template.errors import NullError, TemplateError
 from tidemill.engine.template.filters import DEFAULT_FILTERS, apply_filter, apply_test
@@ -35,8 +36,6 @@ from tidemill.engine.template.values import (
 )
 
 Locals = ChainMap[str, Any]
-
-_MAX_MACRO_DEPTH = 32
 
 
 class Interpreter:
@@ -157,7 +156,7 @@ class Interpreter:
             return
         # Nested loops that are bound to use up the budget are refused before they have.
         outer_turns, self._loop_turns = self._loop_turns, self._loop_turns * len(items)
-        if self._loop_turns > 2 * MAX_STEPS:
+        if self._loop_turns > 2 * MAX_RENDER_STEPS:
             raise too_much_work()
         changed = _change_detector()
         for index, item in enumerate(items):
@@ -192,8 +191,8 @@ class Interpreter:
         def call(*args: Any, **kwargs: Any) -> str:
             if len(args) > len(names) or not kwargs.keys() <= set(names[len(args) :]):
                 raise TemplateError(f"The macro takes other arguments. Call it as {node.name}({', '.join(names)}).")
-            if self._macro_depth >= _MAX_MACRO_DEPTH:
-                raise TemplateError(f"Macros call each other more than {_MAX_MACRO_DEPTH} deep. Use a loop.")
+            if self._macro_depth >= MAX_MACRO_DEPTH:
+                raise TemplateError(f"Macros call each other more than {MAX_MACRO_DEPTH} deep. Use a loop.")
             # Deep calls cost more, so that recursion which branches is stopped early.
             self.budget.spend(10 * (self._macro_depth + 1) + len(names))
             scope = home.new_child({**dict(zip(names, args, strict=False)), **kwargs})

@@ -6,6 +6,7 @@ from datetime import UTC, date, timedelta
 from itertools import chain, islice
 
 from tidemill.api.dataset import DatasetCursor, DatasetEvent
+from tidemill.api.limits import MAX_DATASET_EVENTS
 from tidemill.api.reasons import Reason
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus
@@ -14,7 +15,7 @@ from tidemill.engine.cluster.stored import StoredDataset, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause, size_of, without
 from tidemill.engine.dataset.event_dates import span_of
-from tidemill.engine.dataset.event_log import MOST_KEPT, EventLog
+from tidemill.engine.dataset.event_log import EventLog
 from tidemill.engine.dataset.sequences import Sequences
 from tidemill.engine.dataset.subscriptions import consumed_by, cursor_of, is_held, is_subscribed, subscribing
 from tidemill.engine.notify.messages import NotificationEvent, report_drop
@@ -179,4 +180,4 @@ class Backlogs:
         summary["intervalStart"], summary["intervalEnd"] = map(format_time, span_of([summary, *earlier], UTC))
         backlog.copies = [summary, *(event for event in backlog.copies if event["source"] != DROPPED)]
         span = f"from {dropped['start']} to {dropped['end']}"
-        self.drop(len(lost), f"{cause}, {span}: a Dataset keeps at most {MOST_KEPT:,}")
+        self.drop(len(lost), f"{cause}, {span}: a Dataset keeps at most {MAX_DATASET_EVENTS:,}")

@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import chain, islice
 
 from tidemill.api.dataset import DatasetEvent
+from tidemill.api.limits import MAX_RUN_EVENTS_BYTES
 from tidemill.api.reasons import Reason
 from tidemill.api.run import PendingRun
 from tidemill.api.times import format_time, parse_time
@@ -18,8 +19,6 @@ from tidemill.engine.plan.plan import Plan
 from tidemill.engine.workflow.backlog import DROPPED, Backlog, Backlogs
 from tidemill.engine.workflow.cadence import Cadence, dates_after
 
-MOST_EVENT_BYTES = 250_000
-"""For one run's list of events, and for an outbox."""
 # These two keep a pass short however many events wait.
 _MOST_EXAMINED, _MOST_JUDGED = 200, 100
 
@@ -205,6 +204,6 @@ def _newest_that_fit(events: list[DatasetEvent]) -> list[DatasetEvent]:
     size = 0
     for count, event in enumerate(reversed(events)):
         size += stored_size(event)
-        if size > MOST_EVENT_BYTES:
+        if size > MAX_RUN_EVENTS_BYTES:
             return events[len(events) - count :]
     return events

@@ -1,6 +1,7 @@
 """The runs that a Workflow's ticks and dataset events ask for, as far as there is room."""
 
 from tidemill.api import names
+from tidemill.api.limits import MAX_RUN_EVENTS_BYTES
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, PendingRun
 from tidemill.api.workflow import WorkflowStatus
@@ -12,7 +13,7 @@ from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import describe
 from tidemill.engine.schedule.timetable import Interval
 from tidemill.engine.workflow.backlog import Backlogs
-from tidemill.engine.workflow.dataset_trigger import MOST_EVENT_BYTES, DatasetTriggerPass
+from tidemill.engine.workflow.dataset_trigger import DatasetTriggerPass
 from tidemill.engine.workflow.schedule_trigger import ScheduleTrigger
 from tidemill.text import some
 
@@ -56,7 +57,7 @@ def trigger_runs(
     places = limit - sum(map(_takes_room, view.runs_of(workflow.name)))
 
     def room() -> int:
-        return max(0, min(places, _LONGEST_OUTBOX) - len(outbox)) if stored_size(outbox) < MOST_EVENT_BYTES else 0
+        return max(0, min(places, _LONGEST_OUTBOX) - len(outbox)) if stored_size(outbox) < MAX_RUN_EVENTS_BYTES else 0
 
     def has_events(run: PendingRun) -> bool:
         return consuming.supply(run) if consuming and gated else True

@@ -1,0 +1,87 @@
+"""The fixed limits that docs/limits.md lists, in its order.
+
+Helper pods read some of them, so this module imports no library. A step is the unit of work that
+`engine/common/metering.py` counts.
+"""
+
+from tidemill.runner import python_values
+
+_KIB, _MIB = 2**10, 2**20
+
+# Kubernetes' and Linux's own
+# etcd refuses a larger request.
+MAX_OBJECT_BYTES = 1536 * _KIB
+# Plain `kubectl apply` copies the whole object into an annotation.
+MAX_ANNOTATIONS_BYTES = 256 * _KIB
+# Linux starts no process with a larger argument or environment variable.
+MAX_ARGUMENT_BYTES = 128 * _KIB
+# The kubelet keeps this much of a container's termination message.
+MAX_TERMINATION_MESSAGE_BYTES = 4 * _KIB
+
+# Manifests
+MAX_FILE_BYTES = 16 * _MIB
+MAX_FILE_VALUES = 2_000_000
+MAX_MANIFEST_DEPTH = 100
+MAX_TASKS = 5_000
+MAX_GROUPS = 1000
+MAX_TEMPLATES = 500
+MAX_PARAMS = 500
+MAX_TEXT_LENGTH = 120_000
+MAX_COMPILE_STEPS = 8_000_000
+MAX_PROBLEMS = 1000
+MAX_DURATION_SECONDS = 100 * 365 * 86_400
+MAX_PATTERN_BYTES = 1 * _MIB
+
+# Templates
+MAX_RENDER_STEPS = 400_000
+MAX_RENDER_BYTES = 2 * _MIB
+MAX_RENDER_DEPTH = 64
+MAX_RENDER_ITEMS = 100_000
+MAX_INTEGER_BITS = 1024
+MAX_MACRO_DEPTH = 32
+MAX_JOB_STEPS = 1_000_000
+MAX_RECURRING_STEPS = 2_000_000
+MAX_NOTIFICATION_STEPS = 1_000_000
+
+# Runs
+STEPS_PER_PASS = 400_000
+# The parameters reach the container as one environment variable.
+MAX_PARAMS_BYTES = 100_000
+# RE2 never backtracks, but at worst it tries each of a pattern's instructions on each character.
+MAX_MATCH_WORK = 50_000_000
+# The values in one ControllerRevision. A run's variables must fit in one, and so must the items of a `forEach`.
+MAX_REVISION_BYTES = 900_000
+MAX_REQUESTS = 1000
+MAX_FOR_EACH_ITEMS = 10_000
+MAX_INSTANCES = 100_000
+# More active attempts than this would not fit in a run's status.
+MAX_ACTIVE_ATTEMPTS = 4000
+# More child runs than this would not fit in the status beside the results of the rest of a `forEach`.
+MAX_CHILD_RUNS = 1000
+MAX_CHILD_RUN_DEPTH = 5
+MAX_STATUS_BYTES = 1 * _MIB
+# Each message about a task is kept in the run's status. The first limit is for one event of one rule.
+MAX_MESSAGES_PER_EVENT = 20
+MAX_TASK_MESSAGES = 100
+MAX_MESSAGE_LENGTH = 4000
+
+# Tasks
+MAX_OUTPUT_BYTES = 256 * _KIB
+MAX_RUN_OUTPUT_BYTES = 64 * _MIB
+# For an output or an item. The Python runner holds the figure, since it travels in the Job and can import nothing.
+MAX_VALUE_DEPTH = python_values.MAX_DEPTH
+MAX_DISRUPTIONS = 5
+MAX_PROBE_SECONDS = 300
+MAX_GLOB_ALTERNATIVES = 1000
+
+# Datasets and history
+MAX_DATASET_EVENTS = 50_000
+# For one run's list of events, and for a Workflow's outbox of runs.
+MAX_RUN_EVENTS_BYTES = 250_000
+MAX_DATASET_DATES = 2000
+MAX_EVENT_OUTPUT_BYTES = 1 * _KIB
+MAX_EVENT_TEXT_BYTES = 4 * _KIB
+MAX_BACKFILL_INTERVALS = 100_000
+MAX_TRACKED_UNFINISHED_RUNS = 2000
+MAX_HISTORY_SPANS = 10_000
+MAX_HISTORY_DATES = 2000
