@@ -3,20 +3,35 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeAlias
 
+from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.times import format_time
 from tidemill.engine.cluster.observed import Job, Pod
-from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.stored import S, Stored, StoredRun
 from tidemill.engine.common import metering
-
-S = TypeVar("S")
+from tidemill.engine.common.status import without
 
 # The API server gives up on a request after this long.
 REQUEST_TIMEOUT = timedelta(seconds=60)
 # A status that changed at every repeat would bring the next pass at once, and so defeat the back-off.
 _LATE_CREATE_MARGIN = timedelta(seconds=10)
+# The status fields whose changes no action waits for, since a later pass would work them out again.
+_DISPLAY_FIELDS = {
+    kinds.RUN: {
+        "message",
+        "waitingFor",
+        "conditions",
+        "progress",
+        "tasks",
+        "outbox",
+        "notifications",
+        "lateCreateUntil",
+    },
+    kinds.WORKFLOW: {"message", "waitingFor", "activeRuns", "lastRun", "lastResult", "lastSuccessAt", "ledger"},
+    kinds.POOL: {"used", "waiting"},
+}
 
 
 class CreateJob(NamedTuple):
@@ -173,5 +188,12 @@ class Effects:
 class Decision(NamedTuple, Generic[S]):
     status: S
     effects: Effects
-    cosmetic: bool = False
-    """Nothing depends on this change, so it may wait to share a write with the next."""
+    display_only: bool = False
+    """Nothing depends on the change of status, so it may wait to share a write with the next."""
+
+
+def decision_for(stored: Stored[S], status: S, effects: Effects, *, decisive: bool = False) -> Decision[S]:
+    """`decisive` says that something depends on a change within a display field, such as a task's new phase."""
+    shown = _DISPLAY_FIELDS.get(stored.kind, ())
+    decisive = decisive or bool(effects.samples or effects.values)
+    return Decision(status, effects, not decisive and without(status, shown) == without(stored.status, shown))

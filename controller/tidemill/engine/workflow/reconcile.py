@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
+from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster import run_outbox
 from tidemill.engine.cluster.adoption import restored_hold
-from tidemill.engine.cluster.decision import Decision, DeleteJob, DeleteRun, Effects, KubernetesEvent
+from tidemill.engine.cluster.decision import Decision, DeleteJob, DeleteRun, Effects, KubernetesEvent, decision_for
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.cluster.workflow_lookup import fault_of
@@ -43,7 +44,6 @@ _KEPT = (
     "lastResult",
     "lastSuccessAt",
 )
-_COSMETIC = ("activeRuns", "lastRun", "lastResult", "lastSuccessAt", "ledger", "message")
 
 
 def advance_workflow(workflow: StoredWorkflow, view: ClusterView, now: datetime) -> Decision[WorkflowStatus]:
@@ -59,18 +59,19 @@ class _Pass:
         self._pending = run_outbox.undelivered(self._stored.get("outbox", ()), view)
         self._missed: list[Interval] = []
         self._skipped: list[Interval] = []
-        self._urgent = False
+        self._ledger_awaited = False
         self._backlogs = Backlogs(workflow, effects)
 
     def decide(self) -> Decision[WorkflowStatus]:
         status, stored = self._status, self._stored
         if "conditions" not in stored and (hold := subscription_hold(self._workflow, self._view)):
             set_reason(status, hold)
-            return Decision(status, self._effects, cosmetic=True)
+            return Decision(status, self._effects, display_only=True)
         status["observedGeneration"] = self._workflow.generation
         plan = self._view.definition(self._workflow).plan
         fault = self._fault()
         self._backlogs.follow(self._view)
+        self._expect_late_creates()
         if isinstance(plan, Plan):
             if not fault:
                 self._missed = trigger_runs(
@@ -86,8 +87,16 @@ class _Pass:
                 set_reason(status, hold)
         self._notify(plan, fault)
         self._summarise_runs()
-        decided = any(status.get(key) != stored.get(key) for key in {*status, *stored} if key not in _COSMETIC)
-        return Decision(status, self._effects, cosmetic=not decided and not self._urgent)
+        return decision_for(self._workflow, status, self._effects, decisive=self._ledger_awaited)
+
+    def _expect_late_creates(self) -> None:
+        effects = self._effects
+        if until := self._stored.get("lateCreateUntil"):
+            effects.late_create_until = parse_time(until)
+        if self._pending and not self._view.refusal(self._workflow, self._pending[0]["name"]):
+            effects.repeat_create()
+        if effects.late_create_until and effects.create_may_arrive():
+            self._status["lateCreateUntil"] = format_time(effects.late_create_until)
 
     def _fault(self) -> Cause | None:
         unknown = self._stored.keys() <= {"reason", "message"} or self._stored.get("reason") == Reason.RESTORED
@@ -123,7 +132,7 @@ class _Pass:
         ledger = self._stored.get("ledger", {})
         came_or_went = {*unfinished_names(self._runs)} != {*ledger.get("unfinished", ())}
         # Until the ledger lists a run, its deletion would go unnoticed.
-        self._urgent = came_or_went and bool(subjects)
+        self._ledger_awaited = came_or_went and bool(subjects)
         if (
             self._missed
             or came_or_went
@@ -135,7 +144,6 @@ class _Pass:
             run for run in self._runs if was_skipped(run.status) and receipt(run) not in ledger.get("entered", ())
         ]
         self._skipped = list(report_skipped(skipped, self._effects))
-        self._urgent |= bool(skipped)
         # Only a run's name keeps a late request from creating it again.
         if "lateCreateUntil" in self._status:
             return

@@ -102,7 +102,7 @@ class Reconcilers:
         view.subscriptions.note(view.reader, semaphore)
         status: PoolStatus = {"used": view.allocator.used(semaphore), "waiting": view.allocator.waiting(semaphore)}
         return Outcome(
-            wrote=await self.status_writer.apply(pool, Decision(status, Effects(self.clock()), cosmetic=True))
+            wrote=await self.status_writer.apply(pool, Decision(status, Effects(self.clock()), display_only=True))
         )
 
     async def _backfill(self, backfill: Record, view: View) -> Outcome:

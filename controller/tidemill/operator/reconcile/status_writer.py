@@ -35,11 +35,11 @@ class StatusWriter:
 
     async def apply(self, stored: Record, decision: Decision[Any]) -> bool:
         """Returns whether it wrote the status."""
-        status, effects, cosmetic = decision
+        status, effects, display_only = decision
         # With actions, even an unchanged status is written: that proves that the cache they came from was current.
         acts = any(not isinstance(action, READS) for action in effects.actions)
         write = acts or _lacks_identity(stored)
-        write = write or (status != stored.status and not (cosmetic and self._may_wait(stored, effects)))
+        write = write or (status != stored.status and not (display_only and self._may_wait(stored, effects)))
         if write:
             await self.write(stored, status)
             self._report(stored, effects)
