@@ -2078,6 +2078,9 @@ spec:
                   until:
                     type: string
                     description: The time that is waited for.
+                  question:
+                    type: string
+                    description: What an approval asks.
                 description: What the reason is about, in fields that a program can follow.
               warnings:
                 type: array

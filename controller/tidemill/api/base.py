@@ -131,3 +131,5 @@ class WaitingFor(TypedDict, total=False):
     """The logical date that a run or an event must have."""
     until: str
     """The time that is waited for."""
+    question: str
+    """What an approval asks."""

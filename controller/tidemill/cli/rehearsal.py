@@ -17,6 +17,7 @@ from tidemill.api.base import Json
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RequestAction, RunStatus
 from tidemill.cli.progress import show_progress
+from tidemill.client.approvals import pending_approvals
 from tidemill.client.graph import Graph
 from tidemill.engine.plan.plan import Plan
 from tidemill.local.cluster import NAMESPACE, LocalCluster
@@ -26,7 +27,7 @@ from tidemill.text import one_line, printable
 MOST_RUNS, MOST_CHILD_RUNS = 1000, 20_000
 _COLOURS = ("cyan", "magenta", "yellow", "blue", "green")
 _WIDEST_NAME = 30
-_SKIPPABLE = ("Delay", "Until", "NotYet")
+_SKIPPABLE = (Reason.DELAY, Reason.UNTIL, Reason.NOT_YET)
 
 
 class Narrator:
@@ -161,15 +162,15 @@ class Rehearsal:
                 self._narrator.hint("To skip waits and retry delays, add --fast-forward.")
 
     def _questions(self) -> Iterator[tuple[str, str, str]]:
-        """Each run, task and message that waits for an approval."""
+        """Each run, task and question that waits for an approval."""
         for name, run in self._cluster.runs.items():
             status = run.get("status", {})
             if status.get("phase") == "Running" and len(run["spec"].get("requests", ())) == len(
                 status.get("requests", ())
             ):
-                for task, state in status.get("tasks", {}).items():
-                    if state.get("reason") == Reason.APPROVAL and state["phase"] == "Waiting":
-                        yield name, task, state["message"].rpartition(" (tidemill approve")[0] or state["message"]
+                for first, others, question in pending_approvals(status):
+                    items = f"item {first.position}{f' (and {others} more)' if others else ''}: "
+                    yield name, first.task, question if first.position is None else items + question
 
     async def _ask(self, task: str, question: str) -> RequestAction:
         if not sys.stdin.isatty():

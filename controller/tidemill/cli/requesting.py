@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import click
 
 from tidemill.api.base import Json
-from tidemill.api.reasons import Reason
 from tidemill.api.run import RequestAction
 from tidemill.cli.output import report
+from tidemill.client.approvals import pending_approvals
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import ask, find_run, list_runs
 from tidemill.text import one_line
@@ -39,17 +39,8 @@ async def awaiting_approval(cluster: Cluster, name: str) -> Json:
     run = await find_run(cluster, name)
     if run["metadata"]["name"] == name:
         return run
-    waiting = [each for each in await list_runs(cluster, name) if _asks(each.get("status", {}))]
+    waiting = [each for each in await list_runs(cluster, name) if any(pending_approvals(each.get("status", {})))]
     if len(waiting) > 1:
         names = ", ".join(each["metadata"]["name"] for each in waiting)
         raise click.UsageError(f"several runs of {name} wait for approval; name one: {names}")
     return waiting[0] if waiting else run
-
-
-def _asks(status: Json) -> bool:
-    states = status.get("tasks", {}).values()
-    return any(
-        each.get("reason") == Reason.APPROVAL
-        for state in states
-        for each in (state, *state.get("instances", {}).values())
-    )

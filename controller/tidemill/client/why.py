@@ -1,15 +1,15 @@
 """Following what holds a workflow, a run or a task to its root."""
 
-import re
 import shlex
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
-from tidemill.api.base import Json
+from tidemill.api.base import Json, WaitingFor
 from tidemill.api.kinds import DATASET, POOL, RUN, WORKFLOW, Kind
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
+from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.cluster import Cluster
 from tidemill.client.explanation import Explanation, no_operator, overdue
@@ -26,11 +26,6 @@ from tidemill.kube.errors import ApiError
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
 _MOST_BRANCHES, _MOST_FOLLOWED = 5, 60
-# Names in a task's definition may be templates. Its message has what they came to.
-_QUOTED_NAME = re.compile(r'"([-a-z0-9.]+)"')
-_PREVIOUS_RUN = re.compile(r"the previous run, ([-a-z0-9.]+)")
-_WANTED_DATE = re.compile(r" (?:for|at|reach) ([0-9]{4}[-/][-/0-9]+(?:[Tt ][0-9][-+:.0-9Zz]*)?)")
-_QUOTA_NAME = re.compile(r"(?:exceeded|failed) quota: ([-a-z0-9.]+)")
 
 Inquiry = Callable[[], Awaitable[Explanation]]
 
@@ -75,7 +70,7 @@ class _Inquirer:
         if cause.reason == Reason.RESTORED:
             cause.cure = f"tidemill resume {name}"
         elif cause.reason == Reason.WAITING_FOR_DATASETS:
-            cause.causes = await self._lacking_datasets(workflow)
+            cause.causes = await self._awaited(status.get("waitingFor", {}))
         elif not cause.reason and "nextRunAt" in status:
             cause.message = f"its next run is due at {status['nextRunAt']}"
             cause.causes = overdue(status["nextRunAt"], "a run was due", self._now)
@@ -129,7 +124,7 @@ class _Inquirer:
 
     async def _task(self, run: Json, graph: Graph, ref: Ref) -> Explanation:
         status, name = run["status"], run["metadata"]["name"]
-        state = ref.state(status)
+        task, state = graph.task(ref.task), ref.state(status)
         cause = Explanation(
             "task", str(ref), state.get("phase", "Pending"), state.get("reason", ""), state.get("message", "")
         )
@@ -145,40 +140,40 @@ class _Inquirer:
         elif cause.reason == Reason.MAX_ACTIVE_TASKS:
             cause.causes = await self._tasks(run, graph, list(_active(status)))
         else:
-            cause.causes = await self._outside(run, graph, ref, state)
-        if (cause.state in ("Failed", "Retrying") and "exitCode" in state) or "its log says why" in cause.message:
+            cause.causes = await self._outside(run, task, ref, state)
+        if _log_tells(task, state):
             cause.cure = f"tidemill logs {name} {ref if ref.position is None else repr(str(ref))}"
         if cause.state == "Running" and not cause.message and "startedAt" in state:
             cause.message = f"since {state['startedAt']}"
         return cause
 
-    async def _outside(self, run: Json, graph: Graph, ref: Ref, state: TaskStatus) -> list[Explanation]:
-        """What a task that has been reached waits for."""
-        reason, message, task = state.get("reason"), state.get("message", ""), graph.task(ref.task)
-        quoted = match[1] if (match := _QUOTED_NAME.search(message)) else ""
-        if reason == Reason.POOL_FULL:
-            return [await self._pool(quoted)]
-        if reason == Reason.DATASET:
-            return [await self._dataset(quoted, _date_option(message))]
-        if reason in (Reason.WORKFLOW, Reason.AWAITED_RUN_FAILED) and (workflow := await self._find(WORKFLOW, quoted)):
-            return [await self.workflow(workflow, about_past=True, dated=_date_option(message))]
-        if reason == Reason.DEPENDS_ON_PAST and (match := _PREVIOUS_RUN.search(message)):
-            previous = await self._find(RUN, match[1])
-            return [await self.run(previous, ref.task)] if previous else []
-        if reason in (Reason.CHILD_RUN, Reason.CHILD_RUN_FAILED) and task and task.run:
-            name = state.get("childRun") or message.removeprefix("the run ").partition(" ")[0]
-            return [await self.run(child)] if (child := await self._find(RUN, name)) else []
-        if (match := _QUOTA_NAME.search(message)) and (quota := await self._find(_QUOTA, match[1])):
-            used, hard = (quota.get("status", {}).get(field, {}) for field in ("used", "hard"))
-            usage = ", ".join(f"{resource} {used.get(resource, 0)} of {limit}" for resource, limit in hard.items())
-            return [
-                Explanation("quota", match[1], "Full", "Quota", usage, "wait for other pods to end, or raise the quota")
-            ]
-        if reason in (Reason.DELAY, Reason.UNTIL):
-            return overdue(message.removeprefix("waiting until ") or None, "its wait ended", self._now)
+    async def _outside(self, run: Json, task: Task | None, ref: Ref, state: TaskStatus) -> list[Explanation]:
+        """What a task that has been reached waits for, outside its run."""
+        reason, awaited = state.get("reason"), state.get("waitingFor") or _implied(task, state)
+        if causes := await self._awaited(awaited, ref.task if reason == Reason.DEPENDS_ON_PAST else None):
+            return causes
+        if "until" in awaited:
+            return overdue(awaited["until"], "its wait ended", self._now)
         if state["phase"] in ACTIVE and not reason:
             return overdue(await self._pod_end(run, ref, state), "the task's pod ended", self._now)
         return overdue(state.get("retryAt") or state.get("nextCheckAt"), "its next try was due", self._now)
+
+    async def _awaited(self, awaited: WaitingFor, task: str | None = None) -> list[Explanation]:
+        """Follow a `waitingFor` to the objects that it names, and in a run to `task` if one is given."""
+        # A cure needs this option if a run or an event of any other date would not end the wait.
+        dated = f" --logical-date {shlex.quote(awaited['logicalDate'])}" if "logicalDate" in awaited else ""
+        match awaited:
+            case {"kind": "Dataset", "names": names}:
+                return await self._branches([partial(self._dataset, name, dated) for name in names], "datasets")
+            case {"kind": "Pool", "names": [name]}:
+                return [await self._pool(name)]
+            case {"kind": "Workflow", "names": [name]} if workflow := await self._find(WORKFLOW, name):
+                return [await self.workflow(workflow, about_past=True, dated=dated)]
+            case {"kind": "WorkflowRun", "names": [name]} if run := await self._find(RUN, name):
+                return [await self.run(run, task)]
+            case {"kind": "ResourceQuota", "names": [name]} if quota := await self._find(_QUOTA, name):
+                return [_full_quota(quota)]
+        return []
 
     async def _pod_end(self, run: Json, ref: Ref, state: TaskStatus) -> str | None:
         try:
@@ -213,13 +208,6 @@ class _Inquirer:
         slots = sum(use["slots"] for use in run["status"]["pools"] if use["pool"] == pool and not use["waiting"])
         tasks = await self._tasks(run, graph, refs)
         return Explanation("run", run["metadata"]["name"], _phase(run), "HoldsSlots", f"holds {slots}", causes=tasks)
-
-    async def _lacking_datasets(self, workflow: Json) -> list[Explanation]:
-        trigger, consumer = workflow["spec"]["schedule"]["datasets"], Stored.of(WORKFLOW, workflow)
-        named = set(re.split(r"[, ]+", consumer.status["message"].removeprefix("waiting for ")))
-        lacking = [name for name in dict.fromkeys((*trigger.get("all", ()), *trigger.get("any", ()))) if name in named]
-        dated = _date_option(consumer.status["message"])
-        return await self._branches([partial(self._dataset, name, dated) for name in lacking], "datasets")
 
     async def _dataset(self, name: str, dated: str) -> Explanation:
         status = (await self._find(DATASET, name) or {}).get("status", {})
@@ -261,9 +249,27 @@ class _Inquirer:
         return new
 
 
-def _date_option(message: str) -> str:
-    """What a cure has to add, if a run or an event of any other date would not end this wait."""
-    return f" --logical-date {shlex.quote(match[1])}" if (match := _WANTED_DATE.search(message)) else ""
+def _implied(task: Task | None, state: TaskStatus) -> WaitingFor:
+    """What a task waits for by its other fields. A status near its size limit has dropped `waitingFor`."""
+    if "childRun" in state:
+        return {"kind": "WorkflowRun", "names": [state["childRun"]]}
+    if state.get("reason") == Reason.POOL_FULL and task and task.pool:
+        return {"kind": "Pool", "names": [task.pool]}
+    return {}
+
+
+def _log_tells(task: Task | None, state: TaskStatus) -> bool:
+    """Whether the pod's log says more than the status: the command failed, or a `poke` sensor is still checking."""
+    if state.get("reason") == Reason.NOT_YET and task and task.wait:
+        return task.wait.mode == "poke" and "startedAt" in state
+    return state.get("phase") in ("Failed", "Retrying") and "exitCode" in state
+
+
+def _full_quota(quota: Json) -> Explanation:
+    used, hard = (quota.get("status", {}).get(field, {}) for field in ("used", "hard"))
+    usage = ", ".join(f"{resource} {used.get(resource, 0)} of {limit}" for resource, limit in hard.items())
+    cure = "wait for other pods to end, or raise the quota"
+    return Explanation("quota", quota["metadata"]["name"], "Full", "Quota", usage, cure)
 
 
 def _phase(run: Json) -> str:

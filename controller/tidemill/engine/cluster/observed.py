@@ -1,11 +1,12 @@
 """Jobs and Pods, reduced to the few facts that decide an attempt."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from tidemill.api.base import Json
+from tidemill.api.base import Json, WaitingFor
 from tidemill.api.limits import MAX_TERMINATION_MESSAGE_BYTES
 from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
 from tidemill.api.reasons import Reason
@@ -19,6 +20,8 @@ from tidemill.protocol import is_supervised
 STOP_DEADLINE = 1
 _MESSAGE_BYTES_PER_POD = 12 * 1024
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+# The API server names the ResourceQuota that refused an object only in its message.
+_QUOTA_NAME = re.compile(r"(?:exceeded|failed) quota: ([-a-z0-9.]+)")
 
 
 class Claim(NamedTuple):
@@ -289,7 +292,11 @@ def _hold(spec: Json, status: Json) -> Cause | None:
 
 def warning_of(event: Json) -> Cause:
     reason, message = event.get("reason", ""), event.get("message", "")
-    return Cause(reason, message, excused=is_quota(message) or "Multi-Attach error" in message)
+    return Cause(reason, message, refusing_quota(message), excused=is_quota(message) or "Multi-Attach error" in message)
+
+
+def refusing_quota(message: str) -> WaitingFor | None:
+    return WaitingFor(kind="ResourceQuota", names=[match[1]]) if (match := _QUOTA_NAME.search(message)) else None
 
 
 def is_quota(message: str) -> bool:

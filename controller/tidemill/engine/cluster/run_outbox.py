@@ -10,6 +10,7 @@ from tidemill.api.reasons import Reason
 from tidemill.api.run import PendingRun, Trigger
 from tidemill.api.times import format_time
 from tidemill.engine.cluster.decision import CreateRun, Effects
+from tidemill.engine.cluster.observed import refusing_quota
 from tidemill.engine.cluster.stored import Stored, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause
@@ -55,7 +56,8 @@ def deliver(
                 manifest["metadata"]["annotations"][names.AWAITED_BY_ANNOTATION] = sender.first_uid
             effects.actions.append(CreateRun(manifest))
         if refusal:
-            return Cause(Reason.RUN_REFUSED, f"cannot create the run {entry['name']}: {refusal.message}")
+            message = f"cannot create the run {entry['name']}: {refusal.message}"
+            return Cause(Reason.RUN_REFUSED, message, refusing_quota(message))
     return None
 
 

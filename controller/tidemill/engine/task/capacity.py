@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tidemill.api.base import WaitingFor
 from tidemill.api.limits import MAX_ACTIVE_ATTEMPTS, MAX_CHILD_RUNS
 from tidemill.api.reasons import Reason
 from tidemill.api.run import PoolUse, RunStatus
@@ -63,9 +64,8 @@ class Capacity:
             )
             if self._held[task.pool] + task.pool_slots <= self._view.room(semaphore, size, self._run.uid, rank):
                 return None
-            self._blocked[task.pool] = Cause(
-                Reason.POOL_FULL, f'waiting for its turn in the pool "{task.pool}" (slots: {size})'
-            )
+            message = f'waiting for its turn in the pool "{task.pool}" (slots: {size})'
+            self._blocked[task.pool] = Cause(Reason.POOL_FULL, message, WaitingFor(kind="Pool", names=[task.pool]))
         # It stands in line only for as many tasks as it could start.
         if self._active + self._in_line[task.pool] < self.limit:
             self._in_line[task.pool] += 1

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from tidemill.api.base import WaitingFor
 from tidemill.api.limits import MAX_CHILD_RUN_DEPTH
 from tidemill.api.reasons import CopiedReason, Reason
 from tidemill.api.run import FINISHED, PendingRun
@@ -54,20 +55,17 @@ def advance_child_run(
 
 
 def _follow(run_pass: RunPass, action: ChildRun, state: TaskStatus, child: StoredRun) -> Cause | Verdict:
-    phase = child.status.get("phase")
+    phase, awaited = child.status.get("phase"), WaitingFor(kind="WorkflowRun", names=[child.name])
     if phase == "Succeeded" or not action.wait:
         return Verdict("Succeeded", output=child.name)
     if phase in FINISHED:
-        return Verdict(
-            "Failed",
-            Reason.CHILD_RUN_FAILED,
-            f"the run {child.name} ended as {phase}: {child.status.get('message', '')}",
-        )
+        message = f"the run {child.name} ended as {phase}: {child.status.get('message', '')}"
+        return Verdict("Failed", Reason.CHILD_RUN_FAILED, message, waiting_for=awaited)
     request = f"parent-{state['attempt']}"
     if "stopping" in state and request not in child.spec.get("requests", ()):
         run_pass.effects.actions.append(CancelRun(child, request))
     held = f", which is queued: {child.status['message']}" if phase == "Queued" and "message" in child.status else ""
-    return Cause(Reason.CHILD_RUN, f"waiting for the run {child.name}{held}")
+    return Cause(Reason.CHILD_RUN, f"waiting for the run {child.name}{held}", awaited)
 
 
 def _missing(run_pass: RunPass, state: TaskStatus) -> Cause | Verdict:
@@ -110,7 +108,8 @@ def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: 
     entry["name"] = state.setdefault("childRun", entry["name"])
     run_pass.view.run(entry["name"])
     refusal = run_outbox.deliver([entry], run_pass.run, workflow, run_pass.view, run_pass.effects, awaited=action.wait)
-    return refusal or Cause(Reason.CHILD_RUN, f"waiting for the run {entry['name']}")
+    awaited = WaitingFor(kind="WorkflowRun", names=[entry["name"]])
+    return refusal or Cause(Reason.CHILD_RUN, f"waiting for the run {entry['name']}", awaited)
 
 
 def _entry(

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time, parse_time
@@ -49,9 +50,12 @@ class Past:
                 )
             if run:
                 self._view.run(run.name)
+            awaited = WaitingFor(kind="WorkflowRun", names=[run.name]) if run else None
             if result == UNFINISHED:
-                return Cause(Reason.DEPENDS_ON_PAST, f"waiting for this task in {name}")
-            return Cause(Reason.DEPENDS_ON_PAST, f"this task ended as {result} in {name}; rerun or backfill it")
+                return Cause(Reason.DEPENDS_ON_PAST, f"waiting for this task in {name}", awaited)
+            return Cause(
+                Reason.DEPENDS_ON_PAST, f"this task ended as {result} in {name}; rerun or backfill it", awaited
+            )
         return None
 
     def _command_for(self, date: datetime, place: Interval) -> str:

@@ -2,12 +2,13 @@
 
 from datetime import datetime, time, timedelta
 
+from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
 from tidemill.api.sensor import DatasetSensor, Wait
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, format_time, is_bare_date, parse_time, parse_user_time
 from tidemill.engine import template
-from tidemill.engine.common.status import Cause
+from tidemill.engine.common.status import Cause, clip
 from tidemill.engine.dataset.event_dates import date_text
 from tidemill.engine.history.results import FORGOTTEN, INSTANT
 from tidemill.engine.jobs.verdict import Verdict, in_phase
@@ -58,11 +59,13 @@ def _check(run_pass: RunPass, instance: TaskInstance, wait: Wait, state: TaskSta
     # A request gives the answer.
     assert wait.approval
     question = template.render_text(wait.approval.message or "waiting for approval", names)
-    return Cause(Reason.APPROVAL, f"{question} (tidemill approve {run_pass.run.name} {instance.task.name})")
+    message = f"{question} (tidemill approve {run_pass.run.name} {instance.task.name})"
+    return Cause(Reason.APPROVAL, message, WaitingFor(question=clip(question)))
 
 
 def _time_passed(run_pass: RunPass, reason: Reason, moment: datetime) -> Cause | Verdict:
-    return _MET if run_pass.effects.reached(moment) else Cause(reason, f"waiting until {format_time(moment)}")
+    until = format_time(moment)
+    return _MET if run_pass.effects.reached(moment) else Cause(reason, f"waiting until {until}", {"until": until})
 
 
 def _read_time(text: str, field: str, run_pass: RunPass) -> datetime:
@@ -78,13 +81,13 @@ def _check_dataset(run_pass: RunPass, sensor: DatasetSensor, names: template.Con
     if dataset is None:
         return Cause(Reason.DATASET_NOT_FOUND, f'waiting for a Dataset named "{name}" in this namespace')
     events, wanted = dataset.status.get("events", []), ""
-    dates = dataset.status.get("earlierDates", [])
+    dates, awaited = dataset.status.get("earlierDates", []), WaitingFor(kind="Dataset", names=[name])
     if sensor.newer_than:
         oldest = run_pass.effects.now - sensor.newer_than
         events, dates = [event for event in events if parse_time(event["time"]) > oldest], []
         wanted = f" younger than {format_duration(sensor.newer_than)}"
         if not sensor.logical_date:
-            return _MET if events else Cause(Reason.DATASET, f'waiting for an event of "{name}"{wanted}')
+            return _MET if events else Cause(Reason.DATASET, f'waiting for an event of "{name}"{wanted}', awaited)
     text = (
         template.render_text(sensor.logical_date, names).strip()
         if sensor.logical_date
@@ -108,4 +111,6 @@ def _check_dataset(run_pass: RunPass, sensor: DatasetSensor, names: template.Con
         and start < parse_time(dataset.status["datesForgottenBefore"])
     ):
         return Verdict("Failed", FORGOTTEN, f'"{name}" no longer knows of events as old as {text}', final=True)
-    return Cause(Reason.DATASET, f'waiting for an event of "{name}" for {text}{wanted}')
+    return Cause(
+        Reason.DATASET, f'waiting for an event of "{name}" for {text}{wanted}', awaited | {"logicalDate": text}
+    )

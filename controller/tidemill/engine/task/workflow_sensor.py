@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta, tzinfo
 
+from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
 from tidemill.api.sensor import WorkflowSensor
@@ -42,23 +43,21 @@ def check_workflow(run_pass: RunPass, sensor: WorkflowSensor, names: template.Co
     for place, result in parts:
         if result and result not in (*sensor.phases, UNFINISHED, DELETED):
             run = history.run_at(place)
-            return _ended_otherwise(
-                what,
-                _when(place, table),
-                result,
-                f"tidemill rerun {run.name}" if run else _backfill(name, place, table),
-            )
+            cure = f"tidemill rerun {run.name}" if run else _backfill(name, place, table)
+            return _ended_otherwise(what, _when(place, table), result, cure, _waiting_for(name, place))
     for place, result in parts:
         if result == DELETED:
             cure = f"its run was deleted; repeat it: {_backfill(name, place, table)}"
-            return Cause(Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}; {cure}")
+            return Cause(
+                Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}; {cure}", _waiting_for(name, place)
+            )
         if result not in sensor.phases:
             hint = (
                 f"; its schedule will not run that: {_backfill(name, place, table)}"
                 if result is None and _passed_by(place, workflow, table)
                 else ""
             )
-            return Cause(Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}{hint}")
+            return Cause(Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}{hint}", _waiting_for(name, place))
     return Verdict("Succeeded")
 
 
@@ -93,11 +92,17 @@ def _awaited(
     return parts
 
 
-def _ended_otherwise(what: str, when: str, result: str, cure: str) -> Verdict:
+def _waiting_for(name: str, place: Interval) -> WaitingFor:
+    awaited = WaitingFor(kind="Workflow", names=[name])
+    return awaited | {"logicalDate": format_time(place.start)} if place.start == place.end else awaited
+
+
+def _ended_otherwise(what: str, when: str, result: str, cure: str, awaited: WaitingFor) -> Verdict:
     if result == FORGOTTEN:
         return _failure(FORGOTTEN, f"the result of {what} {when} is no longer known")
     happened = {MISSED: "was skipped by its schedule", ABSENT: "did not exist"}.get(result, f"ended as {result}")
-    return _failure(Reason.AWAITED_RUN_FAILED, f"{what} {when} {happened}. Repeat it ({cure}), then rerun this task")
+    message = f"{what} {when} {happened}. Repeat it ({cure}), then rerun this task"
+    return Verdict("Failed", Reason.AWAITED_RUN_FAILED, message, waiting_for=awaited)
 
 
 def _failure(reason: Reason, message: str) -> Verdict:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from itertools import chain, islice
 
+from tidemill.api.base import WaitingFor
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.limits import MAX_RUN_EVENTS_BYTES
 from tidemill.api.reasons import Reason
@@ -62,9 +63,12 @@ class DatasetTriggerPass:
             present = _datasets(self._partition(date, self._unmatched_around(date)))
         if not (lacking := self._lacking(present)):
             return None
-        return Cause(
-            Reason.WAITING_FOR_DATASETS, f"waiting for {lacking}" + (f" to reach {format_time(date)}" if date else "")
-        )
+        message = " and ".join(f"one of {', '.join(names)}" if len(names) > 1 else names[0] for names in lacking)
+        awaited = WaitingFor(kind="Dataset", names=list(dict.fromkeys(chain(*lacking))))
+        if date:
+            awaited["logicalDate"] = format_time(date)
+            message += f" to reach {format_time(date)}"
+        return Cause(Reason.WAITING_FOR_DATASETS, f"waiting for {message}", awaited)
 
     def _choose(self, logical: datetime | None) -> list[DatasetEvent]:
         if self._backlogs.hold:
@@ -92,11 +96,10 @@ class DatasetTriggerPass:
             self._backlogs.drop(len(unlisted), f"{cause}, from {start} to {end}")
         run["spec"]["origin"]["events"] = listed
 
-    def _lacking(self, present: Collection[str]) -> str:
-        lacking = [name for name in self._all if name not in present]
-        if self._any and not any(name in present for name in self._any):
-            lacking.append(f"one of {', '.join(self._any)}" if len(self._any) > 1 else self._any[0])
-        return " and ".join(lacking)
+    def _lacking(self, present: Collection[str]) -> list[list[str]]:
+        """The next run needs one Dataset from each of these lists."""
+        needs = (*([name] for name in self._all), self._any)
+        return [names for names in needs if names and not any(name in present for name in names)]
 
     def _dating_event(self, events: list[DatasetEvent]) -> DatasetEvent:
         if self._mode == "Partition":

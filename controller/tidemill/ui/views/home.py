@@ -6,9 +6,10 @@ from collections import Counter
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.api.run import FINISHED
+from tidemill.client.approvals import pending_approvals
 from tidemill.client.workflows import matches
 from tidemill.ui.backend import Backend, Query, number
-from tidemill.ui.views.summaries import asking, last_run, run_summary, workflow_summary
+from tidemill.ui.views.summaries import last_run, run_summary, workflow_summary
 
 PAGE = 50
 _RECENT_RUNS = 10
@@ -63,7 +64,7 @@ def states_of(summary: Json, runs: list[Json]) -> list[str]:
     holds = {
         "failing": summary["failing"],
         "running": active,
-        "asking": any(any(asking(status.get("tasks", {}))) for status in active),
+        "asking": any(any(pending_approvals(status)) for status in active),
         "broken": summary["problem"],
         "suspended": summary["suspended"],
     }

@@ -4,9 +4,9 @@ from itertools import islice
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
-from tidemill.client.units import Ref
+from tidemill.client.approvals import pending_approvals
 from tidemill.ui.backend import Backend, Query
-from tidemill.ui.views.summaries import asking, failed, pick, run_summary, task_summary
+from tidemill.ui.views.summaries import failed, pick, run_summary, task_summary
 
 _MOST_NAMED = 5
 
@@ -24,11 +24,8 @@ async def overview(backend: Backend, query: Query) -> Json:
         "tasks": {name: task_summary(state) for name, state in states.items()},
         "failures": list(islice(failed(states), _MOST_NAMED)),
         "approvals": [
-            {
-                "task": name,
-                "message": Ref.parse(name).state(status).get("message", "").partition(" (tidemill approve ")[0],
-            }
-            for name in islice(asking(states), _MOST_NAMED)
+            {"task": str(approval.first), "message": approval.question}
+            for approval in islice(pending_approvals(status), _MOST_NAMED)
         ],
         "denials": await backend.denials(run["metadata"]["namespace"]),
     }

@@ -1,13 +1,13 @@
 """The few facts about a workflow, run or task that lists show."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
-from tidemill.api.reasons import Reason
 from tidemill.api.task_status import TaskStatus
+from tidemill.client.approvals import pending_approvals
 from tidemill.client.units import Ref
 from tidemill.client.workflows import is_restored
 from tidemill.engine.cluster.stored import Stored
@@ -54,7 +54,7 @@ def run_summary(run: Json) -> Json:
         **pick(status, "trigger", "logicalDate", "startedAt", "finishedAt", "progress"),
         "phase": phase,
         "failed": next(failed(states), None) if phase == "Failed" else None,
-        "asking": next(asking(states), None) if phase == "Running" else None,
+        "asking": next((str(each.first) for each in pending_approvals(status)), None) if phase == "Running" else None,
     }
 
 
@@ -80,18 +80,6 @@ def failed(states: Mapping[str, TaskStatus]) -> Iterator[str]:
     """The last to fail comes first, since one that was allowed to fail tends to come before the fatal one."""
     names = [name for name, state in states.items() if state.get("phase") == "Failed"]
     names.sort(key=lambda name: states[name].get("finishedAt", ""), reverse=True)
-    return _units(states, names, "phase", "Failed")
-
-
-def asking(states: Mapping[str, TaskStatus]) -> Iterator[str]:
-    """What waits for approval."""
-    names = (name for name, state in states.items() if state.get("reason") == Reason.APPROVAL)
-    return _units(states, names, "reason", "Approval")
-
-
-def _units(states: Mapping[str, TaskStatus], names: Iterable[str], field: str, value: str) -> Iterator[str]:
     for name in names:
-        first = min(
-            (span.start for span, each in for_each.ranges(states[name]) if each.get(field) == value), default=None
-        )
-        yield str(Ref(name, first))
+        spans = (span for span, each in for_each.ranges(states[name]) if each["phase"] == "Failed")
+        yield str(Ref(name, min((span.start for span in spans), default=None)))
