@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from tidemill.api.task import Task
-from tidemill.engine.cluster.observed import pod_of
+from tidemill.engine.cluster.observed import pod_of, warning_of
 from tidemill.engine.cluster.pod_secrets import LEFT_OUT
 from tidemill.ui.views.task import rendered
 
@@ -202,6 +202,17 @@ def test_a_message_that_no_pod_masked_is_left_out(pod_of_task):
     assert ended(pod_of_task(command=["load"]), "boom").exit.message == "boom"
     assert ended(masked, "at ***").exit.message == "at ***"
     assert ended(masked, "", code=137).exit.message == LEFT_OUT
+
+
+def test_a_runtimes_message_does_not_quote_a_secret(pod_of_task):
+    refused = r"""environment variable value can't contain null(\x00): "DB_KEY=hunter2\x00tail": unknown"""
+    script, expanded = (
+        pod_of_task(connections=["db"], **each) for each in ({"shell": "a"}, {"command": ["$(DB_URL)"]})
+    )
+    assert ended(script, refused, code=128, reason="StartError").exit.message.endswith(': "DB_KEY=***"')
+    assert warning_of({"reason": "Failed", "message": refused}).message.endswith(': "DB_KEY=***"')
+    message = ended(expanded, f'exec: "{URL}": stat {URL}: no such file', code=128, reason="StartError").exit.message
+    assert "$(DB_URL)" in message and "etl" not in message
 
 
 def test_a_pod_from_before_masking_is_still_supervised_and_its_tail_is_left_out():

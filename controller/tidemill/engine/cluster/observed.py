@@ -11,7 +11,7 @@ from tidemill.api.limits import MAX_TERMINATION_MESSAGE_BYTES
 from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
 from tidemill.api.reasons import Reason
 from tidemill.api.times import parse_time
-from tidemill.engine.cluster.pod_secrets import reportable
+from tidemill.engine.cluster.pod_secrets import reportable, reportable_start_error, without_values
 from tidemill.engine.cluster.runtime_faults import runtime_fault
 from tidemill.engine.common.status import Cause, find_condition
 from tidemill.protocol import is_supervised
@@ -182,7 +182,10 @@ def pod_of(body: Json) -> Pod:
     started = (main.get("running") or main.get("terminated") or {}).get("startedAt")
     exit = _exit_of(main.get("terminated"), len(spec["containers"]) + len(spec.get("initContainers", ())))
     # A container that never started has only the runtime's words.
-    if exit and exit.code and exit.reason != Reason.START_ERROR:
+    if exit and exit.reason == Reason.START_ERROR:
+        container = next(each for each in spec["containers"] if each["name"] == MAIN_CONTAINER)
+        exit = exit._replace(message=reportable_start_error(exit.message, container, spec))
+    elif exit and exit.code:
         exit = exit._replace(message=reportable(exit.message, MAIN_CONTAINER, spec))
     ended = status.get("phase") in ("Succeeded", "Failed")
     stopping = "deletionTimestamp" in metadata or spec.get("activeDeadlineSeconds") == STOP_DEADLINE
@@ -283,7 +286,7 @@ def _hold(spec: Json, status: Json) -> Cause | None:
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         waiting = container["state"].get("waiting", {})
         if waiting.get("reason") and waiting["reason"] not in _ORDINARY_WAITS:
-            return Cause(waiting["reason"], waiting.get("message", ""))
+            return Cause(waiting["reason"], without_values(waiting.get("message", "")))
     for container in _init_containers(spec, status):
         if "running" in container["state"]:
             return Cause(Reason.INITIALIZING, f"the init container {container['name']} is running", excused=True)
@@ -291,7 +294,7 @@ def _hold(spec: Json, status: Json) -> Cause | None:
 
 
 def warning_of(event: Json) -> Cause:
-    reason, message = event.get("reason", ""), event.get("message", "")
+    reason, message = event.get("reason", ""), without_values(event.get("message", ""))
     return Cause(reason, message, refusing_quota(message), excused=is_quota(message) or "Multi-Attach error" in message)
 
 

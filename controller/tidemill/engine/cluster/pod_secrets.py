@@ -1,10 +1,13 @@
 """Which Secrets a pod gives a container, and so how much of its termination message may go into a status."""
 
+import re
+
 from tidemill.api.base import Json
 from tidemill.protocol import HELPER
 from tidemill.runner.masking import SECRETS_VARIABLE
 
 LEFT_OUT = "(the log's last lines are left out, as they may hold a Secret's value; tidemill logs shows them)"
+_QUOTED_VARIABLE = re.compile(r'(environment variable[^"]*"[^"=]*=).*', re.DOTALL)
 
 
 def reportable(message: str, name: str, spec: Json) -> str:
@@ -16,6 +19,19 @@ def reportable(message: str, name: str, spec: Json) -> str:
     if any(each.get("name") == SECRETS_VARIABLE for each in entries(container, "env")):
         return message or (LEFT_OUT if container.get("terminationMessagePolicy") == "File" else "")
     return LEFT_OUT
+
+
+def without_values(message: str) -> str:
+    """A container runtime quotes the variable that it cannot set, such as a Secret's binary key."""
+    return _QUOTED_VARIABLE.sub(r'\1***"', message)
+
+
+def reportable_start_error(message: str, container: Json, spec: Json) -> str:
+    """A runtime also quotes the program that it cannot start, with each `$(NAME)` expanded."""
+    program = (container.get("command") or container.get("args") or [""])[0]
+    if "$(" in program and has_secrets(container, spec):
+        return f"cannot start {program} (the runtime's message is left out, as it may hold a Secret's value)"
+    return without_values(message)
 
 
 def is_helper(container: Json) -> bool:
