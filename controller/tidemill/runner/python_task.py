@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 import traceback
 from types import CoroutineType, ModuleType
 from typing import Any
@@ -82,6 +83,12 @@ def _print_traceback(kind: Any, error: Any, frames: Any) -> None:
     sys.stderr.write("".join(report.format()))
 
 
+def _print_threads_traceback(ended: Any) -> None:
+    if ended.exc_type is not SystemExit:
+        sys.stderr.write(f"Exception in thread {threading.current_thread().name}:\n")
+        _print_traceback(ended.exc_type, ended.exc_value, ended.exc_traceback)
+
+
 def _tasks_own(frames: traceback.StackSummary) -> list[traceback.FrameSummary]:
     return [frame for frame in frames if frame.filename != _tasks_own.__code__.co_filename]
 
@@ -90,7 +97,7 @@ def main() -> None:
     action, name, code = sys.argv[1:]
     del sys.argv[1:]
     sys.modules[RUNNER_MODULE], sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    sys.excepthook = _print_traceback
+    sys.excepthook, threading.excepthook = _print_traceback, _print_threads_traceback
     _log_from_info_up()
     _unwind_when_stopped()
     try:

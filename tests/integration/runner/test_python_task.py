@@ -28,6 +28,12 @@ def test_a_traceback_has_the_tasks_name_and_lines_and_no_others(run, python3):
     )
 
 
+def test_a_threads_traceback_has_the_tasks_lines(run):
+    log = run(python="import threading\ndef f():\n    return 1 / 0\nthreading.Thread(target=f, name='w').start()").log
+    assert log.startswith("Exception in thread w:\n")
+    assert "return 1 / 0" in log
+
+
 def test_a_syntax_error_shows_its_line(run, python3):
     log = run(python="a = 1\nb = = 2", tools=python3).log
     assert 'File "<task load>", line 2' in log
