@@ -102,3 +102,8 @@ class PodFields(Model):
     """Claims, Secrets and ConfigMaps to mount."""
     pod_template: PodTemplate | None = None
     """Anything else about the pod, as in a Job's `template`."""
+
+    @property
+    def pod_spec(self) -> dict[str, Any]:
+        """The spec of the pod template. It is free-form, so only the API server checks its shape."""
+        return (self.pod_template and self.pod_template.spec) or {}

@@ -17,7 +17,7 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.compile.compile import compile_workflow
-from tidemill.engine.compile.slips.braces import given_brace_warnings
+from tidemill.engine.compile.warnings.braces import given_brace_warnings
 from tidemill.engine.dataset.reconcile import read_announcement
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan

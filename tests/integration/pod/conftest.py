@@ -8,8 +8,8 @@ import pytest
 
 from tests.e2e.servers import LOOPBACK, PASSWORD, closed_port, web_server
 from tidemill.api.sensor import Wait
-from tidemill.engine.jobs.probe_command import CONNECTION_PREFIX, NOT_YET, check_launch
-from tidemill.protocol import LISTING
+from tidemill.engine.jobs.probe_command import check_launch
+from tidemill.protocol import CONNECTION_PREFIX, LISTING, NOT_YET
 
 
 @pytest.fixture

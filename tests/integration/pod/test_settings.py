@@ -8,8 +8,8 @@ from tidemill.engine.jobs.probe_command import (
     check_connection,
     check_interval,
     check_launch,
-    check_problems,
-    check_sites,
+    probe_problems,
+    probe_templates,
 )
 from tidemill.engine.template import TemplateError
 
@@ -20,7 +20,7 @@ def sql(query, parameters=None):
 
 def settings(wait, value):
     wait = Wait.model_validate(wait)
-    assert not list(check_problems(wait))
+    assert not list(probe_problems(wait))
     return json.loads(check_launch(wait, {"v": value}).env["TIDEMILL_CHECK"])["settings"]
 
 
@@ -86,13 +86,13 @@ def test_values_are_taken_out_of_a_query(wait, query, values):
     ],
 )
 def test_problems_show_before_any_run(wait, expected):
-    [problem] = check_problems(Wait.model_validate(wait))
+    [problem] = probe_problems(Wait.model_validate(wait))
     assert expected in str(problem)
 
 
-def test_sites_and_connection():
+def test_templates_and_connection():
     wait = Wait.model_validate(sql("q", {"a": ["{{ ds }}", 1]}))
-    assert [path for path, _, _ in check_sites(wait)] == [("sql", "query"), ("sql", "parameters", "a", 0)]
+    assert [path for path, _, _ in probe_templates(wait)] == [("sql", "query"), ("sql", "parameters", "a", 0)]
     assert check_connection(wait) == "db"
 
 

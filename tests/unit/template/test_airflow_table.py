@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.data import airflow_cases
-from tidemill.engine.template import Scope, TemplateError, check, date_names, render_text
+from tidemill.engine.template import TemplateError, date_names, render_text
+from tidemill.engine.template.lint import Scope, validate
 
 
 @pytest.mark.parametrize("case", airflow_cases("templates"), ids=lambda case: case["id"])
@@ -20,4 +21,4 @@ def test_agrees_with_airflow(case):
         assert render_text(case["template"].replace("}}", "| airflow }}"), context) == "None"
     else:
         assert render_text(case["template"], context) == case["rendered"]
-        assert check(case["template"], "script", Scope(["params"], {"params": case["params"]})) == []
+        assert validate(case["template"], "script", Scope(["params"], {"params": case["params"]})) == []

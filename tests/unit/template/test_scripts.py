@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from tidemill.engine.template import Scope, TemplateError, check, render_script
+from tidemill.engine.template import TemplateError, render_script
+from tidemill.engine.template.lint import Scope, validate
 
 SHELLS = [["sh"], ["bash"], *([["busybox", "sh"]] if shutil.which("busybox") else [])]
 every_shell = pytest.mark.parametrize("shell", SHELLS, ids=" ".join)
@@ -156,7 +157,7 @@ NEVER_WORK = ["echo \\{{ x }}", 'echo "\\{{ x }}"', "echo ${{ x }}", "echo ${A_{
 )
 def test_places_that_take_only_some_values(source, accepted, refused):
     assert render_script(source, {"x": accepted}) == (source.replace("{{ x }}", accepted), {})
-    assert check(source, "script", Scope(["x"])) == []
+    assert validate(source, "script", Scope(["x"])) == []
     with pytest.raises(TemplateError, match="The value on line"):
         render_script(source, {"x": refused})
 
@@ -165,7 +166,7 @@ def test_places_that_take_only_some_values(source, accepted, refused):
 def test_places_that_take_no_value(source):
     with pytest.raises(TemplateError) as refusal:
         render_script(source, {"x": 1})
-    assert check(source, "script", Scope(["x"])) == [str(refusal.value)]
+    assert validate(source, "script", Scope(["x"])) == [str(refusal.value)]
 
 
 @pytest.mark.parametrize("line", ["{{ 'EOF' }}", "E{{ 'O' }}{{ 'F' }}", "a\n\t{{ '' }}EOF"])

@@ -1,33 +1,55 @@
-"""How large and how deep a JSON value is, found without recursion."""
+"""Walking a JSON value. The API server accepts far deeper values than Python can recurse into."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any
 
-from tidemill.api.limits import MAX_MANIFEST_DEPTH
+from tidemill.api.limits import MAX_MANIFEST_DEPTH, MAX_VALUE_DEPTH
 from tidemill.engine.common import metering
-from tidemill.engine.common.problems import Invalid, Problem
+from tidemill.engine.common.problems import Invalid, Path, Problem
 
 
-def levels(value: Any) -> Iterator[list[Any]]:
-    """The value, then all that it holds directly, and so on."""
+def _levels(value: Any) -> Iterator[list[Any]]:
     level = [value]
     while level:
-        metering.may_pause()
         yield level
         holders, level = level, []
         for each in holders:
-            if isinstance(each, dict):
-                level += each.values()
-            elif isinstance(each, list):
-                level += each
+            if isinstance(each, (dict, list, tuple)):
+                metering.may_pause()
+                level += each.values() if isinstance(each, dict) else each
+
+
+def parts(value: Any) -> Iterator[Any]:
+    """The value and all that it holds, at any depth."""
+    return chain.from_iterable(_levels(value))
+
+
+def is_shallow(value: Any, depth: int = MAX_VALUE_DEPTH) -> bool:
+    """Whether the value's lists and maps are nested at most `depth` levels."""
+    return not any(isinstance(each, (dict, list)) for each in next(islice(_levels(value), depth, None), ()))
 
 
 def require_shallow(spec: Any) -> None:
-    """Raises `Invalid`. The API server accepts far deeper values than Python can work on."""
+    """Raises `Invalid` for a spec that the rest of the engine could not recurse into."""
     for field, value in spec.items():
         # The object and its spec are the first two levels.
-        for depth, level in enumerate(levels(value), start=3):
-            if depth > MAX_MANIFEST_DEPTH and any(isinstance(each, dict | list) for each in level):
-                raise Invalid(
-                    [Problem(("spec", field), f"is nested deeper than the limit of {MAX_MANIFEST_DEPTH} levels")]
-                )
+        if not is_shallow(value, MAX_MANIFEST_DEPTH - 2):
+            raise Invalid([Problem(("spec", field), f"is nested deeper than the limit of {MAX_MANIFEST_DEPTH} levels")])
+
+
+def strings_in(path: Path, value: object) -> Iterator[tuple[Path, str]]:
+    """Every string in a shallow value that lies at `path`, with its own path."""
+    metering.charge(2 + len(path) // 4)
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, (dict, list)):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from strings_in((*path, key), inner)
+
+
+def map_scalars(change: Callable[[Any], Any], value: Any) -> Any:
+    """A copy of a shallow value, made of plain lists and maps, with `change` applied to all else."""
+    if isinstance(value, dict):
+        return {key: map_scalars(change, member) for key, member in value.items()}
+    return [map_scalars(change, member) for member in value] if isinstance(value, (list, tuple)) else change(value)

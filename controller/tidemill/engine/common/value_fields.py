@@ -14,7 +14,9 @@ from typing_extensions import TypedDict
 from tidemill.api.limits import MAX_EVENT_TEXT_BYTES
 from tidemill.api.reencoding import reencoded
 from tidemill.api.task_status import TaskStatus
-from tidemill.engine.common import metering, written
+from tidemill.engine.common import written
+from tidemill.engine.common.nesting import is_shallow as is_shallow
+from tidemill.engine.common.nesting import parts
 from tidemill.engine.common.status import size_of
 from tidemill.runner import python_values
 from tidemill.runner.python_values import PYTHON_TYPE
@@ -52,7 +54,8 @@ def output_fields(text: str) -> OutputFields:
         return {"output": text}
     if value is None:
         return {"outputText": text}
-    if _has_huge_number(value):
+    # The API server would round a huge number, so a status shows such an output as text.
+    if any(isinstance(each, int | float) and abs(each) >= _LARGEST_EXACT_NUMBER for each in parts(value)):
         return {"output": shown, "outputText": text}
     value = reencoded(value)
     # To Python, true equals 1, so only a text keeps two such instances from being stored as one range.
@@ -113,18 +116,3 @@ def items_fields(items: list[Any]) -> TaskStatus:
 def items_in(state: TaskStatus) -> list[Any]:
     items: list[Any] = written.read(state["itemsText"]) if "itemsText" in state else state["items"]
     return items
-
-
-def is_shallow(value: Any, depth: int = MAX_DEPTH) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    metering.may_pause()
-    members = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(is_shallow(member, depth - 1) for member in members)
-
-
-def _has_huge_number(value: Any) -> bool:
-    """The API server would round it, so a status shows such an output as text."""
-    if isinstance(value, dict | list):
-        return any(map(_has_huge_number, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, int | float) and abs(value) >= _LARGEST_EXACT_NUMBER

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from tidemill.engine.common import metering
+from tidemill.engine.common.nesting import map_scalars, parts
 from tidemill.runner.python_values import PYTHON_TYPE
 
 COMPACT = (",", ":")
@@ -111,10 +112,10 @@ def spelled(value: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """A copy of Python's own types throughout."""
-    if isinstance(value, dict):
-        return {key: plain(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(member) for member in value]
+    return map_scalars(_plain_scalar, value)
+
+
+def _plain_scalar(value: Any) -> Any:
     if isinstance(value, WrittenInt):
         return int(value)
     if isinstance(value, WrittenFloat):
@@ -123,10 +124,7 @@ def plain(value: Any) -> Any:
 
 
 def holds_written(value: object) -> bool:
-    if isinstance(value, Written):
-        return True
-    members = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    return any(map(holds_written, members))
+    return any(isinstance(each, Written) for each in parts(value))
 
 
 def derived(origin: object, result: Any) -> Any:

@@ -1,24 +1,28 @@
-"""Finding every template in a workflow, and checking it against the names that it may use."""
+"""Validating each template of a Workflow against the names that it may use."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Literal
 
 from tidemill.api.notify import TEMPLATE_NAMES
 from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
-from tidemill.engine import template
+from tidemill.engine.common.nesting import strings_in
 from tidemill.engine.common.problems import Path, Problem
-from tidemill.engine.jobs.probe_command import check_sites, text_sites
+from tidemill.engine.compile.actions import Source, sources_of
 from tidemill.engine.plan.graph import Ancestry
 from tidemill.engine.plan.inherit import Declared
+from tidemill.engine.template.analysis import NamePath, SourceKind
+from tidemill.engine.template.lint import Scope, references, validate
+from tidemill.engine.template.quoted import RUN_NAMES, is_own_template, quoted_templates
+from tidemill.engine.template.syntax import is_template
 
-Site = tuple[Path, str, Literal["text", "script", "expression"]]
-
+# By field, the names that rendering it gives, and that it therefore cannot read.
 _NOT_YET_KNOWN: dict[object, set[str]] = {"inputs": {"inputs"}, "forEach": {"item", "index"}}
 
 
-class TemplateChecks:
+class TemplateValidator:
+    """Finds the problems of one task after another, and notes on the way what the plan needs."""
+
     def __init__(self, spec: WorkflowSpec, tasks: Collection[str], ancestry: Ancestry) -> None:
         self._members: dict[str, Collection[str]] = {"params": spec.params or {}, "tasks": tasks}
         if not spec.vars_from:
@@ -26,42 +30,44 @@ class TemplateChecks:
         self._rules = spec.notify or []
         self._ancestry = ancestry
         self.outputs_read: set[str] = set()
+        self.found: list[tuple[Declared, list[Source]]] = []
+        """Each task with its expressions and its texts that have braces, so that no later stage seeks them again."""
         self.warnings: list[Problem] = []
-        """Problems of inner templates. Those may be meant as text, so they do not make the workflow invalid."""
+        """Problems of templates in quotes or in a `forEach` list, whose braces may be meant as text."""
 
     def problems(self, declared: Declared) -> Iterator[Problem]:
         task = declared.task
-        names = template.RUN_NAMES | {"inputs", *(("item", "index") if task.fans_out else ())}
+        names = RUN_NAMES | {"inputs", *(("item", "index") if task.fans_out else ())}
         members = {**self._members, "inputs": task.inputs or {}}
-        scope = template.Scope(names, members, lambda other: self._ancestry.precedes(other, task.name))
+        scope = Scope(names, members, lambda other: self._ancestry.precedes(other, task.name))
 
-        def check(field: Path, source: str, kind: template.Kind) -> list[str]:
-            unknown = _NOT_YET_KNOWN.get(field[0])
-            return template.check(source, kind, replace(scope, names=names - unknown) if unknown else scope)
+        def faults(path: Path, source: str, kind: SourceKind) -> list[Problem]:
+            unknown = _NOT_YET_KNOWN.get(path[0])
+            messages = validate(source, kind, replace(scope, names=names - unknown) if unknown else scope)
+            # The problems of all the words of a command line are reported at one place.
+            field = ("command" if task.command else "args",) if path[0] in ("command", "args") else path
+            return [declared.problem(field, message) for message in messages]
 
-        inner = list(item_templates(task))
-        for field, source, kind in _sites(task):
-            messages = check(field, source, kind)
-            yield from (declared.problem(field, message) for message in messages)
-            if not messages:
-                self._note_reads(task, template.references(source, kind))
-                inner += [(field, each) for each in template.quoted_templates(source)] if kind == "expression" else []
-        for field, source in inner:
-            self.warnings += (declared.problem(field, message) for message in check(field, source, "text"))
-            self._note_reads(task, template.references(source, "text"))
-        if words := [*(task.command or ()), *(task.args or ())]:
-            messages = template.check_argv(task.command or [], task.args or [], scope)
-            yield from (declared.problem(("command" if task.command else "args",), message) for message in messages)
-            for word in () if messages else words:
-                self._note_reads(task, template.references(word, "text"))
+        sources = [(path, text, kind) for path, text, kind in sources_of(task) if kind == "expression" or "{" in text]
+        inner = item_templates(task)
+        self.found.append((declared, [*sources, *((*each, "text") for each in inner)]))
+        for path, source, kind in sources:
+            if problems := faults(path, source, kind):
+                yield from problems
+            else:
+                self._note_reads(task, references(source, kind))
+                inner += [(path, each) for each in quoted_templates(source)] if kind == "expression" else []
+        for path, source in inner:
+            self.warnings += faults(path, source, "text")
+            self._note_reads(task, references(source, "text"))
 
     def notification_problems(self) -> Iterator[Problem]:
-        scope = template.Scope({*template.RUN_NAMES, *TEMPLATE_NAMES}, self._members, lambda _: True)
-        for position, rule in enumerate(self._rules):
-            for message in template.check(rule.message or "", "text", scope):
-                yield Problem(("spec", "notify", position, "message"), message)
+        scope = Scope({*RUN_NAMES, *TEMPLATE_NAMES}, self._members, lambda _: True)
+        for index, rule in enumerate(self._rules):
+            for message in validate(rule.message or "", "text", scope):
+                yield Problem(("spec", "notify", index, "message"), message)
 
-    def _note_reads(self, task: Task, paths: Collection[tuple[str, ...]]) -> None:
+    def _note_reads(self, task: Task, paths: Collection[NamePath]) -> None:
         for path in paths:
             if path == ("tasks",):
                 self.outputs_read.update(self._ancestry.before(task.name))
@@ -71,42 +77,13 @@ class TemplateChecks:
 
 def variables_read(task: Task) -> set[str]:
     """The keys of `vars` that a valid task's templates name."""
-    paths = (path for _, source, kind in template_sites(task) for path in template.references(source, kind))
+    paths = [path for _, source, kind in sources_of(task) for path in references(source, kind)]
+    paths += (path for _, source in item_templates(task) for path in references(source, "text"))
     return {path[1] for path in paths if path[0] == "vars" and path[1:]}
 
 
-def template_sites(task: Task) -> Iterator[Site]:
-    """Every template in a task, with its path from there."""
-    yield from _sites(task)
-    yield from ((path, source, "text") for path, source in item_templates(task))
-    command, args = task.command or [], task.args or []
-    paths = [(field, at) for field, words in (("command", command), ("args", args)) for at in range(len(words))]
-    yield from zip(paths, [*command, *args], template.kinds_of_argv([*command, *args]), strict=True)
-
-
-def item_templates(task: Task) -> Iterator[tuple[Path, str]]:
+def item_templates(task: Task) -> list[tuple[Path, str]]:
     """The texts in a `forEach` list that are rendered."""
-    if isinstance(task.for_each, list) and template.is_template(str(task.for_each)):
-        sites = text_sites(("forEach",), task.for_each)
-        yield from ((path, source) for path, source, _ in sites if template.is_own_template(source))
-
-
-def _sites(task: Task) -> Iterator[Site]:
-    for field, script in (("shell", task.shell), ("bash", task.bash)):
-        if script:
-            yield (field,), script, "script"
-    for field, expression in (("when", task.when), ("forEach", task.for_each)):
-        if isinstance(expression, str):
-            yield (field,), expression, "expression"
-    yield from text_sites(("inputs",), task.inputs)
-    yield from text_sites(("image",), task.image)
-    yield from text_sites(("env",), task.env)
-    if task.call:
-        yield from text_sites(("call", "kwargs"), task.call.kwargs)
-    if task.run:
-        yield from text_sites(("run", "params"), task.run.params)
-    if task.wait:
-        yield from ((("wait", *path), source, kind) for path, source, kind in check_sites(task.wait))
-        written = task.wait.manifest()
-        for condition in ("until", "workflow", "dataset", "approval"):
-            yield from text_sites(("wait", condition), written.get(condition))
+    if not isinstance(task.for_each, list) or not is_template(str(task.for_each)):
+        return []
+    return [(path, text) for path, text in strings_in(("forEach",), task.for_each) if is_own_template(text)]

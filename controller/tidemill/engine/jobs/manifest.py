@@ -226,7 +226,7 @@ def _present(fields: Json) -> Json:
 
 def pod_problems(fields: PodFields, *, needs_image: bool = True) -> Iterator[Problem]:
     """What would make a task's Job invalid, with paths from the task."""
-    spec = (fields.pod_template and fields.pod_template.spec) or {}
+    spec = fields.pod_spec
     containers = spec.get("containers", [])
     if not isinstance(containers, list) or not all(
         isinstance(each, dict) and isinstance(each.get("name"), str) for each in containers

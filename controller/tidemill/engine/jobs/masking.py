@@ -19,10 +19,7 @@ from tidemill.runner.sources import python_source, script_source
 
 def with_masking(container: Json, spec: Json) -> Json:
     """The main container, told what to mask. One that has no Secret stays as it is."""
-    # A pod template may hold anything, and it is for the API server to refuse it.
-    words = [container.get(field) or [] for field in ("command", "args")]
-    is_valid = all(isinstance(each, list) and all(isinstance(word, str) for word in each) for each in words)
-    if not is_valid or not has_secrets(container, spec):
+    if not has_valid_argv(container) or not has_secrets(container, spec):
         return container
     container = _supervised_if_shell(container)
     command, args = container.get("command") or [], container.get("args") or []
@@ -45,6 +42,12 @@ def with_masking(container: Json, spec: Json) -> Json:
     ]:
         changes["envFrom"] = [*container["envFrom"], *copies]
     return container | changes
+
+
+def has_valid_argv(container: Json) -> bool:
+    """A pod template may hold anything as `command` and `args`, and it is for the API server to refuse it."""
+    lists = (container.get(field) or [] for field in ("command", "args"))
+    return all(isinstance(words, list) and all(isinstance(word, str) for word in words) for words in lists)
 
 
 def without_masking(args: list[str]) -> list[str]:

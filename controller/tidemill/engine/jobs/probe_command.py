@@ -14,22 +14,17 @@ from tidemill.api.base import Json
 from tidemill.api.sensor import Wait
 from tidemill.engine import template
 from tidemill.engine.common import metering
+from tidemill.engine.common.nesting import strings_in
 from tidemill.engine.common.problems import Path, Problem
 from tidemill.engine.jobs.command import Launch, script_command, supervised
 from tidemill.engine.plan.params import as_json
+from tidemill.engine.template.analysis import SourceKind
+from tidemill.engine.template.lint import RAW_PLACEHOLDER, blank_outputs
 from tidemill.engine.template.locations import as_glob, as_http_url, as_object_url
 from tidemill.engine.template.query import bind
-from tidemill.protocol import CHECK_VARIABLE, CONNECTION_PREFIX, HELPER, NOT_YET, TERMINATION_LOG
-
-__all__ = [
-    "CONNECTION_PREFIX",
-    "NOT_YET",
-    "check_connection",
-    "check_interval",
-    "check_launch",
-    "check_problems",
-    "check_sites",
-]
+from tidemill.engine.template.values import Piece
+from tidemill.protocol import CHECK_VARIABLE, HELPER, TERMINATION_LOG
+from tidemill.protocol import NOT_YET as NOT_YET
 
 _GROWING_SECONDS = (15, 30, 60, 120, 240, 300)
 # Its arguments are the script, and then in poke mode the pauses, the last of which repeats.
@@ -78,26 +73,16 @@ def check_interval(wait: Wait, checks_done: int) -> timedelta:
     return wait.interval or timedelta(seconds=_GROWING_SECONDS[step])
 
 
-def check_sites(wait: Wait) -> Iterator[tuple[Path, str, template.Kind]]:
-    """Every template in the condition, with paths from `wait`."""
+def probe_templates(wait: Wait) -> Iterator[tuple[Path, str, SourceKind]]:
+    """Every text that a probe renders, with paths from `wait`."""
     if wait.shell is not None:
         yield ("shell",), wait.shell, "script"
     elif sensor := wait.file or wait.object or wait.http or wait.sql:
         for field in ("path", "url", "contains", "query", "parameters"):
-            yield from text_sites((wait.condition, field), getattr(sensor, field, None))
+            yield from ((*each, "text") for each in strings_in((wait.condition, field), getattr(sensor, field, None)))
 
 
-def text_sites(path: Path, value: object) -> Iterator[tuple[Path, str, template.Kind]]:
-    """Every string in a JSON value."""
-    metering.charge(2 + len(path) // 4)
-    if isinstance(value, str):
-        yield path, value, "text"
-    elif isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from text_sites((*path, key), inner)
-
-
-def check_problems(wait: Wait) -> Iterator[Problem]:
+def probe_problems(wait: Wait) -> Iterator[Problem]:
     """What is wrong whatever the values will be, with paths from `wait`."""
     if wait.file and not wait.file.path.startswith(("/", "{{", "{%")):
         yield Problem(("file", "path"), "should start with /, and lie under one of the task's mounts")
@@ -111,29 +96,27 @@ def check_problems(wait: Wait) -> Iterator[Problem]:
     elif wait.sql and not isinstance(wait.sql.parameters, dict | list | None):
         yield Problem(("sql", "parameters"), "should be a map, for :name or %(name)s, or a list, for %s")
     elif wait.sql:
-        shapes = list(template.sketches(wait.sql.query))
+        outputs = blank_outputs(wait.sql.query)
         # A loop or `| raw` can write any number of %s.
-        varies = "{%" in wait.sql.query or any(template.RAW_SKETCH in shape for shape in shapes)
+        varies = "{%" in wait.sql.query or any(RAW_PLACEHOLDER in output for output in outputs)
         parameters = None if varies and isinstance(wait.sql.parameters, list) else wait.sql.parameters
-        yield from _refusals(("sql", "query"), shapes, partial(bind, parameters=parameters))
+        yield from _refusals(("sql", "query"), outputs, partial(bind, parameters=parameters))
 
 
-def _url_problems(path: Path, source: str, build: Callable[[Sequence[template.Piece]], str]) -> Iterator[Problem]:
-    shapes = [
-        [piece._replace(text="x") if piece.is_value else piece for piece in shape]
-        for shape in template.sketches(source)
-        if shape and shape[0] != template.RAW_SKETCH and not (len(shape) == 1 and shape[0].is_value)
+def _url_problems(path: Path, source: str, build: Callable[[Sequence[Piece]], str]) -> Iterator[Problem]:
+    outputs = [
+        [piece._replace(text="x") if piece.is_value else piece for piece in output]
+        for output in blank_outputs(source)
+        if output and output[0] != RAW_PLACEHOLDER and not (len(output) == 1 and output[0].is_value)
     ]
-    return _refusals(path, shapes, build)
+    return _refusals(path, outputs, build)
 
 
-def _refusals(
-    path: Path, shapes: list[list[template.Piece]], build: Callable[[Sequence[template.Piece]], Any]
-) -> Iterator[Problem]:
-    for shape in shapes:
-        metering.charge(sum(5 + len(piece.text) // 4 for piece in shape))
+def _refusals(path: Path, outputs: list[list[Piece]], build: Callable[[Sequence[Piece]], Any]) -> Iterator[Problem]:
+    for output in outputs:
+        metering.charge(sum(5 + len(piece.text) // 4 for piece in output))
         try:
-            build(shape)
+            build(output)
         except template.TemplateError as error:
             yield Problem(path, str(error))
             return

@@ -1,7 +1,7 @@
 """The order of tasks."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 from itertools import compress
 
 from tidemill.engine.common import metering
@@ -9,28 +9,15 @@ from tidemill.engine.common import metering
 Upstream = Mapping[str, Sequence[str]]
 
 
-class Cycle(Exception):
-    def __init__(self, names: list[str]) -> None:
-        super().__init__(" -> ".join(names))
-        self.names = names
-
-
-def ordered(upstream: Upstream) -> list[str]:
-    """Every name, each after all that it depends on."""
-    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(upstream, ()))
-    for name, before in upstream.items():
-        sorter.add(name, *before)
-    try:
-        return list(sorter.static_order())
-    except CycleError as error:
-        raise Cycle(error.args[1]) from None
-
-
 class Ancestry:
     """Who comes before whom. Sets are bits of an integer, since a long chain has millions of such pairs."""
 
     def __init__(self, upstream: Upstream) -> None:
-        self._position = {name: position for position, name in enumerate(ordered(upstream))}
+        """Raises `graphlib.CycleError`."""
+        sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(upstream, ()))
+        for name, before in upstream.items():
+            sorter.add(name, *before)
+        self._position = {name: position for position, name in enumerate(sorter.static_order())}
         self._before: dict[str, int] = {}
         for name in self._position:
             bits = 0
@@ -39,6 +26,7 @@ class Ancestry:
             self._before[name] = bits
 
     def __iter__(self) -> Iterator[str]:
+        """Every name, each after all that it depends on."""
         return iter(self._position)
 
     def before(self, later: str) -> Iterator[str]:

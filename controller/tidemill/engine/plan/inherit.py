@@ -9,7 +9,7 @@ from tidemill.api.task import ACTIONS, Task
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.common import metering
 from tidemill.engine.common.merge import merge
-from tidemill.engine.common.nesting import levels
+from tidemill.engine.common.nesting import parts
 from tidemill.engine.common.problems import Path, Problem, parse
 from tidemill.engine.plan.groups import enclosing
 
@@ -70,8 +70,7 @@ def inherit(spec: WorkflowSpec) -> list[Declared]:
 def _weight(layer: Layer) -> int:
     """The steps that it takes to merge and check these fields."""
     path, fields = layer
-    values = (value for level in levels(fields) for value in level)
-    weights = (3 + (len(value) // 256 if isinstance(value, str) else 0) for value in values)
+    weights = (3 + (len(value) // 256 if isinstance(value, str) else 0) for value in parts(fields))
     return metering.meter().once(path, lambda: 30 + sum(weights))
 
 

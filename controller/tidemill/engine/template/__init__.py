@@ -1,13 +1,14 @@
-"""Templates: Jinja's syntax and Airflow's names, within budgets, with values that stay text."""
+"""Templates: Jinja's syntax and Airflow's names, within budgets, with values that stay text.
 
-from tidemill.engine.template.analysis import RAW_SKETCH
+The names here serve a run, which renders templates. `lint.py` validates one without running it.
+"""
+
 from tidemill.engine.template.comparing import Word
-from tidemill.engine.template.dates import DATE_NAMES, date_names, moment
+from tidemill.engine.template.dates import date_names, moment
 from tidemill.engine.template.errors import TemplateError
-from tidemill.engine.template.lint import Kind, Scope, check, check_argv, kinds_of_argv, references, sketches
-from tidemill.engine.template.quoted import RUN_NAMES, is_own_template, quoted_templates
+from tidemill.engine.template.lint import references
+from tidemill.engine.template.quoted import is_own_template
 from tidemill.engine.template.render import (
-    Argv,
     evaluate,
     render_argv,
     render_container_text,
@@ -17,25 +18,14 @@ from tidemill.engine.template.render import (
     render_value,
 )
 from tidemill.engine.template.shell.container import escape
-from tidemill.engine.template.shell.script import Script, interpreter_of, is_shell
-from tidemill.engine.template.slips import warnings
+from tidemill.engine.template.shell.script import interpreter_of, is_shell
 from tidemill.engine.template.syntax import is_template
-from tidemill.engine.template.values import Context, Piece
+from tidemill.engine.template.values import Context
 
 __all__ = [
-    "DATE_NAMES",
-    "RAW_SKETCH",
-    "RUN_NAMES",
-    "Argv",
     "Context",
-    "Kind",
-    "Piece",
-    "Scope",
-    "Script",
     "TemplateError",
     "Word",
-    "check",
-    "check_argv",
     "date_names",
     "escape",
     "evaluate",
@@ -43,9 +33,7 @@ __all__ = [
     "is_own_template",
     "is_shell",
     "is_template",
-    "kinds_of_argv",
     "moment",
-    "quoted_templates",
     "references",
     "render_argv",
     "render_container_text",
@@ -53,6 +41,4 @@ __all__ = [
     "render_script",
     "render_text",
     "render_value",
-    "sketches",
-    "warnings",
 ]

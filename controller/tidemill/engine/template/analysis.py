@@ -1,12 +1,13 @@
 """What a template reads and uses, found without running it."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from jinja2 import nodes
 
 from tidemill.engine.common import metering
 from tidemill.engine.template.access import MAP_METHODS
+from tidemill.engine.template.errors import only_template_errors
 from tidemill.engine.template.filters import (
     DEFAULT_FILTERS,
     FILTERS,
@@ -16,30 +17,32 @@ from tidemill.engine.template.filters import (
     unknown_test,
 )
 from tidemill.engine.template.interpreter import SUPPORTED_NODES
-from tidemill.engine.template.syntax import unsupported
-from tidemill.engine.template.values import Piece
+from tidemill.engine.template.syntax import parse, parse_expression, unsupported
 
-Path = tuple[str, ...]
-# Stands in a sketch for what `| raw` will write.
-RAW_SKETCH = Piece("-", False, -1)
+SourceKind = Literal["text", "script", "expression"]
+NamePath = tuple[str, ...]
+"""A name and the keys that follow it, as in `tasks.load.output`."""
 
 # Filters that take the name of another filter or of a test, and at which argument.
 _NAMES_A_TEST = {"select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
 
 
 class Read(NamedTuple):
-    path: Path
+    path: NamePath
     required: int
     """How many leading parts of the path must exist. The template allows for the rest being absent."""
 
 
 class Analysis:
+    """The names that a syntax tree reads, and its use of tags, filters and tests that do not exist."""
+
     def __init__(self, tree: nodes.Template) -> None:
+        self.tree = tree
         self.reads: list[Read] = []
         self.problems: list[str] = []
         self._set_by_template = [(name,) for name in _assigned(tree.body)]
         self._bound: set[str] = set()
-        self._optional: set[Path] = set()
+        self._optional: set[NamePath] = set()
         self._visit_all(tree.body)
 
     def _visit_all(self, body: Iterable[nodes.Node | None]) -> None:
@@ -91,7 +94,7 @@ class Analysis:
                 self._block(node.iter_child_nodes())
 
     def _block(
-        self, body: Iterable[nodes.Node | None], bound: Iterable[str] = (), optional: Iterable[Path] = ()
+        self, body: Iterable[nodes.Node | None], bound: Iterable[str] = (), optional: Iterable[NamePath] = ()
     ) -> None:
         outer = self._bound, self._optional
         metering.charge((len(self._bound) + len(self._optional)) // 16)
@@ -100,7 +103,7 @@ class Analysis:
         self._bound, self._optional = outer
 
     def _if(self, node: nodes.If) -> None:
-        tested: list[Path] = []
+        tested: list[NamePath] = []
         for branch in (node, *node.elif_):
             tested += _tested(branch.test)
             self._block([branch.test, *branch.body], optional=tested)
@@ -112,7 +115,7 @@ class Analysis:
         self._visit_all(rest)
         self._record(path, 0 if guarded else len(path))
 
-    def _record(self, path: Path, required: int) -> None:
+    def _record(self, path: NamePath, required: int) -> None:
         if not path or path[0] in self._bound:
             return
         if any(path[:length] in self._optional for length in range(1, len(path) + 1)):
@@ -151,7 +154,13 @@ class Analysis:
             self.problems.append(unknown_filter(name) if is_filter else unknown_test(name))
 
 
-def split(node: nodes.Node) -> tuple[Path, list[nodes.Node]]:
+@only_template_errors
+def analyse(source: str, kind: SourceKind = "text") -> Analysis:
+    read = parse_expression if kind == "expression" else parse
+    return metering.meter().once((Analysis, source, read), lambda: Analysis(read(source)))
+
+
+def split(node: nodes.Node) -> tuple[NamePath, list[nodes.Node]]:
     """The constant path that a chain of lookups starts with, and the expressions in the rest of the chain."""
     match node:
         case nodes.Name():
@@ -165,7 +174,7 @@ def split(node: nodes.Node) -> tuple[Path, list[nodes.Node]]:
     return (), [node]
 
 
-def _tested(condition: nodes.Node) -> Iterator[Path]:
+def _tested(condition: nodes.Node) -> Iterator[NamePath]:
     """The paths whose presence a condition asks about."""
     match condition:
         case nodes.Test() if condition.name in PRESENCE_TESTS:
@@ -193,22 +202,3 @@ def _assigned(body: Iterable[nodes.Node]) -> Iterator[str]:
             yield node.name
         elif isinstance(node, nodes.If):
             yield from _assigned([*node.body, *node.elif_, *node.else_])
-
-
-def sketch(body: Iterable[nodes.Node], branch: int) -> Iterator[Piece]:
-    """One shape that the output can take, with empty values: each loop once, and that `branch` of each `if`."""
-    for node in body:
-        match node:
-            case nodes.TemplateData():
-                yield Piece(node.data, False)
-            case nodes.Output():
-                yield from sketch(node.nodes, branch)
-            case nodes.If():
-                bodies = [node.body, *(other.body for other in node.elif_), node.else_]
-                yield from sketch(bodies[min(branch, len(bodies) - 1)], branch)
-            case nodes.For() | nodes.With():
-                yield from sketch(node.body, branch)
-            case nodes.Filter(name="raw") | nodes.FilterBlock(filter=nodes.Filter(name="raw")):
-                yield RAW_SKETCH
-            case nodes.Expr() | nodes.FilterBlock():
-                yield Piece("", True, node.lineno)

@@ -1,8 +1,8 @@
 """The problems of a template that show before any run."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from jinja2 import nodes
 
@@ -10,20 +10,20 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.template.access import GLOBALS
 from tidemill.engine.template.airflow_names import unknown_name
-from tidemill.engine.template.analysis import Analysis, Path, Read, sketch
+from tidemill.engine.template.analysis import NamePath, Read, SourceKind, analyse
 from tidemill.engine.template.dates import DATE_NAMES, MACROS
 from tidemill.engine.template.errors import TemplateError, only_template_errors
-from tidemill.engine.template.quoted import quoted_templates, with_quoted_templates
+from tidemill.engine.template.quoted import quoted_templates
 from tidemill.engine.template.shell.commands import find_script
 from tidemill.engine.template.shell.script import impossible_places
-from tidemill.engine.template.syntax import is_template, parse, parse_expression
+from tidemill.engine.template.syntax import is_template
 from tidemill.engine.template.values import Function, Piece
 
-Kind = Literal["text", "script", "expression"]
-
+# Stands in a blank output for what `| raw` will write.
+RAW_PLACEHOLDER = Piece("-", False, -1)
 _BUILT_IN = DATE_NAMES.union(GLOBALS)
 _TASK_MEMBERS = ("output", "phase")
-_SKETCHED_BRANCHES = 4
+_BRANCHES_TRIED = 4
 _MAX_PROBLEMS = 20
 
 
@@ -38,7 +38,8 @@ class Scope:
     is_upstream: Callable[[str], bool] = lambda task: True
 
 
-def check(source: str, kind: Kind, scope: Scope) -> list[str]:
+def validate(source: str, kind: SourceKind, scope: Scope) -> list[str]:
+    """What would fail every rendering of `source` in that scope, as messages."""
     if kind != "expression" and not is_template(source):
         return []
     try:
@@ -49,67 +50,63 @@ def check(source: str, kind: Kind, scope: Scope) -> list[str]:
         return [str(error)]
 
 
-def check_argv(command: list[str], args: list[str], scope: Scope) -> list[str]:
-    argv = [*command, *args]
-    return [
-        problem
-        for source, kind in zip(argv, kinds_of_argv(argv), strict=True)
-        for problem in check(source, kind, scope)
-    ]
-
-
-def kinds_of_argv(argv: list[str]) -> list[Kind]:
+def kinds_of_argv(argv: list[str]) -> list[SourceKind]:
+    """In a container's command and args, the word after a shell's -c is a script."""
     _, script = find_script(argv) or (None, None)
     return ["script" if position == script else "text" for position in range(len(argv))]
 
 
-def references(source: str, kind: Kind) -> frozenset[Path]:
-    """The constant paths that `source` reads. A source that does not parse reads nothing; `check` reports it."""
+def references(source: str, kind: SourceKind) -> frozenset[NamePath]:
+    """The constant paths that `source` reads. A source that does not parse reads nothing; `validate` reports it."""
     if kind != "expression" and not is_template(source):
         return frozenset()
     try:
-        paths = frozenset(read.path for read in _analyse(source, kind)[1].reads)
+        reads = analyse(source, kind).reads
     except TemplateError:
         return frozenset()
-    return (
-        paths.union(*(references(each, "text") for each in quoted_templates(source))) if kind == "expression" else paths
-    )
+    metering.charge(5 + len(reads))
+    quoted = quoted_templates(source) if kind == "expression" else ()
+    return frozenset(read.path for read in reads).union(*(references(each, "text") for each in quoted))
 
 
-def tree_of(source: str, kind: Kind) -> nodes.Template | None:
-    """What runs for a valid source. Plain text has none."""
-    if kind == "expression":
-        return with_quoted_templates(source)
-    return parse(source) if is_template(source) else None
-
-
-def sketches(source: str) -> Iterator[list[Piece]]:
-    """Shapes that the output can take, with empty values. A source that does not parse has none."""
+def blank_outputs(source: str) -> list[list[Piece]]:
+    """Outputs that `source` can give, with every value left empty. A source that does not parse has none."""
     try:
-        tree = _analyse(source, "text")[0]
+        tree = analyse(source).tree
     except TemplateError:
-        return
-    for branch in range(_SKETCHED_BRANCHES if "{%" in source else 1):
-        yield list(sketch(tree.body, branch))
+        return []
+    return [list(_blank_output(tree.body, branch)) for branch in range(_BRANCHES_TRIED if "{%" in source else 1)]
 
 
-@only_template_errors
-def _analyse(source: str, kind: Kind) -> tuple[nodes.Template, Analysis]:
-    tree = parse_expression(source) if kind == "expression" else parse(source)
-    analysis = metering.meter().once((Analysis, source, kind), lambda: Analysis(tree))
-    metering.charge(5 + len(analysis.reads))
-    return tree, analysis
+def _blank_output(body: Iterable[nodes.Node], branch: int) -> Iterator[Piece]:
+    """Each loop runs once, and each `if` takes that `branch`."""
+    for node in body:
+        match node:
+            case nodes.TemplateData():
+                yield Piece(node.data, False)
+            case nodes.Output():
+                yield from _blank_output(node.nodes, branch)
+            case nodes.If():
+                bodies = [node.body, *(other.body for other in node.elif_), node.else_]
+                yield from _blank_output(bodies[min(branch, len(bodies) - 1)], branch)
+            case nodes.For() | nodes.With():
+                yield from _blank_output(node.body, branch)
+            case nodes.Filter(name="raw") | nodes.FilterBlock(filter=nodes.Filter(name="raw")):
+                yield RAW_PLACEHOLDER
+            case nodes.Expr() | nodes.FilterBlock():
+                yield Piece("", True, node.lineno)
 
 
 def _misplaced_values(source: str) -> list[str]:
-    metering.charge(len(source) * (_SKETCHED_BRANCHES if "{%" in source else 1))
-    problems = (problem for pieces in sketches(source) for problem in impossible_places(pieces))
+    metering.charge(len(source) * (_BRANCHES_TRIED if "{%" in source else 1))
+    problems = (problem for pieces in blank_outputs(source) for problem in impossible_places(pieces))
     return list(dict.fromkeys(problems))[:_MAX_PROBLEMS]
 
 
 @only_template_errors
-def _problems(source: str, kind: Kind, scope: Scope) -> list[str]:
-    analysis = _analyse(source, kind)[1]
+def _problems(source: str, kind: SourceKind, scope: Scope) -> list[str]:
+    analysis = analyse(source, kind)
+    metering.charge(5 + len(analysis.reads))
     problems = analysis.problems[:_MAX_PROBLEMS]
     for read in dict.fromkeys(analysis.reads):
         if len(problems) < _MAX_PROBLEMS and (problem := _read_problem(read, scope)):

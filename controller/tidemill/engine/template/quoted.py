@@ -8,9 +8,9 @@ from jinja2.visitor import NodeTransformer
 
 from tidemill.engine.common import metering
 from tidemill.engine.template.access import GLOBALS
-from tidemill.engine.template.analysis import Analysis
+from tidemill.engine.template.analysis import analyse
 from tidemill.engine.template.dates import DATE_NAMES
-from tidemill.engine.template.errors import TemplateError, only_template_errors
+from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.syntax import is_template, parse, parse_expression
 
 RUN_NAMES = frozenset({"run_id", "trigger", "params", "tasks", "attempt", "is_latest", "events", "vars"})
@@ -22,15 +22,10 @@ def is_own_template(text: str) -> bool:
     if not is_template(text):
         return False
     try:
-        analysis = analysed(text)
+        analysis = analyse(text)
     except TemplateError:
         return False
     return not analysis.problems and all(read.path[0] in OWN_NAMES for read in analysis.reads)
-
-
-@only_template_errors
-def analysed(text: str) -> Analysis:
-    return metering.meter().once((Analysis, text, "text"), lambda: Analysis(parse(text)))
 
 
 def with_quoted_templates(expression: str) -> nodes.Template:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
+from tidemill.engine.common.nesting import map_scalars
 from tidemill.engine.template.errors import only_template_errors
 from tidemill.engine.template.interpreter import Interpreter
 from tidemill.engine.template.quoted import with_quoted_templates
@@ -40,15 +41,9 @@ def render_value(value: Any, context: Context, is_rendered: Callable[[str], bool
     interpreter = Interpreter(context)
 
     def render(part: Any) -> Any:
-        if isinstance(part, list):
-            return [render(item) for item in part]
-        if isinstance(part, dict):
-            return {key: render(item) for key, item in part.items()}
-        if isinstance(part, str) and is_rendered(part):
-            return _typed(parse(part), interpreter)
-        return part
+        return _typed(parse(part), interpreter) if isinstance(part, str) and is_rendered(part) else part
 
-    return render(value)
+    return map_scalars(render, value)
 
 
 @only_template_errors

@@ -14,7 +14,7 @@ from tidemill.engine.template.errors import TemplateError
 MAX_SOURCE = 256 * 1024
 _SHORT_SOURCE = 512
 _STEPS_PER_TOKEN = 12
-_TAG = re.compile(r"\{[{%].*?(?:[}%]\}|\Z)", re.DOTALL)
+TAG = re.compile(r"\{[{%].*?(?:[}%]\}|\Z)", re.DOTALL)
 _NAME_PART = re.compile(r"[\w-]+", re.ASCII)
 _TOKEN = re.compile(r"\w+|\S")
 
@@ -65,7 +65,7 @@ def _tree(source: str, bare: bool) -> nodes.Template:
 
 
 def _charged_parse(source: str, bare: bool) -> nodes.Template:
-    code = source if bare else "".join(_TAG.findall(source))
+    code = source if bare else "".join(TAG.findall(source))
     # A tag may seem to end early, inside a string, so the rest is not free.
     metering.charge(_STEPS_PER_TOKEN * len(_TOKEN.findall(code)) + len(source))
     return (_parse_short if len(source) <= _SHORT_SOURCE else _parse_long)(source, bare)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date, time, timedelta, tzinfo
 from typing import Any, NamedTuple, NoReturn
 
+from tidemill.engine.common.nesting import map_scalars, parts
 from tidemill.engine.common.written import (
     NO_OUTPUT,
     Null,
@@ -127,14 +128,7 @@ def or_text(value: Any) -> Any:
 
 
 def as_in_airflow(value: Any, budget: Budget) -> Any:
-    def with_none(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {key: with_none(member) for key, member in part.items()}
-        if isinstance(part, list):
-            return [with_none(member) for member in part]
-        return AirflowNone() if part is None else part
-
-    return with_none(plain(to_json(value, budget)))
+    return map_scalars(lambda part: AirflowNone() if part is None else part, plain(to_json(value, budget)))
 
 
 def to_printed(value: Any, budget: Budget) -> str:
@@ -157,10 +151,8 @@ def to_text(value: Any, budget: Budget) -> str:
 
 
 def require_no_null(data: Any) -> None:
-    if data is None:
+    if any(part is None for part in parts(data)):
         raise NullError("holds a null", "Print it with | tojson.")
-    for member in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        require_no_null(member)
 
 
 def to_json(value: Any, budget: Budget) -> Any:

@@ -1,12 +1,12 @@
-"""A path or key of a sensor that nothing will ever match."""
+"""Warnings of a sensor's path or key that nothing will ever match."""
 
 import re
 from collections.abc import Iterator
 
 from tidemill.api.task import Task
-from tidemill.engine import template
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Problem
+from tidemill.engine.template.lint import RAW_PLACEHOLDER, blank_outputs
 
 _NO_GLOB = (
     (r"\([^()/]*\||\\[.d]|\$\Z", "is a glob, not a regular expression. Write * for any text, and {a,b} for a choice"),
@@ -24,8 +24,8 @@ def path_warnings(task: Task) -> Iterator[Problem]:
     else:
         return
     metering.charge(20 + len(source) // 4)
-    pieces = next(template.sketches(source), [])
-    text = "".join("\0" if piece.is_value or piece == template.RAW_SKETCH else piece.text for piece in pieces)
+    pieces = next(iter(blank_outputs(source)), [])
+    text = "".join("\0" if piece.is_value or piece == RAW_PLACEHOLDER else piece.text for piece in pieces)
     yield from (Problem(field, f"the {field[-1]} {fault}") for pattern, fault in _NO_GLOB if re.search(pattern, text))
     # A pod template may mount more.
     if task.wait.file and task.mounts and not task.pod_template:

@@ -1,15 +1,17 @@
-"""A `command`, `args` or `env` that is written as for a shell, though none reads it."""
+"""Warnings of a `command`, `args` or `env` that is written as for a shell, though none reads it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tidemill.api.task import Task
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Path, Problem
-from tidemill.engine.compile.slips.resources import containers_of
+from tidemill.engine.compile.actions import argv_paths
+from tidemill.engine.compile.warnings.resources import containers_of
+from tidemill.engine.jobs.masking import has_valid_argv
 from tidemill.engine.template.shell.commands import SHELLS, find_script, program
+from tidemill.engine.template.syntax import TAG
 
-_TAG = re.compile(r"\{[{%].*?(?:[}%]\}|\Z)", re.DOTALL)
 _OPERATOR = re.compile(r"\|\|?|&&|2?>>?|<|2>&1")
 _VARIABLE = re.compile(r"(?<!\$)\$(?:([A-Z][A-Z0-9_]+)\b|\{([A-Z][A-Z0-9_]+)\})")
 _OPTION_AND_VALUE = re.compile(r"(--[A-Za-z][\w-]*) +([^\s-]\S*)")
@@ -18,11 +20,11 @@ _KNOWN_VARIABLE = re.compile(r"PATH|HOME|PYTHONPATH|LD_LIBRARY_PATH|TIDEMILL_\w+
 
 def command_warnings(task: Task) -> Iterator[Problem]:
     """With paths from the task."""
-    yield from _argv_warnings((), task.command or [], task.args or [])
+    if task.command or task.args:
+        yield from _argv_warnings((), task.command or [], task.args or [])
     for path, container in containers_of(task):
-        command, args = (container.get(field) or [] for field in ("command", "args"))
-        if all(isinstance(words, list) and all(isinstance(word, str) for word in words) for words in (command, args)):
-            yield from _argv_warnings(path, command, args)
+        if has_valid_argv(container):
+            yield from _argv_warnings(path, container.get("command") or [], container.get("args") or [])
     env = task.env or {}
     for name, value in env.items():
         metering.charge(1 + len(value) // metering.CHARACTERS_PER_STEP)
@@ -35,18 +37,16 @@ def command_warnings(task: Task) -> Iterator[Problem]:
 
 
 def _variable_in(word: str) -> str | None:
-    plain = _TAG.sub("x", word)
+    plain = TAG.sub("x", word)
     found = _VARIABLE.search(plain) if len(plain.split()) == 1 else None
     return found[1] or found[2] if found else None
 
 
-def _argv_warnings(at: Path, command: Sequence[str], args: Sequence[str]) -> Iterator[Problem]:
+def _argv_warnings(at: Path, command: list[str], args: list[str]) -> Iterator[Problem]:
     words = [*command, *args]
-    paths = [
-        (*at, field, index) for field, part in (("command", command), ("args", args)) for index in range(len(part))
-    ]
+    paths = [(*at, *path) for path in argv_paths(command, args)]
     metering.charge(sum(3 + len(word) // metering.CHARACTERS_PER_STEP for word in words))
-    plain = [_TAG.sub("x", word) for word in words]
+    plain = [TAG.sub("x", word) for word in words]
     if command and len(plain[0].split()) > 1:
         message = f'"{words[0][:60]}" is taken whole as the name of a program. Give each word by itself, or use shell'
         yield Problem(paths[0], message)

@@ -1,32 +1,29 @@
-"""Resources that Kubernetes will refuse, or read otherwise than they were meant."""
+"""Warnings of a pod's resources that Kubernetes will refuse, or read otherwise than they were meant."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from tidemill.api.names import MAIN_CONTAINER
-from tidemill.api.task import Task
+from tidemill.api.task import OnOutOfMemory, Task
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Path, Problem
-from tidemill.engine.common.quantities import UNITS, amount_of
+from tidemill.engine.common.quantities import UNITS, amount_of, quantities_in
+from tidemill.engine.compile.actions import runs_own_image
 
 _NAMES = ("cpu", "memory", "ephemeral-storage")
-_SIDES = ("requests", "limits")
 _NUMBER_AND_UNIT = re.compile(r"([0-9.]+) ?([kmgt])i?b?", re.IGNORECASE)
 # No container starts in less memory, and no node has more cores.
 _LEAST_BYTES, _MOST_CORES = 4 * UNITS["Mi"], 1000
 
 Amounts = dict[tuple[str, str], tuple[Path, Any]]
-"""By side and resource, where a quantity is written and what it is."""
+"""By keys such as ("limits", "memory"), where a quantity is written and what it is."""
 
 
 def resource_warnings(task: Task) -> Iterator[Problem]:
     """With paths from the task."""
-    pod, at = (task.pod_template and task.pod_template.spec) or {}, ("podTemplate", "spec")
-    main: Amounts = {}
-    # A built-in check ignores the task's own resources.
-    if task.resources and (not task.wait or task.wait.shell is not None):
-        main = _amounts(("resources",), task.resources.manifest())
+    pod, at = task.pod_spec, ("podTemplate", "spec")
+    main = _amounts(("resources",), task.resources.manifest()) if task.resources and runs_own_image(task) else {}
     others = [_amounts((*at, "resources"), pod.get("resources"))]
     for path, container in containers_of(task):
         found = _amounts((*path, "resources"), container.get("resources"))
@@ -34,37 +31,41 @@ def resource_warnings(task: Task) -> Iterator[Problem]:
             main |= found
         else:
             others.append(found)
+    if task.on_out_of_memory and not task.wait:
+        yield from _out_of_memory_warnings(task, task.on_out_of_memory, main)
     for amounts in (main, *others):
         yield from _container_warnings(amounts)
-    for position, volume in _maps(pod.get("volumes")):
+    for index, volume in _maps(pod.get("volumes")):
         size = volume["emptyDir"].get("sizeLimit") if isinstance(volume.get("emptyDir"), dict) else None
         if size is not None and (fault := _quantity_fault("ephemeral-storage", size)):
-            yield Problem((*at, "volumes", position, "emptyDir", "sizeLimit"), fault)
+            yield Problem((*at, "volumes", index, "emptyDir", "sizeLimit"), fault)
 
 
 def containers_of(task: Task) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Those of its pod template."""
-    pod = (task.pod_template and task.pod_template.spec) or {}
+    """The containers of the task's pod template, with their paths from the task."""
     for field in ("containers", "initContainers"):
-        yield from ((("podTemplate", "spec", field, position), each) for position, each in _maps(pod.get(field)))
+        yield from ((("podTemplate", "spec", field, index), each) for index, each in _maps(task.pod_spec.get(field)))
 
 
 def _maps(entries: object) -> Iterator[tuple[int, dict[str, Any]]]:
-    """A pod template is free-form, so only the API server checks its shape."""
-    for position, entry in enumerate(entries) if isinstance(entries, list) else ():
+    for index, entry in enumerate(entries) if isinstance(entries, list) else ():
         metering.charge(2)
         if isinstance(entry, dict):
-            yield position, entry
+            yield index, entry
 
 
 def _amounts(at: Path, resources: object) -> Amounts:
-    return {
-        (side, name): ((*at, side, name), quantity)
-        for side in _SIDES
-        if isinstance(resources, dict) and isinstance(resources.get(side), dict)
-        for name, quantity in resources[side].items()
-        if quantity is not None
-    }
+    return {key: ((*at, *key), quantity) for key, quantity in quantities_in(resources).items()}
+
+
+def _out_of_memory_warnings(task: Task, rule: OnOutOfMemory, main: Amounts) -> Iterator[Problem]:
+    memory = [amount for (_, name), (_, given) in main.items() if name == "memory" and (amount := amount_of(given))]
+    if not task.retries:
+        yield Problem(("onOutOfMemory",), "onOutOfMemory gives more memory to a retry, and there is none; set retries")
+    if not memory:
+        yield Problem(("onOutOfMemory",), "onOutOfMemory has no amount to multiply; set resources.limits.memory")
+    elif max(memory) >= (amount_of(rule.up_to) or 0):
+        yield Problem(("onOutOfMemory", "upTo"), f"the task already has {rule.up_to} or more; raise upTo")
 
 
 def _container_warnings(amounts: Amounts) -> Iterator[Problem]:

@@ -1,7 +1,7 @@
 import pytest
 
 from tidemill.engine.common.suggest import did_you_mean
-from tidemill.engine.template import Scope, check, check_argv, references
+from tidemill.engine.template.lint import Scope, kinds_of_argv, references, validate
 
 SCOPE = Scope(
     names=["params", "tasks", "item"],
@@ -24,7 +24,7 @@ SCOPE = Scope(
     ],
 )
 def test_sound_templates(source):
-    assert check(source, "script", SCOPE) == []
+    assert validate(source, "script", SCOPE) == []
 
 
 @pytest.mark.parametrize(
@@ -54,18 +54,18 @@ def test_sound_templates(source):
     ids=lambda text: text[:40],
 )
 def test_problems(source, message):
-    (problem,) = check(source, "script", SCOPE)
+    (problem,) = validate(source, "script", SCOPE)
     assert message in problem
 
 
 def test_only_a_shells_script_is_checked_as_one():
-    assert check_argv(["echo"], ["${{ ds }}"], SCOPE) == []
-    assert "follows a $" in check_argv(["sh", "-c"], ["${{ ds }}"], SCOPE)[0]
+    assert validate("${{ ds }}", kinds_of_argv(["echo", "${{ ds }}"])[-1], SCOPE) == []
+    assert "follows a $" in validate("${{ ds }}", kinds_of_argv(["sh", "-c", "${{ ds }}"])[-1], SCOPE)[0]
 
 
 def test_expressions():
-    assert check("params.table == 'a'", "expression", SCOPE) == []
-    assert '"true_" is not defined' in check("true_", "expression", SCOPE)[0]
+    assert validate("params.table == 'a'", "expression", SCOPE) == []
+    assert '"true_" is not defined' in validate("true_", "expression", SCOPE)[0]
 
 
 @pytest.mark.parametrize(

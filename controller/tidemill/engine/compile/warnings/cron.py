@@ -1,4 +1,4 @@
-"""Cron expressions that fire otherwise than they read."""
+"""Warnings of a cron expression that fires otherwise than it reads."""
 
 import re
 from collections.abc import Iterator

@@ -16,9 +16,9 @@ tasks:
 """
 
 
-def test_slips_work_or_are_warned_of(ns):
-    ns.workflow("slips", yaml.safe_load(SPEC))
-    run = ns.start("slips", logicalDate="2024-03-05T06:00:00Z")
+def test_likely_mistakes_work_or_are_warned_of(ns):
+    ns.workflow("mistakes", yaml.safe_load(SPEC))
+    run = ns.start("mistakes", logicalDate="2024-03-05T06:00:00Z")
     tasks = ns.finished(run)["status"]["tasks"]
     assert [tasks[name]["phase"] for name in ("quoted", "phase", "refused")] == ["Succeeded", "Skipped", "Failed"]
     assert ns.logs(run, "each") == "/in/2024-03-05.csv ab\n"

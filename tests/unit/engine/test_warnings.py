@@ -11,7 +11,7 @@ from dev.shell import ROOT
 from tests.unit.engine.test_compile import compiled, task
 from tidemill.cli.main import main
 from tidemill.engine import template
-from tidemill.engine.common import metering
+from tidemill.engine.compile.warnings import search
 
 PARAMS = {
     "mode": {"default": "quick", "enum": ["quick", "full"]},
@@ -231,7 +231,7 @@ def test_the_examples_get_no_warning():
 
 
 def test_the_search_for_warnings_ends_without_making_a_workflow_invalid(monkeypatch):
-    monkeypatch.setattr(metering, "MAX_WARNING_STEPS", 300)
+    monkeypatch.setattr(search, "MAX_WARNING_STEPS", 300)
     plan = compiled(*(task(f"t{number}", **limits(memory="2GB")) for number in range(100)))
     assert 0 < len(plan.warnings) < 100
 

@@ -1,0 +1,82 @@
+"""All that validation knows about the kinds of task: which fields each renders, and what can be wrong with each."""
+
+from collections.abc import Iterator
+
+from tidemill.api.task import ONE_ACTION, Task
+from tidemill.api.times import parse_user_time
+from tidemill.api.workflow import WorkflowSpec
+from tidemill.engine.common import metering
+from tidemill.engine.common.nesting import strings_in
+from tidemill.engine.common.problems import Path, Problem
+from tidemill.engine.common.quantities import amount_of
+from tidemill.engine.jobs.manifest import pod_problems
+from tidemill.engine.jobs.probe_command import probe_problems, probe_templates
+from tidemill.engine.template.analysis import SourceKind
+from tidemill.engine.template.lint import kinds_of_argv
+from tidemill.engine.template.syntax import is_template
+
+Source = tuple[Path, str, SourceKind]
+"""A text that is rendered, with its path from the task."""
+
+
+def runs_own_image(task: Task) -> bool:
+    """The pod of a built-in probe runs the operator's image, and ignores the task's `image` and `resources`."""
+    return task.wait.shell is not None if task.wait else task.has_pod
+
+
+def rendered_values(task: Task) -> dict[Path, object]:
+    """The fields in which each string is a template, by their paths from the task."""
+    values: dict[Path, object] = {
+        ("inputs",): task.inputs,
+        ("image",): task.image,
+        ("env",): task.env,
+        ("call", "kwargs"): task.call and task.call.kwargs,
+        ("run", "params"): task.run and task.run.params,
+    }
+    return {path: value for path, value in values.items() if value}
+
+
+def sources_of(task: Task) -> Iterator[Source]:
+    """Every text that a task renders, but for the items of a `forEach` list."""
+    for field, script in (("shell", task.shell), ("bash", task.bash)):
+        if script:
+            yield (field,), script, "script"
+    for field, expression in (("when", task.when), ("forEach", task.for_each)):
+        if isinstance(expression, str):
+            yield (field,), expression, "expression"
+    for path, value in rendered_values(task).items():
+        yield from ((*each, "text") for each in strings_in(path, value))
+    if task.wait:
+        yield from ((("wait", *path), source, kind) for path, source, kind in probe_templates(task.wait))
+        written = task.wait.manifest()
+        for condition in ("until", "workflow", "dataset", "approval"):
+            yield from ((*each, "text") for each in strings_in(("wait", condition), written.get(condition)))
+    if words := [*(task.command or ()), *(task.args or ())]:
+        yield from zip(argv_paths(task.command or [], task.args or []), words, kinds_of_argv(words), strict=True)
+
+
+def argv_paths(command: list[str], args: list[str]) -> list[Path]:
+    return [(field, index) for field, words in (("command", command), ("args", args)) for index in range(len(words))]
+
+
+def action_problems(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
+    """With paths from the task."""
+    if len(actions := task.actions()) != 1:
+        if not task.use or task.use in (spec.templates or ()):
+            yield Problem((), f"{ONE_ACTION}; it has {' and '.join(actions) or 'none'}")
+        return
+    if task.has_pod:
+        metering.may_pause()
+        yield from pod_problems(task, needs_image=runs_own_image(task))
+        if task.on_out_of_memory and not amount_of(task.on_out_of_memory.up_to):
+            yield Problem(("onOutOfMemory", "upTo"), "should be an amount of memory, such as 8Gi")
+    if not task.wait:
+        return
+    yield from (Problem(("wait", *path), message) for path, message in probe_problems(task.wait))
+    dated = task.wait.dataset.logical_date if task.wait.dataset else None
+    for path, text in ((("until",), task.wait.until), (("dataset", "logicalDate"), dated)):
+        if text is not None and not is_template(text):
+            try:
+                parse_user_time(text)
+            except ValueError as error:
+                yield Problem(("wait", *path), str(error))

@@ -1,0 +1,1 @@
+"""Likely mistakes in a valid Workflow, with a module for each kind. `search.py` looks for them all."""

@@ -1,0 +1,91 @@
+"""The search of a valid Workflow for what its author can hardly have meant."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from jinja2 import nodes
+
+from tidemill.api.limits import MAX_PROBLEMS
+from tidemill.api.task import Task
+from tidemill.api.workflow import WorkflowSpec
+from tidemill.engine.common import metering
+from tidemill.engine.common.problems import Problem
+from tidemill.engine.compile.actions import Source
+from tidemill.engine.compile.warnings import braces, conditions
+from tidemill.engine.compile.warnings.commands import command_warnings
+from tidemill.engine.compile.warnings.comparisons import comparison_warnings
+from tidemill.engine.compile.warnings.cron import cron_warnings
+from tidemill.engine.compile.warnings.paths import path_warnings
+from tidemill.engine.compile.warnings.resources import resource_warnings
+from tidemill.engine.plan.inherit import Declared
+from tidemill.engine.template.analysis import SourceKind
+from tidemill.engine.template.lint import references
+from tidemill.engine.template.quoted import with_quoted_templates
+from tidemill.engine.template.syntax import is_template, parse
+
+MAX_WARNING_STEPS = 2_000_000
+# Most templates only print names, and so have no quote, condition or comparison to search.
+_PRINTING_NODES = (nodes.Output, nodes.TemplateData, nodes.Name, nodes.Getattr)
+_DS_OF_A_BATCH = (
+    "ds is the date of only the newest event, and a Batch run may take several;"
+    " use events or the data interval, or set schedule.datasets.mode to Partition"
+)
+
+
+def workflow_warnings(spec: WorkflowSpec, tasks: Sequence[tuple[Declared, list[Source]]]) -> tuple[Problem, ...]:
+    """The search has a limit of its own and just ends there, so that a new warning never makes a workflow invalid."""
+    found: dict[Problem, None] = {}
+    with suppress(metering.Exhausted), metering.meter().limited(MAX_WARNING_STEPS):
+        for warning in _warnings(spec, tasks):
+            found[warning] = None
+            if len(found) == MAX_PROBLEMS:
+                break
+    return tuple(found)
+
+
+def _warnings(spec: WorkflowSpec, tasks: Sequence[tuple[Declared, list[Source]]]) -> Iterator[Problem]:
+    if spec.schedule and spec.schedule.cron:
+        yield from (Problem(("spec", "schedule", "cron"), message) for message in cron_warnings(spec.schedule.cron))
+    yield from braces.spec_brace_warnings(spec)
+    for index, rule in enumerate(spec.notify or ()):
+        for message in _template_warnings(rule.message or "", "text", spec):
+            yield Problem(("spec", "notify", index, "message"), message)
+    for each, sources in tasks:
+        yield from (each.problem(*warning) for warning in _task_warnings(each.task, sources, spec))
+
+
+def _task_warnings(task: Task, sources: list[Source], spec: WorkflowSpec) -> Iterator[Problem]:
+    """With paths from the task."""
+    schedule = spec.schedule
+    batches = bool(schedule and schedule.dataset_mode == "Batch" and schedule.combine != "And")
+    for field, source, kind in sources:
+        yield from (Problem(field, message) for message in _template_warnings(source, kind, spec))
+        if batches and any(path[0] in ("ds", "ds_nodash") for path in references(source, kind)):
+            yield Problem(field, _DS_OF_A_BATCH)
+    yield from braces.task_brace_warnings(task)
+    if task.has_pod:
+        yield from resource_warnings(task)
+        yield from command_warnings(task)
+    yield from path_warnings(task)
+
+
+def _template_warnings(source: str, kind: SourceKind, spec: WorkflowSpec) -> list[str]:
+    def find() -> list[str]:
+        metering.charge(3 + len(source) // metering.CHARACTERS_PER_STEP)
+        found = list(braces.single_brace_warnings(source))
+        # A tree may be too deep to search, though not to run.
+        with suppress(RecursionError):
+            found += _tree_warnings(source, kind, spec) if kind == "expression" or is_template(source) else ()
+        return [*found, *conditions.boolean_warnings(source, spec)] if kind == "script" else found
+
+    return metering.meter().once((_template_warnings, source, kind), find)
+
+
+def _tree_warnings(source: str, kind: SourceKind, spec: WorkflowSpec) -> Iterator[str]:
+    tree = with_quoted_templates(source) if kind == "expression" else parse(source)
+    if kind == "expression" or not all(isinstance(node, _PRINTING_NODES) for node in tree.find_all(nodes.Node)):
+        metering.charge(len(source) // 4)
+        yield from braces.quoted_brace_warnings(tree, kind)
+        yield from conditions.fixed_answer_warnings(tree, kind)
+        yield from comparison_warnings(tree, {path[0] for path in references(source, kind)}, spec)
+        yield from conditions.text_as_truth_warnings(tree, source, kind, spec)
