@@ -40,6 +40,7 @@ TriggerRule = Literal[
     "none_skipped",
     "always",
 ]
+TaskKind = Literal["container", "sensor", "pod sensor", "child run", "join"]
 Arguments = Annotated[list[Text], Field(max_length=1000)]
 
 _ACTIONS_BESIDE_COMMAND = ("shell", "bash", "python", "call", "wait", "run", "join")
@@ -168,8 +169,15 @@ class Work(Defaults):
     """Action: succeed at once, with no Job."""
 
     @property
+    def kind(self) -> TaskKind:
+        """Each kind has a handler in `engine/task/handlers.py`."""
+        if self.wait:
+            return "pod sensor" if self.wait.condition in IN_POD else "sensor"
+        return "child run" if self.run else "join" if self.join else "container"
+
+    @property
     def has_pod(self) -> bool:
-        return self.wait.condition in IN_POD if self.wait else not (self.join or self.run)
+        return self.kind in ("container", "pod sensor")
 
     def actions(self) -> list[str]:
         """The actions that are set. A valid task has one."""

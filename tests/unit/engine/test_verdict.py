@@ -4,7 +4,8 @@ import pytest
 
 from tidemill.api.task import Settings
 from tidemill.engine.common.status import clip
-from tidemill.engine.jobs.verdict import Verdict, settle
+from tidemill.engine.jobs.retries import settle
+from tidemill.engine.jobs.verdict import Verdict
 
 NOW = datetime(2024, 3, 5, tzinfo=UTC)
 FAILED, DISRUPTED, LOST = Verdict("Failed"), Verdict("Disrupted"), Verdict("Lost")

@@ -1,70 +1,19 @@
-"""A run's dataset events. Each is stored with the success that causes it, and cleared once its Dataset has it."""
+"""Handing the events in a run's outbox over to their Datasets. An event is cleared once its Dataset has it."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import cast
 
 from tidemill.api.dataset import DatasetEvent
-from tidemill.api.names import digest
-from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
-from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredDataset, StoredRun
 from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.common.status import carried
-from tidemill.engine.common.value_fields import OUTPUT_FIELDS, OutputFields, fits_in_event, has_output
 from tidemill.engine.dataset.subscriptions import RESTORE_TIME, is_held
 from tidemill.engine.notify.messages import NotificationEvent, report_drop
-from tidemill.engine.plan.plan import Plan
 from tidemill.text import some
 
 # How long an event waits for a Dataset that is being replaced.
 _REPLACEMENT_TIME = timedelta(minutes=5)
-
-
-def emit(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView) -> None:
-    """Add an event for each outlet of each task that has just succeeded."""
-    if plan.outlets and run.spec.get("emit", True) and (events := list(_new_events(run, status, plan))):
-        for event in events:
-            if dataset := view.dataset(event["dataset"], with_status=False):
-                event["datasetUID"] = dataset.first_uid
-        status["outbox"] = [*status.get("outbox", ()), *events]
-
-
-def _success(state: TaskStatus) -> object:
-    return (state.get("attempt"), state.get("finishedAt")) if state.get("phase") == "Succeeded" else None
-
-
-def _new_events(run: StoredRun, status: RunStatus, plan: Plan) -> Iterator[DatasetEvent]:
-    for name, task in plan.tasks.items():
-        state = status["tasks"].get(name, {}) if task.outlets else {}
-        if not _success(state) or _success(state) == _success(run.status.get("tasks", {}).get(name, {})):
-            continue
-        # As in Airflow: a task that is only marked has produced nothing.
-        if all(each.get("reason") == Reason.MARKED for each in state.get("instances", {name: state}).values()):
-            continue
-        event: DatasetEvent = {
-            "key": f"{run.uid}:{digest(name, state.get('attempt'), state['finishedAt'])}",
-            "time": state["finishedAt"],
-            "source": f"{run.name}/{name}",
-            "logicalDate": status["logicalDate"],
-            "intervalStart": status["intervalStart"],
-            "intervalEnd": status["intervalEnd"],
-        }
-        if _output_is_too_large(state):
-            event["outputTooLarge"] = True
-        else:
-            event = {**event, **cast(OutputFields, carried(state, OUTPUT_FIELDS))}
-        yield from (event | {"dataset": dataset} for dataset in dict.fromkeys(task.outlets or ()))
-
-
-def _output_is_too_large(state: TaskStatus) -> bool:
-    if has_output(state):
-        return not fits_in_event(state)
-    # A task's state leaves out the list of its instances' outputs where that is long.
-    return any(has_output(each) or "outputStored" in each for each in (state, *state.get("instances", {}).values()))
 
 
 def is_for(dataset: StoredDataset, event: DatasetEvent, run: StoredRun) -> bool:

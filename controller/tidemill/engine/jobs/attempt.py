@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_DISRUPTIONS
 from tidemill.api.reasons import CopiedReason, Reason
 from tidemill.api.task import Settings
 from tidemill.api.task_status import TaskStatus
@@ -19,13 +20,12 @@ from tidemill.engine.cluster.decision import (
     StopPod,
     Verify,
 )
-from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, is_quota
-from tidemill.engine.cluster.runtime_faults import START_ERROR
+from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, is_quota, refusing_quota
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause, set_reason
 from tidemill.engine.jobs.output import log_lines_needed, read_output
-from tidemill.engine.jobs.verdict import MAX_DISRUPTIONS, Verdict
+from tidemill.engine.jobs.verdict import Verdict
 
 ACTIVE = ("Starting", "Running")
 _LOG_LINES = 20
@@ -43,10 +43,12 @@ class Attempt:
     settings: Settings
     manifest: Callable[[], Json]
     effects: Effects
+    is_new: bool
+    """This pass decided on the attempt, so no earlier pass can have asked for its Job."""
     output_needed: bool = False
 
     def follow(self) -> TaskStatus | Verdict:
-        """The attempt's new state, or its verdict if it has ended. Raises `TemplateError`."""
+        """The attempt's new status, or its verdict if it has ended. Raises `TemplateError`."""
         step = self._step()
         if not isinstance(step, Verdict):
             self.effects.followed.add(self.job_name)
@@ -91,7 +93,7 @@ class Attempt:
         return self._running()
 
     def _ended(self, pod: Pod) -> TaskStatus | Verdict:
-        """The slow path: the exit, if there is one, may have been forced."""
+        """The pod has ended, but an eviction or a deletion may have forced its container's exit."""
         # For some evictions by the kubelet, an Event is the only trace.
         evicted = self.seen.warning.message if self.seen.warning and self.seen.warning.reason == "Evicted" else None
         if pod.end_missed and not evicted:
@@ -145,7 +147,7 @@ class Attempt:
         # A fault that comes every time may lie in the pod after all, and must not go on for ever.
         hopeless = self.state.get("losses", 0) >= MAX_DISRUPTIONS
         return Verdict(
-            "Failed" if hopeless else "Lost", START_ERROR, f"the pod did not start on node {pod.node}: {fault}"
+            "Failed" if hopeless else "Lost", Reason.START_ERROR, f"the pod did not start on node {pod.node}: {fault}"
         )
 
     def _succeeded(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
@@ -168,15 +170,16 @@ class Attempt:
             message = f"stopped after its timeout of {format_duration(self.settings.timeout or timedelta())}"
             return Verdict("Failed", cause, _with_log(message, exit), exit.code if exit else None)
         if cause == "StartTimeout":
-            limit, hold = format_duration(self.settings.start_timeout), self.state.get("reason", "Pending")
-            return Verdict("Failed", cause, f"did not start within {limit}. {hold}: {self.state.get('message', '')}")
+            limit, reason = format_duration(self.settings.start_timeout), self.state.get("reason", "Pending")
+            message = f"did not start within {limit}. {reason}: {self.state.get('message', '')}"
+            return Verdict("Failed", cause, message, waiting_for=self.state.get("waitingFor"))
         return Verdict("Cancelled", cause)
 
     def _without_pod(self) -> TaskStatus | Verdict:
         job, stopping = self.seen.job, "stopping" in self.state
         if "jobUID" not in self.state:
             # An earlier pass may have sent a create that is still on its way, or whose Job was deleted unseen.
-            in_doubt = self.state.get("startingSince") != self.effects.timestamp and not self.seen.refusal
+            in_doubt = not self.is_new and not self.seen.refusal
             if not stopping and (self.seen.verified or not in_doubt):
                 if in_doubt:
                     self.effects.repeat_create()
@@ -227,19 +230,26 @@ class Attempt:
         if refusal and refusal.code in (400, 413, 422) and "denied" not in refusal.message:
             return Verdict("Failed", Reason.INVALID_JOB, refusal.message, final=True)
         if refusal:
-            self._starting(Cause(Reason.FAILED_CREATE, refusal.message, excused=is_quota(refusal.message)))
+            self._starting(
+                Cause(
+                    Reason.FAILED_CREATE,
+                    refusal.message,
+                    refusing_quota(refusal.message),
+                    excused=is_quota(refusal.message),
+                )
+            )
         if "stopping" in self.state:
             return self._without_pod()
         if not refusal or self.effects.reached(refusal.retry_at):
             self.effects.actions.append(CreateJob(self.manifest()))
         return self.state
 
-    def _starting(self, hold: Cause | None) -> None:
-        """Show what holds the start, and keep the clock of `startTimeout`."""
+    def _starting(self, cause: Cause | None) -> None:
+        """Say what keeps the pod from starting, and keep the clock of `startTimeout`."""
         if "stopping" in self.state:
             return
-        set_reason(self.state, hold)
-        if hold and hold.excused:
+        set_reason(self.state, cause)
+        if cause and cause.excused:
             self.state.pop("startingSince", None)
             return
         since = parse_time(self.state.setdefault("startingSince", self.effects.timestamp))
@@ -274,7 +284,7 @@ def stop_stray_jobs(owner: Stored[Any], view: ClusterView, effects: Effects) -> 
         seen = view.observed_attempt(owner, name)
         for pod in seen.pods:
             stop_pod(pod, seen, effects)
-        # Such a Job would make a pod once quota frees up, or Kueue resumes it.
+        # A Job that is suspended or has no pod would make one once quota frees up, or Kueue resumes it.
         if seen.job and not seen.job.gone and not seen.job.result and (seen.job.suspended or not seen.pods):
             effects.delete_job(seen.job)
 

@@ -23,7 +23,8 @@ from tidemill.engine.common.status import clip, without
 from tidemill.engine.jobs.attempt import ACTIVE, Attempt
 from tidemill.engine.jobs.command import Launch
 from tidemill.engine.jobs.manifest import JobKey, helper_manifest
-from tidemill.engine.jobs.verdict import Verdict, next_attempt, settle
+from tidemill.engine.jobs.retries import settle
+from tidemill.engine.jobs.verdict import Verdict, next_attempt
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.plan.plan import Plan
 from tidemill.protocol import HELPER, NOTIFICATION_VARIABLE
@@ -155,7 +156,7 @@ def send(
 
 def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects: Effects) -> TaskStatus:
     state = entry.get("delivery", {})
-    if state.get("phase") not in ACTIVE:
+    if is_new := state.get("phase") not in ACTIVE:
         if "retryAt" in state and not effects.reached(parse_time(state["retryAt"])):
             return state
         state = {**next_attempt(state, "Starting"), "startingSince": effects.timestamp}
@@ -167,9 +168,8 @@ def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects
         return helper_manifest(key, _SENDING, launch, entry["connection"], {}, view.installation)
 
     try:
-        step = Attempt(
-            state, key.name, view.observed_attempt(owner, key.name, state.get("jobUID")), _SENDING, manifest, effects
-        ).follow()
+        seen = view.observed_attempt(owner, key.name, state.get("jobUID"))
+        step = Attempt(state, key.name, seen, _SENDING, manifest, effects, is_new).follow()
     except template.TemplateError as error:
         step = Verdict("Failed", Reason.NO_HELPER_IMAGE, str(error), final=True)
     if not isinstance(step, Verdict):

@@ -17,7 +17,8 @@ from tidemill.engine.compile.templates import variables_read
 from tidemill.engine.jobs.manifest import JobKey
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.run_dates import dates
-from tidemill.engine.task.template_context import RunContext, TaskInstance
+from tidemill.engine.task.table import TaskInstance
+from tidemill.engine.task.template_context import RunContext
 from tidemill.engine.task.values import Values
 
 
@@ -46,6 +47,6 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
         instance = TaskInstance(
             instance.task, 0, template.render_value(first, context.names(instance, 1), template.is_own_template)
         )
-    job = context.manifest(instance, JobKey(run, task, 1, instance.position), {})
+    job = context.manifest(instance, JobKey(run, task, 1, instance.map_index), {})
     del job["metadata"]["ownerReferences"]
     return job

@@ -15,29 +15,34 @@ from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import Cause, clip, set_reason
-from tidemill.engine.jobs.verdict import in_phase, is_unreached
+from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.run import selection
 from tidemill.engine.run.selection import Refused, Selection
-from tidemill.engine.task import advance_one
+from tidemill.engine.task.advance_one import on_request
+from tidemill.engine.task.state import TaskState, classify, is_pending, is_under_way
+from tidemill.engine.task.table import TaskTable
 
 _WENT_WRONG = ("Failed", "UpstreamFailed", "Cancelled")
-_UNFINISHED = (None, "Queued", "Starting", "Running", "Waiting", "Retrying")
+_UNFINISHED_PHASES = (None, "Queued", "Starting", "Running", "Waiting", "Retrying")
 # So that Reject and Cancel win: the first answer to an approval counts, and a Cancel undoes the reruns before it.
-_TURN_IF_UNORDERED = {"Reject": 0, "Cancel": 2, "Approve": 3}
+_RANK_IF_UNORDERED = {"Reject": 0, "Cancel": 2, "Approve": 3}
 
 
 def unanswered(run: StoredRun) -> list[str]:
     return list(run.request_arrivals)
 
 
-def handle_requests(run: StoredRun, status: RunStatus, plan: Plan | None, view: ClusterView, effects: Effects) -> None:
-    handler = _Handler(run, status, plan, view, effects.now)
+def handle_requests(
+    run: StoredRun, status: RunStatus, tasks: TaskTable, plan: Plan | None, view: ClusterView, effects: Effects
+) -> None:
+    """Apply the unanswered requests to the run, in the order in which they were made."""
+    handler = _RequestHandler(run, status, tasks, plan, view, effects.now)
     requests = {name: run.spec["requests"][name] for name in unanswered(run)}
     for group in in_order(requests, run.request_arrivals) if requests else ():
         handler.rejected.clear()
-        for name in sorted(group, key=lambda name: (_TURN_IF_UNORDERED.get(requests[name].get("action"), 1), name)):
+        for name in sorted(group, key=lambda name: (_RANK_IF_UNORDERED.get(requests[name].get("action"), 1), name)):
             if effects.must_pause():
                 return
             try:
@@ -52,9 +57,10 @@ def handle_requests(run: StoredRun, status: RunStatus, plan: Plan | None, view: 
 
 
 @dataclass
-class _Handler:
+class _RequestHandler:
     run: StoredRun
     status: RunStatus
+    tasks: TaskTable
     plan: Plan | None
     view: ClusterView
     now: datetime
@@ -97,7 +103,7 @@ class _Handler:
 
     def _answer_approval(self, request: Request) -> None:
         plan = self._started_plan()
-        chosen = selection.named(request.tasks or plan.tasks, self.status, plan)
+        chosen = selection.named(request.tasks or plan.tasks, self.tasks, plan)
         if "stopping" in self.status:
             chosen = {name: at for name, at in chosen.items() if plan.tasks[name].cleanup}
             if not chosen:
@@ -105,20 +111,20 @@ class _Handler:
         phase: TaskPhase = "Succeeded" if request.action == "Approve" else "Failed"
 
         def answer(state: TaskStatus) -> TaskStatus:
-            if state.get("reason") != Reason.APPROVAL:
+            if classify(state) is not TaskState.WAITING_FOR_APPROVAL:
                 return state
             word = Reason.APPROVED if phase == "Succeeded" else Reason.REJECTED
             answered = in_phase(state, phase, Cause(word, f"{word.lower()} on request"))
             return {**answered, "startedAt": answered.pop("waitingSince"), "finishedAt": format_time(self.now)}
 
-        before = dict(self.status["tasks"])
-        selection.change(self.status, chosen, answer)
-        if self.status["tasks"] == before:
+        before = dict(self.tasks.statuses)
+        selection.change(self.tasks, chosen, answer)
+        if self.tasks.statuses == before:
             raise Refused(
                 f"{', '.join(request.tasks) + ' is not' if request.tasks else 'no task is'} waiting for approval"
             )
         if request.action == "Reject":
-            self.rejected.update(name for name in chosen if self.status["tasks"].get(name) != before.get(name))
+            self.rejected.update(name for name in chosen if self.tasks[name] != before.get(name, {}))
 
     def _spare_rejected(self, chosen: Selection) -> None:
         if names := sorted(self.rejected & chosen.keys()):
@@ -133,7 +139,7 @@ class _Handler:
             return
         plan = self._latest_plan() if request.latest or "revision" not in status else self._started_plan()
         chosen = self._chosen(request, plan, _WENT_WRONG)
-        if not chosen and not (request.latest and plan.tasks.keys() - status["tasks"].keys()):
+        if not chosen and not (request.latest and plan.tasks.keys() - self.tasks.statuses.keys()):
             raise Refused("no task has failed; name the tasks to run again")
         if request.downstream:
             chosen = selection.with_downstream(chosen, plan)
@@ -141,19 +147,24 @@ class _Handler:
         self._spare_rejected(chosen)
         self._repeat(chosen)
         if request.latest:
-            # What they wait for was worked out from the old definition.
-            self._repeat(selection.matching(lambda state: state.get("phase") in _UNFINISHED, status, status["tasks"]))
-            status["tasks"] = {name: state for name, state in status["tasks"].items() if name in plan.tasks}
+            # What unfinished tasks wait for was worked out from the old definition.
+            self._repeat(
+                selection.matching(
+                    lambda state: state.get("phase") in _UNFINISHED_PHASES, self.tasks, self.tasks.statuses
+                )
+            )
+            for name in self.tasks.statuses.keys() - plan.tasks.keys():
+                del self.tasks[name]
             status.pop("revision", None)
             self.plan = plan
         if request.latest or status["phase"] in FINISHED:
             self._reopen()
 
     def _repeat(self, chosen: Selection) -> None:
-        selection.change(self.status, chosen, partial(_when_stopped, "Rerun", self.now), anew=True)
+        selection.change(self.tasks, chosen, partial(on_request, "Rerun", self.now), anew=True)
 
     def _latest_plan(self) -> Plan:
-        if selection.matching(advance_one.is_under_way, self.status, self.status["tasks"]):
+        if selection.matching(is_under_way, self.tasks, self.tasks.statuses):
             raise Refused("tasks are running by the old definition; wait for them, or cancel the run first")
         found = ready_workflow(self.run.spec["workflow"], self.view)
         if isinstance(found, Cause):
@@ -163,19 +174,19 @@ class _Handler:
 
     def _mark(self, request: Request) -> None:
         plan, status = self._started_plan(), self.status
-        chosen = self._chosen(request, plan, ("Failed",) if request.action == "MarkSucceeded" else _UNFINISHED)
+        chosen = self._chosen(request, plan, ("Failed",) if request.action == "MarkSucceeded" else _UNFINISHED_PHASES)
         for name in () if request.tasks else list(chosen):
-            # Failing all that is unfinished must not do away with the clean-up.
-            if plan.tasks[name].cleanup and is_unreached(status["tasks"].get(name, {})):
+            # Marking all unfinished tasks as failed leaves the clean-up tasks to run.
+            if plan.tasks[name].cleanup and is_pending(self.tasks[name]):
                 del chosen[name]
         if not chosen:
             lacking = "has failed" if request.action == "MarkSucceeded" else "is unfinished"
             raise Refused(f"no task {lacking}; name the tasks to mark")
         if request.action == "MarkSucceeded":
             self._spare_rejected(chosen)
-        selection.change(status, chosen, partial(_when_stopped, request.action, self.now))
+        selection.change(self.tasks, chosen, partial(on_request, request.action, self.now))
         if request.downstream:
-            revived = selection.narrowed(selection.with_downstream(chosen, plan), _never_ran, status)
+            revived = selection.narrowed(selection.with_downstream(chosen, plan), _never_ran, self.tasks)
             self._repeat(revived)
             if request.action == "MarkSucceeded":
                 self._repeat({name: at for name, at in _around(revived, plan).items() if name not in chosen})
@@ -184,8 +195,8 @@ class _Handler:
 
     def _chosen(self, request: Request, plan: Plan, otherwise: tuple[str | None, ...]) -> Selection:
         if request.tasks:
-            return selection.named(request.tasks, self.status, plan)
-        return selection.matching(lambda state: state.get("phase") in otherwise, self.status, plan.tasks)
+            return selection.named(request.tasks, self.tasks, plan)
+        return selection.matching(lambda state: state.get("phase") in otherwise, self.tasks, plan.tasks)
 
     def _reopen(self) -> None:
         self.status["phase"] = "Queued"
@@ -193,12 +204,6 @@ class _Handler:
         if (finished := self.status.pop("finishedAt", None)) and "startedAt" in self.status:
             self.status["previouslyFinishedAt"] = finished
         set_reason(self.status, None)
-
-
-def _when_stopped(action: str, now: datetime, state: TaskStatus) -> TaskStatus:
-    if advance_one.is_under_way(state):
-        return {**state, "stopping": action}
-    return advance_one.as_requested(state, action, now) if state or action != "Rerun" else state
 
 
 def _around(tasks: Selection, plan: Plan) -> Selection:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
+from tidemill.api.limits import MAX_STATUS_BYTES
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
@@ -11,21 +13,17 @@ from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.common.status import Cause, clip, size_of, without
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import for_each
+from tidemill.engine.task.table import TaskTable
 
-MAX_STATUS_BYTES = 1024 * 1024
-# These many tasks, failed ones first, keep their details.
+# This many tasks, failed ones first, keep their details.
 _SPARED = 20
 
 
-def _shortened(state: TaskStatus) -> TaskStatus:
+def _with_short_message(state: TaskStatus) -> TaskStatus:
     return {**state, "message": clip(state["message"], 150)} if "message" in state else state
 
 
-def _wordless(state: TaskStatus) -> TaskStatus:
-    return without(state, ("message",))
-
-
-def _timeless(state: TaskStatus) -> TaskStatus:
+def _without_times(state: TaskStatus) -> TaskStatus:
     if "retryAt" in state:
         # Instances that retry on the same minute can share a range.
         minute = (parse_time(state["retryAt"]) + timedelta(minutes=1, microseconds=-1)).replace(second=0, microsecond=0)
@@ -33,22 +31,21 @@ def _timeless(state: TaskStatus) -> TaskStatus:
     return without(state, ("startedAt", "finishedAt")) if state["phase"] in (*FINISHED, "Retrying") else state
 
 
-def shrink_to_limit(status: RunStatus, effects: Effects) -> None:
+def shrink_to_limit(status: RunStatus, tasks: TaskTable, effects: Effects) -> None:
     """Give up the least useful details first, and past those, the largest `forEach`."""
-    states = status.get("tasks", {})
-    for lighten in (_shortened, _wordless, _timeless):
+    states = tasks.statuses
+    without_link, without_message = (partial(without, keys=(key,)) for key in ("waitingFor", "message"))
+    for lighten in (without_link, _with_short_message, without_message, _without_times):
         if size_of(status) <= MAX_STATUS_BYTES:
             return
         by_interest = sorted(states, key=lambda name: states[name]["phase"] != "Failed")
         for rank, name in enumerate(by_interest):
-            states[name] = _lightened(states[name], lighten, spared=rank < _SPARED)
-    while size_of(status) > MAX_STATUS_BYTES and (fans := [name for name in states if "instances" in states[name]]):
-        largest = max(fans, key=lambda name: size_of(states[name]))
+            tasks[name] = _lightened(states[name], lighten, spared=rank < _SPARED)
+    while size_of(status) > MAX_STATUS_BYTES and (expanded := [name for name in states if "instances" in states[name]]):
+        largest = max(expanded, key=lambda name: size_of(states[name]))
         message = "the states of its items do not fit in the run's status of 1 MiB; split the list over several runs"
-        states[largest] = in_phase(
-            for_each.attempts_of(states[largest]), "Failed", Cause(Reason.RUN_TOO_LARGE, message)
-        )
-        # They were decided for a state that is no more. The next pass asks again for those that still apply.
+        tasks[largest] = in_phase(for_each.attempts_of(states[largest]), "Failed", Cause(Reason.RUN_TOO_LARGE, message))
+        # The actions may concern instances that are now forgotten. The next pass asks again for those that apply.
         effects.actions.clear()
         effects.wake(effects.now)
 

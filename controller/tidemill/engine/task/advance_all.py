@@ -1,245 +1,198 @@
-"""One walk over a run's tasks, in the order of their dependencies."""
+"""Advancing all of a run's tasks in the order of their dependencies, and then starting those that have room."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tidemill.api.limits import MAX_INSTANCES
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
 from tidemill.engine.common import metering
-from tidemill.engine.common.status import Cause
 from tidemill.engine.common.value_fields import items_fields, items_in
-from tidemill.engine.jobs.attempt import ACTIVE
-from tidemill.engine.jobs.verdict import in_phase, is_unreached, reset
+from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import advance_one, for_each, trigger_rules
-from tidemill.engine.task.capacity import LACKS_ROOM, PACED, Capacity
-from tidemill.engine.task.pod_sensor import CHECK_QUEUED
-from tidemill.engine.task.preconditions import Ending, Passage, Preconditions, is_per_item
+from tidemill.engine.task.capacity import PACED, Capacity, ChildRunCapacity, JobCapacity
+from tidemill.engine.task.handlers import HANDLERS
+from tidemill.engine.task.pod_sensor import begin_probe
+from tidemill.engine.task.preconditions import Ending, Preconditions, Readiness, is_per_item
 from tidemill.engine.task.run_pass import RunPass
-from tidemill.engine.task.template_context import TaskInstance
-from tidemill.engine.template import TemplateError
+from tidemill.engine.task.state import UNDER_WAY, TaskState, classify, is_pending, is_under_way, reset
+from tidemill.engine.task.table import TaskInstance
 
-MAX_INSTANCES = 100_000
-_STEPS_PER_UNIT = 10
+_STEPS_PER_INSTANCE = 10
+_ATTEMPT_BEGUN = (*UNDER_WAY, TaskState.WAITING)
 
 
-class Walk:
+def advance_tasks(run_pass: RunPass) -> None:
+    """Move each task of a running run as far as it can go now, and set the pool slots that the run holds and wants."""
+    scheduler = _Scheduler(run_pass)
+    scheduler.advance_in_order()
+    metering.meter().renew()
+    scheduler.start_queued()
+
+
+class _Scheduler:
     def __init__(self, run_pass: RunPass) -> None:
-        self._run_pass, self._plan, self._states = run_pass, run_pass.plan, run_pass.status["tasks"]
-        self._now = run_pass.effects.timestamp
-        self._gate = Preconditions(run_pass)
-        self._capacity = Capacity(run_pass.run, run_pass.status, run_pass.plan.spec.max_active_tasks, run_pass.view)
-        self._instances: dict[str, list[TaskStatus]] = {}
-        self._ready: list[tuple[TaskInstance, TaskStatus]] = []
-        self._due_checks: list[tuple[TaskInstance, TaskStatus]] = []
-        self.decided = False
-        """Something changed that more than the display depends on."""
+        self._run_pass, self._effects, self._tasks = run_pass, run_pass.effects, run_pass.tasks
+        self._preconditions = Preconditions(run_pass)
+        self._jobs = JobCapacity(run_pass.run, run_pass.status, run_pass.plan.spec.max_active_tasks, run_pass.view)
+        self._capacities: dict[str | None, Capacity] = {"jobs": self._jobs, "child runs": ChildRunCapacity()}
+        self._queued: list[tuple[TaskInstance, TaskStatus]] = []
+        self._queued_probes: list[tuple[TaskInstance, TaskStatus]] = []
 
-    def advance(self) -> None:
-        stopping = "stopping" in self._run_pass.status
-        for name in self._plan.upstream:
+    def advance_in_order(self) -> None:
+        plan, preconditions = self._run_pass.plan, self._preconditions
+        for name in plan.upstream:
             metering.may_pause()
-            task = self._plan.tasks.get(name)
-            if task is None:
-                self._gate.note(name, self._gate.upstream(name))
+            if (task := plan.tasks.get(name)) is None:
+                preconditions.note(name, preconditions.upstream(name))
                 continue
-            state = self._states.get(name, {})
-            if state.get("phase") not in FINISHED:
+            status = self._tasks[name]
+            if status.get("phase") not in FINISHED:
                 if task.fans_out:
-                    self._move_fan(task, state)
-                elif (passage := self._gate.rule(task) if is_unreached(state) else "run") != "wait" or stopping:
-                    self._move(TaskInstance(task), state, passage)
-            self._gate.note(name, for_each.results_of(self._states.get(name, {})))
-        metering.meter().renew()
-        self._start_ready()
+                    self._advance_for_each(task, status)
+                else:
+                    self._advance(TaskInstance(task), status, preconditions.rule(task) if is_pending(status) else "run")
+            preconditions.note(name, for_each.results_of(self._tasks[name]))
 
-    def _stop_for(self, task: Task) -> str | None:
-        return None if task.cleanup else self._run_pass.status.get("stopping")
-
-    def _move(self, instance: TaskInstance, state: TaskStatus, passage: Passage, *, asks_when: bool = True) -> None:
-        if stop := self._stop_for(instance.task):
-            self._store(instance, state, advance_one.stop(self._run_pass, instance, state, stop))
+    def _advance(
+        self, instance: TaskInstance, status: TaskStatus, readiness: Readiness, *, asks_when: bool = True
+    ) -> None:
+        if reason := self._run_pass.stop_reason(instance.task):
+            self._store(instance, advance_one.stop(self._run_pass, instance, status, reason))
             return
-        if passage == "run" and is_unreached(state):
-            if self._run_pass.effects.must_pause():
+        if readiness == "run" and is_pending(status):
+            if self._effects.must_pause():
                 return
-            metering.charge(_STEPS_PER_UNIT)
-            passage = self._gate.condition(instance, state.get("attempt", 0) + 1) if asks_when else passage
-        if isinstance(passage, Ending):
-            self._store(instance, state, in_phase(state, passage.phase, Cause(passage.reason, passage.message)))
-        elif passage == "run":
-            moved = None if state.get("reason") in LACKS_ROOM else advance_one.advance(self._run_pass, instance, state)
-            if moved:
-                self._store(instance, state, moved)
+            metering.charge(_STEPS_PER_INSTANCE)
+            readiness = self._preconditions.when(instance, status.get("attempt", 0) + 1) if asks_when else readiness
+        if isinstance(readiness, Ending):
+            self._store(instance, readiness.applied_to(status))
+        elif readiness == "run":
+            status = advance_one.advance(self._run_pass, instance, status)
+            if classify(status) is TaskState.QUEUED:
+                self._queued.append((instance, status))
             else:
-                self._ready.append((instance, state))
+                self._store(instance, status)
 
-    def _move_fan(self, task: Task, state: TaskStatus) -> None:
-        instances = self._instances[task.name] = for_each.unpack(state)
-        earlier = self._items(task.name, state) if "count" in state else "wait"
-        found = self._expand(task, earlier) if is_unreached(state) else earlier
-        # After a rerun, results are kept only if the items are the same.
-        if isinstance(found, list) and (found is earlier or found == earlier):
-            self._move_instances(task, found)
-            self._summarise(task.name, state)
-        elif busy := [position for position, each in enumerate(instances) if advance_one.is_under_way(each)]:
-            for position in busy:
-                instance = TaskInstance(task, position, earlier[position] if isinstance(earlier, list) else None)
-                # Its item may yet stay the same.
-                stopping: TaskStatus = {} if found == "wait" and isinstance(earlier, list) else {"stopping": "Rerun"}
-                self._move(instance, stopping | instances[position], "run")
-            self._states[task.name] = {**state, "instances": for_each.pack(instances)}
-        elif isinstance(found, list) and self._instance_count() - len(instances) + len(found) > MAX_INSTANCES:
-            message = f"its {len(found):,} items would take the run over the limit of {MAX_INSTANCES:,} in all"
-            self._store(
-                TaskInstance(task),
-                state,
-                in_phase(for_each.attempts_of(state), "Failed", Cause(Reason.TOO_MANY_ITEMS, message)),
-            )
-        elif isinstance(found, list):
-            self._begin_fan(task, state, found)
-        elif isinstance(found, Ending):
-            self._store(
-                TaskInstance(task),
-                state,
-                in_phase(for_each.attempts_of(state), found.phase, Cause(found.reason, found.message)),
-            )
+    def _store(self, instance: TaskInstance, status: TaskStatus) -> None:
+        self._tasks.put(instance.ref, status)
+        if (state := classify(status)) is TaskState.PROBE_QUEUED:
+            self._queued_probes.append((instance, status))
+        elif state in _ATTEMPT_BEGUN and (capacity := self._capacity_of(instance.task)):
+            capacity.occupy(instance.task)
 
-    def _instance_count(self) -> int:
-        metering.charge(len(self._states) // 8)
-        return sum(state.get("count", 0) for state in self._states.values())
+    def _capacity_of(self, task: Task) -> Capacity | None:
+        return self._capacities.get(HANDLERS[task.kind].limited_by)
 
-    def _items(self, name: str, state: TaskStatus) -> list[Any] | Passage:
-        try:
-            return self._run_pass.values.items(name, state)
-        except TemplateError as error:
-            return Ending("Failed", Reason.TEMPLATE_ERROR, str(error))
+    def _advance_for_each(self, task: Task, status: TaskStatus) -> None:
+        instances = self._tasks.instances(task.name)
+        earlier = self._preconditions.stored_items(task.name) if "count" in status else "wait"
+        items = self._preconditions.items(task, earlier) if is_pending(status) else earlier
+        # After a rerun, the instances keep their results only if the items are the same.
+        if isinstance(items, list) and (not is_pending(status) or items == earlier):
+            self._advance_instances(task, items)
+            self._summarise(task.name)
+        elif busy := [index for index, each in enumerate(instances) if is_under_way(each)]:
+            # While the new items are unknown, an instance may go on: its item may turn out unchanged.
+            stopping: TaskStatus = {} if items == "wait" and isinstance(earlier, list) else {"stopping": "Rerun"}
+            for index in busy:
+                instance = TaskInstance(task, index, earlier[index] if isinstance(earlier, list) else None)
+                self._advance(instance, stopping | instances[index], "run")
+            self._tasks[task.name] = {**status, "instances": for_each.pack(instances)}
+        elif isinstance(items, list):
+            self._expand(task, status, items)
+        elif isinstance(items, Ending):
+            self._tasks[task.name] = items.applied_to(for_each.attempts_of(status))
 
-    def _expand(self, task: Task, earlier: list[Any] | Passage) -> list[Any] | Passage:
-        if stop := self._stop_for(task):
-            return earlier if isinstance(earlier, list) else Ending("Cancelled", Reason(stop), "")
-        if self._run_pass.effects.must_pause():
-            return "wait"
-        if task.depends_on_each is None:
-            passage = self._gate.rule(task)
-            if passage == "run" and not is_per_item(task):
-                passage = self._gate.condition(TaskInstance(task), 1)
-            return self._gate.items(task) if passage == "run" else passage
-        source = self._states.get(task.depends_on_each, {})
-        if is_unreached(source):
-            return "wait"
-        if "count" in source:
-            return self._items(task.depends_on_each, source)
-        passage = self._gate.rule(task, for_each.results_of(source))
-        return (
-            Ending("Skipped", Reason.EMPTY_LIST, f"{task.depends_on_each} has no items")
-            if passage == "run"
-            else passage
-        )
-
-    def _begin_fan(self, task: Task, state: TaskStatus, items: list[Any]) -> None:
-        self.decided = True
-        kept = [reset(each) if each else each for each in self._instances[task.name][: len(items)]]
-        new = reset(state) if "attempt" in state else TaskStatus()
-        self._instances[task.name] = kept + [new] * (len(items) - len(kept))
-        counted = (
-            for_each.attempts_of(state) if "attempt" in state or len(items) < state.get("count", 0) else TaskStatus()
-        )
+    def _expand(self, task: Task, status: TaskStatus, items: list[Any]) -> None:
+        """Give the task an instance for each item."""
+        metering.charge(len(self._tasks.statuses) // 8)
+        count = status.get("count", 0)
+        if sum(each.get("count", 0) for each in self._tasks.statuses.values()) - count + len(items) > MAX_INSTANCES:
+            message = f"its {len(items):,} items would take the run over the limit of {MAX_INSTANCES:,} in all"
+            too_many = Ending("Failed", Reason.TOO_MANY_ITEMS, message)
+            self._tasks[task.name] = too_many.applied_to(for_each.attempts_of(status))
+            return
+        instances = [each and reset(each) for each in self._tasks.instances(task.name)[: len(items)]]
+        instances += [reset(status) if "attempt" in status else {}] * (len(items) - len(instances))
+        counted = for_each.attempts_of(status) if "attempt" in status or len(items) < count else TaskStatus()
         fields = items_fields(items)
-        # Read back, so that the first instances see what those of later passes will.
-        self._move_instances(task, items_in(fields))
-        self._summarise(task.name, {**counted, "count": len(items), **fields})
+        self._tasks[task.name] = {
+            **reset(counted),
+            "count": len(items),
+            **fields,
+            "instances": for_each.pack(instances),
+        }
+        # The items are read back, so that the first instances see what those of later passes will.
+        self._advance_instances(task, items_in(fields))
+        self._summarise(task.name)
 
-    def _move_instances(self, task: Task, items: Sequence[Any]) -> None:
-        per_item, in_line = is_per_item(task), 0
-        stopping = self._stop_for(task)
-        for span, state, passage in list(self._unfinished(task)):
-            if passage == "wait" and not stopping:
+    def _advance_instances(self, task: Task, items: Sequence[Any]) -> None:
+        per_item, stopping, capacity = is_per_item(task), self._run_pass.stop_reason(task), self._capacity_of(task)
+        queued = 0
+        for indexes, status, readiness in list(self._unfinished(task)):
+            if readiness == "wait" and not stopping:
                 continue
-            if state.get("reason") in LACKS_ROOM and not stopping:
-                # No more of them can start in one pass, however many wait.
-                span = span[: max(0, self._capacity.limit_for(task) - in_line)]
-                in_line += len(span)
-            for position in span:
-                self._move(TaskInstance(task, position, items[position]), state, passage, asks_when=per_item)
+            if capacity and classify(status) is TaskState.QUEUED and not stopping:
+                # No more instances than the limit can start in one pass, however many are queued.
+                indexes = indexes[: max(0, capacity.limit - queued)]
+                queued += len(indexes)
+            for index in indexes:
+                self._advance(TaskInstance(task, index, items[index]), status, readiness, asks_when=per_item)
 
-    def _unfinished(self, task: Task) -> Iterator[tuple[range, TaskStatus, Passage]]:
-        """Stretches of instances that are in the same state, and that their rule treats alike."""
-        instances = self._instances[task.name]
+    def _unfinished(self, task: Task) -> Iterator[tuple[range, TaskStatus, Readiness]]:
+        """Ranges of instances that have the same status, and that their trigger rule treats alike."""
+        instances = self._tasks.instances(task.name)
         counterparts = self._counterparts(task.depends_on_each, len(instances)) if task.depends_on_each else None
-        for span, state in for_each.alike(instances):
-            if counterparts and is_unreached(state):
-                for part, other in for_each.alike(counterparts[span.start : span.stop]):
-                    passage = self._gate.rule(task, trigger_rules.result_of(other.get("phase")))
-                    yield span[part.start : part.stop], state, passage
-            elif state.get("phase") not in FINISHED:
-                yield span, state, "run"
+        for indexes, status in for_each.alike(instances):
+            if counterparts and is_pending(status):
+                for part, other in for_each.alike(counterparts[indexes.start : indexes.stop]):
+                    readiness = self._preconditions.rule(task, trigger_rules.result_of(other.get("phase")))
+                    yield indexes[part.start : part.stop], status, readiness
+            elif status.get("phase") not in FINISHED:
+                yield indexes, status, "run"
 
     def _counterparts(self, name: str, count: int) -> list[TaskStatus]:
-        source = self._states[name]
+        source = self._tasks[name]
         if "count" not in source:
             return [source] * count
-        # A rerun may have left it with fewer items.
+        # A rerun may have left the source with fewer items.
         return for_each.unpack(source) + [TaskStatus(phase="Skipped")] * (count - source["count"])
 
-    def _summarise(self, name: str, state: TaskStatus) -> None:
-        instances = self._instances[name]
-        summary = for_each.summarise(state, instances, self._now)
-        self.decided = self.decided or summary["phase"] in FINISHED or is_unreached(state)
-        self._states[name] = summary
+    def _summarise(self, name: str) -> None:
+        self._tasks[name] = for_each.summarise(self._tasks[name], self._tasks.instances(name), self._effects.timestamp)
 
-    def _start_ready(self) -> None:
-        effects, checks = self._run_pass.effects, len(self._run_pass.effects.actions)
-        for instance, state in sorted(self._ready, key=lambda ready: -ready[0].task.priority):
-            hold = self._capacity.obstacle(instance.task) or (PACED if effects.must_pause() else None)
-            if hold is None:
-                moved = advance_one.start(self._run_pass, instance, state)
-                if moved["phase"] not in (*ACTIVE, "Waiting"):
-                    # The walk has already passed the tasks that follow this one.
-                    effects.wake(effects.now)
-                self._store(instance, state, moved)
-            elif state.get("reason") != hold.reason:
-                self._store(instance, state, in_phase(state, "Queued", hold))
-        # New tasks go before sensor checks and tidying.
-        effects.actions[:] = effects.actions[checks:] + effects.actions[:checks]
-        changed = (*self._ready, *self._start_checks())
-        for name in dict.fromkeys(instance.task.name for instance, _ in changed if instance.position is not None):
-            self._summarise(name, self._states[name])
-        self._run_pass.status.pop("pools", None)
-        if uses := self._capacity.pool_uses():
-            self._run_pass.status["pools"] = uses
+    def start_queued(self) -> None:
+        """Start tasks by priority while there is room, and probes by how long they have been due."""
+        run_pass, effects, earlier_actions = self._run_pass, self._effects, len(self._effects.actions)
+        for instance, status in sorted(self._queued, key=lambda queued: -queued[0].task.priority):
+            capacity = self._capacity_of(instance.task)
+            cause = (capacity and capacity.obstacle(instance.task)) or (PACED if effects.must_pause() else None)
+            if cause is None:
+                self._store_started(instance, advance_one.start(run_pass, instance, status))
+            else:
+                is_shown = status["reason"] == cause.reason
+                self._tasks.put(instance.ref, status if is_shown else in_phase(status, "Queued", cause))
+        # New tasks' Jobs are created before anything is read or tidied.
+        effects.actions[:] = effects.actions[earlier_actions:] + effects.actions[:earlier_actions]
+        due = sorted(self._queued_probes, key=lambda queued: parse_time(queued[1]["nextCheckAt"]))
+        probes = due[: run_pass.view.probes_allowed(run_pass.run)] if due else []
+        effects.probes_started, effects.probes_waiting = len(probes), len(due) - len(probes)
+        for instance, status in probes:
+            self._store_started(
+                instance, advance_one.follow(run_pass, instance, begin_probe(run_pass, instance, status))
+            )
+        for name in dict.fromkeys(each.task.name for each, _ in (*self._queued, *probes) if each.map_index is not None):
+            self._summarise(name)
+        run_pass.status.pop("pools", None)
+        if uses := self._jobs.pool_uses():
+            run_pass.status["pools"] = uses
 
-    def _start_checks(self) -> list[tuple[TaskInstance, TaskStatus]]:
-        """Start the checks that have been due longest, as far as the rate limit allows, and return those."""
-        run_pass, due = self._run_pass, sorted(self._due_checks, key=lambda check: parse_time(check[1]["nextCheckAt"]))
-        started = due[: run_pass.view.probes_allowed(run_pass.run)]
-        run_pass.effects.probes_started, run_pass.effects.probes_waiting = len(started), len(due) - len(started)
-        for instance, state in started:
-            moved = advance_one.start_check(run_pass, instance, state)
-            if moved["phase"] != "Waiting":
-                run_pass.effects.wake(run_pass.effects.now)
-            self._store(instance, state, moved)
-        return started
-
-    def _store(self, instance: TaskInstance, old: TaskStatus, new: TaskStatus) -> None:
-        metering.may_pause()
-        if instance.position is None:
-            self._states[instance.task.name] = new
-        else:
-            self._instances[instance.task.name][instance.position] = new
-        if new["phase"] in ACTIVE:
-            self._capacity.occupy(instance.task)
-        elif instance.task.run and new["phase"] == "Waiting" and new.get("reason") != Reason.DEPENDS_ON_PAST:
-            self._capacity.count_child()
-        elif new.get("reason") == CHECK_QUEUED:
-            self._due_checks.append((instance, new))
-        self.decided = self.decided or _essence(old) != _essence(new)
-
-
-def _essence(state: TaskStatus) -> object:
-    phase = state.get("phase")
-    return "Active" if phase in ACTIVE else phase, *map(
-        state.get, ("attempt", "check", "nextCheckAt", "stopping", "childUID")
-    )
+    def _store_started(self, instance: TaskInstance, status: TaskStatus) -> None:
+        if classify(status) not in _ATTEMPT_BEGUN:
+            # The attempt ended at once, and this pass has already dealt with the tasks after it.
+            self._effects.wake(self._effects.now)
+        self._store(instance, status)

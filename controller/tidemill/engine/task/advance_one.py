@@ -1,166 +1,128 @@
-"""Moving one task along, once its trigger rule has let it run."""
+"""The transitions of one task instance, once its trigger rule has let it run. `state.py` names the states."""
 
 from datetime import datetime
 
+from tidemill.api.limits import MAX_RUN_OUTPUT_BYTES
 from tidemill.api.reasons import Reason
-from tidemill.api.run import FINISHED
-from tidemill.api.sensor import IN_POD
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.api.times import format_time, parse_time
 from tidemill.engine.cluster.decision import KubernetesEvent, MetricSample
 from tidemill.engine.common.status import Cause, carried, without
-from tidemill.engine.history.results import FORGOTTEN
-from tidemill.engine.jobs.attempt import ACTIVE
-from tidemill.engine.jobs.verdict import Verdict, in_phase, is_unreached, next_attempt, reset, settle
+from tidemill.engine.jobs.retries import settle
+from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.notify.messages import NotificationEvent
-from tidemill.engine.task.child_run import advance_child_run
-from tidemill.engine.task.pod_sensor import advance_checks, is_checking, next_check
+from tidemill.engine.task.capacity import PACED
+from tidemill.engine.task.handlers import HANDLERS
 from tidemill.engine.task.run_pass import RunPass
-from tidemill.engine.task.sensors import advance_sensor
-from tidemill.engine.task.template_context import TaskInstance
-from tidemill.engine.task.values import MAX_STORED_BYTES, stored_bytes
+from tidemill.engine.task.state import TaskState, classify, is_under_way, reset
+from tidemill.engine.task.table import TaskInstance
+from tidemill.engine.task.values import stored_bytes
 from tidemill.engine.template import TemplateError
 
 _MARKS: dict[str, TaskPhase] = {"MarkSucceeded": "Succeeded", "MarkFailed": "Failed"}
 
 
-def is_under_way(state: TaskStatus) -> bool:
-    """Something outside the run has been started for this state, and must end before the task does."""
-    return "count" not in state and (state.get("phase") in ACTIVE or is_checking(state) or "childRun" in state)
+def advance(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+    """The instance's next status. One that is `QUEUED` or `PROBE_QUEUED` is for the caller to start, in its turn."""
+    match state := classify(status):
+        case TaskState.QUEUED | TaskState.FINISHED:
+            return status
+        case TaskState.RETRYING if not run_pass.effects.reached(parse_time(status["retryAt"])):
+            return status
+        case TaskState.PENDING | TaskState.WAITING_FOR_PAST | TaskState.WAITING_FOR_POD | TaskState.RETRYING:
+            if held := _held(run_pass, instance, status, state):
+                return held
+            is_limited = HANDLERS[instance.task.kind].limited_by
+            return in_phase(status, "Queued", PACED) if is_limited else start(run_pass, instance, status)
+        case _:
+            return follow(run_pass, instance, status)
 
 
-def advance(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus | None:
-    """The task's next state, or None if all that it lacks is room for a Job or a child run."""
-    task = instance.task
-    if not is_under_way(state):
-        if held := _held(run_pass, instance, state):
-            return held
-        if task.join:
-            return {"phase": "Succeeded", "finishedAt": run_pass.effects.timestamp}
-        if state.get("phase") != "Waiting" or state.get("reason") == Reason.DEPENDS_ON_PAST:
-            if not task.wait:
-                return None
-            state = next_attempt(state, "Waiting")
-    return _step(run_pass, instance, state)
-
-
-def start(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus:
-    if instance.task.run:
-        return _step(run_pass, instance, next_attempt(state, "Waiting"))
-    starting = next_attempt(state, "Starting")
-    # A Job from before a rerun that forgot its attempts must not be taken for this one.
-    while run_pass.observed_attempt(run_pass.job_key(instance, starting)).job:
-        starting["attempt"] += 1
-    starting["startingSince"] = run_pass.effects.timestamp
-    return _step(run_pass, instance, starting)
-
-
-def start_check(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus:
-    return _step(run_pass, instance, next_check(state, run_pass.effects.now))
-
-
-def stop(run_pass: RunPass, instance: TaskInstance, state: TaskStatus, cause: str) -> TaskStatus:
-    if is_under_way(state):
-        state = _step(run_pass, instance, state if state.get("stopping") in _MARKS else {**state, "stopping": cause})
-    return (
-        state
-        if is_under_way(state) or state.get("phase") in FINISHED
-        else in_phase(state, "Cancelled", Cause(Reason(cause)))
-    )
-
-
-def as_requested(state: TaskStatus, action: str, now: datetime) -> TaskStatus:
-    """The state that a `Rerun` or a mark gives a task of which nothing is under way."""
-    if action == "Rerun":
-        return reset(state)
-    return state if state.get("phase") == _MARKS[action] else _marked(state, action, now)
-
-
-def _marked(state: TaskStatus, action: str, now: datetime) -> TaskStatus:
-    phase, attempt = _MARKS[action], _last_attempt(state)
-    ended = f"; attempt {state['attempt']} ended as {attempt['attemptPhase']}" if attempt else ""
-    marked = in_phase(state, phase, Cause(Reason.MARKED, f"marked as {phase.lower()} on request{ended}"))
-    return {**without(marked, ("waitingSince",)), "finishedAt": format_time(now), **attempt}
-
-
-def _last_attempt(state: TaskStatus) -> TaskStatus:
-    """What a state tells of its last attempt, which a mark leaves as it is."""
-    facts, phase = carried(state, ("attemptPhase", "exitCode", "startedAt", "finishedAt")), state.get("phase")
-    if "attemptPhase" in facts:
-        return facts
-    if phase == "Waiting" and (since := state.get("waitingSince") or state.get("startedAt")):
-        return {"attemptPhase": "Cancelled", "startedAt": since}
-    if "attempt" in state and state.get("reason") != Reason.MARKED and (facts or phase == "Failed"):
-        return {**facts, "attemptPhase": "Failed" if phase == "Retrying" else state["phase"]}
-    return {}
-
-
-def _held(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus | None:
-    if state.get("phase") == "Retrying" and not run_pass.effects.reached(parse_time(state["retryAt"])):
-        return state
-    if "attempt" in state and state["phase"] != "Waiting":
-        previous = run_pass.observed_attempt(run_pass.job_key(instance, state))
-        if pod := next((pod for pod in previous.pods if pod.live), None):
-            return in_phase(state, "Queued", Cause(Reason.PREVIOUS_ATTEMPT, f"waiting for pod {pod.name} to end"))
-    undecided = is_unreached(state) or state.get("reason") == Reason.DEPENDS_ON_PAST
-    if instance.task.depends_on_past and undecided and (hold := run_pass.past.obstacle(instance.task.name)):
-        return in_phase(state, "Failed" if hold.reason == FORGOTTEN else "Waiting", hold)
+def _held(run_pass: RunPass, instance: TaskInstance, status: TaskStatus, state: TaskState) -> TaskStatus | None:
+    if state is not TaskState.WAITING_FOR_PAST and (cause := run_pass.executor.still_running(instance, status)):
+        return in_phase(status, "Queued", cause)
+    asks_past = instance.task.depends_on_past and state in (TaskState.PENDING, TaskState.WAITING_FOR_PAST)
+    if asks_past and (cause := run_pass.past.obstacle(instance.task.name)):
+        return in_phase(status, "Failed" if cause.reason == Reason.HISTORY_PRUNED else "Waiting", cause)
     return None
 
 
-def _step(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus:
-    task = instance.task
+def start(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+    """Begin the instance's next attempt."""
+    return follow(run_pass, instance, HANDLERS[instance.task.kind].begin(run_pass, instance, status))
+
+
+def stop(run_pass: RunPass, instance: TaskInstance, status: TaskStatus, reason: Reason) -> TaskStatus:
+    """The next status in a run that was cancelled or has timed out. A mark that is already stopping it prevails."""
+    if is_under_way(status):
+        status = follow(
+            run_pass, instance, status if status.get("stopping") in _MARKS else {**status, "stopping": reason}
+        )
+    is_idle = not is_under_way(status) and classify(status) is not TaskState.FINISHED
+    return in_phase(status, "Cancelled", Cause(reason)) if is_idle else status
+
+
+def follow(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+    """Let the task's handler advance the attempt that has begun, and settle the attempt if it has ended."""
+    task, now = instance.task, run_pass.effects.now
     try:
-        if task.wait:
-            state = {"waitingSince": run_pass.effects.timestamp, **state}
-            step = (advance_checks if task.wait.condition in IN_POD else advance_sensor)(
-                run_pass, instance, task.wait, state
-            )
-        elif task.run:
-            step = advance_child_run(run_pass, instance, task.run, state)
-        else:
-            step = run_pass.follow_job(instance, state)
+        step = HANDLERS[task.kind].advance(run_pass, instance, status)
     except TemplateError as error:
         step = Verdict("Failed", Reason.TEMPLATE_ERROR, str(error), final=True)
-    if state.get("stopping") in ("Rerun", *_MARKS) and (isinstance(step, Verdict) or not is_under_way(step)):
-        # The walk has already passed the rule that a rerun must meet again.
-        run_pass.effects.wake(run_pass.effects.now)
-        ended = state
-        if isinstance(step, Verdict):
-            ended = settle(state, step, task, run_pass.effects.now)
-            _measure(run_pass, step)
-        return reset(state) if state["stopping"] == "Rerun" else _marked(ended, state["stopping"], run_pass.effects.now)
+    request = status.get("stopping", "")
+    if request in ("Rerun", *_MARKS) and (isinstance(step, Verdict) or not is_under_way(step)):
+        # This pass has already checked the trigger rule, which a rerun must meet again.
+        run_pass.effects.wake(now)
+        ended = _settled(run_pass, instance, status, step) if isinstance(step, Verdict) else status
+        return reset(status) if request == "Rerun" else _marked(ended, request, now)
     if not isinstance(step, Verdict):
         return step
-    if step.output is not None and stored_bytes(run_pass.status) > MAX_STORED_BYTES:
-        message = (
-            f"the run's outputs are over the limit of {MAX_STORED_BYTES // 2**20} MiB in all; pass files' names instead"
+    if step.output is not None and stored_bytes(run_pass.status) > MAX_RUN_OUTPUT_BYTES:
+        limit = f"the run's outputs are over the limit of {MAX_RUN_OUTPUT_BYTES // 2**20} MiB in all"
+        step = Verdict(
+            "Failed", Reason.RUN_TOO_LARGE, f"{limit}; pass files' names instead", step.exit_code, final=True
         )
-        step = Verdict("Failed", Reason.RUN_TOO_LARGE, message, step.exit_code, final=True)
-    settled = settle(state, step, task, run_pass.effects.now)
-    _report(run_pass, instance, settled, step)
+    settled = _settled(run_pass, instance, status, step)
+    phase, attempt = settled["phase"], settled["attempt"]
+    if phase == "Retrying" and step.outcome != "Lost":
+        run_pass.notification_events.append(NotificationEvent("TaskRetrying", attempt, step.message, task.name))
+    if phase in ("Failed", "Retrying"):
+        message = f"task {instance.ref}, attempt {attempt}: " + settled.get("message", "").partition("\n")[0]
+        run_pass.effects.kubernetes_events.append(KubernetesEvent(f"Task{phase}", message, warning=True))
     return settled
 
 
-def _measure(run_pass: RunPass, verdict: Verdict) -> None:
-    effects = run_pass.effects
-    effects.samples.append(MetricSample("task_attempts", label=verdict.outcome))
+def _settled(run_pass: RunPass, instance: TaskInstance, status: TaskStatus, verdict: Verdict) -> TaskStatus:
+    samples, now = run_pass.effects.samples, run_pass.effects.now
+    samples.append(MetricSample("task_attempts", label=verdict.outcome))
     if verdict.started_at:
-        duration = verdict.ended_at(effects.now) - verdict.started_at
-        effects.samples.append(MetricSample("task_duration", duration.total_seconds()))
+        samples.append(MetricSample("task_duration", (verdict.ended_at(now) - verdict.started_at).total_seconds()))
+    return settle(status, verdict, instance.task, now)
 
 
-def _report(run_pass: RunPass, instance: TaskInstance, settled: TaskStatus, verdict: Verdict) -> None:
-    effects = run_pass.effects
-    _measure(run_pass, verdict)
-    if settled["phase"] == "Retrying" and verdict.outcome != "Lost":
-        run_pass.notification_events.append(
-            NotificationEvent("TaskRetrying", settled["attempt"], verdict.message, instance.task.name)
-        )
-    if settled["phase"] in ("Failed", "Retrying"):
-        cause = settled.get("message", "").partition("\n")[0]
-        effects.kubernetes_events.append(
-            KubernetesEvent(
-                f"Task{settled['phase']}", f"task {instance}, attempt {settled['attempt']}: {cause}", warning=True
-            )
-        )
+def on_request(action: str, now: datetime, status: TaskStatus) -> TaskStatus:
+    """The status after a `Rerun` or a mark. What is under way is stopped first, and `follow` then does the rest."""
+    if is_under_way(status):
+        return {**status, "stopping": action}
+    if action == "Rerun":
+        return status and reset(status)
+    return status if status.get("phase") == _MARKS[action] else _marked(status, action, now)
+
+
+def _marked(status: TaskStatus, action: str, now: datetime) -> TaskStatus:
+    phase, attempt = _MARKS[action], _last_attempt(status)
+    ended = f"; attempt {status['attempt']} ended as {attempt['attemptPhase']}" if attempt else ""
+    marked = in_phase(status, phase, Cause(Reason.MARKED, f"marked as {phase.lower()} on request{ended}"))
+    return {**without(marked, ("waitingSince",)), "finishedAt": format_time(now), **attempt}
+
+
+def _last_attempt(status: TaskStatus) -> TaskStatus:
+    """What a status tells of the task's last attempt, which a mark leaves as it is."""
+    facts, phase = carried(status, ("attemptPhase", "exitCode", "startedAt", "finishedAt")), status.get("phase")
+    if "attemptPhase" in facts:
+        return facts
+    if phase == "Waiting" and (since := status.get("waitingSince") or status.get("startedAt")):
+        return {"attemptPhase": "Cancelled", "startedAt": since}
+    if "attempt" in status and status.get("reason") != Reason.MARKED and (facts or phase == "Failed"):
+        return {**facts, "attemptPhase": "Failed" if phase == "Retrying" else status["phase"]}
+    return {}

@@ -12,20 +12,29 @@ from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause
 
-# The reasons of a task that is ready, and only waits for room.
-LACKS_ROOM = ("MaxActiveTasks", "MaxChildRuns", "PoolNotFound", "PoolTooSmall", "PoolFull", "Paced")
 PACED = Cause(Reason.PACED, "the run has much to start, and the operator takes it in turns")
-_MANY_CHILDREN = Cause(Reason.MAX_CHILD_RUNS, f"the run has its limit of {MAX_CHILD_RUNS:,} unfinished child runs")
 
 
-class Capacity:
-    """Tell it of every active task first, then ask for the ready ones in order of priority."""
+class ChildRunCapacity:
+    def __init__(self) -> None:
+        self.limit, self._children = MAX_CHILD_RUNS, 0
+
+    def occupy(self, task: Task) -> None:
+        self._children += 1
+
+    def obstacle(self, task: Task) -> Cause | None:
+        message = f"the run has its limit of {self.limit:,} unfinished child runs"
+        return Cause(Reason.MAX_CHILD_RUNS, message) if self._children >= self.limit else None
+
+
+class JobCapacity:
+    """Call `occupy` for every task that has a Job first, then ask `obstacle` for the queued ones by priority."""
 
     def __init__(self, run: StoredRun, status: RunStatus, limit: int, view: ClusterView) -> None:
         self._run, self._status, self._view = run, status, view
         self.limit = limit = min(limit, MAX_ACTIVE_ATTEMPTS)
         self._full = Cause(Reason.MAX_ACTIVE_TASKS, f"the run has its maxActiveTasks of {limit}")
-        self._active = self._children = 0
+        self._active = 0
         self._held: Counter[str] = Counter()
         self._wanted: Counter[tuple[str, int]] = Counter()
         self._in_line: Counter[str] = Counter()
@@ -36,15 +45,7 @@ class Capacity:
         if task.pool:
             self._held[task.pool] += task.pool_slots
 
-    def count_child(self) -> None:
-        self._children += 1
-
-    def limit_for(self, task: Task) -> int:
-        return MAX_CHILD_RUNS if task.run else self.limit
-
     def obstacle(self, task: Task) -> Cause | None:
-        if task.run:
-            return _MANY_CHILDREN if self._children >= MAX_CHILD_RUNS else None
         if self._active >= self.limit:
             return self._full
         if not task.pool:
@@ -58,15 +59,13 @@ class Capacity:
                 Reason.POOL_TOO_SMALL, f'the task needs {task.pool_slots} slots, and the pool "{task.pool}" has {size}'
             )
         if task.pool not in self._blocked:
-            semaphore, rank = (
-                Semaphore("pool", self._run.namespace, task.pool),
-                rank_of(self._run, self._status, task.priority),
-            )
+            semaphore = Semaphore("pool", self._run.namespace, task.pool)
+            rank = rank_of(self._run, self._status, task.priority)
             if self._held[task.pool] + task.pool_slots <= self._view.room(semaphore, size, self._run.uid, rank):
                 return None
             message = f'waiting for its turn in the pool "{task.pool}" (slots: {size})'
             self._blocked[task.pool] = Cause(Reason.POOL_FULL, message, WaitingFor(kind="Pool", names=[task.pool]))
-        # It stands in line only for as many tasks as it could start.
+        # The run asks the pool only for as many tasks as it could start.
         if self._active + self._in_line[task.pool] < self.limit:
             self._in_line[task.pool] += 1
             self._wanted[task.pool, task.priority] += task.pool_slots
@@ -81,3 +80,6 @@ class Capacity:
         return held + [
             PoolUse(pool=pool, slots=slots, priority=priority, waiting=True) for (pool, priority), slots in wanted
         ]
+
+
+Capacity = JobCapacity | ChildRunCapacity

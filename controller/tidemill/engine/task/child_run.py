@@ -5,34 +5,34 @@ from datetime import timedelta
 from tidemill.api.base import WaitingFor
 from tidemill.api.limits import MAX_CHILD_RUN_DEPTH
 from tidemill.api.reasons import CopiedReason, Reason
-from tidemill.api.run import FINISHED, PendingRun
+from tidemill.api.run import FINISHED
 from tidemill.api.task import ChildRun
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.engine import template
 from tidemill.engine.cluster import run_outbox
 from tidemill.engine.cluster.decision import CancelRun
-from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
+from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import Cause, set_reason, size_of
 from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.plan import params
 from tidemill.engine.schedule.from_spec import timetable
-from tidemill.engine.schedule.timetable import Interval
 from tidemill.engine.task.capacity import PACED
 from tidemill.engine.task.run_pass import RunPass
-from tidemill.engine.task.template_context import TaskInstance, task_budget, waiting_budget
+from tidemill.engine.task.table import TaskInstance
+from tidemill.engine.task.template_context import task_budget, waiting_budget
 
 # A cache may hold the parent's status and still lack the child that it names.
 _MISSING_FOR = timedelta(seconds=60)
 
 
-def advance_child_run(
-    run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: TaskStatus
-) -> TaskStatus | Verdict:
+def advance_child_run(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus | Verdict:
+    """Create the child run, follow it to its result, or cancel it if the task is being stopped."""
     state = {"startedAt": run_pass.effects.timestamp, **state}
-    timeout = instance.task.timeout
+    action, timeout = instance.task.run, instance.task.timeout
+    assert action
     if timeout and run_pass.effects.reached(parse_time(state["startedAt"]) + timeout):
         state.setdefault("stopping", "Timeout")
     child = run_pass.view.run(state["childRun"]) if "childRun" in state else None
@@ -69,9 +69,8 @@ def _follow(run_pass: RunPass, action: ChildRun, state: TaskStatus, child: Store
 
 
 def _missing(run_pass: RunPass, state: TaskStatus) -> Cause | Verdict:
-    if run_pass.effects.reached(
-        parse_time(state.setdefault("nextCheckAt", format_time(run_pass.effects.now + _MISSING_FOR)))
-    ):
+    state.setdefault("nextCheckAt", format_time(run_pass.effects.now + _MISSING_FOR))
+    if run_pass.effects.reached(parse_time(state["nextCheckAt"])):
         return Verdict("Failed", Reason.CHILD_RUN_DELETED, f"the run {state['childRun']} was deleted")
     return Cause(Reason.CHILD_RUN, f"the run {state['childRun']} seems to have been deleted")
 
@@ -95,7 +94,9 @@ def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: 
         return PACED._replace(reason=Reason.CHILD_RUN)
     workflow, plan = found
     table, logical = timetable(plan, workflow.created), parse_time(run_pass.status["logicalDate"])
-    entry = _entry(run_pass, instance, state, workflow, table.manual(logical) if table else run_pass.interval)
+    interval = table.manual(logical) if table else run_pass.interval
+    identity = (run_pass.run.uid, str(instance.ref), state["attempt"])
+    entry = run_outbox.pending_run(workflow, "manual", logical, interval, identity)
     entry["spec"]["origin"] |= {"parent": run_pass.run.name, "depth": depth}
     with waiting_budget() if "childRun" in state else task_budget():
         names = run_pass.context.names(instance, state["attempt"])
@@ -110,10 +111,3 @@ def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: 
     refusal = run_outbox.deliver([entry], run_pass.run, workflow, run_pass.view, run_pass.effects, awaited=action.wait)
     awaited = WaitingFor(kind="WorkflowRun", names=[entry["name"]])
     return refusal or Cause(Reason.CHILD_RUN, f"waiting for the run {entry['name']}", awaited)
-
-
-def _entry(
-    run_pass: RunPass, instance: TaskInstance, state: TaskStatus, workflow: StoredWorkflow, interval: Interval
-) -> PendingRun:
-    identity = (run_pass.run.uid, str(instance), state["attempt"])
-    return run_outbox.pending_run(workflow, "manual", parse_time(run_pass.status["logicalDate"]), interval, identity)

@@ -1,7 +1,7 @@
-"""The instances of a `forEach` task. Neighbours in the same state are stored as one range of indexes."""
+"""The instances of a `forEach` task. Neighbours with the same status are stored as one range of indexes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from tidemill.api.reasons import CopiedReason, Reason
@@ -9,10 +9,10 @@ from tidemill.api.run import FINISHED
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.engine.common.status import MAX_INLINE_BYTES, Cause, carried, set_reason, size_of, without
 from tidemill.engine.common.value_fields import ITEMS_FIELDS, OutputFields, has_output, listed_output_fields
-from tidemill.engine.jobs.verdict import is_unreached
 from tidemill.engine.task import trigger_rules
+from tidemill.engine.task.state import is_pending
 
-# In a larger fan, only this many instances keep what would set each apart from its neighbours.
+# Past 100 instances, finished ones lose their times and all but 20 their messages, so that they can share ranges.
 _DETAILED_UP_TO, _MESSAGES_KEPT = 100, 20
 # The task shows the first of these phases that an instance has.
 _PRECEDENCE: tuple[TaskPhase, ...] = (
@@ -29,13 +29,23 @@ _PRECEDENCE: tuple[TaskPhase, ...] = (
 )
 
 
+def with_instances(state: TaskStatus) -> tuple[TaskStatus, ...]:
+    """A task's own status, and then that of each range of its instances."""
+    return state, *state.get("instances", {}).values()
+
+
+def task_instances(state: TaskStatus) -> Iterable[tuple[Sequence[int | None], TaskStatus]]:
+    """What has attempts, by map index: the instances of a task that has been expanded, or else the task itself."""
+    return ranges(state) if "instances" in state else [((None,), state)]
+
+
 def expansion_of(state: TaskStatus) -> TaskStatus:
     return carried(state, ("count", *ITEMS_FIELDS, "instances", "attempt"))
 
 
 def attempts_of(state: TaskStatus) -> TaskStatus:
     """What a task keeps of instances that it forgets, so that no later one inherits a Job or a child run."""
-    highest = max(each.get("attempt", 0) for each in (state, *state.get("instances", {}).values()))
+    highest = max(each.get("attempt", 0) for each in with_instances(state))
     return {"attempt": highest} if highest else {}
 
 
@@ -47,7 +57,7 @@ def ranges(state: TaskStatus) -> Iterator[tuple[range, TaskStatus]]:
 
 
 def unpack(state: TaskStatus) -> list[TaskStatus]:
-    """One state for each item. Equal ones are shared, so replace them rather than change them."""
+    """One status for each item. Equal ones are one object, so replace them rather than change them."""
     instances: list[TaskStatus] = [{}] * state.get("count", 0)
     for span, instance in ranges(state):
         instances[span.start : span.stop] = [instance] * len(span)
@@ -69,7 +79,7 @@ def pack(instances: list[TaskStatus]) -> dict[str, TaskStatus]:
             phase = instance.get("phase")
             if phase in (*FINISHED, "Retrying") and ("finishedAt" in instance or "message" in instance):
                 messages[phase] += phase in ("Failed", "Retrying")
-                wordy = ("message",) if messages[phase] > _MESSAGES_KEPT else ()
+                wordy = ("message", "waitingFor") if messages[phase] > _MESSAGES_KEPT else ()
                 instances[span.start : span.stop] = [without(instance, ("startedAt", "finishedAt", *wordy))] * len(span)
     return {
         f"{span.start}-{span[-1]}" if len(span) > 1 else str(span.start): instance
@@ -81,35 +91,35 @@ def pack(instances: list[TaskStatus]) -> dict[str, TaskStatus]:
 def results_of(state: TaskStatus) -> int:
     """What downstream rules see of a task: its own result, or that of every instance."""
     results = trigger_rules.result_of(state.get("phase"))
-    if "instances" in state and not is_unreached(state):
+    if "instances" in state and not is_pending(state):
         for instance in state["instances"].values():
             results |= trigger_rules.result_of(instance["phase"])
     return results
 
 
 def summarise(state: TaskStatus, instances: list[TaskStatus], now: str) -> TaskStatus:
-    """The task's own state, from those of its instances."""
+    """The task's own status, from those of its instances."""
     summary = carried(state, ("count", *ITEMS_FIELDS, "attempt", "startedAt"))
     counts: Counter[TaskPhase | None] = Counter()
     first: dict[TaskPhase | None, int] = {}
     for span, instance in alike(instances):
-        reached = None if is_unreached(instance) else instance["phase"]
+        reached = None if is_pending(instance) else instance["phase"]
         counts[reached] += len(span)
         first.setdefault(reached, span.start)
     finished = sum(count for phase, count in counts.items() if phase in FINISHED)
     phase: TaskPhase = next((phase for phase in _PRECEDENCE if phase in counts), "Skipped")
-    hold: Cause | None = None
+    cause: Cause | None = None
     if finished < len(instances) and phase in FINISHED:
-        phase, hold = "Waiting", Cause(Reason.COUNTERPART, f"item {first[None]} waits for the tasks before it")
+        phase, cause = "Waiting", Cause(Reason.COUNTERPART, f"item {first[None]} waits for the tasks before it")
     elif not instances:
-        hold = Cause(Reason.EMPTY_LIST, "the list of items is empty")
+        cause = Cause(Reason.EMPTY_LIST, "the list of items is empty")
     elif phase != "Succeeded" and "reason" in (shown := instances[first[phase]]):
         others = f" (and {counts[phase] - 1} more)" if counts[phase] > 1 else ""
-        hold = Cause(
+        cause = Cause(
             CopiedReason(shown["reason"]), f"item {first[phase]}{others}: {shown.get('message', shown['reason'])}"
         )
     summary["phase"], summary["progress"] = phase, f"{finished}/{len(instances)}"
-    set_reason(summary, hold)
+    set_reason(summary, cause)
     if packed := pack(instances):
         summary["instances"] = packed
     if phase == "Succeeded":

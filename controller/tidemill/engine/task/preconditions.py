@@ -1,21 +1,25 @@
-"""Whether a task may begin: its trigger rule, its setups, and its `when`."""
+"""Whether a task may begin: its trigger rule, its setups, its `when`, and the items of its `forEach`."""
 
 from typing import Any, Literal, NamedTuple
 
+from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_REVISION_BYTES
 from tidemill.api.reasons import Reason
-from tidemill.api.task import MAX_ITEMS, Task
+from tidemill.api.task import Task
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.engine import template
 from tidemill.engine.common import metering, written
-from tidemill.engine.common.status import size_of
+from tidemill.engine.common.status import Cause, size_of
 from tidemill.engine.common.value_fields import MAX_DEPTH, is_shallow, items_fields
 from tidemill.engine.compile.templates import item_templates
+from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import trigger_rules
+from tidemill.engine.task.for_each import results_of, with_instances
 from tidemill.engine.task.run_pass import RunPass
-from tidemill.engine.task.template_context import TaskInstance, task_budget
+from tidemill.engine.task.state import is_pending
+from tidemill.engine.task.table import TaskInstance
+from tidemill.engine.task.template_context import task_budget
 
-_MOST_BYTES_OF_ITEMS = 900_000
-_FALSE_STARTS = ("StartTimeout", "InvalidJob", "TemplateError")
+_FALSE_STARTS = (Reason.START_TIMEOUT, Reason.INVALID_JOB, Reason.TEMPLATE_ERROR)
 
 
 class Ending(NamedTuple):
@@ -23,20 +27,23 @@ class Ending(NamedTuple):
 
     phase: TaskPhase
     reason: Reason
-    message: str
+    message: str = ""
+
+    def applied_to(self, status: TaskStatus) -> TaskStatus:
+        return in_phase(status, self.phase, Cause(self.reason, self.message))
 
 
-Passage = Literal["run", "wait"] | Ending
+Readiness = Literal["run", "wait"] | Ending
 
 
 class Preconditions:
-    """Tell it each node's results in the order of the graph."""
+    """It must be told the results of each task and group, in the order of the graph, through `note`."""
 
     def __init__(self, run_pass: RunPass) -> None:
         self._run_pass, self._plan = run_pass, run_pass.plan
         self._results: dict[str, int] = {}
         self._upstream: dict[str, int] = {}
-        # The nodes that are unfinished or come after one that is. Only clean-up asks.
+        # The tasks and groups that are unfinished or come after one that is. Only clean-up tasks need this.
         self._busy: set[str] | None = set() if any(task.cleanup for task in self._plan.tasks.values()) else None
 
     def note(self, name: str, results: int) -> None:
@@ -56,7 +63,7 @@ class Preconditions:
             self._upstream[name] = results
         return self._upstream[name]
 
-    def rule(self, task: Task, counterpart: int = 0) -> Passage:
+    def rule(self, task: Task, counterpart: int = 0) -> Readiness:
         """`counterpart` is the result of the instance that this one follows through `dependsOnEach`."""
         if task.cleanup:
             return self._cleanup_rule(task, counterpart)
@@ -80,17 +87,17 @@ class Preconditions:
             f"{culprit} {fate}, and the rule is {rule}" if culprit else f"the rule {rule} can no longer be met",
         )
 
-    def _cleanup_rule(self, task: Task, counterpart: int) -> Passage:
+    def _cleanup_rule(self, task: Task, counterpart: int) -> Readiness:
         assert task.cleanup and self._busy is not None
-        # Its own upstream may have failed early, while a task before that still uses what is to be removed.
+        # The clean-up's upstream may have failed early, while an earlier task still uses what is to be removed.
         if counterpart & trigger_rules.UNFINISHED or not self._busy.isdisjoint(self._plan.upstream[task.name]):
             return "wait"
-        setups = [self._run_pass.status["tasks"][name] for name in task.cleanup.of or ()]
+        setups = [self._run_pass.tasks[name] for name in task.cleanup.of or ()]
         if setups and not any(map(_may_have_started, setups)):
             return Ending("Skipped", Reason.NO_SETUP, "its setup never started")
         return "run"
 
-    def condition(self, instance: TaskInstance, attempt: int) -> Passage:
+    def when(self, instance: TaskInstance, attempt: int) -> Readiness:
         when = instance.task.when
         try:
             value = True if when is None else self._evaluate(when, instance, attempt)
@@ -107,7 +114,31 @@ class Preconditions:
                 return template.evaluate(source, names)
             return template.render_value(source, names, template.is_own_template)
 
-    def items(self, task: Task) -> list[Any] | Passage:
+    def stored_items(self, name: str) -> list[Any] | Readiness:
+        try:
+            return self._run_pass.values.items(name, self._run_pass.tasks[name])
+        except template.TemplateError as error:
+            return Ending("Failed", Reason.TEMPLATE_ERROR, str(error))
+
+    def items(self, task: Task, earlier: list[Any] | Readiness) -> list[Any] | Readiness:
+        """The items of a pending task, or why it gets none. `earlier` are those that it had before a rerun."""
+        if reason := self._run_pass.stop_reason(task):
+            return earlier if isinstance(earlier, list) else Ending("Cancelled", reason)
+        if self._run_pass.effects.must_pause():
+            return "wait"
+        if task.depends_on_each is None:
+            readiness = self.rule(task)
+            if readiness == "run" and not is_per_item(task):
+                readiness = self.when(TaskInstance(task), 1)
+            return self._evaluate_items(task) if readiness == "run" else readiness
+        if is_pending(source := self._run_pass.tasks[task.depends_on_each]):
+            return "wait"
+        if "count" in source:
+            return self.stored_items(task.depends_on_each)
+        readiness, empty = self.rule(task, results_of(source)), f"{task.depends_on_each} has no items"
+        return Ending("Skipped", Reason.EMPTY_LIST, empty) if readiness == "run" else readiness
+
+    def _evaluate_items(self, task: Task) -> list[Any] | Readiness:
         if isinstance(task.for_each, str):
             paths = _references(task.for_each)
         else:
@@ -130,25 +161,28 @@ class Preconditions:
                 sources,
                 Ending("Failed", Reason.NOT_A_LIST, f"forEach gave {written.source_of(items)[:80]}, not a list{hint}"),
             )
-        if len(items) > MAX_ITEMS:
+        if len(items) > MAX_FOR_EACH_ITEMS:
             return Ending(
-                "Failed", Reason.TOO_MANY_ITEMS, f"forEach gave {len(items):,} items, and the limit is {MAX_ITEMS:,}"
+                "Failed",
+                Reason.TOO_MANY_ITEMS,
+                f"forEach gave {len(items):,} items, and the limit is {MAX_FOR_EACH_ITEMS:,}",
             )
         if not is_shallow(items):
             return Ending("Failed", Reason.INVALID_ITEMS, f"forEach gave an item over the limit of {MAX_DEPTH} levels")
         fields = items_fields(items)
         # Items that are stored as text have their quotes escaped, for which their object has half as much room again.
-        if (size := max(size_of(fields["items"]), size_of(fields.get("itemsText")) * 2 // 3)) > _MOST_BYTES_OF_ITEMS:
-            message = f"forEach gave {size:,} bytes of items, and the limit is {_MOST_BYTES_OF_ITEMS:,}"
+        if (size := max(size_of(fields["items"]), size_of(fields.get("itemsText")) * 2 // 3)) > MAX_REVISION_BYTES:
+            message = f"forEach gave {size:,} bytes of items, and the limit is {MAX_REVISION_BYTES:,}"
             return Ending("Failed", Reason.TOO_MANY_ITEMS, message)
         return items
 
 
 def _may_have_started(state: TaskStatus) -> bool:
-    """A state tells only of the last attempt, and in doubt it is better to clean up."""
-    if state["phase"] == "Succeeded" or any(map(_may_have_started, state.get("instances", {}).values())):
-        return True
-    return state.get("attempt", 0) > (1 if state.get("reason") in _FALSE_STARTS else 0)
+    """A status tells only of the last attempt, and in doubt it is better to clean up."""
+    return any(
+        each["phase"] == "Succeeded" or each.get("attempt", 0) > (1 if each.get("reason") in _FALSE_STARTS else 0)
+        for each in with_instances(state)
+    )
 
 
 def _no_list(sources: dict[str, int], fault: Ending) -> Ending:
@@ -162,12 +196,12 @@ def _no_list(sources: dict[str, int], fault: Ending) -> Ending:
 
 
 def _references(expression: str) -> frozenset[tuple[str, ...]]:
-    # Every pass asks, so this must not use up the allowance for new work. Compiling has bounded it.
+    # Every pass repeats this, so it is not charged to the pass. Compiling has already bounded its cost.
     with metering.metering():
         return template.references(expression, "expression")
 
 
 def is_per_item(task: Task) -> bool:
-    """Whether a fan's `when` is asked for each item rather than once."""
+    """Whether a `forEach` task's `when` is asked for each item rather than once."""
     read = _references(task.when) if task.when else ()
     return bool(task.depends_on_each) or any(path[0] in ("item", "index", "inputs") for path in read)

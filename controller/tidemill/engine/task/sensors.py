@@ -1,19 +1,22 @@
-"""The sensors that need no pod, and the timeout that all sensors share."""
+"""The sensors that need no pod, and the timeout that all sensors share. `_CONDITIONS`, at the end, lists them."""
 
+from collections.abc import Callable
 from datetime import datetime, time, timedelta
+from typing import Any
 
 from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
-from tidemill.api.sensor import DatasetSensor, Wait
+from tidemill.api.sensor import ApprovalSensor, DatasetSensor, Wait
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, format_time, is_bare_date, parse_time, parse_user_time
 from tidemill.engine import template
 from tidemill.engine.common.status import Cause, clip
 from tidemill.engine.dataset.event_dates import date_text
-from tidemill.engine.history.results import FORGOTTEN, INSTANT
+from tidemill.engine.history.results import INSTANT
 from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.task.run_pass import RunPass
-from tidemill.engine.task.template_context import TaskInstance, waiting_budget
+from tidemill.engine.task.table import TaskInstance
+from tidemill.engine.task.template_context import waiting_budget
 from tidemill.engine.task.workflow_sensor import check_workflow
 
 _DEFAULT_TIMEOUT = timedelta(days=7)
@@ -33,9 +36,12 @@ def timed_out(wait: Wait, last_word: str) -> Verdict:
     return Verdict("Skipped" if wait.soft_fail else "Failed", Reason.SENSOR_TIMEOUT, message, final=True)
 
 
-def advance_sensor(run_pass: RunPass, instance: TaskInstance, wait: Wait, state: TaskStatus) -> TaskStatus | Verdict:
+def advance_sensor(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus | Verdict:
+    """Check the sensor's condition in the operator. The pass is repeated whenever something that it read changes."""
+    wait = instance.task.wait
+    assert wait
     with waiting_budget():
-        answer = _check(run_pass, instance, wait, state)
+        answer = _CONDITIONS[wait.condition](run_pass, getattr(wait, wait.condition), instance, state)
     if isinstance(answer, Verdict):
         return answer
     deadline = deadline_of(wait, state)
@@ -44,21 +50,19 @@ def advance_sensor(run_pass: RunPass, instance: TaskInstance, wait: Wait, state:
     return in_phase(state, "Waiting", answer)
 
 
-def _check(run_pass: RunPass, instance: TaskInstance, wait: Wait, state: TaskStatus) -> Cause | Verdict:
-    if wait.delay is not None:
-        return _time_passed(run_pass, Reason.DELAY, parse_time(state["waitingSince"]) + wait.delay)
+def _check_delay(run_pass: RunPass, delay: timedelta, _: TaskInstance, state: TaskStatus) -> Cause | Verdict:
+    return _time_passed(run_pass, Reason.DELAY, parse_time(state["waitingSince"]) + delay)
+
+
+def _check_until(run_pass: RunPass, until: str, instance: TaskInstance, state: TaskStatus) -> Cause | Verdict:
+    text = template.render_text(until, run_pass.context.names(instance, state["attempt"]))
+    return _time_passed(run_pass, Reason.UNTIL, _read_time(text, "until", run_pass))
+
+
+def _ask_approval(run_pass: RunPass, sensor: ApprovalSensor, instance: TaskInstance, state: TaskStatus) -> Cause:
+    """The answer comes as a request, in `run/requests.py`."""
     names = run_pass.context.names(instance, state["attempt"])
-    if wait.until is not None:
-        return _time_passed(
-            run_pass, Reason.UNTIL, _read_time(template.render_text(wait.until, names), "until", run_pass)
-        )
-    if wait.workflow:
-        return check_workflow(run_pass, wait.workflow, names)
-    if wait.dataset:
-        return _check_dataset(run_pass, wait.dataset, names)
-    # A request gives the answer.
-    assert wait.approval
-    question = template.render_text(wait.approval.message or "waiting for approval", names)
+    question = template.render_text(sensor.message or "waiting for approval", names)
     message = f"{question} (tidemill approve {run_pass.run.name} {instance.task.name})"
     return Cause(Reason.APPROVAL, message, WaitingFor(question=clip(question)))
 
@@ -75,7 +79,10 @@ def _read_time(text: str, field: str, run_pass: RunPass) -> datetime:
         raise template.TemplateError(f"{field}: {error}") from None
 
 
-def _check_dataset(run_pass: RunPass, sensor: DatasetSensor, names: template.Context) -> Cause | Verdict:
+def _check_dataset(
+    run_pass: RunPass, sensor: DatasetSensor, instance: TaskInstance, state: TaskStatus
+) -> Cause | Verdict:
+    names = run_pass.context.names(instance, state["attempt"])
     name, zone = template.render_text(sensor.name, names), run_pass.plan.zone
     dataset = run_pass.view.dataset(name)
     if dataset is None:
@@ -110,7 +117,19 @@ def _check_dataset(run_pass: RunPass, sensor: DatasetSensor, names: template.Con
         and "datesForgottenBefore" in dataset.status
         and start < parse_time(dataset.status["datesForgottenBefore"])
     ):
-        return Verdict("Failed", FORGOTTEN, f'"{name}" no longer knows of events as old as {text}', final=True)
+        return Verdict(
+            "Failed", Reason.HISTORY_PRUNED, f'"{name}" no longer knows of events as old as {text}', final=True
+        )
     return Cause(
         Reason.DATASET, f'waiting for an event of "{name}" for {text}{wanted}', awaited | {"logicalDate": text}
     )
+
+
+# One for each field of `Wait` that `IN_OPERATOR` names. Each gives a verdict, or says what it still waits for.
+_CONDITIONS: dict[str, Callable[[RunPass, Any, TaskInstance, TaskStatus], Cause | Verdict]] = {
+    "delay": _check_delay,
+    "until": _check_until,
+    "workflow": check_workflow,
+    "dataset": _check_dataset,
+    "approval": _ask_approval,
+}

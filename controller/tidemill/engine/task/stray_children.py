@@ -4,6 +4,7 @@ from tidemill.api.run import FINISHED, RunStatus
 from tidemill.engine.cluster.decision import CancelRun, Effects
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.task.for_each import with_instances
 
 _REQUEST = "parent-ended"
 
@@ -16,7 +17,7 @@ def stray_children(run: StoredRun, status: RunStatus, view: ClusterView) -> list
         each.get("childRun")
         for state in status.get("tasks", {}).values()
         if state["phase"] not in FINISHED
-        for each in (state, *state.get("instances", {}).values())
+        for each in with_instances(state)
     }
     return [child for child, _ in children if child.name not in awaited]
 

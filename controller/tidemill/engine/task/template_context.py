@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache, cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from tidemill.api.base import Json
 from tidemill.api.dataset import DatasetEvent
+from tidemill.api.limits import MAX_OBJECT_BYTES
 from tidemill.api.run import RunStatus
-from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
 from tidemill.engine import template
@@ -26,21 +26,10 @@ from tidemill.engine.jobs.manifest import JobKey, helper_manifest, job_manifest
 from tidemill.engine.jobs.oom import grow_memory
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
+from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.values import Values
 
-MAX_JOB_BYTES = 1536 * 1024
 _STEPS_PER_JOB = 300
-
-
-class TaskInstance(NamedTuple):
-    """What has attempts: a task, or one instance of a `forEach` task."""
-
-    task: Task
-    position: int | None = None
-    item: Any = None
-
-    def __str__(self) -> str:
-        return self.task.name if self.position is None else f"{self.task.name}[{self.position}]"
 
 
 class Lazy(Mapping[str, Any]):
@@ -127,35 +116,34 @@ class RunContext:
     def names(self, instance: TaskInstance | None, attempt: int) -> template.Context:
         own: Json = {"attempt": attempt}
         names = ChainMap(own, self._shared, cast(Json, self._dates), cast(Json, self._late_bound))
-        if instance and instance.position is not None:
-            own |= {"item": instance.item, "index": instance.position}
+        if instance and instance.map_index is not None:
+            own |= {"item": instance.item, "index": instance.map_index}
         inputs = (instance.task.inputs if instance else None) or {}
         # Each rendering has its own budget, so a loop that reads an input must not render it again and again.
         rendered = cache(lambda name: template.render_value(inputs[name], names))
         return names.new_child({"inputs": Lazy(inputs, rendered)})
 
     def manifest(self, instance: TaskInstance, key: JobKey, state: TaskStatus) -> Json:
-        """The Job for one attempt or check. Raises `TemplateError`."""
+        """The Job for one attempt or probe. Raises `TemplateError`."""
         with task_budget():
             job = self._manifest(instance, key, state)
         size = size_of(job)
         metering.charge(_STEPS_PER_JOB + size // metering.CHARACTERS_PER_STEP)
-        if size > MAX_JOB_BYTES:
+        if size > MAX_OBJECT_BYTES:
             raise template.TemplateError(
-                f"The Job would be {size:,} bytes, and the limit is {MAX_JOB_BYTES:,}. Pass files' names instead."
+                f"The Job would be {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}. Pass files' names instead."
             )
         return job
 
     def _manifest(self, instance: TaskInstance, key: JobKey, state: TaskStatus) -> Json:
         task, names = instance.task, self.names(instance, key.attempt)
         variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
-        start = (
-            probe_command.check_launch(task.wait, names, state.get("listing", "")) if task.wait else launch(task, names)
-        )
-        if task.wait and task.wait.shell is None:
-            job = helper_manifest(
-                key, task, start, probe_command.check_connection(task.wait), names, self._installation
-            )
+        if wait := task.wait:
+            start = probe_command.check_launch(wait, names, state.get("listing", ""))
+        else:
+            start = launch(task, names)
+        if wait and wait.shell is None:
+            job = helper_manifest(key, task, start, probe_command.check_connection(wait), names, self._installation)
         else:
             job = job_manifest(key, task, start, variables, names, self._installation)
         if task.on_out_of_memory and "outOfMemory" in state:

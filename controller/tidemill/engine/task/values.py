@@ -8,6 +8,7 @@ import orjson
 
 from tidemill.api import names
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_REVISION_BYTES
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.cluster.decision import Effects
@@ -24,11 +25,10 @@ from tidemill.engine.common.value_fields import (
     usual_text,
 )
 from tidemill.engine.task import for_each
+from tidemill.engine.task.table import TaskTable
 from tidemill.engine.template import TemplateError
 
-MAX_STORED_BYTES = 64 * 1024 * 1024
 _MOST_INLINE_BYTES_IN_ALL = 64 * 1024
-_BYTES_PER_OBJECT = 900_000
 # An instance with an output cannot share a range with its neighbours.
 _BYTES_PER_ENTRY = 80
 # The text of a value may have indentation and marks of types that the value itself lacks.
@@ -66,7 +66,7 @@ class Values:
         if state["phase"] == "Skipped" and state["count"]:
             return None
         return written.WrittenList(
-            self._output(task, position, each) for position, each in enumerate(for_each.unpack(state))
+            self._output(task, map_index, each) for map_index, each in enumerate(for_each.unpack(state))
         )
 
     def items(self, task: str, state: TaskStatus) -> list[Any]:
@@ -78,9 +78,9 @@ class Values:
             return self._status["vars"]
         return dict(self._stored[_VARS].value) if _VARS in self._stored else {}
 
-    def _output(self, task: str, position: int | None, state: TaskStatus) -> Any:
+    def _output(self, task: str, map_index: int | None, state: TaskStatus) -> Any:
         if state.get("outputStored"):
-            return as_output(self._read(_output_key(task, position, state), f"the output of {task}"))
+            return as_output(self._read(_output_key(task, map_index, state), f"the output of {task}"))
         if state.get("phase") != "Succeeded":
             return None
         return output_in(state) if has_output(state) else written.NO_OUTPUT
@@ -95,24 +95,25 @@ def stored_bytes(status: RunStatus) -> int:
     return sum(entry["bytes"] for entry in status.get("stored", ()))
 
 
-def move_out(run: StoredRun, status: RunStatus, effects: Effects) -> None:
+def move_out(run: StoredRun, status: RunStatus, tasks: TaskTable, effects: Effects) -> None:
     """Take large values out of the status, and all outputs once they are many."""
-    states, moved = status.get("tasks", {}), Json()
+    states, moved = tasks.statuses, Json()
     limit = 0 if _are_many(states.values()) else MAX_INLINE_BYTES
     # Instances' outputs go all together, or a long list would leave an object for each.
     crowded = _are_many(each for state in states.values() for each in state.get("instances", {}).values())
 
-    def lighten(task: str, position: int | None, state: TaskStatus) -> TaskStatus:
+    def lighten(task: str, map_index: int | None, state: TaskStatus) -> TaskStatus:
         if not has_output(state):
             return state
-        key, output = _output_key(task, position, state), state.get("output")
+        key, output = _output_key(task, map_index, state), state.get("output")
         if isinstance(output, str) and "outputText" not in state:
             moved[key] = output
         else:
             moved[key + _AS_TEXT] = state.get("outputText") or usual_text(output)
         return {**without(state, OUTPUT_FIELDS), "outputStored": True}
 
-    for name, state in states.items():
+    for name, before in states.items():
+        state = before
         if "items" in state and _is_over(limit, state["items"], state.get("itemsText", "")):
             if "itemsText" in state:
                 moved[f"{name}#items{_AS_TEXT}"] = state["itemsText"]
@@ -126,7 +127,8 @@ def move_out(run: StoredRun, status: RunStatus, effects: Effects) -> None:
                 **state,
                 "instances": for_each.pack([lighten(name, *each) for each in enumerate(for_each.unpack(state))]),
             }
-        states[name] = state
+        if state != before:
+            tasks[name] = state
     if size_of(status.get("vars")) > MAX_INLINE_BYTES:
         moved[_VARS] = status.pop("vars")
     for part in _parts(moved):
@@ -149,15 +151,15 @@ def _are_many(states: Iterable[TaskStatus]) -> bool:
     return sum(size_of(value) + _BYTES_PER_ENTRY for value in values) > _MOST_INLINE_BYTES_IN_ALL
 
 
-def _output_key(task: str, position: int | None, state: TaskStatus) -> str:
-    return f"{task}#{position}#{state.get('attempt')}"
+def _output_key(task: str, map_index: int | None, state: TaskStatus) -> str:
+    return f"{task}#{map_index}#{state.get('attempt')}"
 
 
 def _parts(values: Json) -> Iterator[Json]:
     part, size = Json(), 0
     for key, value in values.items():
         added = len(key) + size_of(value)
-        if part and size + added > _BYTES_PER_OBJECT:
+        if part and size + added > MAX_REVISION_BYTES:
             yield part
             part, size = {}, 0
         part[key], size = value, size + added

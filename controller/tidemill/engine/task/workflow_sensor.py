@@ -6,6 +6,7 @@ from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
 from tidemill.api.sensor import WorkflowSensor
+from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import Days, format_time, instant_of, parse_time
 from tidemill.engine import template
 from tidemill.engine.cluster.stored import StoredWorkflow
@@ -18,9 +19,13 @@ from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.schedule.timetable import Interval, Timetable
 from tidemill.engine.task.run_pass import RunPass
+from tidemill.engine.task.table import TaskInstance
 
 
-def check_workflow(run_pass: RunPass, sensor: WorkflowSensor, names: template.Context) -> Cause | Verdict:
+def check_workflow(
+    run_pass: RunPass, sensor: WorkflowSensor, instance: TaskInstance, state: TaskStatus
+) -> Cause | Verdict:
+    names = run_pass.context.names(instance, state["attempt"])
     name = template.render_text(sensor.name, names)
     subject = template.render_text(sensor.task, names) if sensor.task else None
     workflow = run_pass.view.workflow(name, with_status=True)

@@ -1,0 +1,87 @@
+"""How an attempt is executed. The handlers know only `Executor`, and not that each attempt gets a Job."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from tidemill.api.reasons import Reason
+from tidemill.api.task_status import TaskStatus
+from tidemill.engine.cluster.decision import DeleteJob, Effects
+from tidemill.engine.cluster.observed import ObservedAttempt
+from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.common.status import Cause
+from tidemill.engine.jobs.attempt import Attempt
+from tidemill.engine.jobs.manifest import JobKey
+from tidemill.engine.jobs.verdict import Verdict, next_attempt
+from tidemill.engine.task.table import TaskInstance
+from tidemill.engine.task.template_context import RunContext
+
+
+class Executor(Protocol):
+    def begin_attempt(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+        """The status with which the instance's next attempt begins."""
+
+    def begin_probe(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+        """The status with which a sensor's next probe begins, within its attempt."""
+
+    def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
+        """Start, watch or stop what the status says has begun. Raises `TemplateError`."""
+
+    def still_running(self, instance: TaskInstance, status: TaskStatus) -> Cause | None:
+        """What is left of the attempt that has ended. Two attempts of a task never overlap."""
+
+
+@dataclass
+class JobExecutor:
+    """A Job for each attempt and for each probe."""
+
+    run: StoredRun
+    context: RunContext
+    outputs_read: frozenset[str]
+    view: ClusterView
+    effects: Effects
+    _begun: set[str] = field(default_factory=set)
+    """The Jobs that this pass decided on, so that no earlier pass can have created them."""
+
+    def begin_attempt(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+        status = next_attempt(status, "Starting")
+        # A Job from before a rerun that forgot its attempts must not be taken for this one.
+        while self._observed(self._key(instance, status)).job:
+            status["attempt"] += 1
+        return self._begin(instance, status)
+
+    def begin_probe(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+        return self._begin(instance, {**status, "check": status.get("check", 0) + 1})
+
+    def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
+        key, task = self._key(instance, status), instance.task
+        # A sensor keeps only its last probe's Job.
+        if key.check and (previous := self._observed(key._replace(check=key.check - 1)).job) and not previous.gone:
+            self.effects.actions.append(DeleteJob(previous))
+        seen = self.view.observed_attempt(self.run, key.name, status.get("jobUID"))
+        uncreated = "jobUID" not in status and "stopping" not in status and not seen.job and not seen.pods
+        if uncreated and self.effects.must_pause():
+            self.effects.followed.add(key.name)
+            return status
+        return Attempt(
+            *(status, key.name, seen, task, lambda: self.context.manifest(instance, key, status), self.effects),
+            is_new=key.name in self._begun,
+            # A probe answers through its output.
+            output_needed=task.name in self.outputs_read or bool(key.check),
+        ).follow()
+
+    def still_running(self, instance: TaskInstance, status: TaskStatus) -> Cause | None:
+        pods = self._observed(self._key(instance, status)).pods if "attempt" in status else ()
+        return next(
+            (Cause(Reason.PREVIOUS_ATTEMPT, f"waiting for pod {pod.name} to end") for pod in pods if pod.live), None
+        )
+
+    def _begin(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+        self._begun.add(self._key(instance, status).name)
+        return {**status, "startingSince": self.effects.timestamp}
+
+    def _key(self, instance: TaskInstance, status: TaskStatus) -> JobKey:
+        return JobKey(self.run, instance.task.name, status["attempt"], instance.map_index, status.get("check", 0))
+
+    def _observed(self, key: JobKey) -> ObservedAttempt:
+        return self.view.observed_attempt(self.run, key.name)
