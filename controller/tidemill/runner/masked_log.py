@@ -15,10 +15,11 @@ _CHUNK = 1024 * 1024
 _LONGEST_SECRET = 128 * 1024
 
 
-def _relay(task: subprocess.Popen[bytes], pipe: int, secrets: Secrets) -> None:
+def _relay(task: subprocess.Popen[bytes], pipe: int, secrets: Secrets, is_bare: bool) -> None:
     """Passes on whole lines, since a secret may be written in pieces."""
     stopped = []
-    signal.signal(signal.SIGTERM, lambda *_: stopped.append(True))
+    # The supervisor signals every process. A bare command has no supervisor.
+    signal.signal(signal.SIGTERM, lambda *_: task.terminate() if is_bare else stopped.append(True))
     held, over = bytearray(), False
     while not over:
         # A process left behind may keep the pipe open. Only one that was told to stop is waited for.
@@ -62,7 +63,7 @@ def main() -> None:
     reading, writing = os.pipe()
     task = subprocess.Popen(command, stdout=writing, stderr=writing)
     os.close(writing)
-    _relay(task, reading, secrets)
+    _relay(task, reading, secrets, is_bare=os.environ["TIDEMILL_OUTPUT"] == message_file)
     code = task.wait()
     _vet(message_file, secrets, failed=code != 0)
     if code == 0:

@@ -17,7 +17,7 @@ PASSWORD = "p@ss/w0rd&Zq 7$x"
 URL = f"postgresql://etl:{quote(PASSWORD, safe='')}@db.example.com/sales?sslmode=require"
 PEM = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\nBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n-----END KEY-----\n"
 BUSYBOX = dict.fromkeys(("sh", "awk", "tee", "tail", "wc", "mkfifo"), "busybox")
-KINDS = ["python", "shell", "bash", "command", *(["busybox"] if shutil.which("busybox") else [])]
+KINDS = ["python", "shell", "bash", "command", "python command", *(["busybox"] if shutil.which("busybox") else [])]
 
 
 @pytest.fixture(params=KINDS)
@@ -26,9 +26,10 @@ def script(request, run, python3):
 
     def script(line, secret, **fields):
         fields = fields if fields.keys() - {"env"} else fields | {"connections": ["db"]}
-        if request.param == "python":
+        if request.param.startswith("python"):
             source = f"import subprocess, sys; sys.exit(subprocess.call({line!a}, shell=True))"
-            result = run(python=source, secret=secret, tools=python3, **fields)
+            action = {"python": source} if request.param == "python" else {"command": ["python3", "-c", source]}
+            result = run(secret=secret, tools=python3, **action, **fields)
             # The kubelet reports the log's end.
             result.message = result.message or result.log[-2048:]
             return result
@@ -151,6 +152,14 @@ def test_a_stopped_script_cleans_up_and_its_last_lines_are_masked(start, finish)
     assert (result.code, result.message.split()[-2:]) == (143, ["tidied", "***"])
 
 
+def test_a_python_command_is_told_to_stop(start, finish):
+    source = "import signal, time; signal.signal(15, lambda *_: exit(7)); print('ready', flush=True); time.sleep(20)"
+    process = start(command=["python3", "-c", source], connections=["db"], secret={"URL": URL})
+    assert process.stdout.readline() == b"ready\n"
+    process.terminate()
+    assert finish(process).code == 7
+
+
 def test_pythons_log_is_masked_however_it_is_written(run, python3):
     source = """
 import logging, os, sys
@@ -172,7 +181,13 @@ def test_a_task_with_no_secret_has_nothing_added(pod_of_task):
 
 
 @pytest.mark.parametrize(
-    ("action", "shown"), [({"shell": "a b"}, "a b"), ({"python": "a"}, "a"), ({"command": ["sh", "a b"]}, "sh 'a b'")]
+    ("action", "shown"),
+    [
+        ({"shell": "a b"}, "a b"),
+        ({"python": "a"}, "a"),
+        ({"command": ["sh", "a b"]}, "sh 'a b'"),
+        ({"command": ["python3"], "args": ["a"]}, "python3 a"),
+    ],
 )
 def test_the_ui_shows_the_tasks_own_words(pod_of_task, action, shown):
     (container,) = pod_of_task(connections=["db"], **action)["spec"]["containers"]

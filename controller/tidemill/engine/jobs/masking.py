@@ -1,5 +1,7 @@
 """Keeps what a pod has from Secrets out of its termination message, and so out of statuses and notifications."""
 
+import re
+
 from tidemill.api.base import Json
 from tidemill.engine import template
 from tidemill.engine.cluster.pod_secrets import (
@@ -16,6 +18,9 @@ from tidemill.protocol import TERMINATION_LOG, is_supervised
 from tidemill.runner.masking import COPY_PREFIX, SECRETS_VARIABLE
 from tidemill.runner.sources import python_source, script_source
 
+# A plain `python` may be Python 2, which cannot run the masking program.
+_PYTHON_3 = re.compile(r"python3[.0-9]*")
+
 
 def with_masking(container: Json, spec: Json) -> Json:
     """The main container, told what to mask. One that has no Secret stays as it is."""
@@ -25,11 +30,12 @@ def with_masking(container: Json, spec: Json) -> Json:
     command, args = container.get("command") or [], container.get("args") or []
     if is_helper(container):
         changes = {}
+    elif command and _PYTHON_3.fullmatch(program(command[0])):
+        changes = {"command": _masked_log(command[0]), "args": [*command, *args]}
     elif not is_supervised(command):
         return container | {"terminationMessagePolicy": "File"}
     elif args[: len(PYTHON)] == PYTHON:
-        masker = template.escape(python_source("masking", "masked_log"))
-        changes = {"args": ["python3", "-S", "-c", masker, TERMINATION_LOG, *args]}
+        changes = {"args": [*_masked_log(PYTHON[0]), *args]}
     else:
         script, masker = (template.escape(script_source(name)) for name in ("masked_tail.sh", "masking.awk"))
         changes = {"args": [command[0], "-c", script, TERMINATION_LOG, masker, *args]}
@@ -50,9 +56,13 @@ def has_valid_argv(container: Json) -> bool:
     return all(isinstance(words, list) and all(isinstance(word, str) for word in words) for words in lists)
 
 
-def without_masking(args: list[str]) -> list[str]:
-    """The task's own words, of those that a supervised container has."""
-    return args[5:] if TERMINATION_LOG in args[3:5] else args
+def without_masking(words: list[str]) -> list[str]:
+    """The task's own words, of a bare command's or of those after the supervisor."""
+    return words[5:] if "-c" in words[1:3] and TERMINATION_LOG in words[3:5] else words
+
+
+def _masked_log(python: str) -> list[str]:
+    return [python, "-S", "-c", template.escape(python_source("masking", "masked_log")), TERMINATION_LOG]
 
 
 def _supervised_if_shell(container: Json) -> Json:

@@ -117,9 +117,7 @@ def _main(containers: list[Json]) -> Json:
 def rendered(container: Json, task: Task | None) -> Json:
     """What the container was told to run, less Tidemill's wrapping. A Secret's values are never in it."""
     command, args = container.get("command", []), container.get("args", [])
-    words = [
-        word.replace("$$", "$") for word in (without_masking(args) if is_supervised(command) else (*command, *args))
-    ]
+    words = [word.replace("$$", "$") for word in without_masking(args if is_supervised(command) else [*command, *args])]
     if task and task.call:
         text = task.call.function
     elif is_supervised(command) and not (task and task.command):
