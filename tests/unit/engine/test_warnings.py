@@ -276,3 +276,26 @@ def test_a_loop_has_all_that_jinja_gives_it():
         "{% for b in [7, 7] %}{{ loop.changed(b) }}{{ loop.depth }}{% endfor %} {% endfor %}"
     )
     assert template.render_text(source, {}) == Template(source).render()
+
+
+@pytest.mark.parametrize(
+    ("script", "cure"),
+    [
+        ("if ls /data | grep -q done; then load; fi", ">/dev/null"),
+        ("ls |\n  grep -i -Eq 'a|b' || exit 0", ">/dev/null"),
+        ("newest=$(ls -t | head -n 1)", "sed -n"),
+        ('echo "$(ls -t | head -1)"', "sed -n"),
+        ("load \\ \n  --dry-run", "ends the command"),
+        ("load \\\n  # --all \\\n  --dry-run", "ends the command"),
+        ("#!/usr/bin/env bash\nload", "Remove the line"),
+        ('if echo "$A" | grep -q b; then load; fi', None),
+        ("set +o pipefail; ls | head -n 1", None),
+        ("ls | head -n 1 || true; ls | head -n -1; ls || head a; ls | grep x >/dev/null", None),
+        ("ssh host 'ls | head' # ls | head", None),
+        ("cat <<E\nls | head \\ \nE\nload a\\ b \\\n  --all", None),
+        ("#!/usr/bin/python3\nrows | head", None),
+    ],
+)
+def test_a_script_that_the_shell_reads_in_another_way(script, cure):
+    found = warnings({"shell": script, "image": "busybox:1.36"})
+    assert [cure in each for each in found] == ([True] if cure else [])

@@ -17,6 +17,7 @@ from tidemill.engine.compile.warnings.comparisons import comparison_warnings
 from tidemill.engine.compile.warnings.cron import cron_warnings
 from tidemill.engine.compile.warnings.paths import path_warnings
 from tidemill.engine.compile.warnings.resources import resource_warnings
+from tidemill.engine.compile.warnings.scripts import script_warnings
 from tidemill.engine.plan.inherit import Declared
 from tidemill.engine.template.analysis import SourceKind
 from tidemill.engine.template.lint import references
@@ -62,6 +63,9 @@ def _task_warnings(task: Task, sources: list[Source], spec: WorkflowSpec) -> Ite
         yield from (Problem(field, message) for message in _template_warnings(source, kind, spec))
         if batches and any(path[0] in ("ds", "ds_nodash") for path in references(source, kind)):
             yield Problem(field, _DS_OF_A_BATCH)
+    for name, script in (("shell", task.shell), ("bash", task.bash)):
+        if script:
+            yield from (Problem((name,), message) for message in script_warnings(script, task.image))
     yield from braces.task_brace_warnings(task)
     if task.has_pod:
         yield from resource_warnings(task)
