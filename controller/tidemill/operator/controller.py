@@ -3,16 +3,19 @@
 import asyncio
 import logging
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Hashable
+from dataclasses import replace
 from datetime import timedelta
 
 from tidemill.api import kinds
-from tidemill.engine.workflow.retention import surplus_jobs
+from tidemill.engine.cluster.decision import DeleteJob
+from tidemill.engine.cluster.stored import StoredObject
+from tidemill.engine.workflow.retention import cap_jobs
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
 from tidemill.operator.cache.allocation import Allocation
 from tidemill.operator.cache.links import LinkIndex
-from tidemill.operator.cache.objects import Cache, Record, key_of
+from tidemill.operator.cache.objects import Cache, key_of, spec_changed
 from tidemill.operator.cache.probe_limiter import ProbeLimiter
 from tidemill.operator.cache.subscriptions import Subscriptions
 from tidemill.operator.metrics.registry import Metrics
@@ -21,9 +24,9 @@ from tidemill.operator.queue import Clock, Key, WorkQueue
 from tidemill.operator.reconcile import pacing
 from tidemill.operator.reconcile.actions import Actions
 from tidemill.operator.reconcile.events import Events
-from tidemill.operator.reconcile.pacing import Outcome
+from tidemill.operator.reconcile.pacing import PassCost
 from tidemill.operator.reconcile.reconcilers import Reconcilers
-from tidemill.operator.reconcile.revisions import Revisions, StillCompiling
+from tidemill.operator.reconcile.revisions import NoPlanYet, Revisions
 from tidemill.operator.reconcile.slicing import Slicer
 from tidemill.operator.reconcile.status_writer import StatusWriter
 from tidemill.operator.reconcile.values import ValueStore
@@ -39,6 +42,8 @@ _FIRST_RETRY, _LONGEST_RETRY = 0.05, 10.0
 
 
 class Controller:
+    """Turns each change in the cache into queued keys, and runs the workers that reconcile them."""
+
     def __init__(self, client: Client, clock: Clock, metrics: Metrics, options: Options = _DEFAULTS) -> None:
         self._clock, self._metrics, self._options = clock, metrics, options
         self.queue = WorkQueue(clock)
@@ -48,13 +53,24 @@ class Controller:
         self._links = LinkIndex()
         self._probes = ProbeLimiter(options.checks_per_second, self.queue, clock)
         slicer = Slicer(options.timer)
-        self._definitions = Revisions(client, self.cache, slicer)
+        self._revisions = Revisions(client, self.cache, slicer)
         self._values = ValueStore(client)
         self._events = Events(client, clock)
         self._actions = Actions(client, self.cache, self.queue, clock)
         self._status_writer = StatusWriter(client, self.cache, self.queue, self._actions, self._events, metrics)
         self._reconcilers = Reconcilers(
-            client, self.cache, self._values, self._definitions, self._status_writer, self._actions, slicer, clock
+            client,
+            self.cache,
+            self._subscriptions,
+            self._values,
+            self._status_writer,
+            self._actions,
+            slicer,
+            clock,
+            options.call_engine,
+        )
+        self._view = View(
+            self.cache, self._revisions, self._links, self._allocation.allocator, self._probes, options.installation
         )
         self._failures: Counter[Key] = Counter()
         self._exit_shown: dict[Key, float] = {}
@@ -97,7 +113,7 @@ class Controller:
                 log.warning("cannot list the runs: %s", error)
                 await asyncio.sleep(1)
 
-    def _resource_changed(self, old: Record | None, new: Record | None) -> None:
+    def _resource_changed(self, old: StoredObject | None, new: StoredObject | None) -> None:
         stored = new or old
         assert stored
         self.queue.add(key_of(stored))
@@ -108,15 +124,13 @@ class Controller:
         elif stored.kind is kinds.RUN:
             self._allocation.owner_gone(stored.uid)
             self._probes.record(stored)
-        if new and new.kind is kinds.WORKFLOW and not self.working:
-            # So that a standby has nothing to compile when it takes over.
-            with suppress(StillCompiling):
-                self._definitions.current(new)
+        if new and new.kind is kinds.WORKFLOW and spec_changed(old, new):
+            self._revisions.update(new)
         if new is None:
             self._forget(stored)
 
-    def _forget(self, deleted: Record) -> None:
-        self._definitions.forget(deleted.uid)
+    def _forget(self, deleted: StoredObject) -> None:
+        self._revisions.forget(deleted.uid)
         self._values.forget(deleted.uid)
         self._status_writer.forget(deleted.uid)
         self.cache.jobs.release(deleted.uid)
@@ -149,23 +163,25 @@ class Controller:
             began, exit_shown = time(), self._exit_shown.pop(key, None)
             self._passes_begun[key] = began
             try:
-                outcome = await self._attempt(key)
+                cost = await self._attempt(key)
             except asyncio.CancelledError:
                 self.queue.done(key)
                 raise
             finally:
                 del self._passes_begun[key]
             self._metrics.reconcile.observe(time() - began)
-            if exit_shown and outcome.started_job:
+            if exit_shown and cost.started_job:
                 self._metrics.handoff.observe(time() - exit_shown)
-            self.queue.done(key, pacing.rest_after(outcome))
+            self.queue.done(key, pacing.rest_after(cost))
             # A pass that calls nothing never yields, and the watches must have their turn.
             await asyncio.sleep(0)
 
-    async def _attempt(self, key: Key) -> Outcome:
+    async def _attempt(self, key: Key) -> PassCost:
         """One bad object never stops the others."""
         try:
-            outcome = await self._pass(key)
+            # A pass that raises returns no reads, and its back-off timer stands in for them.
+            with self._subscriptions.renewing(key) as topics:
+                cost = await self._pass(key, topics)
         except Exception as error:
             trace = not isinstance(error, KubeError)
             log.warning("the pass failed and will be repeated: %s", error, extra={"object": str(key)}, exc_info=trace)
@@ -173,49 +189,42 @@ class Controller:
             delay = min(_FIRST_RETRY * 2 ** min(self._failures[key], 10), _LONGEST_RETRY)
             asked = error.retry_after if isinstance(error, ApiError) else 0
             self.queue.set_timer(key, self._clock() + timedelta(seconds=max(delay, asked)))
-            return Outcome()
+            return PassCost()
         self._failures.pop(key, None)
-        return outcome
+        return cost
 
-    async def _pass(self, key: Key) -> Outcome:
+    async def _pass(self, key: Key, topics: set[Hashable]) -> PassCost:
         if key == _ALL_JOBS:
             return await self._cap_jobs()
-        self._subscriptions.clear(key)
         stored = self.cache.get(key)
         if stored is None or stored.deleting:
             self.queue.set_timer(key, None)
-            return Outcome()
+            return PassCost()
         if len(self.cache.jobs.jobs) > self._options.max_finished_jobs:
             self.queue.add(_ALL_JOBS)
-        view = View(
-            key,
-            self.cache,
-            self._definitions,
-            self._subscriptions,
-            self._links,
-            self._allocation.allocator,
-            self._probes,
-            self._options.installation,
-        )
+        view = replace(self._view, namespace=key.namespace, topics=topics, room_given={})
         try:
             return await self._reconcilers.reconcile(stored, view)
-        except StillCompiling as compiling:
-            compiling.plan.add_done_callback(lambda _: self.queue.add(key))
-            return Outcome()
+        except NoPlanYet as error:
+            if error.compiling:
+                error.compiling.add_done_callback(lambda _: self.queue.add(key))
+            else:
+                self.queue.add(key)
+            return PassCost()
         except ApiError as error:
             if error.code not in (404, 409):
                 raise
             await self._actions.refresh(*key, stored.uid)
-            if self.cache.get(key) is stored:
+            if self.cache.is_current(stored):
                 raise
-            return Outcome()
+            return PassCost()
         finally:
             if stored.uid not in self.cache.by_uid:
                 self._forget(stored)
 
-    async def _cap_jobs(self) -> Outcome:
-        for job in surplus_jobs(self.cache.jobs.settled(), self._options.max_finished_jobs):
-            owner = self.cache.by_uid.get(job.owner_uid)
-            if not owner or "lateCreateUntil" not in owner.status:
-                await self._actions.delete_job(job)
-        return Outcome(len(self.cache.jobs.jobs), wrote=True)
+    async def _cap_jobs(self) -> PassCost:
+        jobs, cap = self.cache.jobs.settled(), self._options.max_finished_jobs
+        for deletion in cap_jobs(jobs, cap, self.cache.by_uid, self._clock()):
+            assert isinstance(deletion, DeleteJob)
+            await self._actions.delete(kinds.JOB, deletion.job.namespace, deletion.job.name, deletion.job.uid)
+        return PassCost(len(self.cache.jobs.jobs), wrote=True)

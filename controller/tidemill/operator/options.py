@@ -1,8 +1,10 @@
 """How the operator is started."""
 
+import operator
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from tidemill.engine.cluster.view import Installation
 
@@ -19,4 +21,6 @@ class Options:
     checks_per_second: float = 2
     timer: Callable[[], float] = time.perf_counter
     """Tells how long a computation has held the event loop."""
+    call_engine: Callable[..., Any] = operator.call
+    """The simulation replaces it, to check that the engine is pure."""
     installation: Installation = field(default_factory=Installation)

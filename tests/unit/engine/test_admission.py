@@ -38,6 +38,7 @@ def test_it_counts_as_the_model_does(seed):
             ahead = sum(other.amount for other in line if other.rank < want.rank and other.holder != want.holder)
             others = sum(held.values()) - held[want.holder]
             assert max(0, allocator.room(LOT, SIZE, want.holder, want.rank)) == max(0, SIZE - others - ahead)
+        allocator.set_size(LOT, SIZE)
         if line and sum(held.values()) < SIZE:
             assert next(allocator.next_in_line(LOT)) == min(line).holder
 

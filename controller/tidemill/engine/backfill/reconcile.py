@@ -29,7 +29,7 @@ from tidemill.engine.schedule.timetable import Interval, Timetable
 
 # Stepping through a cron is slow enough that a long range must not be done in one pass.
 _STEPS_PER_PASS = 1000
-_KEPT = ("intervals", "countedThrough", "cursor", "succeeded", "failed", "passedOver", "active", "outbox")
+_KEPT = ("intervals", "countedThrough", "cursor", "succeeded", "failed", "passedOver")
 
 Need = Literal["run", "pass", "wait", "unknown"]
 
@@ -78,54 +78,57 @@ def need(interval: Interval, rerun: Rerun, history: History) -> Need:
 def _must_give_way(runs: Sequence[StoredRun], own: Collection[str]) -> bool:
     """A backfill's runs are the oldest, so they would keep all others queued until it is done."""
     # Places held only by runs that wait for the past come free through an older run, which may be the backfill's.
-    stuck = {run.status.get("reason") for run in runs if run.status.get("phase") == "Running"} == {"DependsOnPast"}
+    stuck = {run.status.get("reason") for run in runs if run.status.get("phase") == "Running"} == {
+        Reason.DEPENDS_ON_PAST
+    }
     return not stuck and any(run.status.get("reason") == Reason.MAX_ACTIVE_RUNS and run.name not in own for run in runs)
 
 
 def advance_backfill(backfill: Stored[BackfillStatus], view: ClusterView, now: datetime) -> Decision[BackfillStatus]:
+    """Count the runs that have ended, and create those of the next intervals as far as there is room."""
+    effects = Effects(now)
     if backfill.status.get("phase") in FINISHED:
-        return Decision(backfill.status, Effects(now))
-    return _Pass(backfill, view, Effects(now)).decide()
+        return Decision(backfill.status, effects)
+    return _Pass(backfill, view.noting(effects), effects).decide()
 
 
 class _Pass:
     def __init__(self, backfill: Stored[BackfillStatus], view: ClusterView, effects: Effects) -> None:
         self._backfill, self._view, self._effects = backfill, view, effects
-        counts: BackfillStatus = {"intervals": 0, "succeeded": 0, "failed": 0, "passedOver": 0}
-        self._status = counts | carried(backfill.status, _KEPT)
-        self._status["phase"] = "Running" if "cursor" in self._status else "Queued"
-        self._pending = run_outbox.undelivered(self._status.pop("outbox", ()), view)
-        self._active = self._unfinished(self._status.pop("active", []))
+        self._status = BackfillStatus(intervals=0, succeeded=0, failed=0, passedOver=0) | carried(
+            backfill.status, _KEPT
+        )
+        self._pending = run_outbox.undelivered(backfill.status.get("outbox", ()), view)
+        self._active: list[str] = []
 
     def decide(self) -> Decision[BackfillStatus]:
         status = self._status
+        status["phase"] = "Running" if "cursor" in status else "Queued"
+        self._count_ended_runs()
         try:
             set_reason(status, self._advance())
         except Invalid as invalid:
-            self._finish("Failed", Reason.INVALID_BACKFILL, str(invalid))
-        if status["phase"] in FINISHED:
-            # No pass follows, and a run that stayed listed would never be pruned.
-            self._active, self._pending = [], []
-        if self._active:
+            set_reason(status, self._finish("Failed", Reason.INVALID_BACKFILL, str(invalid)))
+        # No pass follows a finished Backfill, and a run that stayed listed would never be pruned.
+        if self._active and status["phase"] not in FINISHED:
             status["active"] = self._active
-        if self._pending:
+        if self._pending and status["phase"] not in FINISHED:
             status["outbox"] = self._pending
         status["progress"] = f"{status['succeeded'] + status['failed'] + status['passedOver']}/{status['intervals']}"
         status["conditions"] = ending_conditions(self._backfill.status, status, self._effects.now)
         return Decision(status, self._effects)
 
-    def _unfinished(self, names: list[str]) -> list[str]:
-        uncreated, unfinished = {entry["name"] for entry in self._pending}, []
-        for name in names:
+    def _count_ended_runs(self) -> None:
+        uncreated = {entry["name"] for entry in self._pending}
+        for name in self._backfill.status.get("active", ()):
             run = self._view.run(name)
             phase = run.status.get("phase") if run else None if name in uncreated else "Cancelled"
             if phase not in FINISHED:
-                unfinished.append(name)
+                self._active.append(name)
             elif phase == "Succeeded":
                 self._status["succeeded"] += 1
             else:
                 self._status["failed"] += 1
-        return unfinished
 
     def _advance(self) -> Cause | None:
         spec = parse(BackfillSpec, self._backfill.spec, ("spec",))
@@ -226,6 +229,5 @@ class _Pass:
 
     def _finish(self, phase: RunPhase, reason: Reason, message: str) -> Cause:
         self._status["phase"] = phase
-        set_reason(self._status, Cause(reason, message))
         self._effects.kubernetes_events.append(KubernetesEvent(f"Backfill{phase}", message, warning=phase == "Failed"))
         return Cause(reason, message)

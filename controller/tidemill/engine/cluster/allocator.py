@@ -25,6 +25,10 @@ class Semaphore(NamedTuple):
     name: str
 
 
+RoomRequest = tuple[Semaphore, int, str, Rank]
+"""The arguments of `Allocator.room`."""
+
+
 class SlotRequest(NamedTuple):
     rank: Rank
     holder: str
@@ -106,7 +110,6 @@ class Allocator:
 
     def room(self, semaphore: Semaphore, size: int, holder: str, rank: Rank) -> int:
         """How much `holder` may have in all. Nobody overtakes, so a large task is never starved by small ones."""
-        self._sizes[semaphore] = size
         entry = self._holders.get(holder)
         own = entry.counted[semaphore] if entry else 0
         free = room = size - self._used[semaphore] + own
@@ -117,6 +120,9 @@ class Allocator:
         # Only another write ends a reservation. If it had to yield to those ahead, they would wait for each other.
         reserved = entry is not None and own > entry.claims.held[semaphore]
         return max(room, min(own, free)) if reserved else room
+
+    def set_size(self, semaphore: Semaphore, size: int) -> None:
+        self._sizes[semaphore] = size
 
     def next_in_line(self, semaphore: Semaphore) -> Iterator[str]:
         """The waiting holders who may now have room."""

@@ -1,5 +1,6 @@
-"""What a pass asks of the world. Actions are carried out only after its status has been stored."""
+"""What a pass decides: a status, and the actions that are carried out only once that status is stored."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -7,9 +8,10 @@ from typing import Generic, NamedTuple, TypeAlias
 
 from tidemill.api import kinds
 from tidemill.api.base import Json
-from tidemill.api.times import format_time
+from tidemill.api.times import format_time, parse_time
+from tidemill.engine.cluster.allocator import RoomRequest
 from tidemill.engine.cluster.observed import Job, Pod
-from tidemill.engine.cluster.stored import S, Stored, StoredRun
+from tidemill.engine.cluster.stored import S, Stored, StoredObject, StoredRun
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import without
 
@@ -17,19 +19,11 @@ from tidemill.engine.common.status import without
 REQUEST_TIMEOUT = timedelta(seconds=60)
 # A status that changed at every repeat would bring the next pass at once, and so defeat the back-off.
 _LATE_CREATE_MARGIN = timedelta(seconds=10)
+_EXPLANATION = ("message", "waitingFor")
 # The status fields whose changes no action waits for, since a later pass would work them out again.
 _DISPLAY_FIELDS = {
-    kinds.RUN: {
-        "message",
-        "waitingFor",
-        "conditions",
-        "progress",
-        "tasks",
-        "outbox",
-        "notifications",
-        "lateCreateUntil",
-    },
-    kinds.WORKFLOW: {"message", "waitingFor", "activeRuns", "lastRun", "lastResult", "lastSuccessAt", "ledger"},
+    kinds.RUN: {"conditions", "progress", "tasks", "outbox", "notifications", "lateCreateUntil", *_EXPLANATION},
+    kinds.WORKFLOW: {"activeRuns", "lastRun", "lastResult", "lastSuccessAt", "ledger", *_EXPLANATION},
     kinds.POOL: {"used", "waiting"},
 }
 
@@ -118,8 +112,6 @@ READS = (Verify, CheckEviction, ReadLog)
 
 
 class KubernetesEvent(NamedTuple):
-    """A Kubernetes Event."""
-
     reason: str
     message: str
     warning: bool = False
@@ -135,6 +127,8 @@ class MetricSample(NamedTuple):
 
 @dataclass
 class Effects:
+    """All that a pass returns besides the status: what to do, what it read, and what it took of shared limits."""
+
     now: datetime
     actions: list[Action] = field(default_factory=list)
     kubernetes_events: list[KubernetesEvent] = field(default_factory=list)
@@ -146,11 +140,19 @@ class Effects:
     late_create_until: datetime | None = None
     """Until when a request to create one of the owner's Jobs or runs, which got no reply, may still arrive."""
     wake_at: datetime | None = None
+    topics: set[Hashable] = field(default_factory=set)
+    """What the pass read. The operator repeats the pass when any of it changes."""
+    room_given: dict[RoomRequest, int] = field(default_factory=dict)
     probes_started: int = 0
     probes_waiting: int = 0
     """Sensors whose check is due, and beyond the run's allowance."""
     steps: int = 0
     """The work that the pass took."""
+
+    @classmethod
+    def of(cls, owner: StoredObject, now: datetime) -> "Effects":
+        until = owner.status.get("lateCreateUntil")
+        return cls(now, late_create_until=until and parse_time(until))
 
     @cached_property
     def timestamp(self) -> str:
@@ -174,6 +176,13 @@ class Effects:
         """Not while a create may arrive: only the Job's name keeps that from running the attempt again."""
         if not self.create_may_arrive():
             self.actions.append(DeleteJob(job))
+
+    def warn(self, reason: str, message: str) -> None:
+        self.kubernetes_events.append(KubernetesEvent(reason, message, warning=True))
+
+    def wake_on(self, stored: StoredObject) -> None:
+        """Ask for another pass at any change to the object, which a read of its spec or of a list does not do."""
+        self.topics.add((stored.kind, stored.namespace, stored.name))
 
     def reached(self, moment: datetime) -> bool:
         """Whether the moment has come. If not, another pass is booked for then."""

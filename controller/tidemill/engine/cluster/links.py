@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.names import AWAITED_BY_ANNOTATION
 from tidemill.api.run import FINISHED
@@ -17,6 +18,12 @@ class Link(NamedTuple):
     detail: str = ""
 
 
+def links_of(stored: Stored[Any]) -> set[Link]:
+    if stored.kind is kinds.RUN:
+        return set(_run_links(stored))
+    return set(workflow_links(stored.spec) if stored.kind is kinds.WORKFLOW else ())
+
+
 def workflow_links(spec: Json) -> Iterator[Link]:
     trigger = spec.get("schedule", {}).get("datasets", {})
     yield from (Link("consumes", name) for name in (*trigger.get("all", ()), *trigger.get("any", ())))
@@ -28,7 +35,7 @@ def workflow_links(spec: Json) -> Iterator[Link]:
             yield Link("asks about", asked["name"], asked["task"])
 
 
-def run_links(run: Stored[Any]) -> Iterator[Link]:
+def _run_links(run: Stored[Any]) -> Iterator[Link]:
     yield from (Link("has an event for", event["dataset"], event["key"]) for event in run.status.get("outbox", ()))
     # A child that somebody has run again after its end is theirs, and no longer its parent's.
     first_time = run.status.get("phase") not in FINISHED and "restartedAt" not in run.status

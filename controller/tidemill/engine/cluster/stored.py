@@ -47,6 +47,7 @@ class Stored(Generic[S]):
     def of(cls, kind: Kind, body: Json) -> "Stored[Any]":
         metadata = body["metadata"]
         status: Any = dict(body.get("status", {}))
+        identity_stored = "identity" in status
         identity = status.pop("identity", metadata)
         return cls(
             kind=kind,
@@ -57,7 +58,7 @@ class Stored(Generic[S]):
             version=int(metadata["resourceVersion"]),
             generation=metadata.get("generation", 0),
             created=parse_time(identity["creationTimestamp"]),
-            identity_stored=identity is not metadata,
+            identity_stored=identity_stored,
             deleting="deletionTimestamp" in metadata,
             name_generated="generateName" in metadata or "nameGenerated" in identity,
             labels=_ours(metadata.get("labels")),
@@ -88,6 +89,7 @@ class Stored(Generic[S]):
         return self.kind.owner_reference(self.name, self.uid)
 
 
+StoredObject = Stored[Any]
 StoredRun = Stored[RunStatus]
 StoredDataset = Stored[DatasetStatus]
 StoredWorkflow = Stored[WorkflowStatus]

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from tidemill.api.backfill import BackfillStatus
 from tidemill.api.base import Json
 from tidemill.api.pool import PoolStatus
 from tidemill.engine.cluster.allocator import Rank, Semaphore
+from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.links import Relation
 from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
@@ -38,7 +39,10 @@ class Definition(NamedTuple):
 
 
 class ClusterView(Protocol):
-    """Whatever a pass asks for, it is repeated when that changes."""
+    """Reading it changes nothing that another pass can see."""
+
+    def noting(self, effects: Effects) -> Self:
+        """A copy that notes each read in `effects`, so that the pass is repeated when the answer changes."""
 
     @property
     def installation(self) -> Installation: ...

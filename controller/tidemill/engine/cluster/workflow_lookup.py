@@ -51,7 +51,7 @@ def _trigger_loop(workflow: StoredWorkflow, plan: Plan, view: ClusterView) -> li
         for consumer, _ in (link for outlet in outlets[name] for link in view.linked("consumes", outlet)):
             if consumer.name == workflow.name:
                 loop = loop or [*routes[name], workflow.name]
-            elif consumer.name not in plans and (found := _plan_of(consumer.name, view)):
+            elif consumer.name not in plans and (found := current_plan(consumer.name, view)):
                 plans[consumer.name], routes[consumer.name] = found, [*routes[name], consumer.name]
                 queue.append(consumer.name)
     # A loop that also needs a tick, or an event from outside it, comes to rest by itself.
@@ -69,13 +69,14 @@ def _outlets(plan: Plan, view: ClusterView) -> list[str]:
     plans, seen = [plan], set[str]()
     for each in plans:
         for child in (task.run.workflow for task in each.tasks.values() if task.run):
-            if child not in seen and len(seen) < _MOST_SEARCHED and (found := _plan_of(child, view)):
+            if child not in seen and len(seen) < _MOST_SEARCHED and (found := current_plan(child, view)):
                 seen.add(child)
                 plans.append(found)
     return sorted({outlet for each in plans for outlet in each.outlets})
 
 
-def _plan_of(name: str, view: ClusterView) -> Plan | None:
+def current_plan(name: str, view: ClusterView) -> Plan | None:
+    """The plan of the Workflow of this name, if it exists and is valid."""
     workflow = view.workflow(name)
     plan = view.definition(workflow).plan if workflow else None
     return plan if isinstance(plan, Plan) else None

@@ -11,7 +11,7 @@ from tidemill.api.names import EVENT_PREFIX
 from tidemill.api.reasons import Reason
 from tidemill.api.times import format_duration, format_time, has_offset, is_bare_date, parse_time, parse_user_time
 from tidemill.engine.cluster.adoption import restored_hold
-from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent, RemoveAnnotations
+from tidemill.engine.cluster.decision import Decision, Effects, RemoveAnnotations
 from tidemill.engine.cluster.stored import StoredDataset, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.problems import Invalid, Problem, parse
@@ -36,8 +36,12 @@ def arrivals(dataset: StoredDataset, view: ClusterView, now: datetime) -> list[D
 def advance_dataset(
     dataset: StoredDataset, arrived: list[DatasetEvent], workflows_version: int, view: ClusterView, now: datetime
 ) -> Decision[DatasetStatus]:
-    """`workflows_version` is the resourceVersion of the list of Workflows, read after `arrived` was."""
+    """Append the `arrived` events to the Dataset's log, subscribe its consumers, and trim what all have taken.
+
+    `workflows_version` is the resourceVersion of the list of Workflows, read after `arrived` was.
+    """
     stored, effects = dataset.status, Effects(now)
+    view = view.noting(effects)
     if hold := _hold(dataset):
         held = DatasetStatus()
         set_reason(held, hold)
@@ -59,8 +63,8 @@ def advance_dataset(
     updated = replace(dataset, status=status)
     event_log.trim(updated, view.pages_of(dataset), offered, _wanted(updated, consumers), effects)
     for consumer in consumers if "pages" in status else ():
-        # Asking has this pass repeated as the consumer takes events, so that pages are deleted.
-        view.workflow(consumer.name, with_status=True)
+        # A page can be deleted once every consumer has taken its events.
+        effects.wake_on(consumer)
     if done := [
         key
         for event in status.get("events", ())
@@ -74,7 +78,7 @@ def advance_dataset(
     if problems:
         set_reason(status, Cause(Reason.INVALID, str(Invalid(problems))))
         if status["message"] != stored.get("message"):
-            effects.kubernetes_events.append(KubernetesEvent("Invalid", status["message"], warning=True))
+            effects.warn(Reason.INVALID, status["message"])
     return Decision(status, effects)
 
 
@@ -164,4 +168,4 @@ def _set_fresh(dataset: StoredDataset, spec: DatasetSpec, status: DatasetStatus,
         fresh, reason, message = False, "Stale", f"there has been no event for {format_duration(spec.freshness)}"
     status["conditions"] = [condition(dataset.status, "Fresh", fresh, reason, message, effects.now)]
     if fresh is False and status["conditions"][0] != find_condition(dataset.status, "Fresh"):
-        effects.kubernetes_events.append(KubernetesEvent(reason, message, warning=True))
+        effects.warn(reason, message)

@@ -85,7 +85,7 @@ class History:
         self._plan = plan
         self._ledger = workflow.status.get("ledger", {})
         self._runs = runs
-        in_order = sorted(runs, key=lambda run: (run.status.get("phase") not in FINISHED, _ended(run)))
+        in_order = sorted(runs, key=lambda run: (run.status.get("phase") not in FINISHED, ended_at(run)))
         self._placed = [(run, place) for run in in_order if (place := _place(run, plan, workflow))]
         existing = {digest(run.name) for run in runs}
         self._absent = [
@@ -199,7 +199,7 @@ def unfinished_names(runs: Iterable[StoredRun]) -> list[str]:
     return [digest(run.name) for run in due[:MAX_TRACKED_UNFINISHED_RUNS]]
 
 
-def _ended(run: StoredRun) -> datetime:
+def ended_at(run: StoredRun) -> datetime:
     return parse_time(end) if (end := concluded_at(run.status)) else run.created
 
 

@@ -1,17 +1,11 @@
 """`history.jobs`: deleting a finished run's succeeded Jobs."""
 
-from datetime import datetime
-
-from tidemill.api.times import parse_time
 from tidemill.engine.cluster.decision import Effects
+from tidemill.engine.cluster.deletion import delete_job
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.common.status import concluded_at
-from tidemill.engine.plan.plan import Plan
-
-
-def concluded(run: StoredRun) -> datetime:
-    return parse_time(concluded_at(run.status) or run.status["finishedAt"])
+from tidemill.engine.cluster.workflow_lookup import current_plan
+from tidemill.engine.history.results import ended_at
 
 
 def expire_jobs(run: StoredRun, view: ClusterView, effects: Effects) -> None:
@@ -23,8 +17,7 @@ def expire_jobs(run: StoredRun, view: ClusterView, effects: Effects) -> None:
         if job.result == "Complete" and not job.gone and job.name not in effects.followed
     )
     first = next(succeeded, None)
-    workflow = view.workflow(run.spec["workflow"]) if first else None
-    plan = view.definition(workflow).plan if workflow else None
-    if first and isinstance(plan, Plan) and effects.reached(concluded(run) + plan.retention.jobs):
+    plan = current_plan(run.spec["workflow"], view) if first else None
+    if first and plan and effects.reached(ended_at(run) + plan.retention.jobs):
         for job in (first, *succeeded):
-            effects.delete_job(job)
+            delete_job(job, effects)

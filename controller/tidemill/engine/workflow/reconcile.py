@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
-from tidemill.api.times import format_time, parse_time
+from tidemill.api.times import format_time
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster import run_outbox
 from tidemill.engine.cluster.adoption import restored_hold
-from tidemill.engine.cluster.decision import Decision, DeleteJob, DeleteRun, Effects, KubernetesEvent, decision_for
-from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
+from tidemill.engine.cluster.decision import Decision, Effects, decision_for
+from tidemill.engine.cluster.deletion import delete_job, delete_run
+from tidemill.engine.cluster.stored import StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.cluster.workflow_lookup import fault_of
 from tidemill.engine.common.problems import Invalid
@@ -47,7 +48,9 @@ _KEPT = (
 
 
 def advance_workflow(workflow: StoredWorkflow, view: ClusterView, now: datetime) -> Decision[WorkflowStatus]:
-    return _Pass(workflow, view, Effects(now)).decide()
+    """Decide whether the Workflow is ready, which runs its ticks and dataset events create, and which runs to prune."""
+    effects = Effects.of(workflow, now)
+    return _Pass(workflow, view.noting(effects), effects).decide()
 
 
 class _Pass:
@@ -78,6 +81,7 @@ class _Pass:
                     self._workflow, status, plan, self._pending, self._backlogs, self._view, self._effects
                 )
             self._keep_history(plan)
+            self._prune(plan)
             self._show_warnings(plan)
         self._backlogs.store(status)
         self._set_ready(fault)
@@ -86,13 +90,12 @@ class _Pass:
             if hold := run_outbox.deliver(self._pending, self._workflow, self._workflow, self._view, self._effects):
                 set_reason(status, hold)
         self._notify(plan, fault)
-        self._summarise_runs()
+        status["activeRuns"] = len(self._pending) + sum(run.status.get("phase") not in FINISHED for run in self._runs)
+        note_last_run(status, self._runs)
         return decision_for(self._workflow, status, self._effects, decisive=self._ledger_awaited)
 
     def _expect_late_creates(self) -> None:
         effects = self._effects
-        if until := self._stored.get("lateCreateUntil"):
-            effects.late_create_until = parse_time(until)
         if self._pending and not self._view.refusal(self._workflow, self._pending[0]["name"]):
             effects.repeat_create()
         if effects.late_create_until and effects.create_may_arrive():
@@ -113,14 +116,13 @@ class _Pass:
         if fault:
             set_reason(self._status, fault)
             if ready != find_condition(self._stored, "Ready"):
-                self._effects.kubernetes_events.append(KubernetesEvent(reason, message, warning=True))
+                self._effects.warn(reason, message)
 
     def _show_warnings(self, plan: Plan) -> None:
         shown = [clip(str(warning), _LONGEST_WARNING) for warning in plan.warnings[:_WARNINGS_SHOWN]]
-        earlier = self._stored.get("warnings", ())
-        self._effects.kubernetes_events += [
-            KubernetesEvent("LintWarning", each, warning=True) for each in shown if each not in earlier
-        ]
+        for warning in shown:
+            if warning not in self._stored.get("warnings", ()):
+                self._effects.warn("LintWarning", warning)
         if more := len(plan.warnings) - len(shown):
             shown.append(f"and {more} more; `tidemill lint` lists them")
         if shown:
@@ -144,23 +146,12 @@ class _Pass:
             run for run in self._runs if was_skipped(run.status) and receipt(run) not in ledger.get("entered", ())
         ]
         self._skipped = list(report_skipped(skipped, self._effects))
-        # Only a run's name keeps a late request from creating it again.
-        if "lateCreateUntil" in self._status:
-            return
-        if surplus := list(retention.surplus_runs(self._runs, plan.retention)):
-            backfills = self._view.backfills_of(self._workflow.name)
-            awaited = {name for backfill in backfills for name in backfill.status.get("active", ())}
-            for run in surplus:
-                if retention.has_business(run, self._view):
-                    self._view.run(run.name)
-                elif run.name not in awaited:
-                    self._prune(run)
 
-    def _prune(self, run: StoredRun) -> None:
-        self._effects.actions.append(DeleteRun(run))
-        if "origin" in run.spec:
-            remembered = dict.fromkeys((*self._status.get("pruned", "").split(), digest(run.name)))
-            self._status["pruned"] = " ".join(list(remembered)[-_PRUNED_REMEMBERED:])
+    def _prune(self, plan: Plan) -> None:
+        for run in retention.surplus_runs(self._runs, plan.retention):
+            if delete_run(run, self._view, self._effects) and "origin" in run.spec:
+                remembered = dict.fromkeys((*self._status.get("pruned", "").split(), digest(run.name)))
+                self._status["pruned"] = " ".join(list(remembered)[-_PRUNED_REMEMBERED:])
 
     def _notify(self, plan: Plan | Invalid, fault: Cause | None) -> None:
         workflow, status, view, effects = self._workflow, self._status, self._view, self._effects
@@ -176,10 +167,10 @@ class _Pass:
         status["notifications"] = list(messages.send(workflow, entries[-_NOTIFICATIONS_KEPT:], view, effects))
         stop_stray_jobs(workflow, view, effects)
         # The last few Jobs stay for their logs.
-        ended = sorted(
-            (job for job in view.jobs_of(workflow) if job.result and not job.gone), key=lambda job: job.created
-        )
-        effects.actions += [DeleteJob(job) for job in ended[:-_NOTIFICATIONS_KEPT] if job.name not in effects.followed]
+        ended = [job for job in view.jobs_of(workflow) if job.result and not job.gone]
+        for job in sorted(ended, key=lambda job: job.created)[:-_NOTIFICATIONS_KEPT]:
+            if job.name not in effects.followed:
+                delete_job(job, effects)
 
     def _lateness(self, plan: Plan, after: timedelta) -> Iterator[messages.NotificationEvent]:
         # Whoever suspends a workflow knows that it misses its ticks.
@@ -187,8 +178,3 @@ class _Pass:
         if skipped and "scheduledSince" in self._status and (table := timetable(plan, self._workflow.created)):
             yield from late_skips(self._status, skipped, table, after, self._effects)
         yield from late_workflow(self._status, after, self._effects)
-
-    def _summarise_runs(self) -> None:
-        status = self._status
-        status["activeRuns"] = len(self._pending) + sum(run.status.get("phase") not in FINISHED for run in self._runs)
-        note_last_run(status, self._runs)

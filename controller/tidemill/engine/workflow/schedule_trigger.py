@@ -8,7 +8,7 @@ from functools import cached_property
 from tidemill.api.run import PendingRun
 from tidemill.api.times import format_time, is_bare_date, parse_time, parse_user_time
 from tidemill.api.workflow import WorkflowStatus
-from tidemill.engine.cluster.decision import Effects, KubernetesEvent, MetricSample
+from tidemill.engine.cluster.decision import Effects, MetricSample
 from tidemill.engine.cluster.run_outbox import pending_run
 from tidemill.engine.cluster.stored import StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
@@ -32,24 +32,6 @@ class ScheduleTrigger:
     missed: list[Interval] = field(default_factory=list)
     overdue: bool = False
     """An interval is due and has no run yet."""
-
-    @classmethod
-    def of(
-        cls, workflow: StoredWorkflow, status: WorkflowStatus, plan: Plan, view: ClusterView, effects: Effects
-    ) -> "ScheduleTrigger | None":
-        # A schedule that is added later begins with its next tick, as it does in a new Workflow.
-        was_ready = (find_condition(workflow.status, "Ready") or {}).get("status") == "True"
-        since = status.pop("scheduledSince", format_time(effects.now if was_ready else workflow.created))
-        released = status.pop("releasedAt", None)
-        status.pop("scheduleEnd", None)
-        table = timetable(plan, workflow.created, parse_time(since))
-        if table is None:
-            return None
-        status["scheduledSince"] = since
-        table = _with_stored_end(table, workflow.status, status, plan)
-        if released:
-            status["cursor"] = format_time(table.last_complete(parse_time(released)).end)
-        return cls(workflow, status, plan, table, view, effects)
 
     @cached_property
     def _history(self) -> History:
@@ -97,10 +79,23 @@ class ScheduleTrigger:
             )
             if self.table.max_lateness and not self.table.catchup:
                 cause += ", or they were later than maxLateness"
-            self.effects.kubernetes_events.append(
-                KubernetesEvent("IntervalsSkipped", f"{message}: {cause}", warning=True)
-            )
+            self.effects.warn("IntervalsSkipped", f"{message}: {cause}")
             self.effects.samples.append(MetricSample("intervals_skipped", due.skipped_count))
+
+
+def anchor_timetable(workflow: StoredWorkflow, status: WorkflowStatus, plan: Plan, now: datetime) -> Timetable | None:
+    """The Workflow's timetable, if it has one. Notes in the new status when the schedule began and whether it ended."""
+    # A schedule that is added later begins with its next tick, as it does in a new Workflow.
+    was_ready = (find_condition(workflow.status, "Ready") or {}).get("status") == "True"
+    since = status.pop("scheduledSince", format_time(now if was_ready else workflow.created))
+    released = status.pop("releasedAt", None)
+    status.pop("scheduleEnd", None)
+    if table := timetable(plan, workflow.created, parse_time(since)):
+        status["scheduledSince"] = since
+        table = _with_stored_end(table, workflow.status, status, plan)
+        if released:
+            status["cursor"] = format_time(table.last_complete(parse_time(released)).end)
+    return table
 
 
 def _with_stored_end(table: Timetable, stored: WorkflowStatus, status: WorkflowStatus, plan: Plan) -> Timetable:

@@ -14,7 +14,7 @@ from tidemill.engine.schedule.from_spec import describe
 from tidemill.engine.schedule.timetable import Interval
 from tidemill.engine.workflow.backlog import Backlogs
 from tidemill.engine.workflow.dataset_trigger import DatasetTriggerPass
-from tidemill.engine.workflow.schedule_trigger import ScheduleTrigger
+from tidemill.engine.workflow.schedule_trigger import ScheduleTrigger, anchor_timetable
 from tidemill.text import some
 
 _LONGEST_OUTBOX = 100
@@ -36,7 +36,8 @@ def trigger_runs(
 ) -> list[Interval]:
     """Add to the outbox and move the cursors. Returns the intervals that were skipped."""
     schedule, limit = plan.spec.schedule, plan.spec.max_active_runs
-    ticking = ScheduleTrigger.of(workflow, status, plan, view, effects)
+    table = anchor_timetable(workflow, status, plan, effects.now)
+    ticking = ScheduleTrigger(workflow, status, plan, table, view, effects) if table else None
     if schedule:
         status["schedule"] = describe(schedule)
     if is_suspended(workflow):

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from tidemill.api import kinds
-from tidemill.engine.cluster.links import Link, Relation, run_links, workflow_links
-from tidemill.operator.cache.objects import Record
+from tidemill.engine.cluster.links import Relation, links_of
+from tidemill.engine.cluster.stored import StoredObject
+from tidemill.operator.cache.objects import spec_changed
 
 Topic = tuple[Relation, str, str]
 """A relation, a namespace and the name of the target."""
@@ -22,12 +23,12 @@ class LinkIndex:
         """The resourceVersion at which the object was first seen with this link."""
         return self._sources[topic][uid, ""]
 
-    def update(self, old: Record | None, new: Record | None) -> list[Topic]:
+    def update(self, old: StoredObject | None, new: StoredObject | None) -> list[Topic]:
         """Returns the topics that changed."""
         stored = new or old
-        if stored is None or (old and new and stored.kind is kinds.WORKFLOW and old.spec is new.spec):
+        if stored is None or (stored.kind is kinds.WORKFLOW and not spec_changed(old, new)):
             return []
-        before, after, changed = _links(old), _links(new), []
+        before, after, changed = links_of(old) if old else set(), links_of(new) if new else set(), []
         for link in sorted(before ^ after):
             topic = (link.relation, stored.namespace, link.target)
             changed.append(topic)
@@ -38,15 +39,3 @@ class LinkIndex:
             if not self._sources[topic]:
                 del self._sources[topic]
         return changed
-
-
-def _links(stored: Record | None) -> set[Link]:
-    if stored is None:
-        return set()
-    return set(
-        workflow_links(stored.spec)
-        if stored.kind is kinds.WORKFLOW
-        else run_links(stored)
-        if stored.kind is kinds.RUN
-        else ()
-    )

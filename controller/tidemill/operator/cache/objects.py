@@ -1,17 +1,17 @@
 """What the operator knows of the cluster: small records, fed by the watches and by the replies to its own writes."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import Generic, NamedTuple, TypeVar
 
-from tidemill.api import kinds
+from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.engine.cluster import observed
-from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.cluster.event_pages import Page
+from tidemill.engine.cluster.stored import Stored, StoredObject
 from tidemill.engine.jobs.manifest import NAME_SHAPE
 from tidemill.operator.cache.jobs import JobIndex
-from tidemill.operator.cache.pages import PageIndex, Topic
 from tidemill.operator.queue import Key
 
 RESOURCES = (kinds.WORKFLOW, kinds.RUN, kinds.DATASET, kinds.POOL, kinds.BACKFILL)
@@ -19,7 +19,7 @@ WATCHED = (*RESOURCES, kinds.JOB, kinds.POD, kinds.EVENT, kinds.REVISION)
 _HARMLESS_WARNINGS = ("MissingClusterDNS", "DNSConfigForming")
 _DELETIONS_REMEMBERED = 10_000
 
-Record = Stored[Any]
+V = TypeVar("V")
 
 
 class _Entry(NamedTuple):
@@ -27,12 +27,45 @@ class _Entry(NamedTuple):
     namespace: str
 
 
-def key_of(stored: Record) -> Key:
+class _Index(Generic[V]):
+    """Values by UID, each in one group."""
+
+    def __init__(self) -> None:
+        self._groups: dict[Hashable, dict[str, V]] = {}
+        self._group_of: dict[str, Hashable] = {}
+
+    def get(self, group: Hashable) -> Mapping[str, V]:
+        return self._groups.get(group, {})
+
+    def put(self, group: Hashable, uid: str, value: V) -> None:
+        if self._group_of.get(uid, group) != group:
+            self.remove(uid)
+        self._group_of[uid], self._groups.setdefault(group, {})[uid] = group, value
+
+    def remove(self, uid: str) -> Hashable:
+        """Returns the group that the UID was in, or None."""
+        if (group := self._group_of.pop(uid, None)) is not None:
+            del self._groups[group][uid]
+            if not self._groups[group]:
+                del self._groups[group]
+        return group
+
+
+def key_of(stored: StoredObject) -> Key:
     return Key(stored.kind, stored.namespace, stored.name)
 
 
-def family_of(child: Record) -> Key:
+def family_of(child: StoredObject) -> Key:
     return Key(child.kind, child.namespace, child.spec["workflow"])
+
+
+def pages_topic(namespace: str, label_value: str) -> Hashable:
+    """A Dataset's pages go by label and not by owner, since a page that comes from a restore has none."""
+    return names.DATASET_LABEL, namespace, label_value
+
+
+def spec_changed(old: StoredObject | None, new: StoredObject | None) -> bool:
+    return not old or not new or (old.generation, old.spec) != (new.generation, new.spec)
 
 
 class Cache:
@@ -40,31 +73,33 @@ class Cache:
 
     def __init__(
         self,
-        on_resource: Callable[[Record | None, Record | None], None],
+        on_resource: Callable[[StoredObject | None, StoredObject | None], None],
         on_job: Callable[[str], None],
-        on_page: Callable[[Topic], None] = lambda _: None,
+        on_page: Callable[[Hashable], None] = lambda _: None,
     ) -> None:
         self._on_resource, self._on_job, self._on_page = on_resource, on_job, on_page
         self._entries: dict[Kind, dict[str, _Entry]] = {kind: {} for kind in WATCHED}
         self._deleted: OrderedDict[str, None] = OrderedDict()
-        self._named: dict[Key, Record] = {}
-        self._children: dict[Key, dict[str, Record]] = {}
-        self._revisions: dict[str, dict[str, str]] = {}
-        self._revision_owners: dict[str, str] = {}
-        self.by_uid: dict[str, Record] = {}
+        self._named: dict[Key, StoredObject] = {}
+        self._children = _Index[StoredObject]()
+        self._revisions = _Index[str]()
+        self.by_uid: dict[str, StoredObject] = {}
         self.jobs = JobIndex()
-        self.pages = PageIndex()
+        self.pages = _Index[Page]()
 
-    def get(self, key: Key) -> Record | None:
+    def get(self, key: Key) -> StoredObject | None:
         return self._named.get(key)
 
-    def children(self, kind: Kind, namespace: str, workflow: str) -> list[Record]:
-        """A workflow's runs or backfills."""
-        return list(self._children.get(Key(kind, namespace, workflow), {}).values())
+    def is_current(self, stored: StoredObject) -> bool:
+        return stored.uid in self.by_uid and self.by_uid[stored.uid].version == stored.version
 
-    def revisions_of(self, owner_uid: str) -> dict[str, str]:
+    def children(self, kind: Kind, namespace: str, workflow: str) -> list[StoredObject]:
+        """A workflow's runs or backfills."""
+        return list(self._children.get(Key(kind, namespace, workflow)).values())
+
+    def revisions_of(self, owner_uid: str) -> Mapping[str, str]:
         """Their names, by UID."""
-        return self._revisions.get(owner_uid, {})
+        return self._revisions.get(owner_uid)
 
     def _is_news(self, kind: Kind, body: Json) -> bool:
         uid, version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
@@ -86,11 +121,9 @@ class Cache:
             case kinds.EVENT:
                 self._job_changed(self.jobs.put_warning(uid, body["involvedObject"]["uid"], observed.warning_of(body)))
             case kinds.REVISION:
-                if uid in self._revision_owners:
-                    _discard(self._revisions, self._revision_owners[uid], uid)
-                owner = self._revision_owners[uid] = observed.controller_uid(metadata)
-                self._revisions.setdefault(owner, {})[uid] = metadata["name"]
-                if topic := self.pages.put(body):
+                self._revisions.put(observed.controller_uid(metadata), uid, metadata["name"])
+                if dataset := metadata.get("labels", {}).get(names.DATASET_LABEL):
+                    self.pages.put(topic := pages_topic(metadata["namespace"], dataset), uid, Page.of(body))
                     self._on_page(topic)
             case _:
                 self._put_resource(Stored.of(kind, body))
@@ -112,8 +145,8 @@ class Cache:
             case kinds.EVENT:
                 self.jobs.delete_warning(uid)
             case kinds.REVISION:
-                _discard(self._revisions, self._revision_owners.pop(uid), uid)
-                if topic := self.pages.delete(uid):
+                self._revisions.remove(uid)
+                if topic := self.pages.remove(uid):
                     self._on_page(topic)
             case _:
                 self._delete_resource(uid)
@@ -128,7 +161,7 @@ class Cache:
         if job_uid:
             self._on_job(job_uid)
 
-    def _put_resource(self, new: Record) -> None:
+    def _put_resource(self, new: StoredObject) -> None:
         key = key_of(new)
         old = self._named.get(key)
         if old and old.uid != new.uid:
@@ -138,8 +171,8 @@ class Cache:
                 return
             self.delete(old.kind, old.uid)
             old = None
-        if old and old.spec == new.spec and old.generation == new.generation:
-            # From here on, an unchanged spec is the same object.
+        if old and not spec_changed(old, new):
+            # Sharing an unchanged spec saves memory, and makes each later comparison immediate.
             new.spec = old.spec
         if old:
             # The first version that had a request tells most about when it was made.
@@ -147,14 +180,13 @@ class Cache:
             new.request_arrivals = {name: earlier.get(name, now) for name, now in new.request_arrivals.items()}
         self._named[key] = self.by_uid[new.uid] = new
         if "workflow" in new.spec:
-            self._children.setdefault(family_of(new), {})[new.name] = new
+            self._children.put(family_of(new), new.uid, new)
         self._on_resource(old, new)
 
     def _delete_resource(self, uid: str) -> None:
         if old := self.by_uid.pop(uid, None):
             del self._named[key_of(old)]
-            if "workflow" in old.spec:
-                _discard(self._children, family_of(old), old.name)
+            self._children.remove(uid)
             self._on_resource(old, None)
 
 
@@ -170,9 +202,3 @@ def _concerns_us(kind: Kind, body: Json) -> bool:
     return (
         subject.get("kind") in ("Job", "Pod") and "uid" in subject and bool(NAME_SHAPE.search(subject.get("name", "")))
     )
-
-
-def _discard(index: dict[Any, dict[str, Any]], group: object, member: str) -> None:
-    del index[group][member]
-    if not index[group]:
-        del index[group]

@@ -7,8 +7,9 @@ from typing import NamedTuple, get_args
 from tidemill.api import kinds
 from tidemill.api.kinds import Kind
 from tidemill.engine.cluster.decision import MetricSample
+from tidemill.engine.cluster.stored import StoredObject
 from tidemill.engine.jobs.verdict import Outcome
-from tidemill.operator.cache.objects import Cache, Record
+from tidemill.operator.cache.objects import Cache
 from tidemill.operator.metrics.text import heading, identity, label, sample
 from tidemill.operator.queue import Key
 
@@ -75,7 +76,7 @@ class Counters:
         for by_uid in self._numbers.values():
             by_uid.pop(uid, None)
 
-    def text(self, objects: Sequence[Record]) -> Iterator[str]:
+    def text(self, objects: Sequence[StoredObject]) -> Iterator[str]:
         """Series exist at zero before anything has happened, or `increase` would miss the first time."""
         for measure, family in _FAMILIES.items():
             yield heading(family.name, family.metric_type, family.meaning)

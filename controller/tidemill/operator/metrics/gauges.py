@@ -7,11 +7,11 @@ from tidemill.api import kinds
 from tidemill.api.run import FINISHED
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
-from tidemill.engine.cluster.stored import StoredDataset, StoredRun, StoredWorkflow
+from tidemill.engine.cluster.stored import StoredDataset, StoredObject, StoredRun, StoredWorkflow
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.task import for_each
 from tidemill.engine.workflow.triggers import is_suspended
-from tidemill.operator.cache.objects import Cache, Record
+from tidemill.operator.cache.objects import Cache
 from tidemill.operator.metrics.text import heading, identity, label, sample
 
 _MEANINGS = {
@@ -44,7 +44,7 @@ class Reading:
         self.first_seen: dict[str, datetime] = {}
         """When a scrape first saw each starting attempt that has no stored time, as when a quota refuses its Job."""
 
-    def text(self, objects: Sequence[Record]) -> Iterator[str]:
+    def text(self, objects: Sequence[StoredObject]) -> Iterator[str]:
         """An empty piece is only a place to pause."""
         for stored in objects:
             self._labels = identity(stored)
@@ -110,13 +110,13 @@ class Reading:
         self._set("dataset_fresh", int(_truth(dataset, "Fresh") != "False"))
         self._set_time("dataset_updated_timestamp_seconds", dataset.status.get("updatedAt"))
 
-    def _pool(self, pool: Record) -> None:
+    def _pool(self, pool: StoredObject) -> None:
         self._set("pool_slots", pool.spec.get("slots", 0))
         self._set("pool_slots_used", pool.status.get("used", 0))
         self._set("pool_slots_waiting", pool.status.get("waiting", 0))
 
 
-def _truth(stored: Record, condition: str) -> str | None:
+def _truth(stored: StoredObject, condition: str) -> str | None:
     return (find_condition(stored.status, condition) or {}).get("status")
 
 

@@ -63,12 +63,12 @@ class Metrics:
         """Only the leader speaks of objects, so that two replicas do not count twice."""
         self._term = None
 
-    def record(self, namespace: str, name: str, measure: MetricSample) -> None:
+    def record(self, namespace: str, name: str, metric: MetricSample) -> None:
         """`name` is that of the Workflow or Dataset that the measure is about."""
-        if measure.name == "schedule_delay":
-            self._schedule_delay.observe(measure.value)
+        if metric.name == "schedule_delay":
+            self._schedule_delay.observe(metric.value)
         elif self._term:
-            self._term.counters.add(self._term.cache, namespace, name, measure)
+            self._term.counters.add(self._term.cache, namespace, name, metric)
 
     def forget(self, uid: str) -> None:
         if self._term:

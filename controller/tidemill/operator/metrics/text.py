@@ -2,7 +2,7 @@
 
 from tidemill.api import kinds
 from tidemill.api.kinds import Kind
-from tidemill.operator.cache.objects import Record
+from tidemill.engine.cluster.stored import StoredObject
 
 OBJECT_LABELS: dict[Kind, str] = {kinds.WORKFLOW: "workflow", kinds.DATASET: "dataset", kinds.POOL: "pool"}
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
@@ -12,7 +12,7 @@ def heading(name: str, metric_type: str, meaning: str) -> str:
     return f"# HELP tidemill_{name} {meaning}\n# TYPE tidemill_{name} {metric_type}\n"
 
 
-def identity(stored: Record) -> str:
+def identity(stored: StoredObject) -> str:
     """The labels that name an object. Kubernetes allows nothing in a name that needs escaping."""
     return f'namespace="{stored.namespace}",{OBJECT_LABELS[stored.kind]}="{stored.name}"'
 

@@ -9,10 +9,11 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.engine.cluster import decision
 from tidemill.engine.cluster.observed import STOP_DEADLINE, Job, Pod, Refusal, controller_uid
+from tidemill.engine.cluster.stored import StoredObject
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError
 from tidemill.operator.cache.jobs import LiveRead
-from tidemill.operator.cache.objects import Cache, Record, key_of
+from tidemill.operator.cache.objects import Cache, key_of
 from tidemill.operator.queue import Clock, WorkQueue
 
 # For one object's pass, so that a wide fan-out leaves the API server time for others.
@@ -25,16 +26,16 @@ class Actions:
     def __init__(self, client: Client, cache: Cache, queue: WorkQueue, clock: Clock) -> None:
         self._client, self._cache, self._queue, self._clock = client, cache, queue, clock
 
-    async def carry_out(self, owner: Record, actions: list[decision.Action]) -> None:
+    async def carry_out(self, owner: StoredObject, actions: list[decision.Action]) -> None:
         remaining = iter(actions)
         # Runs are created one by one, so that each finds the one before it.
         if len(actions) <= 1 or any(isinstance(action, decision.CreateRun) for action in actions):
             await self._in_turn(owner, remaining)
             return
         lanes = (self._in_turn(owner, remaining) for _ in actions[:_CALLS_AT_ONCE])
-        for outcome in await asyncio.gather(*lanes, return_exceptions=True):
-            if outcome:
-                raise outcome
+        for error in await asyncio.gather(*lanes, return_exceptions=True):
+            if isinstance(error, BaseException):
+                raise error
 
     async def refresh(self, kind: Kind, namespace: str, name: str, known_uid: str | None = None) -> Json | None:
         """Bring the cache up to date on one object."""
@@ -45,14 +46,14 @@ class Actions:
             self._cache.delete(kind, known_uid, unseen=True)
         return body
 
-    async def patch(self, stored: Record, patch: Json) -> None:
+    async def patch(self, stored: StoredObject, patch: Json) -> None:
         self._cache.put(stored.kind, await self._client.merge(stored.kind, stored.namespace, stored.name, patch))
 
-    async def delete_job(self, job: Job) -> None:
-        await self._client.delete(kinds.JOB, job.namespace, job.name, uid=job.uid)
-        self._cache.delete(kinds.JOB, job.uid)
+    async def delete(self, kind: Kind, namespace: str, name: str, uid: str) -> None:
+        await self._client.delete(kind, namespace, name, uid=uid)
+        self._cache.delete(kind, uid)
 
-    async def _in_turn(self, owner: Record, actions: Iterable[decision.Action]) -> BaseException | None:
+    async def _in_turn(self, owner: StoredObject, actions: Iterable[decision.Action]) -> None:
         for action in actions:
             match action:
                 case decision.CreateJob(manifest):
@@ -60,7 +61,7 @@ class Actions:
                 case decision.CreateRun(manifest):
                     await self._create(kinds.RUN, owner, manifest)
                 case decision.DeleteJob(job):
-                    await self.delete_job(job)
+                    await self.delete(kinds.JOB, job.namespace, job.name, job.uid)
                 case decision.DeleteRun(run):
                     if await self._client.delete(run.kind, run.namespace, run.name, resourceVersion=str(run.version)):
                         self._cache.delete(run.kind, run.uid)
@@ -80,15 +81,13 @@ class Actions:
                     page = await self._client.merge(kinds.REVISION, owner.namespace, name, patch)
                     self._cache.put(kinds.REVISION, page)
                 case decision.DeletePage(name, uid):
-                    await self._client.delete(kinds.REVISION, owner.namespace, name, uid=uid)
-                    self._cache.delete(kinds.REVISION, uid)
+                    await self.delete(kinds.REVISION, owner.namespace, name, uid)
                 case decision.RemoveAnnotations(keys):
                     await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
                 case _:
                     assert_never(action)
-        return None
 
-    async def _create(self, kind: Kind, owner: Record, manifest: Json) -> None:
+    async def _create(self, kind: Kind, owner: StoredObject, manifest: Json) -> None:
         name = manifest["metadata"]["name"]
         attempt = self._cache.jobs.attempt(owner.uid, name)
         # An earlier refusal does not tell what became of this request, should it get no reply.
@@ -110,14 +109,14 @@ class Actions:
         self._cache.jobs.open_attempt(owner.uid, name).refusal = refusal
         self._queue.add(key_of(owner))
 
-    async def _read_evictions(self, owner: Record, name: str, pod: Pod) -> None:
+    async def _read_evictions(self, owner: StoredObject, name: str, pod: Pod) -> None:
         fields = f"involvedObject.uid={pod.uid},reason=Evicted"
         async for event in self._client.list(kinds.EVENT, owner.namespace, fields=fields):
             self._cache.put(kinds.EVENT, event)
         self._cache.jobs.open_attempt(owner.uid, name).evictions_read = True
         self._queue.add(key_of(owner))
 
-    async def _read_log(self, owner: Record, name: str, pod: Pod, lines: int) -> None:
+    async def _read_log(self, owner: StoredObject, name: str, pod: Pod, lines: int) -> None:
         log: bytes | Refusal
         try:
             log = await self._client.log_tail(owner.namespace, pod.name, lines, _MOST_LOG_BYTES)
@@ -137,7 +136,7 @@ class Actions:
                 raise
             self._cache.delete(kinds.POD, pod.uid)
 
-    async def _verify(self, owner: Record, asked: decision.Verify) -> None:
+    async def _verify(self, owner: StoredObject, asked: decision.Verify) -> None:
         namespace, name, uid = owner.namespace, asked.job_name, asked.job_uid
         await self.refresh(kinds.JOB, namespace, name, uid)
         async for pod in self._client.list(kinds.POD, namespace, labels=f"{names.WORKFLOW_LABEL},job-name={name}"):

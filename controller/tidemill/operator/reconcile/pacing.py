@@ -1,20 +1,37 @@
-"""How often a large object gets a pass, so that their cost stays in proportion to the changes that they cover."""
+"""Keeping costs in proportion: how often a large object gets a pass, and how often optional writes are made."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.engine.cluster.decision import Decision
-from tidemill.operator.cache.objects import Record
+from tidemill.engine.cluster.stored import StoredObject
 
 _LARGE, _FEW_TASKS, _USUAL_RUNS = 100, 4, 100
 _REST_PER_ENTRY, _REST_PER_ENTRY_WRITTEN = 20e-6, 100e-6
 # About three times what a step takes, which leaves the others most of the operator.
 _MANY_STEPS, _REST_PER_STEP = 200_000, 2e-6
 _PATIENCE = 1.0
+_SPACING = timedelta(seconds=0.1)
+_BURST = 100 * _SPACING
+
+
+class RateLimit:
+    """For writes that nothing depends on, so that in a rush they leave the API server to those that count."""
+
+    def __init__(self) -> None:
+        self._spent_until = datetime.min.replace(tzinfo=UTC)
+
+    def take(self, now: datetime) -> bool:
+        # The upper bound holds even if the clock is set back.
+        self._spent_until = min(max(self._spent_until, now - _BURST), now)
+        if granted := self._spent_until + _SPACING <= now:
+            self._spent_until += _SPACING
+        return granted
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class PassCost:
     size: int = 0
     """What the pass cost, in entries walked."""
     wrote: bool = False
@@ -23,14 +40,14 @@ class Outcome:
     """The work that its templates and requests took."""
 
 
-def rest_after(outcome: Outcome) -> float:
-    entries = outcome.size if outcome.size > _LARGE else 0
-    steps = outcome.steps if outcome.steps > _MANY_STEPS else 0
-    per_entry = _REST_PER_ENTRY_WRITTEN if outcome.wrote else _REST_PER_ENTRY
+def rest_after(cost: PassCost) -> float:
+    entries = cost.size if cost.size > _LARGE else 0
+    steps = cost.steps if cost.steps > _MANY_STEPS else 0
+    per_entry = _REST_PER_ENTRY_WRITTEN if cost.wrote else _REST_PER_ENTRY
     return entries * per_entry + steps * _REST_PER_STEP
 
 
-def patience_of(owner: Record) -> float:
+def patience_of(owner: StoredObject) -> float:
     """How long news of a Job other than its exit may wait for a pass. Nearly all of it only changes the display."""
     _, _, tasks = owner.status.get("progress", "").partition("/")
     return _PATIENCE if tasks.isdecimal() and int(tasks) > _LARGE else 0

@@ -24,18 +24,18 @@ from tidemill.operator.reconcile.slicing import Slicer
 log = logging.getLogger(__name__)
 
 
-class StillCompiling(Exception):
-    """The pass needs a plan that is not there yet, and is to be repeated when it is."""
+class NoPlanYet(Exception):
+    """The pass is to be repeated: once `compiling` is done, or at once if its Workflow changed while it was paused."""
 
-    def __init__(self, plan: asyncio.Future[Plan | Invalid]) -> None:
-        self.plan = plan
+    def __init__(self, compiling: asyncio.Future[Plan | Invalid] | None = None) -> None:
+        self.compiling = compiling
 
 
 class Revisions:
     def __init__(self, client: Client, cache: Cache, slicer: Slicer) -> None:
         self._client, self._cache, self._slicer = client, cache, slicer
-        self._current: dict[str, tuple[Json, str]] = {}
-        """By Workflow: its spec, and the name of that spec's revision."""
+        self._current: dict[str, tuple[int, Json, str]] = {}
+        """By Workflow: its generation, its spec, and the name of that spec's revision."""
         self._plans: dict[str, dict[str, asyncio.Future[Plan | Invalid]]] = {}
         """By Workflow and revision."""
         self.current_for: dict[str, int] = {}
@@ -43,43 +43,43 @@ class Revisions:
         self._pins: Counter[str] = Counter()
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def revision(self, workflow: StoredWorkflow) -> str:
-        """The name of the revision for what the Workflow says today."""
-        spec, revision = self._current.get(workflow.uid, (None, ""))
-        if spec is not workflow.spec:
-            earlier, revision = revision, _revision_name(workflow)
-            self._current[workflow.uid] = workflow.spec, revision
-            if earlier not in ("", revision) and not self._in_use(workflow, earlier):
-                self._drop_plan(workflow.uid, earlier)
-        return revision
+    def update(self, workflow: StoredWorkflow) -> None:
+        """Start compiling a Workflow's new spec. A standby does so too, and has nothing to compile as it takes over."""
+        earlier, revision = self.current_name(workflow), _revision_name(workflow)
+        self._current[workflow.uid] = workflow.generation, workflow.spec, revision
+        if earlier and not self._in_use(workflow, earlier):
+            self._drop_plan(workflow, earlier)
+        self._start_compiling(workflow.uid, revision, workflow.spec)
+
+    def current_name(self, workflow: StoredWorkflow) -> str | None:
+        """The revision of the newest spec in the cache, unless the Workflow has been deleted."""
+        return self._current[workflow.uid][2] if workflow.uid in self._current else None
 
     def current(self, workflow: StoredWorkflow) -> Definition:
-        """Raises `StillCompiling`."""
-        revision = self.revision(workflow)
-        return Definition(revision, self._plan(workflow.uid, revision, workflow.spec))
+        """Raises `NoPlanYet`."""
+        generation, spec, revision = self._current.get(workflow.uid, (0, None, ""))
+        if (generation, spec) != (workflow.generation, workflow.spec):
+            raise NoPlanYet
+        return Definition(revision, _compiled(self._plans[workflow.uid][revision]))
 
     async def of_run(self, run: StoredRun) -> Plan | Invalid:
-        """The plan that a run started with. Raises `StillCompiling`."""
+        """The plan that a run started with. Raises `NoPlanYet`."""
         revision = run.status["revision"]
-        workflow = self._cache.get(Key(kinds.WORKFLOW, run.namespace, run.spec["workflow"]))
-        if workflow and self.revision(workflow) == revision:
-            return self.current(workflow).plan
-        holder = workflow.uid if workflow else run.uid
-        if plan := self._plans.get(holder, {}).get(revision):
-            return _compiled(plan)
-        body = await self._client.get(kinds.REVISION, run.namespace, revision)
-        if body is None:
-            return Invalid([Problem(("status", "revision"), f"the ControllerRevision {revision} was deleted")])
-        return self._plan(holder, revision, body["data"]["spec"])
+        holder = (self._cache.get(Key(kinds.WORKFLOW, run.namespace, run.spec["workflow"])) or run).uid
+        if revision not in self._plans.get(holder, ()):
+            body = await self._client.get(kinds.REVISION, run.namespace, revision)
+            if body is None:
+                return Invalid([Problem(("status", "revision"), f"the ControllerRevision {revision} was deleted")])
+            self._start_compiling(holder, revision, body["data"]["spec"])
+        return _compiled(self._plans[holder][revision])
 
-    def _plan(self, holder: str, revision: str, spec: Json) -> Plan | Invalid:
+    def _start_compiling(self, holder: str, revision: str, spec: Json) -> None:
         plans = self._plans.setdefault(holder, {})
         if revision not in plans:
             plans[revision] = self._slicer.start(lambda: _compile(spec))
-        return _compiled(plans[revision])
 
-    def _drop_plan(self, holder: str, revision: str) -> None:
-        if plan := self._plans.get(holder, {}).pop(revision, None):
+    def _drop_plan(self, workflow: StoredWorkflow, revision: str) -> None:
+        if revision != self.current_name(workflow) and (plan := self._plans.get(workflow.uid, {}).pop(revision, None)):
             plan.cancel()
 
     @contextmanager
@@ -106,8 +106,7 @@ class Revisions:
     async def collect(self, workflow: StoredWorkflow) -> None:
         """Delete the revisions that no run points at."""
         for uid, revision in list(self._cache.revisions_of(workflow.uid).items()):
-            workflow = self._cache.by_uid.get(workflow.uid, workflow)
-            if revision == self.revision(workflow):
+            if self.current_name(workflow) in (revision, None):
                 continue
             async with self._locks[workflow.uid]:
                 if self._in_use(workflow, revision):
@@ -120,7 +119,7 @@ class Revisions:
                     continue
                 # Forgotten first: if the reply is lost, the next run must not count on it.
                 self._cache.delete(kinds.REVISION, uid)
-                self._drop_plan(workflow.uid, revision)
+                self._drop_plan(workflow, revision)
                 await self._client.delete(kinds.REVISION, workflow.namespace, revision, uid=uid)
 
     def _in_use(self, workflow: StoredWorkflow, revision: str) -> bool:
@@ -147,7 +146,7 @@ def _revision_name(workflow: StoredWorkflow) -> str:
 
 def _compiled(plan: asyncio.Future[Plan | Invalid]) -> Plan | Invalid:
     if not plan.done():
-        raise StillCompiling(plan)
+        raise NoPlanYet(plan)
     return plan.result()
 
 

@@ -8,13 +8,14 @@ from typing import Any
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
 from tidemill.engine.cluster.decision import READS, Decision, Effects
+from tidemill.engine.cluster.stored import StoredObject
 from tidemill.kube.client import Client
-from tidemill.operator.cache.objects import Cache, Record, key_of
+from tidemill.operator.cache.objects import Cache, key_of
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.queue import WorkQueue
 from tidemill.operator.reconcile.actions import Actions
 from tidemill.operator.reconcile.events import Events
-from tidemill.operator.reconcile.rate_limit import RateLimit
+from tidemill.operator.reconcile.pacing import RateLimit
 
 # Longer than the kubelet takes to show a short task's exit, so that such a task costs one status write.
 COSMETIC_DELAY = timedelta(seconds=1.5)
@@ -33,7 +34,7 @@ class StatusWriter:
     _unwritten_since: dict[str, datetime] = field(default_factory=dict)
     _allowance: RateLimit = field(default_factory=RateLimit)
 
-    async def apply(self, stored: Record, decision: Decision[Any]) -> bool:
+    async def apply(self, stored: StoredObject, decision: Decision[Any]) -> bool:
         """Returns whether it wrote the status."""
         status, effects, display_only = decision
         # With actions, even an unchanged status is written: that proves that the cache they came from was current.
@@ -53,25 +54,25 @@ class StatusWriter:
     def forget(self, uid: str) -> None:
         self._unwritten_since.pop(uid, None)
 
-    def _may_wait(self, stored: Record, effects: Effects) -> bool:
+    def _may_wait(self, stored: StoredObject, effects: Effects) -> bool:
         due = self._unwritten_since.setdefault(stored.uid, effects.now) + COSMETIC_DELAY
         if due <= effects.now < due + _LONGEST_YIELD and not self._allowance.take(effects.now):
             due = effects.now + COSMETIC_DELAY
         return not effects.reached(due)
 
-    async def write(self, stored: Record, status: Mapping[str, Any]) -> None:
+    async def write(self, stored: StoredObject, status: Mapping[str, Any]) -> None:
         if stored.kind is not kinds.POOL:
             status = {**status, "identity": stored.identity}
         reply = await self.client.write_status(stored.kind, stored.namespace, stored.name, stored.version, status)
         self.cache.put(stored.kind, reply)
 
-    def _report(self, stored: Record, effects: Effects) -> None:
+    def _report(self, stored: StoredObject, effects: Effects) -> None:
         self.events.report(stored, effects.kubernetes_events)
-        for measure in effects.samples:
-            self.metrics.record(stored.namespace, stored.spec.get("workflow", stored.name), measure)
+        for metric in effects.samples:
+            self.metrics.record(stored.namespace, stored.spec.get("workflow", stored.name), metric)
 
 
-def _lacks_identity(stored: Record) -> bool:
+def _lacks_identity(stored: StoredObject) -> bool:
     """A status from before identities were stored may never change again, and a backup of it would have none."""
     in_use = stored.status and stored.kind is not kinds.POOL and stored.status.get("phase") not in FINISHED
     return bool(in_use) and not stored.identity_stored
