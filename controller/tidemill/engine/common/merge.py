@@ -1,4 +1,4 @@
-"""Layering one set of fields over another."""
+"""Merging one set of fields over another, for a task's inheritance and for pod templates."""
 
 from typing import Any
 

@@ -29,10 +29,12 @@ class Exhausted(Exception):
 
 
 class Meter:
+    """The steps of one pass or one compilation."""
+
     def __init__(self) -> None:
         self.steps = 0
         self.recurring_steps = 0
-        """Those of `steps` that the next pass will take again."""
+        """The part of `steps` that the next pass will take again."""
         self.suggestions = 0
         self._ceiling, self._allowance = math.inf, STEPS_PER_PASS
         self._results: dict[Hashable, Any] = {}
@@ -48,7 +50,7 @@ class Meter:
 
     @property
     def spent(self) -> bool:
-        """The pass should begin nothing new. Recurring work does not count, or the rest would never get a turn."""
+        """Whether the pass should begin nothing new. Recurring work does not count, or it would starve the rest."""
         return self.steps - self.recurring_steps >= self._allowance
 
     def renew(self) -> None:
@@ -74,7 +76,7 @@ class Meter:
             self.recurring_steps += self.steps - before
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Work that is done, and so charged, only the first time."""
+        """The result of `compute`, which runs, and so is charged, only the first time that this meter sees `key`."""
         if key not in self._results:
             self._results[key] = compute()
         result: T = self._results[key]
@@ -93,7 +95,7 @@ def charge(steps: int) -> None:
 
 
 def may_pause() -> None:
-    """For loops that are long but charge nothing."""
+    """Let the operator serve other objects. For loops that are long but charge nothing."""
     pause.get()()
 
 

@@ -35,7 +35,7 @@ class Problem(NamedTuple):
 
 
 class Invalid(Exception):
-    """Raised with the problems that were found."""
+    """A manifest cannot be used. The text lists the first of its `problems`."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(dict.fromkeys(problems))[:MAX_PROBLEMS]
@@ -46,6 +46,7 @@ class Invalid(Exception):
 
 
 def parse(model: type[M], given: object, at: Path = ()) -> M:
+    """Validate `given`, which lies at `at` in its manifest. Raises `Invalid`."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -82,7 +83,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
 
 
 def _cure(model: type[BaseModel] | None, unknown: str) -> str:
-    """Where the field belongs, if that is one level down, and else how it may be spelt."""
+    """A hint for an unknown field: the map one level down that has such a field, or else a similar spelling."""
     if not model:
         return ""
     if holder := _holders(model).get(unknown):

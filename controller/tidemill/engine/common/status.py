@@ -26,10 +26,10 @@ class Cause(NamedTuple):
 
 
 def condition(
-    status: Mapping[str, Any], name: str, holds: bool | None, reason: str, message: str, now: datetime
+    status: Mapping[str, Any], name: str, is_true: bool | None, reason: str, message: str, now: datetime
 ) -> Condition:
     """A condition that keeps the time it has in `status` unless its truth changed."""
-    truth: Literal["True", "False", "Unknown"] = "Unknown" if holds is None else "True" if holds else "False"
+    truth: Literal["True", "False", "Unknown"] = "Unknown" if is_true is None else "True" if is_true else "False"
     earlier = find_condition(status, name)
     since = (
         earlier["lastTransitionTime"]
@@ -74,7 +74,7 @@ def cause_in(status: Mapping[str, Any]) -> Cause | None:
 
 
 def clip(message: str, limit: int = 2500) -> str:
-    """Keep the start, which names the cause, and the end, which is the end of the log."""
+    """Cut the middle of a long message. Its start names the cause, and its end is the end of the log."""
     if len(message) <= limit:
         return message
     return f"{message[: limit // 3]} … {message[limit // 3 + 3 - limit :]}"

@@ -1,7 +1,7 @@
-"""The fields that hold an output or a list of items.
+"""The status fields that store a task's output, or the items of its `forEach`.
 
-The API server sorts a map's keys and respells its numbers. So the value is there for those who read the status, and
-beside it is its text wherever the value alone would print in another way.
+The API server sorts a map's keys and respells its numbers. So `output` has the value, for those who read the status,
+and `outputText` has its text wherever the value alone would print in another way. `items` and `itemsText` do likewise.
 """
 
 import json
@@ -36,7 +36,7 @@ class OutputFields(TypedDict, total=False):
 
 
 def output_fields(text: str) -> OutputFields:
-    """For what a task wrote: JSON if it parses, else the text. The last newline is no part of either."""
+    """The fields for what a task wrote, less its last newline. The output is JSON if it parses, and else the text."""
     if not text:
         return {}
     text = text.removesuffix("\n")
@@ -68,7 +68,7 @@ def listed_output_fields(instances: Iterable[TaskStatus]) -> OutputFields:
 
 
 def announced_output(annotation: str) -> OutputFields:
-    """From the JSON of an event's annotation. Nothing, if it is too long to be worth reading."""
+    """The fields for the output in a Dataset's event annotation, or none if that JSON is too long or too deep."""
     if len(annotation) > MAX_EVENT_TEXT_BYTES or not is_shallow(orjson.loads(annotation), _DEEPEST_WITH_TYPES):
         return {}
     return output_fields(written.source_of(written.read(annotation)["output"]))

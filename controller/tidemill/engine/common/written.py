@@ -1,4 +1,4 @@
-"""JSON values that remember how they were written. Each works as what it spells, and prints as its text."""
+"""JSON values that remember how they were written, so that an output of 1.10 is a number but does not print as 1.1."""
 
 import json
 import re
@@ -106,12 +106,12 @@ def is_null(value: object) -> bool:
 
 
 def spelled(value: Any) -> Any:
-    """The value, as Python's own constant if it spells one."""
+    """Python's own None, True or False for a value that stands for one, and any other value as it is."""
     return None if is_null(value) else bool(value) if isinstance(value, WrittenBool) else value
 
 
 def plain(value: Any) -> Any:
-    """A copy of Python's own types throughout."""
+    """A copy of the value that has only Python's own types."""
     return map_scalars(_plain_scalar, value)
 
 
@@ -128,7 +128,7 @@ def holds_written(value: object) -> bool:
 
 
 def derived(origin: object, result: Any) -> Any:
-    """A list or map that was worked out from an output also prints as JSON."""
+    """`result`, made to print as JSON if it is a list or map that a template worked out from an output."""
     if not isinstance(origin, Written):
         return result
     return WrittenList(result) if type(result) is list else WrittenMap(result) if type(result) is dict else result

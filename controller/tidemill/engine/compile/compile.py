@@ -108,7 +108,7 @@ def _ancestry(
     except CycleError as error:
         cycle = error.args[1]
         member = next(name for name in cycle if name in tasks)
-        path = next(each.place_of(("dependsOn",)) for each in declared if each.task.name == member)
+        path = next(each.path_of(("dependsOn",)) for each in declared if each.task.name == member)
         message = f"the tasks depend on each other: {' -> '.join(cycle)}. Remove one of these dependencies"
         raise Invalid([*problems, Problem(path, message)]) from None
 

@@ -14,7 +14,7 @@ from tidemill.runner.sources import python_source
 # Writable for any user and with a read-only root, and needs no volume.
 OUTPUT_FILE = "/dev/shm/tidemill-output"
 
-# As process 1 a script would ignore TERM, so this passes it on, and never lets a stopped task exit 0.
+# As process 1 a script would ignore TERM, so the supervisor passes it on, and never lets a stopped task exit 0.
 # The output is copied only on success, so that the kubelet reports a failure's last log lines instead.
 # A pod's containers share 12 KiB for such messages, so only a small output goes there. The rest goes to the log.
 _SUPERVISOR = f"""\
@@ -45,7 +45,7 @@ _FROM_FILE = 'printf %s "$1" >"$TIDEMILL_OUTPUT.script" && exec {} "$TIDEMILL_OU
 
 
 class Launch(NamedTuple):
-    """Ready for a Pod's spec, so escaped for Kubernetes' own `$(VAR)` expansion."""
+    """How a container starts. Every text is escaped for Kubernetes' own `$(VAR)` expansion."""
 
     command: list[str]
     args: list[str]
@@ -53,6 +53,7 @@ class Launch(NamedTuple):
 
 
 def launch(task: Task, context: template.Context) -> Launch:
+    """For a task whose action is a script, Python or a command. Raises `TemplateError`."""
     if (source := task.shell if task.bash is None else task.bash) is not None:
         script, named = template.render_script(source, context), template.interpreter_of(source)
         if task.bash is not None and (not named or named[0].endswith(("/sh", "bash")) or named[0] == "sh"):
@@ -69,7 +70,7 @@ def launch(task: Task, context: template.Context) -> Launch:
 
 
 def script_command(interpreter: list[str]) -> list[str]:
-    """The words that go before a script whose #! line has these."""
+    """The words that go before a script whose #! line names `interpreter`."""
     if template.is_shell(interpreter):
         return [*(interpreter or ["/bin/sh"]), "-ec"]
     return ["/bin/sh", "-c", _FROM_FILE.format(shlex.join(interpreter)), "sh"]

@@ -1,4 +1,4 @@
-"""The Job for one attempt."""
+"""The manifest of the Job for one attempt, and the Job's name."""
 
 import re
 from collections.abc import Iterator
@@ -25,8 +25,6 @@ NAME_SHAPE = re.compile(r"-\d+-[0-9a-f]{10}(-[a-z0-9]{5})?$")
 _LONGEST_NAME = 57
 _REFERENCE = re.compile(r"\$(?:\$|\(([-.\w]+)\))")
 _VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
-
-
 _HELPER_POD = {
     "spec": {
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
@@ -47,7 +45,7 @@ _HELPER_POD = {
 
 
 class JobKey(NamedTuple):
-    """Identifies one attempt. Its Job's name follows from it, so that creating it twice is a conflict."""
+    """One attempt, or one probe of a sensor. The Job's name follows from it, so a repeated create is a conflict."""
 
     owner: Stored[Any]
     task: str
@@ -118,7 +116,10 @@ def job_manifest(
     context: template.Context,
     installation: Installation = NO_INSTALLATION,
 ) -> Json:
-    """Raises `TemplateError`."""
+    """The Job that runs `launch` in the pod that `fields` describe, with `variables` in its environment.
+
+    The task's own `podTemplate` wins over its fields, and those over the installation's pod. Raises `TemplateError`.
+    """
     own = merge(installation.task_pod, {"spec": _pod_spec(fields, launch, variables, context)}, in_pod=True)
     given = merge(own, fields.pod_template.manifest() if fields.pod_template else {}, in_pod=True)
     spec = given["spec"]
@@ -130,7 +131,7 @@ def job_manifest(
     ]
     metadata = given.get("metadata", {})
     labels = metadata.get("labels", {}) | key.labels()
-    # So that its slots stay counted if its run is deleted.
+    # The annotation keeps the Job's pool slots counted if its run is deleted.
     claim = {names.POOL_ANNOTATION: f"{fields.pool}/{fields.pool_slots}"} if fields.pool and not key.check else {}
     annotations = {"kubectl.kubernetes.io/default-container": names.MAIN_CONTAINER} | metadata.get("annotations", {})
     return {

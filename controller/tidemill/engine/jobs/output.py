@@ -16,7 +16,7 @@ from tidemill.runner.masking import SECRET_OUTPUT
 
 _POINTER = re.compile(rf"{OUTPUT_LINE} *([0-9]{{1,20}}) ([0-9a-f]{{64}})?.*", re.DOTALL)
 _ENCODED_LINE = re.compile(rf"{OUTPUT_LINE}([A-Za-z0-9+/=]+)\n".encode())
-# A process that the script left behind may still write after it.
+# A process that the script left behind may still write to the log after the output.
 _LATER_LINES = 200
 _LOST = (
     "the task succeeded, but its output could not be read from its log. The log may have been rotated or deleted,"
@@ -25,7 +25,7 @@ _LOST = (
 
 
 def log_lines_needed(exit: Exit) -> int:
-    """How much of the log's end holds the output. None of it, for a small one."""
+    """How many of the log's last lines hold the output, or 0 if the termination message holds it."""
     pointer = _POINTER.fullmatch(exit.message)
     return _lines_for(int(pointer[1])) + _LATER_LINES if pointer and pointer[2] else 0
 
@@ -35,6 +35,7 @@ def _lines_for(size: int) -> int:
 
 
 def read_output(exit: Exit, log: bytes = b"") -> Verdict:
+    """The verdict on a container that exited 0: success with its output, or why the output cannot be stored."""
     text = exit.message
     if text.startswith(SECRET_OUTPUT):
         message = (

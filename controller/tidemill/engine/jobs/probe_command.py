@@ -1,6 +1,6 @@
-"""Sensors that are checked in a pod: their command lines, and what can be wrong with them.
+"""Probes, which test a sensor's condition once in a pod: their command lines, and what can be wrong with them.
 
-A check that says yes exits 0. One that says "not yet" also exits 0, with an output that starts with `NOT_YET`.
+A probe that says yes exits 0. One that says "not yet" also exits 0, with an output that starts with `NOT_YET`.
 Any other exit is an error, whose cause is the last line of the log.
 """
 
@@ -27,9 +27,9 @@ from tidemill.protocol import CHECK_VARIABLE, HELPER, TERMINATION_LOG
 from tidemill.protocol import NOT_YET as NOT_YET
 
 _GROWING_SECONDS = (15, 30, 60, 120, 240, 300)
-# Its arguments are the script, and then in poke mode the pauses, the last of which repeats.
+# The loop's arguments are the script, and then in poke mode the pauses, the last of which repeats.
 # There is no pipefail, with which `… | grep -q` could fail just when it finds something.
-_SHELL_CHECK = f"""\
+_SHELL_PROBE = f"""\
 script=$1
 shift
 while :; do
@@ -47,29 +47,29 @@ printf %s "{NOT_YET} the script exited 1" >"$TIDEMILL_OUTPUT"
 
 
 def check_launch(wait: Wait, context: template.Context, listing: str = "") -> Launch:
-    """`listing` is what the check before this one saw. Raises `TemplateError`."""
-    checks = range(1, len(_GROWING_SECONDS) + 1) if wait.mode == "poke" else ()
-    pauses = [check_interval(wait, done).total_seconds() for done in checks]
+    """How a probe's container starts. `listing` is what the probe before this one saw. Raises `TemplateError`."""
+    probes = range(1, len(_GROWING_SECONDS) + 1) if wait.mode == "poke" else ()
+    pauses = [check_interval(wait, done).total_seconds() for done in probes]
     if wait.shell is not None:
         script = template.render_script(wait.shell, context)
-        loop = _SHELL_CHECK.format(shlex.join(script_command(template.interpreter_of(wait.shell))))
+        loop = _SHELL_PROBE.format(shlex.join(script_command(template.interpreter_of(wait.shell))))
         words = ["/bin/sh", "-c", loop, "sh", script.text, *(f"{pause:.10g}" for pause in pauses)]
         return supervised(words, script.env)
     settings = _settings(wait, context) | ({"listing": listing} if listing else {})
-    check = {"condition": wait.condition, "settings": settings, "pauses": pauses}
-    env = {CHECK_VARIABLE: template.escape(as_json(check)), "TIDEMILL_OUTPUT": TERMINATION_LOG}
+    probe = {"condition": wait.condition, "settings": settings, "pauses": pauses}
+    env = {CHECK_VARIABLE: template.escape(as_json(probe)), "TIDEMILL_OUTPUT": TERMINATION_LOG}
     return Launch([*HELPER, "check"], [], env)
 
 
 def check_connection(wait: Wait) -> str | None:
-    """The Secret whose keys the check expects as variables, behind `CONNECTION_PREFIX`."""
+    """The Secret whose keys the probe expects as variables, behind `CONNECTION_PREFIX`."""
     sensor = wait.object or wait.http or wait.sql
     return sensor.connection if sensor else None
 
 
-def check_interval(wait: Wait, checks_done: int) -> timedelta:
-    """The pause after that many checks."""
-    step = min(max(checks_done, 1), len(_GROWING_SECONDS)) - 1
+def check_interval(wait: Wait, probes_done: int) -> timedelta:
+    """The pause after that many probes."""
+    step = min(max(probes_done, 1), len(_GROWING_SECONDS)) - 1
     return wait.interval or timedelta(seconds=_GROWING_SECONDS[step])
 
 
@@ -83,7 +83,7 @@ def probe_templates(wait: Wait) -> Iterator[tuple[Path, str, SourceKind]]:
 
 
 def probe_problems(wait: Wait) -> Iterator[Problem]:
-    """What is wrong whatever the values will be, with paths from `wait`."""
+    """What would fail every probe whatever its templates give, with paths from `wait`."""
     if wait.file and not wait.file.path.startswith(("/", "{{", "{%")):
         yield Problem(("file", "path"), "should start with /, and lie under one of the task's mounts")
     elif wait.object:

@@ -1,4 +1,4 @@
-"""The order of tasks."""
+"""The order of a Workflow's tasks, and which of them are upstream of which."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
@@ -10,29 +10,29 @@ Upstream = Mapping[str, Sequence[str]]
 
 
 class Ancestry:
-    """Who comes before whom. Sets are bits of an integer, since a long chain has millions of such pairs."""
+    """All that is upstream of each name, as the bits of an integer, since a long chain has millions of such pairs."""
 
     def __init__(self, upstream: Upstream) -> None:
         """Raises `graphlib.CycleError`."""
         sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(upstream, ()))
         for name, before in upstream.items():
             sorter.add(name, *before)
-        self._position = {name: position for position, name in enumerate(sorter.static_order())}
+        self._index = {name: index for index, name in enumerate(sorter.static_order())}
         self._before: dict[str, int] = {}
-        for name in self._position:
+        for name in self._index:
             bits = 0
             for parent in upstream[name]:
-                bits |= self._before[parent] | 1 << self._position[parent]
+                bits |= self._before[parent] | 1 << self._index[parent]
             self._before[name] = bits
 
     def __iter__(self) -> Iterator[str]:
         """Every name, each after all that it depends on."""
-        return iter(self._position)
+        return iter(self._index)
 
     def before(self, later: str) -> Iterator[str]:
         bits = f"{self._before[later]:b}"[::-1]
         metering.charge(len(bits) // 8)
-        return compress(self._position, map("1".__eq__, bits))
+        return compress(self._index, map("1".__eq__, bits))
 
     def precedes(self, earlier: str, later: str) -> bool:
-        return earlier in self._position and bool(self._before[later] >> self._position[earlier] & 1)
+        return earlier in self._index and bool(self._before[later] >> self._index[earlier] & 1)

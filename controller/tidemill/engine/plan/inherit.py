@@ -24,9 +24,11 @@ _CONDITIONS: dict[str, str] = {condition: condition for condition in (*IN_OPERAT
 
 @dataclass(frozen=True, slots=True)
 class Declared:
+    """A task with all that it inherits, and the parts of the spec that declare its fields."""
+
     task: Task
     layers: list[Layer]
-    """Where its fields come from, the task itself first."""
+    """The task's own fields, then those of its template, of its groups and of `defaults`, each with its path."""
 
     @property
     def path(self) -> Path:
@@ -35,27 +37,28 @@ class Declared:
     def problem(self, field: Path, message: str) -> Problem:
         """A problem with one of the task's fields, placed where that field was written."""
         metering.charge(20 + len(self.layers))
-        return Problem(self.place_of(field), f'in task "{self.task.name}", {message}')
+        return Problem(self.path_of(field), f'in task "{self.task.name}", {message}')
 
-    def place_of(self, field: Path) -> Path:
+    def path_of(self, field: Path) -> Path:
         origin = next((path for path, fields in self.layers if _holds(fields, field)), self.path)
         return (*origin, *field)
 
 
 def inherit(spec: WorkflowSpec) -> list[Declared]:
+    """Raises `Invalid` if a task and what it inherits do not fit together."""
     templates = {
         name: (("spec", "templates", name), fields.manifest()) for name, fields in (spec.templates or {}).items()
     }
     groups: dict[str, Layer] = {
-        group.name: (("spec", "groups", position, "defaults"), group.defaults.manifest())
-        for position, group in enumerate(spec.groups or ())
+        group.name: (("spec", "groups", index, "defaults"), group.defaults.manifest())
+        for index, group in enumerate(spec.groups or ())
         if group.defaults
     }
     defaults: list[Layer] = [(("spec", "defaults"), spec.defaults.manifest())] if spec.defaults else []
     declared = []
-    for position, task in enumerate(spec.tasks):
+    for index, task in enumerate(spec.tasks):
         metering.may_pause()
-        path = ("spec", "tasks", position)
+        path = ("spec", "tasks", index)
         layers: list[Layer] = [(path, task.manifest())]
         layers += [templates[task.use]] if task.use in templates and task.use else []
         group = next((fields["group"] for _, fields in (*layers, *defaults) if "group" in fields), None)
@@ -76,9 +79,9 @@ def _weight(layer: Layer) -> int:
 
 def _override(base: Json, over: Json) -> Json:
     for kinds in _CHOICES:
-        base = _yielding(base, over, kinds)
+        base = _without_other_choices(base, over, kinds)
     if "wait" in base and "wait" in over:
-        base = base | {"wait": _yielding(base["wait"], over["wait"], _CONDITIONS)}
+        base = base | {"wait": _without_other_choices(base["wait"], over["wait"], _CONDITIONS)}
     merged = merge(base, over)
     # A variable may move between `env` and `secretEnv`.
     for field, other in (("env", "secretEnv"), ("secretEnv", "env")):
@@ -87,7 +90,7 @@ def _override(base: Json, over: Json) -> Json:
     return merged
 
 
-def _yielding(base: Json, over: Json, kinds: dict[str, str]) -> Json:
+def _without_other_choices(base: Json, over: Json, kinds: dict[str, str]) -> Json:
     chosen = {kinds[field] for field in over if field in kinds}
     return {field: value for field, value in base.items() if not chosen or field not in kinds or kinds[field] in chosen}
 

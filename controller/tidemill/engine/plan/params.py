@@ -1,4 +1,4 @@
-"""A run's parameters, checked against the workflow's declarations."""
+"""A run's parameters, validated against the workflow's declarations."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -59,7 +59,7 @@ def given_to(run_spec: Json) -> Json:
 
 
 def resolve(declared: Mapping[str, Param], given: Mapping[str, Any]) -> Json:
-    """Every parameter's value for one run."""
+    """Every parameter's value for one run. Raises `Invalid`."""
     values = with_defaults(declared, given)
     if (size := len(as_json(values).encode())) > MAX_PARAMS_BYTES:
         raise Invalid([Problem(("spec", "params"), f"are {size:,} bytes in all; the limit is {MAX_PARAMS_BYTES:,}")])
@@ -99,7 +99,7 @@ def _compiled(pattern: str) -> Any:
 
 
 def _matches(pattern: str, text: str) -> bool | None:
-    """None if finding out could take too long."""
+    """Whether the pattern is found in the text, or None if the search could take too long."""
     compiled = _compiled(pattern)
     if (effort := compiled.programsize * len(text.encode())) > MAX_MATCH_WORK:
         return None

@@ -1,4 +1,4 @@
-"""A workflow's definition, checked and ready to run."""
+"""A Workflow's spec, validated and ready to run."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -12,13 +12,15 @@ from tidemill.engine.plan.graph import Upstream
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """What `compile_workflow` makes of a spec. All the runs of one revision share it."""
+
     spec: WorkflowSpec
     tasks: Mapping[str, Task]
-    """Each with all that it inherits, and after all that it depends on."""
+    """Each task with all that it inherits, listed after all that it depends on."""
     upstream: Upstream
-    """For tasks and groups, in the same order. A group comes after its tasks. `dependsOnEach` is not listed."""
+    """What each task and group depends on, in that order. A group depends on its tasks. `dependsOnEach` is left out."""
     setups: Mapping[str, list[tuple[str, str]]]
-    """For each task that lies between a setup and its clean-up, those two."""
+    """For each task that lies between a setup and its clean-up, the names of that setup and clean-up."""
     zone: ZoneInfo
     template_zone: ZoneInfo
     outputs_read: frozenset[str]
@@ -29,7 +31,7 @@ class Plan:
 
     @property
     def datasets(self) -> list[str]:
-        """Those that must exist."""
+        """The Datasets that must exist: those that trigger the workflow, and its outlets."""
         trigger = self.spec.schedule.datasets if self.spec.schedule else None
         return list(dict.fromkeys((*(trigger.names if trigger else ()), *self.outlets)))
 

@@ -1,4 +1,4 @@
-"""The dates that a run is about."""
+"""A run's logical date and data interval, from its spec and its Workflow's timetable."""
 
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from tidemill.engine.schedule.timetable import Interval
 
 
 def dates(spec: RunSpec, created: datetime, plan: Plan, workflow_created: datetime) -> RunStatus:
-    """The part of a run's status that says what the run is about."""
+    """The fields of a new run's status that give its ID, trigger and dates."""
     logical = parse_user_time(spec.logical_date, plan.zone) if spec.logical_date else created
     if spec.origin:
         interval = Interval(parse_user_time(spec.origin.interval_start), parse_user_time(spec.origin.interval_end))

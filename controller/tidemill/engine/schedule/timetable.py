@@ -64,7 +64,7 @@ class EveryDays:
         return not (t - self.anchor) % self.period and self.at_or_before(t) != t
 
     def after_drifted(self, t: datetime) -> datetime:
-        """The tick that follows such a one, so that no date gets two runs, and with a daily period each gets one."""
+        """The tick after a `t` that has drifted. No date gets two runs, and with a daily period each gets one."""
         if self.period.days > 1:
             return self._tick(self._near(t) + 1)
         tick = self.after(t)
@@ -165,8 +165,8 @@ class Timetable:
     def awaited_by(self, interval: Interval) -> Interval:
         """The span of our intervals that another workflow's run over `interval` waits for.
 
-        These end after its start, up to and including its end; failing that, it is the last one that ended before.
-        Those before our first or after our last are left out, unless that would leave none.
+        The span has the intervals that end after `interval` starts and no later than it ends, or else the last one
+        that ended before. Intervals outside our `start` and `end` are left out, unless that would leave none.
         """
         if self.ticks is None:
             return self._once

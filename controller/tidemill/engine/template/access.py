@@ -1,4 +1,4 @@
-"""What `a.b` and `a[b]` can reach. Anything not listed here does not exist for a template."""
+"""What a template's `a.b` and `a[b]` can reach. Anything not listed here does not exist for a template."""
 
 from collections.abc import Callable, Collection, Mapping
 from datetime import date, time, timedelta

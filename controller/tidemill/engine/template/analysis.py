@@ -141,8 +141,8 @@ class Analysis:
     def _filter_or_test(self, node: nodes.Filter | nodes.Test) -> None:
         is_filter = isinstance(node, nodes.Filter)
         self._require(node.name, is_filter)
-        position = 0 if node.name == "map" else _NAMES_A_TEST.get(node.name, len(node.args))
-        match node.args[position:]:
+        index = 0 if node.name == "map" else _NAMES_A_TEST.get(node.name, len(node.args))
+        match node.args[index:]:
             case [nodes.Const(value=str(name)), *_]:
                 self._require(name, node.name == "map")
         if node.node is not None:

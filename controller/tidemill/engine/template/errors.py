@@ -21,7 +21,7 @@ class TemplateError(Exception):
 
 
 class NullError(TemplateError):
-    """A null was about to become text. Whoever knows the value's name raises `naming` in its place."""
+    """A null was about to become text. A caller that knows the value's name raises `naming` instead."""
 
     def __init__(self, fact: str, cure: str = "Give it a | default(…), or test for it with {% if %}.") -> None:
         self.cure = cure

@@ -101,13 +101,9 @@ def _jinja(name: str, prepare: Callable[[Budget, Any], Any] = lambda budget, val
     return apply
 
 
-def _text(budget: Budget, value: Any) -> str:
-    return to_text(value, budget)
-
-
 def _slow_text(budget: Budget, value: Any) -> str:
     budget.spend(budget.size(value) // 2)
-    return to_text(value, budget)
+    return to_text(budget, value)
 
 
 def _items(budget: Budget, value: Any) -> list[Any]:
@@ -172,7 +168,7 @@ def _groupby(budget: Budget, value: Any, attribute: Any, default: Any = None, ca
 
 def _join(budget: Budget, items: Any, d: Any = "", attribute: Any = None) -> str:
     parts = items if attribute is None else _map(budget, items, attribute=attribute)
-    return operations.join(budget, to_text(d, budget), parts)
+    return operations.join(budget, to_text(budget, d), parts)
 
 
 def _sum(budget: Budget, items: Any, attribute: Any = None, start: Any = 0) -> Any:
@@ -187,7 +183,7 @@ def _batch(budget: Budget, items: Any, linecount: int, fill_with: Any = None) ->
 
 
 def _indent(budget: Budget, value: Any, width: int | str = 4, first: bool = False, blank: bool = False) -> Any:
-    text = to_text(value, budget)
+    text = to_text(budget, value)
     require_size((len(text.splitlines()) + 1) * (len(width) if isinstance(width, str) else width))
     return _jinja("indent")(budget, text, width, first, blank)
 
@@ -199,37 +195,37 @@ def _round(budget: Budget, value: Any, precision: int | None = 0, method: str = 
 
 
 def _replace(budget: Budget, value: Any, old: Any, new: Any, count: int | None = None) -> str:
-    text, old, new = (to_text(each, budget) for each in (value, old, new))
+    text, old, new = (to_text(budget, each) for each in (value, old, new))
     return operations.replace(budget, text, old, new, -1 if count is None else count)
 
 
 def _format(budget: Budget, layout: Any, /, *args: Any, **kwargs: Any) -> str:
-    return operations.percent_format(budget, to_text(layout, budget), kwargs or args)
+    return operations.percent_format(budget, to_text(budget, layout), kwargs or args)
 
 
 def _tojson(budget: Budget, value: Any, indent: int | None = None) -> str:
     if indent is not None and indent not in range(MAX_RENDER_DEPTH // 4 + 1):
         raise TemplateError(f"tojson indents by 0 to {MAX_RENDER_DEPTH // 4} spaces. Ask for a number in that range.")
-    data = to_json(value, budget)
+    data = to_json(budget, value)
     if holds_written(data):
         budget.spend(budget.size(data) // _CHARACTERS_PER_PART)
     return laid_out(data, indent)
 
 
 def _query(budget: Budget, value: Any) -> Any:
-    data = to_json(value, budget)
+    data = to_json(budget, value)
     if not isinstance(data, (list, dict)):
-        return to_printed(data, budget)
+        return to_printed(budget, data)
     require_no_null(data)
     return data
 
 
 def _center(budget: Budget, value: Any, width: int = 80, *fill: str) -> Any:
-    return CHECKED_TEXT_METHODS["center"](budget, to_text(value, budget), width, *fill)
+    return CHECKED_TEXT_METHODS["center"](budget, to_text(budget, value), width, *fill)
 
 
 def _trim(budget: Budget, value: Any, chars: str | None = None) -> Any:
-    return CHECKED_TEXT_METHODS["strip"](budget, to_text(value, budget), chars)
+    return CHECKED_TEXT_METHODS["strip"](budget, to_text(budget, value), chars)
 
 
 def _without_budget(function: Filter) -> Filter:
@@ -238,12 +234,12 @@ def _without_budget(function: Filter) -> Filter:
 
 FILTERS: dict[str, Filter] = {
     **{name: _jinja(name) for name in ("abs", "float", "int", "items", "dictsort")},
-    **{name: _jinja(name, _text) for name in ("capitalize", "lower", "upper", "truncate", "wordcount")},
+    **{name: _jinja(name, to_text) for name in ("capitalize", "lower", "upper", "truncate", "wordcount")},
     **{name: _jinja(name, _items) for name in ("sort", "unique")},
     **{name: _extreme(name) for name in ("min", "max")},
     **{name: _without_budget(function) for name, function in {**DATE_FILTERS, "length": len, "count": len}.items()},
     **dict.fromkeys(DEFAULT_FILTERS, _default),
-    "airflow": lambda budget, value: as_in_airflow(value, budget),
+    "airflow": as_in_airflow,
     "batch": _batch,
     "center": _center,
     "first": _end(0),
@@ -254,7 +250,7 @@ FILTERS: dict[str, Filter] = {
     "last": _end(-1),
     "list": as_list,
     "map": _map,
-    "raw": lambda budget, value: Raw(to_printed(value, budget)),
+    "raw": lambda budget, value: Raw(to_printed(budget, value)),
     "reject": partial(_select, False),
     "rejectattr": partial(_select_by, False),
     "replace": _replace,
@@ -262,11 +258,11 @@ FILTERS: dict[str, Filter] = {
     "round": _round,
     "select": partial(_select, True),
     "selectattr": partial(_select_by, True),
-    "string": _text,
+    "string": to_text,
     "sum": _sum,
     "title": _jinja("title", _slow_text),
     "tojson": _tojson,
-    "topython": lambda budget, value: source_of(to_json(value, budget)),
+    "topython": lambda budget, value: source_of(to_json(budget, value)),
     "trim": _trim,
     "urlencode": _jinja("urlencode", _query),
 }

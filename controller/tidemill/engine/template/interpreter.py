@@ -109,7 +109,7 @@ class Interpreter:
 
     def _text(self, value: Any, node: nodes.Node) -> str:
         try:
-            return to_printed(value, self.budget)
+            return to_printed(self.budget, value)
         except NullError as error:
             raise error.naming(_label(node)) from None
 

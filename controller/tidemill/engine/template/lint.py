@@ -1,4 +1,4 @@
-"""The problems of a template that show before any run."""
+"""Validating a template before any run, and listing the names that it reads."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from tidemill.engine.template.dates import DATE_NAMES, MACROS
 from tidemill.engine.template.errors import TemplateError, only_template_errors
 from tidemill.engine.template.quoted import quoted_templates
 from tidemill.engine.template.shell.commands import find_script
-from tidemill.engine.template.shell.script import impossible_places
+from tidemill.engine.template.shell.script import refusals
 from tidemill.engine.template.syntax import is_template
 from tidemill.engine.template.values import Function, Piece
 
@@ -53,7 +53,7 @@ def validate(source: str, kind: SourceKind, scope: Scope) -> list[str]:
 def kinds_of_argv(argv: list[str]) -> list[SourceKind]:
     """In a container's command and args, the word after a shell's -c is a script."""
     _, script = find_script(argv) or (None, None)
-    return ["script" if position == script else "text" for position in range(len(argv))]
+    return ["script" if index == script else "text" for index in range(len(argv))]
 
 
 def references(source: str, kind: SourceKind) -> frozenset[NamePath]:
@@ -99,7 +99,7 @@ def _blank_output(body: Iterable[nodes.Node], branch: int) -> Iterator[Piece]:
 
 def _misplaced_values(source: str) -> list[str]:
     metering.charge(len(source) * (_BRANCHES_TRIED if "{%" in source else 1))
-    problems = (problem for pieces in blank_outputs(source) for problem in impossible_places(pieces))
+    problems = (problem for pieces in blank_outputs(source) for problem in refusals(pieces))
     return list(dict.fromkeys(problems))[:_MAX_PROBLEMS]
 
 

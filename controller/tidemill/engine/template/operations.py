@@ -32,7 +32,7 @@ def calculate(budget: Budget, symbol: str, left: Any, right: Any) -> Any:
     if symbol == "%" and isinstance(left, str):
         return budget.made(percent_format(budget, left, right))
     if symbol == "+" and (isinstance(left, str) or isinstance(right, str)):
-        left, right = (to_printed(side, budget) if side is NO_OUTPUT else or_text(side) for side in (left, right))
+        left, right = (to_printed(budget, side) if side is NO_OUTPUT else or_text(side) for side in (left, right))
     elif symbol == "*":
         for repeated, times in ((left, right), (right, left)):
             if isinstance(repeated, (str, list, tuple)) and isinstance(times, int):
@@ -61,7 +61,7 @@ class _Printed(str):
 
 def _printable(budget: Budget, value: Any) -> Any:
     as_text = is_null(value) or isinstance(value, (list, tuple, Mapping))
-    return _Printed(to_printed(value, budget)) if as_text else value
+    return _Printed(to_printed(budget, value)) if as_text else value
 
 
 def percent_format(budget: Budget, layout: str, values: Any) -> str:
@@ -107,7 +107,7 @@ def brace_format(budget: Budget, layout: str, /, *args: Any, **kwargs: Any) -> s
 
 
 def join(budget: Budget, separator: str, items: Iterable[Any]) -> str:
-    parts = [to_printed(item, budget) for item in as_list(budget, items)]
+    parts = [to_printed(budget, item) for item in as_list(budget, items)]
     require_size(sum(map(len, parts)) + len(separator) * len(parts))
     return separator.join(parts)
 

@@ -18,7 +18,7 @@ OWN_NAMES = frozenset({*RUN_NAMES, *DATE_NAMES, *GLOBALS, "inputs", "item", "ind
 
 
 def is_own_template(text: str) -> bool:
-    """It reads only Tidemill's names. Any other braces are taken to be meant for another program."""
+    """Whether `text` is a template that reads only Tidemill's names. Other braces are meant for another program."""
     if not is_template(text):
         return False
     try:
@@ -39,7 +39,7 @@ def with_quoted_templates(expression: str) -> nodes.Template:
 
 
 def quoted_templates(expression: str) -> list[str]:
-    """Those that a valid expression renders."""
+    """The templates in quotes that a valid expression renders."""
     if not is_template(expression.strip()[1:]):
         return []
     return list(filter(is_own_template, quoted_texts(parse_expression(expression), printed=True)))
@@ -53,11 +53,11 @@ def quoted_texts(node: nodes.Node, *, printed: bool) -> Iterator[str]:
             yield from quoted_texts(child, printed=printed)
         elif isinstance(node, nodes.Output) and not printed:
             continue
-        elif is_template(str(child.value)) and not _is_sought(child, node):
+        elif is_template(str(child.value)) and not _is_replaced(child, node):
             yield child.value
 
 
-def _is_sought(text: nodes.Node, parent: nodes.Node) -> bool:
+def _is_replaced(text: nodes.Node, parent: nodes.Node) -> bool:
     """In `params.file | replace('{{ ds }}', ds)`, the braces are meant as text."""
     match parent:
         case nodes.Filter(name="replace") | nodes.Call(node=nodes.Getattr(attr="replace")):
@@ -69,7 +69,7 @@ class _Expansion(NodeTransformer):
     def generic_visit(self, node: nodes.Node, parent: nodes.Node | None = None) -> nodes.Node:
         if not isinstance(node, nodes.Const):
             return super().generic_visit(node, node)
-        if isinstance(node.value, str) and parent and not _is_sought(node, parent) and is_own_template(node.value):
+        if isinstance(node.value, str) and parent and not _is_replaced(node, parent) and is_own_template(node.value):
             match parse(node.value).body:
                 case [nodes.Output(nodes=parts)]:
                     texts = [nodes.Const(each.data) if isinstance(each, nodes.TemplateData) else each for each in parts]

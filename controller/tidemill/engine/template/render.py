@@ -1,4 +1,4 @@
-"""Rendering, for each kind of field."""
+"""Rendering a template, with a function for each kind of field. Each raises only `TemplateError`."""
 
 import json
 from collections.abc import Callable
@@ -25,6 +25,7 @@ class Argv(NamedTuple):
 
 @only_template_errors
 def render_text(source: str, context: Context) -> str:
+    """Plain text, with nothing quoted: for a field that no shell or kubelet expands."""
     return _joined(_pieces(source, context))
 
 
@@ -74,9 +75,9 @@ def render_argv(command: list[str], args: list[str], context: Context) -> Argv:
     argv = [container_text(pieces) for pieces in rendered]
     env = {}
     if found := find_script(plain):
-        shell, position = found
-        script = assemble(rendered[position], [*command, *args][position], inherits_env=passes_env_on(plain[:shell]))
-        argv[position] = escape(script.text)
+        shell, index = found
+        script = assemble(rendered[index], [*command, *args][index], inherits_env=passes_env_on(plain[:shell]))
+        argv[index] = escape(script.text)
         env = {name: escape(text) for name, text in script.env.items()}
     return Argv(argv[: len(command)], argv[len(command) :], env)
 
@@ -95,6 +96,6 @@ def _typed(tree: nodes.Template, interpreter: Interpreter) -> Any:
     expression = sole_expression(tree)
     if expression is None:
         return _joined(interpreter.render(tree))
-    value = to_json(interpreter.value(expression), interpreter.budget)
+    value = to_json(interpreter.budget, interpreter.value(expression))
     require_sendable(json.dumps(value, ensure_ascii=False, default=str))
     return value

@@ -30,7 +30,7 @@ class Piece(NamedTuple):
     is_value: bool
     line: int = 0
     value: Any = None
-    """What the text was made from, for places that keep its type."""
+    """The value that the text was made from, for an SQL query, which binds it with its type."""
 
 
 class Raw(str):
@@ -127,23 +127,23 @@ def or_text(value: Any) -> Any:
     return value.text if isinstance(value, Written) and not isinstance(value, (list, dict)) else value
 
 
-def as_in_airflow(value: Any, budget: Budget) -> Any:
-    return map_scalars(lambda part: AirflowNone() if part is None else part, plain(to_json(value, budget)))
+def as_in_airflow(budget: Budget, value: Any) -> Any:
+    return map_scalars(lambda part: AirflowNone() if part is None else part, plain(to_json(budget, value)))
 
 
-def to_printed(value: Any, budget: Budget) -> str:
+def to_printed(budget: Budget, value: Any) -> str:
     """The text for a command or a path, where an absent output must not pass for an empty one."""
     if value is NO_OUTPUT:
         raise NullError("is empty")
-    return to_text(value, budget)
+    return to_text(budget, value)
 
 
-def to_text(value: Any, budget: Budget) -> str:
+def to_text(budget: Budget, value: Any) -> str:
     if value is None:
         raise NullError("is null")
     if not isinstance(value, (list, tuple, Mapping)):
         return str(defined(value))
-    data = to_json(value, budget)
+    data = to_json(budget, value)
     if holds_written(data):
         return budget.made(dumps(data))
     require_no_null(data)
@@ -155,7 +155,7 @@ def require_no_null(data: Any) -> None:
         raise NullError("holds a null", "Print it with | tojson.")
 
 
-def to_json(value: Any, budget: Budget) -> Any:
+def to_json(budget: Budget, value: Any) -> Any:
     budget.spend(1)
     if isinstance(value, Null) or (isinstance(value, Written) and value.source):
         budget.read(value)
@@ -168,9 +168,9 @@ def to_json(value: Any, budget: Budget) -> Any:
     if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, (list, tuple)):
-        return derived(value, [to_json(item, budget) for item in value])
+        return derived(value, [to_json(budget, item) for item in value])
     if isinstance(value, Mapping):
-        return derived(value, {str(to_json(key, budget)): to_json(item, budget) for key, item in value.items()})
+        return derived(value, {str(to_json(budget, key)): to_json(budget, item) for key, item in value.items()})
     if isinstance(value, (date, time)):
         return value.isoformat()
     if isinstance(value, (timedelta, tzinfo)):

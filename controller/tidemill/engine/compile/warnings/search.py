@@ -1,9 +1,8 @@
 """The search of a valid Workflow for what its author can hardly have meant."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-
-from jinja2 import nodes
 
 from tidemill.api.limits import MAX_PROBLEMS
 from tidemill.api.task import Task
@@ -26,7 +25,7 @@ from tidemill.engine.template.syntax import is_template, parse
 
 MAX_WARNING_STEPS = 2_000_000
 # Most templates only print names, and so have no quote, condition or comparison to search.
-_PRINTING_NODES = (nodes.Output, nodes.TemplateData, nodes.Name, nodes.Getattr)
+_PRINTED_NAME = re.compile(r"\{\{ *[\w.]+ *\}\}")
 _DS_OF_A_BATCH = (
     "ds is the date of only the newest event, and a Batch run may take several;"
     " use events or the data interval, or set schedule.datasets.mode to Partition"
@@ -34,7 +33,7 @@ _DS_OF_A_BATCH = (
 
 
 def workflow_warnings(spec: WorkflowSpec, tasks: Sequence[tuple[Declared, list[Source]]]) -> tuple[Problem, ...]:
-    """The search has a limit of its own and just ends there, so that a new warning never makes a workflow invalid."""
+    """The warnings found within a limit of steps. The search just ends there, so it never makes a workflow invalid."""
     found: dict[Problem, None] = {}
     with suppress(metering.Exhausted), metering.meter().limited(MAX_WARNING_STEPS):
         for warning in _warnings(spec, tasks):
@@ -67,8 +66,9 @@ def _task_warnings(task: Task, sources: list[Source], spec: WorkflowSpec) -> Ite
         if script:
             yield from (Problem((name,), message) for message in script_warnings(script, task.image))
     yield from braces.task_brace_warnings(task)
-    if task.has_pod:
+    if task.has_pod and (task.resources or task.pod_template or task.on_out_of_memory):
         yield from resource_warnings(task)
+    if task.has_pod and (task.command or task.args or task.env or task.pod_template):
         yield from command_warnings(task)
     yield from path_warnings(task)
 
@@ -79,15 +79,15 @@ def _template_warnings(source: str, kind: SourceKind, spec: WorkflowSpec) -> lis
         found = list(braces.single_brace_warnings(source))
         # A tree may be too deep to search, though not to run.
         with suppress(RecursionError):
-            found += _tree_warnings(source, kind, spec) if kind == "expression" or is_template(source) else ()
+            found += _tree_warnings(source, kind, spec)
         return [*found, *conditions.boolean_warnings(source, spec)] if kind == "script" else found
 
     return metering.meter().once((_template_warnings, source, kind), find)
 
 
 def _tree_warnings(source: str, kind: SourceKind, spec: WorkflowSpec) -> Iterator[str]:
-    tree = with_quoted_templates(source) if kind == "expression" else parse(source)
-    if kind == "expression" or not all(isinstance(node, _PRINTING_NODES) for node in tree.find_all(nodes.Node)):
+    if kind == "expression" or is_template(_PRINTED_NAME.sub(" ", source)):
+        tree = with_quoted_templates(source) if kind == "expression" else parse(source)
         metering.charge(len(source) // 4)
         yield from braces.quoted_brace_warnings(tree, kind)
         yield from conditions.fixed_answer_warnings(tree, kind)

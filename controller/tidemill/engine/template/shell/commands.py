@@ -1,4 +1,4 @@
-"""Commands that evaluate their arguments, however those were quoted."""
+"""Shell commands that evaluate their arguments however those were quoted, such as `eval` and `sh -c`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ _DECLARATIONS = frozenset({"declare", "typeset", "local", "readonly", "export"})
 
 class Word(NamedTuple):
     text: str
-    """Without its quotes."""
+    """The word without its quotes."""
     holes: Sequence[int]
     """The numbers of the values in it, less those inside command substitutions."""
     source: str = ""
@@ -27,7 +27,7 @@ def program(path: str) -> str:
 
 
 def find_script(argv: Sequence[str]) -> tuple[int, int] | None:
-    """The positions of SHELL and SCRIPT in `… SHELL [OPTION…] -c [OPTION…] SCRIPT …`."""
+    """The indexes of SHELL and SCRIPT in `… SHELL [OPTION…] -c [OPTION…] SCRIPT …`."""
     shell, has_script, skip = None, False, False
     for index, word in enumerate(argv):
         if skip:

@@ -1,4 +1,7 @@
-"""The kinds of place where a value can stand in a shell script, and what each one takes."""
+"""How a shell reads a value at each point of a script: bare, in quotes, as arithmetic, as code and so on.
+
+A `Place` is the rule for one such kind of point: which values may go there, and how they are quoted.
+"""
 
 import re
 from typing import NamedTuple

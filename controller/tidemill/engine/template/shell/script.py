@@ -43,7 +43,10 @@ def is_shell(interpreter: Sequence[str]) -> bool:
 
 
 def assemble(pieces: Sequence[Piece], source: str, *, inherits_env: bool = True, any_language: bool = False) -> Script:
-    """With `any_language`, the caller runs the script as its #! line says."""
+    """A script with each value written in, or carried by a variable if the shell could take it for code.
+
+    With `any_language`, the caller runs the script as its #! line says.
+    """
     values = [piece for piece in pieces if piece.is_value]
     outline = outline_of(pieces)
     for_shell = not any_language or is_shell(interpreter_of(source))
@@ -74,8 +77,8 @@ def assemble(pieces: Sequence[Piece], source: str, *, inherits_env: bool = True,
     return Script("".join(parts), {name: text for text, name in names.items()})
 
 
-def impossible_places(pieces: Sequence[Piece]) -> list[str]:
-    """The refusals that would come whatever the values are."""
+def refusals(pieces: Sequence[Piece]) -> list[str]:
+    """The errors that `assemble` would raise whatever the values are."""
     values = [piece for piece in pieces if piece.is_value]
     found = scan(outline_of(pieces)).places if values else []
     return [
