@@ -7,10 +7,10 @@ from tests.simulation.scenarios import Scenario
 from tests.simulation.test_datasets import NOTHING, WORK, datasets, producing, runs
 from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds
+from tidemill.api.limits import MAX_STATUS_BYTES
 from tidemill.api.run import FINISHED
 from tidemill.engine.common.status import size_of
 from tidemill.engine.run import size_limit
-from tidemill.engine.run.size_limit import MAX_STATUS_BYTES
 from tidemill.engine.task import capacity
 
 LONG = [{"name": "a", "wait": {"delay": "10d"}}]

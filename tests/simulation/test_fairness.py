@@ -7,7 +7,7 @@ import pytest
 
 from dev.sim import Behaviour, Simulation
 from tidemill.api import kinds
-from tidemill.api.limits import MAX_RENDER_STEPS, STEPS_PER_PASS
+from tidemill.api.limits import MAX_RECURRING_STEPS, MAX_RENDER_STEPS, STEPS_PER_PASS
 from tidemill.engine import template
 from tidemill.engine.common import metering
 from tidemill.engine.task import advance_all
@@ -86,7 +86,7 @@ def test_sensors_that_render_too_much_fail_and_the_others_go_on(passes):
         tasks = sim.status(kinds.RUN, run)["tasks"]
     assert tasks["b"]["phase"] == "Succeeded"
     assert "waiting tasks take more than 2,000,000 steps" in json.dumps(tasks["a"])
-    assert max(steps for _, steps in passes) < 2 * metering.MAX_RECURRING_STEPS
+    assert max(steps for _, steps in passes) < 2 * MAX_RECURRING_STEPS
 
 
 def test_ten_thousand_ordinary_sensors_fit():

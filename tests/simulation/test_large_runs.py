@@ -11,10 +11,11 @@ from dev.sim import Behaviour, Faults, Simulation
 from dev.sim.simulation import START
 from tests.simulation.pipelines import task
 from tidemill.api import kinds
+from tidemill.api.limits import MAX_STATUS_BYTES
 from tidemill.api.times import format_time, parse_time
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.common.status import size_of
-from tidemill.engine.run.size_limit import MAX_STATUS_BYTES, shrink_to_limit
+from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.task import for_each
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
 

@@ -11,7 +11,7 @@ from tidemill.airflow_import.python import python
 from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, literal, present
 from tidemill.airflow_import.sensors import SENSORS
 from tidemill.api.base import Json
-from tidemill.api.task import MAX_ITEMS
+from tidemill.api.limits import MAX_FOR_EACH_ITEMS
 from tidemill.engine.template import is_template
 
 _AIRFLOWS_LONGEST_RETRY_DELAY = timedelta(days=1)
@@ -100,7 +100,7 @@ def _combinations(lists: Json) -> list[Json] | None:
     if not all(isinstance(each, list) for each in lists.values()):
         return None
     # One more than the limit is enough to have it refused.
-    rows = zip(range(MAX_ITEMS + 1), product(*lists.values()), strict=False)
+    rows = zip(range(MAX_FOR_EACH_ITEMS + 1), product(*lists.values()), strict=False)
     return [dict(zip(lists, row, strict=True)) for _, row in rows]
 
 

@@ -19,12 +19,10 @@ from tidemill.api.base import (
     cel,
     count_set,
 )
-from tidemill.api.limits import MAX_TASKS
+from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_TASKS
 from tidemill.api.pod import PodFields, Quantity
 from tidemill.api.sensor import IN_POD, Wait
 from tidemill.api.times import Duration, Limit
-
-MAX_ITEMS = 10_000
 
 TriggerRule = Literal[
     "all_success",
@@ -80,8 +78,8 @@ class Cleanup(Model):
 def _items(given: Any) -> Any:
     if not isinstance(given, str | list):
         raise ValueError("should be a list, or an expression that gives one")
-    if isinstance(given, list) and len(given) > MAX_ITEMS:
-        raise ValueError(f"has {len(given):,} items, and the limit is {MAX_ITEMS:,}")
+    if isinstance(given, list) and len(given) > MAX_FOR_EACH_ITEMS:
+        raise ValueError(f"has {len(given):,} items, and the limit is {MAX_FOR_EACH_ITEMS:,}")
     return given
 
 

@@ -240,7 +240,7 @@ WHEN = datetime(2024, 3, 5, 23, 30, tzinfo=UTC)
 CONTEXT = {
     **template.date_names(WHEN, WHEN, WHEN, ZoneInfo("Europe/Berlin")),
     "params": {"mode": "quick", "file": "{{ ds }}", "odd": "' or '"},
-    "tasks": {"a": {"phase": template.Word("Succeeded")}},
+    "tasks": {"a": {"phase": template.CaselessName("Succeeded")}},
 }
 
 

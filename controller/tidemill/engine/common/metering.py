@@ -10,12 +10,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from tidemill.api.limits import STEPS_PER_PASS
+from tidemill.api.limits import MAX_RECURRING_STEPS, STEPS_PER_PASS
 
 T = TypeVar("T")
 
-MAX_JOB_STEPS = 1_000_000
-MAX_RECURRING_STEPS = 2_000_000
 MAX_NOTIFICATION_STEPS = 1_000_000
 CHARACTERS_PER_STEP = 32
 _STEPS_BETWEEN_PAUSES = 500

@@ -11,22 +11,19 @@ from typing import Any
 import orjson
 from typing_extensions import TypedDict
 
-from tidemill.api.limits import MAX_EVENT_TEXT_BYTES
+from tidemill.api.limits import MAX_EVENT_TEXT_BYTES, MAX_VALUE_DEPTH
 from tidemill.api.reencoding import reencoded
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.common import written
-from tidemill.engine.common.nesting import is_shallow as is_shallow
-from tidemill.engine.common.nesting import parts
+from tidemill.engine.common.nesting import is_shallow, parts
 from tidemill.engine.common.status import size_of
-from tidemill.runner import python_values
 from tidemill.runner.python_values import PYTHON_TYPE
 
 OUTPUT_FIELDS = ("output", "outputText")
 ITEMS_FIELDS = ("items", "itemsText")
-MAX_DEPTH = python_values.MAX_DEPTH
 MAX_EVENT_OUTPUT_BYTES = 1024
 # Each level of a Python value may have a mark of its type around it.
-_DEEPEST_WITH_TYPES = 3 * MAX_DEPTH
+_DEEPEST_WITH_TYPES = 3 * MAX_VALUE_DEPTH
 _LARGEST_EXACT_NUMBER = 2**63
 
 

@@ -21,7 +21,7 @@ Source = tuple[Path, str, SourceKind]
 
 def runs_own_image(task: Task) -> bool:
     """The pod of a built-in probe runs the operator's image, and ignores the task's `image` and `resources`."""
-    return task.wait.shell is not None if task.wait else task.has_pod
+    return task.wait.shell is not None if task.wait else task.kind == "container"
 
 
 def rendered_values(task: Task) -> dict[Path, object]:

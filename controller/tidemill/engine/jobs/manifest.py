@@ -50,7 +50,7 @@ class JobKey(NamedTuple):
     owner: Stored[Any]
     task: str
     attempt: int
-    position: int | None = None
+    map_index: int | None = None
     check: int = 0
 
     @property
@@ -63,14 +63,14 @@ class JobKey(NamedTuple):
             **({names.RUN_LABEL: names.label_value(self.owner.name)} if "workflow" in self.owner.spec else {}),
             names.TASK_LABEL: names.label_value(self.task),
             names.ATTEMPT_LABEL: str(self.attempt),
-            **({} if self.position is None else {names.INDEX_LABEL: str(self.position)}),
+            **({} if self.map_index is None else {names.INDEX_LABEL: str(self.map_index)}),
         }
 
 
 @lru_cache(maxsize=4096)
-def _job_name(owner: str, uid: str, task: str, attempt: int, position: int | None, check: int) -> str:
-    numbers = "-".join(str(number) for number in (position, attempt, check or None) if number is not None)
-    end = f"{numbers}-{names.digest(uid, task, attempt, position, check)}"
+def _job_name(owner: str, uid: str, task: str, attempt: int, map_index: int | None, check: int) -> str:
+    numbers = "-".join(str(number) for number in (map_index, attempt, check or None) if number is not None)
+    end = f"{numbers}-{names.digest(uid, task, attempt, map_index, check)}"
     room = _LONGEST_NAME - len(end) - 2
     task = names.slug(task, max(room // 2, room - len(owner)))
     return f"{names.slug(owner, room - len(task))}-{task}-{end}"

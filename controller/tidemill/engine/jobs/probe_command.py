@@ -23,8 +23,7 @@ from tidemill.engine.template.lint import RAW_PLACEHOLDER, blank_outputs
 from tidemill.engine.template.locations import as_glob, as_http_url, as_object_url
 from tidemill.engine.template.query import bind
 from tidemill.engine.template.values import Piece
-from tidemill.protocol import CHECK_VARIABLE, HELPER, TERMINATION_LOG
-from tidemill.protocol import NOT_YET as NOT_YET
+from tidemill.protocol import CHECK_VARIABLE, HELPER, NOT_YET, TERMINATION_LOG
 
 _GROWING_SECONDS = (15, 30, 60, 120, 240, 300)
 # The loop's arguments are the script, and then in poke mode the pauses, the last of which repeats.
@@ -46,10 +45,10 @@ printf %s "{NOT_YET} the script exited 1" >"$TIDEMILL_OUTPUT"
 """
 
 
-def check_launch(wait: Wait, context: template.Context, listing: str = "") -> Launch:
+def probe_launch(wait: Wait, context: template.Context, listing: str = "") -> Launch:
     """How a probe's container starts. `listing` is what the probe before this one saw. Raises `TemplateError`."""
     probes = range(1, len(_GROWING_SECONDS) + 1) if wait.mode == "poke" else ()
-    pauses = [check_interval(wait, done).total_seconds() for done in probes]
+    pauses = [probe_interval(wait, done).total_seconds() for done in probes]
     if wait.shell is not None:
         script = template.render_script(wait.shell, context)
         loop = _SHELL_PROBE.format(shlex.join(script_command(template.interpreter_of(wait.shell))))
@@ -61,13 +60,13 @@ def check_launch(wait: Wait, context: template.Context, listing: str = "") -> La
     return Launch([*HELPER, "check"], [], env)
 
 
-def check_connection(wait: Wait) -> str | None:
+def probe_connection(wait: Wait) -> str | None:
     """The Secret whose keys the probe expects as variables, behind `CONNECTION_PREFIX`."""
     sensor = wait.object or wait.http or wait.sql
     return sensor.connection if sensor else None
 
 
-def check_interval(wait: Wait, probes_done: int) -> timedelta:
+def probe_interval(wait: Wait, probes_done: int) -> timedelta:
     """The pause after that many probes."""
     step = min(max(probes_done, 1), len(_GROWING_SECONDS)) - 1
     return wait.interval or timedelta(seconds=_GROWING_SECONDS[step])

@@ -7,13 +7,13 @@ from tidemill.api.sensor import Wait
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_time, parse_time
 from tidemill.engine.common.status import Cause, carried
-from tidemill.engine.jobs.probe_command import NOT_YET, check_interval
+from tidemill.engine.jobs.probe_command import probe_interval
 from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.sensors import deadline_of, timed_out
 from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.table import TaskInstance
-from tidemill.protocol import LISTING
+from tidemill.protocol import LISTING, NOT_YET
 
 # A probe that began before the timeout may finish, since a late yes is still a yes.
 _LAST_CHECK_GRACE = timedelta(seconds=90)
@@ -63,7 +63,7 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, state: TaskSta
         return step
     if effects.now >= deadline:
         return timed_out(wait, why)
-    due = min(effects.now + check_interval(wait, state["check"]), deadline)
+    due = min(effects.now + probe_interval(wait, state["check"]), deadline)
     effects.wake(due)
     return {**in_phase(state, "Waiting", Cause(Reason.NOT_YET, why)), **seen, "nextCheckAt": format_time(due)}
 

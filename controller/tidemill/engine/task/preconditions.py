@@ -2,14 +2,15 @@
 
 from typing import Any, Literal, NamedTuple
 
-from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_REVISION_BYTES
+from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_REVISION_BYTES, MAX_VALUE_DEPTH
 from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.engine import template
 from tidemill.engine.common import metering, written
+from tidemill.engine.common.nesting import is_shallow
 from tidemill.engine.common.status import Cause, size_of
-from tidemill.engine.common.value_fields import MAX_DEPTH, is_shallow, items_fields
+from tidemill.engine.common.value_fields import items_fields
 from tidemill.engine.compile.templates import item_templates
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import trigger_rules
@@ -168,7 +169,9 @@ class Preconditions:
                 f"forEach gave {len(items):,} items, and the limit is {MAX_FOR_EACH_ITEMS:,}",
             )
         if not is_shallow(items):
-            return Ending("Failed", Reason.INVALID_ITEMS, f"forEach gave an item over the limit of {MAX_DEPTH} levels")
+            return Ending(
+                "Failed", Reason.INVALID_ITEMS, f"forEach gave an item over the limit of {MAX_VALUE_DEPTH} levels"
+            )
         fields = items_fields(items)
         # Items that are stored as text have their quotes escaped, for which their object has half as much room again.
         if (size := max(size_of(fields["items"]), size_of(fields.get("itemsText")) * 2 // 3)) > MAX_REVISION_BYTES:

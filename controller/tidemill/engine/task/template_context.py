@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from tidemill.api.base import Json
 from tidemill.api.dataset import DatasetEvent
-from tidemill.api.limits import MAX_OBJECT_BYTES
+from tidemill.api.limits import MAX_JOB_STEPS, MAX_OBJECT_BYTES, MAX_RECURRING_STEPS
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
@@ -72,12 +72,11 @@ class _WithoutOutput(dict[str, Any]):
 def task_budget() -> Iterator[None]:
     """One limit for all the templates, inputs included, that go into a Job or a decision."""
     try:
-        with metering.meter().limited(metering.MAX_JOB_STEPS):
+        with metering.meter().limited(MAX_JOB_STEPS):
             yield
     except metering.Exhausted:
         raise template.TemplateError(
-            f"The task's templates take more than {metering.MAX_JOB_STEPS:,} steps in all."
-            " Do the heavy work in the task itself."
+            f"The task's templates take more than {MAX_JOB_STEPS:,} steps in all. Do the heavy work in the task itself."
         ) from None
 
 
@@ -89,7 +88,7 @@ def waiting_budget() -> Iterator[None]:
             yield
     except metering.Exhausted:
         raise template.TemplateError(
-            f"The templates of the run's waiting tasks take more than {metering.MAX_RECURRING_STEPS:,} steps in all."
+            f"The templates of the run's waiting tasks take more than {MAX_RECURRING_STEPS:,} steps in all."
             " Work the value out in an earlier task."
         ) from None
 
@@ -139,11 +138,11 @@ class RunContext:
         task, names = instance.task, self.names(instance, key.attempt)
         variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
         if wait := task.wait:
-            start = probe_command.check_launch(wait, names, state.get("listing", ""))
+            start = probe_command.probe_launch(wait, names, state.get("listing", ""))
         else:
             start = launch(task, names)
         if wait and wait.shell is None:
-            job = helper_manifest(key, task, start, probe_command.check_connection(wait), names, self._installation)
+            job = helper_manifest(key, task, start, probe_command.probe_connection(wait), names, self._installation)
         else:
             job = job_manifest(key, task, start, variables, names, self._installation)
         if task.on_out_of_memory and "outOfMemory" in state:
@@ -162,14 +161,14 @@ class RunContext:
     def _shared(self) -> Json:
         return {
             "run_id": self._status["runId"],
-            "trigger": template.Word(self._status["trigger"]),
+            "trigger": template.CaselessName(self._status["trigger"]),
             "params": params.with_defaults(self._plan.spec.params or {}, params.given_to(self._run.spec)),
             "tasks": Lazy(self._plan.tasks, self._task),
         }
 
     def _task(self, name: str) -> Mapping[str, Any]:
         stored = self._status["tasks"].get(name, {}).get("phase")
-        phase = stored and template.Word(stored)
+        phase = stored and template.CaselessName(stored)
         return Lazy(("phase", "output"), lambda field: phase if field == "phase" else self._output(name))
 
     @cached_property

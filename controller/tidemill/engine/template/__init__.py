@@ -3,7 +3,7 @@
 The names here serve a run, which renders templates. `lint.py` validates one without running it.
 """
 
-from tidemill.engine.template.comparing import Word
+from tidemill.engine.template.comparing import CaselessName
 from tidemill.engine.template.dates import date_names, moment
 from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.lint import references
@@ -23,9 +23,9 @@ from tidemill.engine.template.syntax import is_template
 from tidemill.engine.template.values import Context
 
 __all__ = [
+    "CaselessName",
     "Context",
     "TemplateError",
-    "Word",
     "date_names",
     "escape",
     "evaluate",

@@ -43,7 +43,7 @@ _AIRFLOW_WORDS = {"success": "succeeded", "assettriggered": "datasettriggered"}
 _STEPS_PER_DATE = 10
 
 
-class Word(str):
+class CaselessName(str):
     """A phase or a trigger. It equals its spellings in any case, and Airflow's word for the same."""
 
     def __eq__(self, other: object) -> bool:
@@ -83,7 +83,7 @@ def _contains(budget: Budget, container: Any, item: Any) -> bool:
     container = or_text(container)
     if isinstance(container, str):
         return or_text(item) in container
-    if isinstance(item, (date, time, Word)):
+    if isinstance(item, (date, time, CaselessName)):
         budget.spend(len(container))
         return any(compare(budget, "eq", item, each) for each in container)
     return item in container

@@ -15,7 +15,7 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.template.analysis import NamePath, split
-from tidemill.engine.template.comparing import TEST_OPERATORS, Word, read_as_date
+from tidemill.engine.template.comparing import TEST_OPERATORS, CaselessName, read_as_date
 from tidemill.engine.template.dates import DATE_FILTERS, DATE_NAMES
 
 _DATES = DATE_NAMES - DATE_FILTERS.keys()
@@ -25,7 +25,7 @@ _DATE_NUMBERS = frozenset(
     """year month day hour minute second quarter day_of_week day_of_year week_of_year week_of_month days_in_month
     weekday() isoweekday()""".split()  # noqa: SIM905
 )
-_FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "string": str, "": Word}
+_FILTERS: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "string": str, "": CaselessName}
 _KINDS = {bool: "a boolean", int: "a number", float: "a number", str: "text"}
 _DECLARED_KINDS = {"boolean": "a boolean", "integer": "a number", "number": "a number", "string": "text"}
 

@@ -31,7 +31,7 @@ def resource_warnings(task: Task) -> Iterator[Problem]:
             main |= found
         else:
             others.append(found)
-    if task.on_out_of_memory and not task.wait:
+    if task.on_out_of_memory and task.kind == "container":
         yield from _out_of_memory_warnings(task, task.on_out_of_memory, main)
     for amounts in (main, *others):
         yield from _container_warnings(amounts)
