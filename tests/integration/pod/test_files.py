@@ -96,3 +96,11 @@ def test_a_later_check_goes_by_what_the_one_before_saw(data, monkeypatch):
     assert check(f"{data}/up/*", HOUR, listing)
     (data / "up/{z}").unlink()
     assert "must be quiet" in str(not_yet(data / "up/*", HOUR, listing))
+
+
+def test_everything_below_a_folder_is_not_just_an_empty_folder(tmp_path):
+    (tmp_path / "day").mkdir()
+    with pytest.raises(NotYet):
+        check(f"{tmp_path}/**/*", 0)
+    (tmp_path / "day" / "a.csv").touch()
+    assert check(f"{tmp_path}/**/*", 0)["match"].startswith(f"{tmp_path}/day")

@@ -299,3 +299,18 @@ def test_a_loop_has_all_that_jinja_gives_it():
 def test_a_script_that_the_shell_reads_in_another_way(script, cure):
     found = warnings({"shell": script, "image": "busybox:1.36"})
     assert [cure in each for each in found] == ([True] if cure else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [
+        ("**.csv", "**/*.csv"),
+        ("*.{csv, tsv}", "{a,b}"),
+        ("*.{csv}", "Remove them"),
+        ("[^_]*", "[!a]"),
+        ("{a..c}", "[a-z]"),
+    ],
+)
+def test_a_glob_that_misses_files(name, cure):
+    (warning,) = warnings(file(f"/data/{name}"))
+    assert cure in warning

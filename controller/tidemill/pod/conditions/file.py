@@ -33,7 +33,7 @@ def _matches(pattern: str, needs_file: bool) -> Iterator[str]:
     # Pathlib's glob would match hidden files, which is what half-written ones often are.
     for match in glob.iglob(pattern, recursive=True):  # noqa: PTH207
         # As in an object store, these endings ask for what lies in a folder.
-        if _holds_a_file(match) if needs_file or pattern.endswith(("/", "/**")) else Path(match).exists():
+        if _holds_a_file(match) if needs_file or pattern.endswith(("/", "/**", "/**/*")) else Path(match).exists():
             yield match
     # A glob finds nothing in a folder that it may not read, which must not pass for "not yet".
     start, is_whole = literal_start(pattern)

@@ -11,6 +11,10 @@ from tidemill.engine.template.lint import RAW_PLACEHOLDER, blank_outputs
 _NO_GLOB = (
     (r"\([^()/]*\||\\[.d]|\$\Z", "is a glob, not a regular expression. Write * for any text, and {a,b} for a choice"),
     (r"\$[({]?[A-Z]{2}", "is read by no shell, so a variable stays as it is. Write a template, such as {{ ds }}"),
+    (r"\[\^|\[\[:[a-z]+:|\{[A-Za-z]\.\.[A-Za-z]\}", "has a set that only a shell reads. Write [!a] or [a-z]"),
+    (r"\{[^{}/ ]*, ", "keeps the space after a comma as part of a name. Write {a,b}"),
+    (r"\.\{\w+\}", "keeps braces that hold no comma as part of a name. Remove them"),
+    (r"[^/]\*\*|\*\*[^/]", "has ** beside other text, where it reaches no folder below. Write **/*.csv"),
     (r"%Y[-/]?%m", "is no date format. Write {{ ds }}, or {{ logical_date.strftime('%Y/%m') }}"),
 )
 
