@@ -158,3 +158,10 @@ def test_troubleshooting_explains_every_reason():
     explained = set(re.findall(r"`(\w+)`", " ".join(first_cells)))
     assert "IntervalsSkipped" in event_reasons()
     assert {*Reason, *event_reasons()} - explained == {Reason.READY}
+
+
+def test_the_architecture_page_names_files_that_exist():
+    source = ROOT / "controller/tidemill"
+    named_paths = set(re.findall(r"`([a-z_/]+(?:\.py|/))`", (DOCS / "architecture.md").read_text()))
+    assert "engine/jobs/retries.py" in named_paths
+    assert [path for path in named_paths if not any(source.rglob(path.rstrip("/")))] == ["controller/tidemill/"]
