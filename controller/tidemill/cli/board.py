@@ -7,7 +7,6 @@ from itertools import accumulate, groupby
 
 from click import style
 
-from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
@@ -16,6 +15,7 @@ from tidemill.client.graph import Graph
 from tidemill.engine.common.value_fields import has_output, output_in
 from tidemill.engine.common.written import dumps
 from tidemill.engine.task import for_each
+from tidemill.engine.task.state import TaskState, classify
 from tidemill.text import one_line, printable, some
 
 UNSEEN = "no operator has seen it yet; if that lasts, check that one is running"
@@ -156,7 +156,7 @@ def detail(state: TaskStatus, now: datetime) -> str:
         parts.append(cause)
     if "retryAt" in state:
         parts.append(f"next attempt in {span(parse_time(state['retryAt']) - now)}")
-    if "nextCheckAt" in state and state.get("reason") != Reason.CHECK_QUEUED:
+    if "nextCheckAt" in state and classify(state) is not TaskState.PROBE_QUEUED:
         parts.append(f"next check in {span(parse_time(state['nextCheckAt']) - now)}")
     if has_output(state):
         output = dumps(output_in(state))

@@ -81,9 +81,9 @@ async def _lines(name: str, board: Board, statuses: AsyncIterable[RunStatus], er
     said: dict[str, object] = {}
     status: RunStatus = {}
 
-    def say(subject: str, essence: object, *words: str) -> None:
-        if said.get(subject) != essence:
-            said[subject] = essence
+    def say(subject: str, significant: object, *words: str) -> None:
+        if said.get(subject) != significant:
+            said[subject] = significant
             click.echo(one_line(f"{now:%H:%M:%SZ}  {subject}  {'  '.join(filter(None, words))}"), err=err)
 
     async for status in statuses:
@@ -93,10 +93,10 @@ async def _lines(name: str, board: Board, statuses: AsyncIterable[RunStatus], er
             say(f"run/{name}", (phase, message), phase, message)
         for task in board.tasks(status):
             state = states.get(task)
-            essence = state and (state["phase"], state.get("attempt"), state.get("reason"), state.get("progress"))
-            if state and said.get(task) != essence:
+            significant = state and (state["phase"], state.get("attempt"), state.get("reason"), state.get("progress"))
+            if state and said.get(task) != significant:
                 took = elapsed(state.get("startedAt"), state["finishedAt"], now) if "finishedAt" in state else ""
-                say(task, essence, state["phase"], took, detail(state, now))
+                say(task, significant, state["phase"], took, detail(state, now))
         if phase in FINISHED:
             say(f"run/{name}", phase, phase, elapsed(status.get("startedAt"), status.get("finishedAt"), now), message)
     return status

@@ -20,6 +20,7 @@ from tidemill.cli.progress import show_progress
 from tidemill.client.approvals import pending_approvals
 from tidemill.client.graph import Graph
 from tidemill.engine.plan.plan import Plan
+from tidemill.engine.task.state import TaskState, classify
 from tidemill.local.cluster import NAMESPACE, LocalCluster
 from tidemill.protocol import OUTPUT_LINE
 from tidemill.text import one_line, printable
@@ -158,7 +159,7 @@ class Rehearsal:
 
     def _give_hints(self, status: RunStatus) -> None:
         for state in status.get("tasks", {}).values():
-            if not self._fast_forward and (state["phase"] == "Retrying" or state.get("reason") in _SKIPPABLE):
+            if not self._fast_forward and (classify(state) is TaskState.RETRYING or state.get("reason") in _SKIPPABLE):
                 self._narrator.hint("To skip waits and retry delays, add --fast-forward.")
 
     def _questions(self) -> Iterator[tuple[str, str, str]]:
@@ -169,8 +170,8 @@ class Rehearsal:
                 status.get("requests", ())
             ):
                 for first, others, question in pending_approvals(status):
-                    items = f"item {first.position}{f' (and {others} more)' if others else ''}: "
-                    yield name, first.task, question if first.position is None else items + question
+                    items = f"item {first.map_index}{f' (and {others} more)' if others else ''}: "
+                    yield name, first.task, question if first.map_index is None else items + question
 
     async def _ask(self, task: str, question: str) -> RequestAction:
         if not sys.stdin.isatty():

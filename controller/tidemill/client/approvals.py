@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
-from tidemill.client.units import Ref
-from tidemill.engine.task import for_each
+from tidemill.client.tasks import refs_where, status_of
+from tidemill.engine.task.state import TaskState, classify
+from tidemill.engine.task.table import TaskRef
 
 
 class Approval(NamedTuple):
-    first: Ref
+    first: TaskRef
     """The task, or the first of its instances that waits."""
     others: int
     """How many more of its instances wait."""
@@ -18,11 +18,10 @@ class Approval(NamedTuple):
 
 
 def pending_approvals(status: RunStatus) -> Iterator[Approval]:
-    """One for each task that waits for an answer."""
+    """One approval for each task that waits for an answer."""
     for name, state in status.get("tasks", {}).items():
-        spans = [span for span, each in for_each.ranges(state) if each.get("reason") == Reason.APPROVAL]
-        if spans or state.get("reason") == Reason.APPROVAL:
-            first = Ref(name, min((span.start for span in spans), default=None))
-            asking = first.state(status)
-            question = asking.get("waitingFor", {}).get("question", asking.get("message", ""))
-            yield Approval(first, max(sum(map(len, spans)) - 1, 0), question)
+        asking = refs_where(lambda each: classify(each) is TaskState.WAITING_FOR_APPROVAL, name, state)
+        if first := next(asking, None):
+            shown = status_of(first, status)
+            question = shown.get("waitingFor", {}).get("question", shown.get("message", ""))
+            yield Approval(first, sum(1 for _ in asking), question)

@@ -80,6 +80,7 @@ class Cluster:
 
 @asynccontextmanager
 async def connect(context: str | None = None, namespace: str | None = None) -> AsyncIterator[Cluster]:
+    """Connect as kubectl would, to this kubeconfig context and namespace or else the current ones."""
     connection = Connection.load(context)
     transport = _Transport(connection)
     try:

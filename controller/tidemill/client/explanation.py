@@ -19,7 +19,7 @@ class Explanation:
     message: str = ""
     cure: str = ""
     causes: list["Explanation"] = field(default_factory=list)
-    """What this one waits for, or failed of."""
+    """What the subject waits for, or what made it fail."""
 
 
 def no_operator(evidence: str, state: str = "Silent") -> Explanation:
@@ -28,7 +28,7 @@ def no_operator(evidence: str, state: str = "Silent") -> Explanation:
 
 
 def overdue(due: str | None, what: str, now: datetime) -> list[Explanation]:
-    """The operator, if something that it should have done then is still not done."""
+    """Blames the operator if `due` is past by more than the grace period."""
     return [no_operator(f"{what} at {due}, and nothing has happened")] if is_overdue(due, now) else []
 
 

@@ -14,15 +14,16 @@ from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
 from tidemill.client.pod_log import read_pod_log
 from tidemill.client.runs import finished, list_pods, run_graph
-from tidemill.client.units import Ref, fate, resolve
+from tidemill.client.tasks import describe_status, resolve, status_of
 from tidemill.client.watch import follow as follow_object
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.jobs.manifest import JobKey
+from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 
 
 class Heading(NamedTuple):
-    """What follows belongs to this attempt."""
+    """The log pieces that follow a heading belong to its attempt."""
 
     task: str
     attempt: int
@@ -38,7 +39,7 @@ class Absent(NamedTuple):
 
 
 class Waiting(NamedTuple):
-    """Nothing more comes until this is over."""
+    """No more of the log comes until this wait is over."""
 
     why: str
 
@@ -78,49 +79,53 @@ class _Reader:
         self._cluster, self._run, self._changes, self._follow, self._only = cluster, run, changes, follow, attempt
         self._tail, self._at_first, self._graph, self._alone = tail, self._status, Graph({}), False
         self._pods: dict[tuple[str | None, ...], str] = {}
-        """By their Job's name, and the newest of each task label, index and attempt."""
+        """Pod names by their Job's name, and the newest pod's by task label, map index and attempt."""
 
     async def read(self, task: str | None) -> AsyncGenerator[Piece]:
         if self._follow and "revision" not in self._status and not finished(self._run):
             yield Waiting("waiting for the run to start")
             await self._until(lambda: "revision" in self._status)
         self._graph = await run_graph(self._cluster, self._run)
-        refs = [Ref(name) for name in self._graph.tasks] if task is None else resolve(task, self._graph, self._status)
+        refs = (
+            [TaskRef(name) for name in self._graph.tasks] if task is None else resolve(task, self._graph, self._status)
+        )
         self._alone = task == str(refs[0]) and not self._fans_out(refs[0]) if refs else False
         if self._alone and not self._has_pod(refs[0]):
             yield Absent(self._podless(refs[0]))
             return
         shown = False
-        async for piece in self._unit(refs[0]) if self._alone else self._several(refs):
+        async for piece in self._instance(refs[0]) if self._alone else self._several(refs):
             shown = True
             yield piece
         if not shown and task:
             wanted = f"an attempt {self._only}" if self._only else "a pod"
-            yield Absent(f"nothing in {task} has had {wanted}; {refs[0]} is {fate(self._state(refs[0]))}")
+            yield Absent(f"nothing in {task} has had {wanted}; {refs[0]} is {describe_status(self._state(refs[0]))}")
         elif not shown:
             yield Absent(f"no task has had a pod: {self._status.get('message') or 'the run has started none'}")
 
-    async def _several(self, refs: list[Ref]) -> AsyncGenerator[Piece]:
+    async def _several(self, refs: list[TaskRef]) -> AsyncGenerator[Piece]:
         await self._find_pods()
         refs = [ref for ref in refs if self._has_pod(ref)]
         while refs:
             await self._until(lambda: any(self._begun(ref, 1) for ref in refs))
             ref = next((ref for ref in refs if not self._follow or self._begun(ref, 1)), refs[0])
             at = refs.index(ref)
-            refs[at : at + 1] = (Ref(ref.task, position) for position in range(self._state(ref).get("count", 0)))
+            refs[at : at + 1] = (TaskRef(ref.task, map_index) for map_index in range(self._state(ref).get("count", 0)))
             if self._attempts(ref) >= (self._only or 1):
-                async for piece in self._unit(ref):
+                async for piece in self._instance(ref):
                     yield piece
 
-    async def _unit(self, ref: Ref) -> AsyncGenerator[Piece]:
-        attempt = self._only or ref.state(self._at_first).get("attempt", 1)
+    async def _instance(self, ref: TaskRef) -> AsyncGenerator[Piece]:
+        attempt = self._only or status_of(ref, self._at_first).get("attempt", 1)
         while True:
             if self._follow and not self._begun(ref, attempt):
                 yield Waiting(f"waiting for attempt {attempt} of {ref} to start")
                 await self._until(partial(self._begun, ref, attempt))
             if attempt > (last := self._attempts(ref)):
                 state = self._state(ref)
-                yield Absent(f"the last attempt of {ref} is {last}" if last else f"{ref} has no log: {fate(state)}")
+                yield Absent(
+                    f"the last attempt of {ref} is {last}" if last else f"{ref} has no log: {describe_status(state)}"
+                )
                 return
             check = self._check(ref, attempt)
             yield Heading(str(ref), attempt, check, self._alone)
@@ -135,15 +140,15 @@ class _Reader:
                 return
             attempt += 1
 
-    async def _attempt(self, ref: Ref, attempt: int, check: int) -> AsyncGenerator[Piece]:
+    async def _attempt(self, ref: TaskRef, attempt: int, check: int) -> AsyncGenerator[Piece]:
         label, task = names.label_value(ref.task), self._graph.task(ref.task)
-        key: tuple[str | None, ...] = label, None if ref.position is None else str(ref.position), str(attempt)
+        key: tuple[str | None, ...] = label, None if ref.map_index is None else str(ref.map_index), str(attempt)
         if check:
             # The next check may already have a pod.
-            key = (JobKey(Stored.of(RUN, self._run), ref.task, attempt, ref.position, check).name,)
+            key = (JobKey(Stored.of(RUN, self._run), ref.task, attempt, ref.map_index, check).name,)
         if key not in self._pods or (task and task.wait):
             await self._find_pods(ref, attempt)
-        now = f"; the task is {fate(self._state(ref))}" if attempt == self._attempts(ref) else ""
+        now = f"; the task is {describe_status(self._state(ref))}" if attempt == self._attempts(ref) else ""
         gone = f"the pod of {ref}, attempt {attempt}, is gone or was never created, so there is no log{now}"
         if key not in self._pods:
             yield Absent(gone if self._begun(ref, attempt) else f"{ref} has no pod yet{now}")
@@ -157,7 +162,7 @@ class _Reader:
                 raise
             yield Absent(gone if error.code == 404 else f"{ref} has no log: {error}")
 
-    async def _find_pods(self, ref: Ref | None = None, attempt: int | None = None) -> None:
+    async def _find_pods(self, ref: TaskRef | None = None, attempt: int | None = None) -> None:
         for pod in await list_pods(self._cluster, self._run, ref, attempt):
             key = map(pod["metadata"]["labels"].get, (names.TASK_LABEL, names.INDEX_LABEL, names.ATTEMPT_LABEL))
             jobs = ((owner["name"],) for owner in pod["metadata"].get("ownerReferences", ()))
@@ -172,31 +177,31 @@ class _Reader:
         status: RunStatus = self._run.get("status", {})
         return status
 
-    def _state(self, ref: Ref) -> TaskStatus:
-        return ref.state(self._status)
+    def _state(self, ref: TaskRef) -> TaskStatus:
+        return status_of(ref, self._status)
 
-    def _has_pod(self, ref: Ref) -> bool:
+    def _has_pod(self, ref: TaskRef) -> bool:
         task = self._graph.task(ref.task)
         return task is None or task.has_pod
 
-    def _fans_out(self, ref: Ref) -> bool:
+    def _fans_out(self, ref: TaskRef) -> bool:
         task = self._graph.task(ref.task)
-        return ref.position is None and (task.fans_out if task else "count" in self._state(ref))
+        return ref.map_index is None and (task.fans_out if task else "count" in self._state(ref))
 
-    def _podless(self, ref: Ref) -> str:
+    def _podless(self, ref: TaskRef) -> str:
         state, task = self._state(ref), self._graph.task(ref.task)
         if task and task.run and (child := state.get("childRun") or state.get("output")):
             return f"{ref} has no pod; it started another run: tidemill logs {child}"
-        return f"{ref} has no pod, so no log; it is {fate(state)}"
+        return f"{ref} has no pod, so no log; it is {describe_status(state)}"
 
-    def _attempts(self, ref: Ref) -> int:
+    def _attempts(self, ref: TaskRef) -> int:
         return self._state(ref).get("attempt", 0)
 
-    def _check(self, ref: Ref, attempt: int) -> int:
+    def _check(self, ref: TaskRef, attempt: int) -> int:
         return self._state(ref).get("check", 0) if self._attempts(ref) == attempt else 0
 
-    def _begun(self, ref: Ref, attempt: int) -> bool:
-        """Its container has started, or never will. Of a `forEach`: it has its items."""
+    def _begun(self, ref: TaskRef, attempt: int) -> bool:
+        """Whether the attempt's container has started or never will, or a `forEach` task has its items."""
         state = self._state(ref)
         if state.get("phase") == "Waiting":
             started = "check" in state and ("startedAt" in state or "nextCheckAt" in state)
@@ -204,9 +209,9 @@ class _Reader:
             started = state.get("phase") != "Starting"
         return "count" in state or (state.get("attempt") == attempt and started) or self._over(ref, attempt)
 
-    def _over(self, ref: Ref, attempt: int) -> bool:
+    def _over(self, ref: TaskRef, attempt: int) -> bool:
         phase, attempts = self._state(ref).get("phase"), self._attempts(ref)
         return phase in FINISHED or attempts > attempt or (attempts == attempt and phase == "Retrying")
 
-    def _moved_on(self, ref: Ref, attempt: int, check: int) -> bool:
+    def _moved_on(self, ref: TaskRef, attempt: int, check: int) -> bool:
         return self._over(ref, attempt) or (self._check(ref, attempt) > check and self._begun(ref, attempt))

@@ -11,11 +11,11 @@ from tidemill.api.names import WORKFLOW_LABEL, label_value
 from tidemill.api.run import FINISHED
 from tidemill.client.cluster import Cluster, NotFound
 from tidemill.client.graph import Graph
-from tidemill.client.units import Ref
 from tidemill.client.watch import answer
 from tidemill.engine.cluster.request_order import arrivals
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 
 
@@ -30,7 +30,7 @@ def finished(run: Json) -> bool:
 
 
 def metadata_for(workflow: str, joint: str = "-") -> Json:
-    """For an object of this workflow's. The API server ends its name with five more characters."""
+    """The metadata of a workflow's new run or backfill. The API server ends the name with five more characters."""
     return {
         "generateName": workflow[: 58 - len(joint)].rstrip(".") + joint,
         "labels": {WORKFLOW_LABEL: label_value(workflow)},
@@ -40,13 +40,14 @@ def metadata_for(workflow: str, joint: str = "-") -> Json:
 async def start_run(
     cluster: Cluster, workflow: str, params: Json, logical_date: str | None = None, *, emit: bool = True
 ) -> Json:
+    """Create a manual WorkflowRun."""
     given: Json = {"workflow": workflow, "params": params, "logicalDate": logical_date}
     spec = {key: value for key, value in given.items() if value} | ({} if emit else {"emit": False})
     return await cluster.api.create(RUN, cluster.namespace, {"metadata": metadata_for(workflow), "spec": spec})
 
 
 async def list_runs(cluster: Cluster, workflow: str | None = None, *, everywhere: bool = False) -> list[Json]:
-    """Oldest first."""
+    """The runs of a workflow, or of the namespace, oldest first."""
     labels = f"{WORKFLOW_LABEL}={label_value(workflow)}" if workflow else ""
     runs = await cluster.all(RUN, labels=labels, everywhere=everywhere)
     # Creation times are whole seconds.
@@ -79,7 +80,7 @@ async def find_subject(cluster: Cluster, name: str) -> Json:
 
 
 async def run_graph(cluster: Cluster, run: Json) -> Graph:
-    """If its definition is gone, invalid or not for this user to read, only the tasks that the run has reached."""
+    """A run's graph. If its definition is gone, invalid or forbidden, that has only the tasks that were reached."""
     status = run.get("status", {})
     with suppress(ApiError, Invalid):
         if "revision" in status:
@@ -92,12 +93,12 @@ async def run_graph(cluster: Cluster, run: Json) -> Graph:
     return Graph(dict.fromkeys(sorted(states, key=lambda name: states[name].get("startedAt", "~")), ()))
 
 
-async def list_pods(cluster: Cluster, run: Json, ref: Ref | None = None, attempt: int | None = None) -> list[Json]:
-    """Oldest first."""
+async def list_pods(cluster: Cluster, run: Json, ref: TaskRef | None = None, attempt: int | None = None) -> list[Json]:
+    """The pods of a run, or of one task instance or attempt in it, oldest first."""
     labels = {
         names.RUN_LABEL: label_value(run["metadata"]["name"]),
         names.TASK_LABEL: ref and label_value(ref.task),
-        names.INDEX_LABEL: ref and ref.position,
+        names.INDEX_LABEL: ref and ref.map_index,
         names.ATTEMPT_LABEL: attempt,
     }
     pods = await cluster.all(

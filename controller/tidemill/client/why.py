@@ -1,7 +1,10 @@
-"""Following what holds a workflow, a run or a task to its root."""
+"""`tidemill why`: following what holds a workflow, a run or a task to its root cause.
+
+It follows `reason` and `waitingFor`. A status's `message` is only quoted, so the engine may reword it.
+"""
 
 import shlex
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -16,12 +19,12 @@ from tidemill.client.explanation import Explanation, no_operator, overdue
 from tidemill.client.graph import Graph
 from tidemill.client.presence import absent_operator
 from tidemill.client.runs import find_run, find_subject, finished, list_pods, list_runs, run_graph
-from tidemill.client.units import Ref, resolve
+from tidemill.client.tasks import refs_where, resolve, status_of
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
-from tidemill.engine.jobs.attempt import ACTIVE
 from tidemill.engine.run.requests import unanswered
-from tidemill.engine.task import for_each
+from tidemill.engine.task.state import TaskState, classify, is_pending
+from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
@@ -31,11 +34,11 @@ Inquiry = Callable[[], Awaitable[Explanation]]
 
 
 async def explain(cluster: Cluster, name: str, task: str | None, now: datetime) -> Explanation:
-    """Of the run of this name, or else the workflow. With a task, a workflow stands for its latest run."""
-    cause = await _follow(cluster, name, task, now)
-    if cause.state not in FINISHED and (absent := await absent_operator(cluster, now)):
-        cause.causes = [*(each for each in cause.causes if each.kind != absent.kind), absent]
-    return cause
+    """Explain the run of this name, or else the workflow. With a task, a workflow stands for its latest run."""
+    answer = await _follow(cluster, name, task, now)
+    if answer.state not in FINISHED and (absent := await absent_operator(cluster, now)):
+        answer.causes = [*(each for each in answer.causes if each.kind != absent.kind), absent]
+    return answer
 
 
 async def _follow(cluster: Cluster, name: str, task: str | None, now: datetime) -> Explanation:
@@ -49,6 +52,8 @@ async def _follow(cluster: Cluster, name: str, task: str | None, now: datetime) 
 
 
 class _Inquirer:
+    """Builds the tree of explanations for one question, and remembers what it has already followed."""
+
     def __init__(self, cluster: Cluster, now: datetime) -> None:
         self._cluster, self._now = cluster, now
         self._followed: set[tuple[str, ...]] = set()
@@ -58,58 +63,58 @@ class _Inquirer:
         name, status = workflow["metadata"]["name"], workflow.get("status", {})
         ready = find_condition(status, "Ready") or {}
         state = "NotReady" if ready.get("status") == "False" else "Held" if "reason" in status else "Ready"
-        cause = Explanation(
+        answer = Explanation(
             "workflow", name, state if status else "", status.get("reason", ""), status.get("message", "")
         )
         if not self._is_new("workflow", name, dated):
-            cause.message = cause.message or "see above"
-            return cause
+            answer.message = answer.message or "see above"
+            return answer
         if status.get("observedGeneration") != workflow["metadata"]["generation"]:
-            cause.causes = [no_operator(f"it has not seen the workflow{' since its last edit' if status else ''}")]
-            return cause
-        if cause.reason == Reason.RESTORED:
-            cause.cure = f"tidemill resume {name}"
-        elif cause.reason == Reason.WAITING_FOR_DATASETS:
-            cause.causes = await self._awaited(status.get("waitingFor", {}))
-        elif not cause.reason and "nextRunAt" in status:
-            cause.message = f"its next run is due at {status['nextRunAt']}"
-            cause.causes = overdue(status["nextRunAt"], "a run was due", self._now)
-        elif not cause.reason and "schedule" in status:
-            cause.message = f"no further run is due by its schedule ({status['schedule']})"
-        elif not cause.reason:
-            cause.message = "it has no schedule, so it runs only on request"
-            cause.cure = f"tidemill run {name}{dated}"
+            answer.causes = [no_operator(f"it has not seen the workflow{' since its last edit' if status else ''}")]
+            return answer
+        if answer.reason == Reason.RESTORED:
+            answer.cure = f"tidemill resume {name}"
+        elif answer.reason == Reason.WAITING_FOR_DATASETS:
+            answer.causes = await self._awaited(status.get("waitingFor", {}))
+        elif not answer.reason and "nextRunAt" in status:
+            answer.message = f"its next run is due at {status['nextRunAt']}"
+            answer.causes = overdue(status["nextRunAt"], "a run was due", self._now)
+        elif not answer.reason and "schedule" in status:
+            answer.message = f"no further run is due by its schedule ({status['schedule']})"
+        elif not answer.reason:
+            answer.message = "it has no schedule, so it runs only on request"
+            answer.cure = f"tidemill run {name}{dated}"
         runs = await list_runs(self._cluster, name)
-        telling = [run for run in runs if not finished(run)] or [
+        blocking = [run for run in runs if not finished(run)] or [
             run for run in runs[-1:] if about_past or run["status"]["phase"] != "Succeeded"
         ]
-        if any(not finished(run) for run in telling) and not cause.reason:
-            cause.cure = ""
-        cause.causes += await self._branches([partial(self.run, run) for run in telling], "runs")
-        return cause
+        if any(not finished(run) for run in blocking) and not answer.reason:
+            answer.cure = ""
+        answer.causes += await self._branches([partial(self.run, run) for run in blocking], "runs")
+        return answer
 
     async def run(self, run: Json, task: str | None = None) -> Explanation:
         name, status = run["metadata"]["name"], run.get("status", {})
-        cause = Explanation(
+        answer = Explanation(
             "run", name, status.get("phase", "Queued"), status.get("reason", ""), status.get("message", "")
         )
         if not status:
-            cause.causes = [no_operator("it has not seen the run")]
-            return cause
+            answer.causes = [no_operator("it has not seen the run")]
+            return answer
         if task is None and not self._is_new("run", name):
-            cause.message = cause.message or "see above"
-            return cause
+            answer.message = answer.message or "see above"
+            return answer
         graph = await run_graph(self._cluster, run)
-        refs = resolve(task, graph, status) if task is not None else _telling(graph, status)
-        if cause.state == "Queued":
-            cause.causes = await self._before_start(run, cause.reason)
+        refs = resolve(task, graph, status) if task is not None else _blocking(graph, status)
+        if answer.state == "Queued":
+            answer.causes = await self._before_start(run, answer.reason)
         else:
-            cause.causes = await self._tasks(run, graph, refs)
-        if cause.reason == Reason.TASK_FAILED:
-            cause.message, cause.cure = "", f"tidemill rerun {name}"
+            answer.causes = await self._tasks(run, graph, refs)
+        if answer.reason == Reason.TASK_FAILED:
+            answer.message, answer.cure = "", f"tidemill rerun {name}"
         if "stopping" not in status and (requests := unanswered(Stored.of(RUN, run))):
-            cause.causes.append(no_operator(f"it has not answered the request {requests[0]}"))
-        return cause
+            answer.causes.append(no_operator(f"it has not answered the request {requests[0]}"))
+        return answer
 
     async def _before_start(self, run: Json, reason: str) -> list[Explanation]:
         name = run["spec"]["workflow"]
@@ -118,43 +123,43 @@ class _Inquirer:
             return await self._branches([partial(self.run, each) for each in holders], "runs")
         return overdue(run["status"]["logicalDate"], "it was due", self._now) if reason == Reason.FUTURE_DATE else []
 
-    async def _tasks(self, run: Json, graph: Graph, refs: Sequence[Ref]) -> list[Explanation]:
+    async def _tasks(self, run: Json, graph: Graph, refs: Sequence[TaskRef]) -> list[Explanation]:
         inquiries = [partial(self._task, run, graph, ref) for ref in refs]
         return await self._branches(inquiries, "tasks", f"tidemill status {run['metadata']['name']}")
 
-    async def _task(self, run: Json, graph: Graph, ref: Ref) -> Explanation:
+    async def _task(self, run: Json, graph: Graph, ref: TaskRef) -> Explanation:
         status, name = run["status"], run["metadata"]["name"]
-        task, state = graph.task(ref.task), ref.state(status)
-        cause = Explanation(
+        task, state = graph.task(ref.task), status_of(ref, status)
+        answer = Explanation(
             "task", str(ref), state.get("phase", "Pending"), state.get("reason", ""), state.get("message", "")
         )
         if not self._is_new("task", name, str(ref)):
-            return cause
-        if ref.position is None and (instances := _telling_instances(ref.task, state)):
-            fate = "failed" if cause.state == "Failed" else "failed or are unfinished"
-            cause.message = f"{len(instances):,} of its {state['count']:,} items {fate}"
-            cause.causes = await self._tasks(run, graph, instances)
-        elif _defers(state):
-            cause.message = cause.message or "it waits for the tasks before it"
-            cause.causes = await self._tasks(run, graph, _roots(graph, status, ref))
-        elif cause.reason == Reason.MAX_ACTIVE_TASKS:
-            cause.causes = await self._tasks(run, graph, list(_active(status)))
+            return answer
+        if "instances" in state and (instances := list(refs_where(_is_blocking, ref.task, state))):
+            fate = "failed" if answer.state == "Failed" else "failed or are unfinished"
+            answer.message = f"{len(instances):,} of its {state['count']:,} items {fate}"
+            answer.causes = await self._tasks(run, graph, instances)
+        elif _follows_upstream(state):
+            answer.message = answer.message or "it waits for the tasks before it"
+            answer.causes = await self._tasks(run, graph, _roots(graph, status, ref))
+        elif answer.reason == Reason.MAX_ACTIVE_TASKS:
+            answer.causes = await self._tasks(run, graph, _executing(status))
         else:
-            cause.causes = await self._outside(run, task, ref, state)
+            answer.causes = await self._outside(run, task, ref, state)
         if _log_tells(task, state):
-            cause.cure = f"tidemill logs {name} {ref if ref.position is None else repr(str(ref))}"
-        if cause.state == "Running" and not cause.message and "startedAt" in state:
-            cause.message = f"since {state['startedAt']}"
-        return cause
+            answer.cure = f"tidemill logs {name} {ref if ref.map_index is None else repr(str(ref))}"
+        if answer.state == "Running" and not answer.message and "startedAt" in state:
+            answer.message = f"since {state['startedAt']}"
+        return answer
 
-    async def _outside(self, run: Json, task: Task | None, ref: Ref, state: TaskStatus) -> list[Explanation]:
+    async def _outside(self, run: Json, task: Task | None, ref: TaskRef, state: TaskStatus) -> list[Explanation]:
         """What a task that has been reached waits for, outside its run."""
         reason, awaited = state.get("reason"), state.get("waitingFor") or _implied(task, state)
         if causes := await self._awaited(awaited, ref.task if reason == Reason.DEPENDS_ON_PAST else None):
             return causes
         if "until" in awaited:
             return overdue(awaited["until"], "its wait ended", self._now)
-        if state["phase"] in ACTIVE and not reason:
+        if _is_executing(state) and not reason:
             return overdue(await self._pod_end(run, ref, state), "the task's pod ended", self._now)
         return overdue(state.get("retryAt") or state.get("nextCheckAt"), "its next try was due", self._now)
 
@@ -175,7 +180,7 @@ class _Inquirer:
                 return [_full_quota(quota)]
         return []
 
-    async def _pod_end(self, run: Json, ref: Ref, state: TaskStatus) -> str | None:
+    async def _pod_end(self, run: Json, ref: TaskRef, state: TaskStatus) -> str | None:
         try:
             pods = await list_pods(self._cluster, run, ref, state.get("attempt"))
         except ApiError:
@@ -187,9 +192,9 @@ class _Inquirer:
     async def _pool(self, name: str) -> Explanation:
         pool = await self._find(POOL, name) or {}
         used, slots = pool.get("status", {}).get("used", 0), pool.get("spec", {}).get("slots", 0)
-        cause = Explanation("pool", name, "Full", "PoolFull", f"{used} of {slots} slots are in use")
+        answer = Explanation("pool", name, "Full", Reason.POOL_FULL, f"{used} of {slots} slots are in use")
         if not self._is_new("pool", name):
-            return cause
+            return answer
         if self._all_runs is None:
             self._all_runs = await list_runs(self._cluster)
         holders = [
@@ -197,14 +202,14 @@ class _Inquirer:
             for run in self._all_runs
             if any(use["pool"] == name and not use["waiting"] for use in run.get("status", {}).get("pools", ()))
         ]
-        cause.causes = await self._branches(holders, "runs")
+        answer.causes = await self._branches(holders, "runs")
         if not holders:
-            cause.message += "; pods of a deleted run hold them, or other tasks are ahead in the line"
-        return cause
+            answer.message += "; pods of a deleted run hold them, or other tasks are ahead in the line"
+        return answer
 
     async def _holder(self, run: Json, pool: str) -> Explanation:
         graph = await run_graph(self._cluster, run)
-        refs = [ref for ref in _active(run["status"]) if (task := graph.task(ref.task)) and task.pool == pool]
+        refs = [ref for ref in _executing(run["status"]) if (task := graph.task(ref.task)) and task.pool == pool]
         slots = sum(use["slots"] for use in run["status"]["pools"] if use["pool"] == pool and not use["waiting"])
         tasks = await self._tasks(run, graph, refs)
         return Explanation("run", run["metadata"]["name"], _phase(run), "HoldsSlots", f"holds {slots}", causes=tasks)
@@ -212,15 +217,15 @@ class _Inquirer:
     async def _dataset(self, name: str, dated: str) -> Explanation:
         status = (await self._find(DATASET, name) or {}).get("status", {})
         last = f"its last event came at {status['updatedAt']}" if "updatedAt" in status else "it has had no event"
-        cause = Explanation("dataset", name, "Awaited", "NoNewEvent", last)
+        answer = Explanation("dataset", name, "Awaited", "NoNewEvent", last)
         if not status.get("producers"):
-            cause.message += ", and no workflow has it as an outlet"
-            cause.cure = f"tidemill emit {name}{dated}"
+            answer.message += ", and no workflow has it as an outlet"
+            answer.cure = f"tidemill emit {name}{dated}"
         elif self._is_new("dataset", name, dated):
-            cause.causes = await self._branches(
+            answer.causes = await self._branches(
                 [partial(self._producer, each, dated) for each in status["producers"]], "workflows"
             )
-        return cause
+        return answer
 
     async def _producer(self, name: str, dated: str) -> Explanation:
         workflow = await self._find(WORKFLOW, name)
@@ -234,7 +239,7 @@ class _Inquirer:
         return [*causes, Explanation("…", "", message=f"{noun} not shown: {more:,}", cure=cure)] if more else causes
 
     async def _find(self, kind: Kind, name: str) -> Json | None:
-        """What this user may not read ends only that branch."""
+        """An object that the user may not read ends only its own branch of the explanation."""
         try:
             return await self._cluster.find(kind, name)
         except ApiError as error:
@@ -243,7 +248,7 @@ class _Inquirer:
             return None
 
     def _is_new(self, *subject: str) -> bool:
-        """Each is followed once, since things may wait for each other."""
+        """Each subject is followed once, since workflows may wait for each other."""
         new = subject not in self._followed and len(self._followed) < _MOST_FOLLOWED
         self._followed.add(subject)
         return new
@@ -276,49 +281,45 @@ def _phase(run: Json) -> str:
     return str(run.get("status", {}).get("phase", "Queued"))
 
 
-def _defers(state: TaskStatus) -> bool:
-    """Its state follows from those of the tasks before it."""
-    return not state or state.get("reason") in (Reason.TRIGGER_RULE, Reason.RERUN, Reason.COUNTERPART)
+def _follows_upstream(state: TaskStatus) -> bool:
+    """Whether a task's state follows from those of its upstream tasks."""
+    return is_pending(state) or state.get("reason") in (Reason.TRIGGER_RULE, Reason.COUNTERPART)
 
 
-def _telling(graph: Graph, status: RunStatus) -> list[Ref]:
+def _blocking(graph: Graph, status: RunStatus) -> list[TaskRef]:
     """The tasks that keep a run from ending, or that failed it."""
     states = status.get("tasks", {})
-    own = [name for name in graph.tasks if name in states and not _defers(states[name])]
+    own = [name for name in graph.tasks if name in states and not _follows_upstream(states[name])]
     failed = [name for name in own if states[name]["phase"] == "Failed"]
-    return [Ref(name) for name in (*(name for name in own if states[name]["phase"] not in FINISHED), *failed)]
+    return [TaskRef(name) for name in (*(name for name in own if states[name]["phase"] not in FINISHED), *failed)]
 
 
-def _telling_instances(task: str, state: TaskStatus) -> list[Ref]:
-    """The instances that keep a task from ending, or that failed it."""
-    spans = [
-        span for span, each in for_each.ranges(state) if each["phase"] == "Failed" or each["phase"] not in FINISHED
-    ]
-    return [Ref(task, position) for position in sorted(position for span in spans for position in span)]
+def _is_blocking(state: TaskStatus) -> bool:
+    return state["phase"] == "Failed" or state["phase"] not in FINISHED
 
 
-def _active(status: RunStatus) -> Iterator[Ref]:
-    for name, state in status.get("tasks", {}).items():
-        if "count" in state:
-            yield from (
-                Ref(name, at) for span, each in for_each.ranges(state) if each["phase"] in ACTIVE for at in span
-            )
-        elif state["phase"] in ACTIVE:
-            yield Ref(name)
+def _executing(status: RunStatus) -> list[TaskRef]:
+    """The tasks and task instances that count toward `maxActiveTasks` and hold their pool's slots."""
+    states = status.get("tasks", {})
+    return [ref for name, state in states.items() for ref in refs_where(_is_executing, name, state)]
 
 
-def _roots(graph: Graph, status: RunStatus, ref: Ref) -> list[Ref]:
-    """The nearest tasks before this one that have a cause of their own."""
-    phase = ref.state(status).get("phase")
+def _is_executing(state: TaskStatus) -> bool:
+    return classify(state) is TaskState.EXECUTING
+
+
+def _roots(graph: Graph, status: RunStatus, ref: TaskRef) -> list[TaskRef]:
+    """The nearest upstream tasks of `ref` that have a cause of their own."""
+    phase = status_of(ref, status).get("phase")
     blamed = {"UpstreamFailed": ("Failed", "UpstreamFailed", "Cancelled"), "Skipped": tuple(FINISHED - {"Succeeded"})}
-    roots, queue, seen = list[Ref](), [ref], {ref}
+    roots, queue, seen = list[TaskRef](), [ref], {ref}
     for current in queue:
         task = graph.task(current.task)
         for name in graph.upstream.get(current.task, ()):
-            before = Ref(name, current.position if task and task.depends_on_each == name else None)
-            state = before.state(status)
+            before = TaskRef(name, current.map_index if task and task.depends_on_each == name else None)
+            state = status_of(before, status)
             is_blamed = state.get("phase") in blamed[phase] if phase in blamed else state.get("phase") not in FINISHED
             if before not in seen and (is_blamed or name not in graph.tasks):
                 seen.add(before)
-                (queue if _defers(state) else roots).append(before)
+                (queue if _follows_upstream(state) else roots).append(before)
     return roots

@@ -19,6 +19,7 @@ class NotReady(KubeError):
 
 
 def plan_of(workflow: Json) -> Plan:
+    """Compile a Workflow. Raises `NotReady`."""
     stored = Stored.of(WORKFLOW, workflow)
     try:
         return compile_workflow(stored.spec)
@@ -27,7 +28,7 @@ def plan_of(workflow: Json) -> Plan:
 
 
 def matches(workflow: Json, tags: Collection[str], owner: str | None) -> bool:
-    """It has all these tags and this owner, in any letter case."""
+    """Whether the workflow has all these tags and this owner, in any letter case."""
     spec = workflow["spec"]
     tagged = {tag.casefold() for tag in tags} <= {tag.casefold() for tag in spec.get("tags", ())}
     return tagged and (owner is None or owner.casefold() == spec.get("owner", "").casefold())
@@ -42,7 +43,7 @@ async def suspend(cluster: Cluster, workflow: Json) -> Json:
 
 
 async def resume(cluster: Cluster, workflow: Json) -> Json:
-    """Also lifts a `Restored` hold. `spec.suspend` is left to whoever owns the manifest."""
+    """Resume a workflow, and lift a `Restored` hold. `spec.suspend` is left to whoever owns the manifest."""
     marks = [SUSPENDED_ANNOTATION, UID_ANNOTATION] if is_restored(workflow) else [SUSPENDED_ANNOTATION]
     return await _annotate(cluster, workflow, dict.fromkeys(marks))
 

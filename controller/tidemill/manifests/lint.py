@@ -21,8 +21,8 @@ from tidemill.engine.compile.warnings.braces import given_brace_warnings
 from tidemill.engine.dataset.reconcile import read_announcement
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
-from tidemill.manifests.loops import trigger_loops
 from tidemill.manifests.objects import Finding, Manifest
+from tidemill.manifests.trigger_loops import trigger_loops
 
 _METADATA_FIELDS = (
     *("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "managedFields"),

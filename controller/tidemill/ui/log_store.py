@@ -7,8 +7,8 @@ from urllib.parse import quote
 from tidemill.api.base import Json
 from tidemill.api.names import label_value
 from tidemill.api.times import parse_time
-from tidemill.client.units import Ref
 from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.task.table import TaskRef
 
 FIELDS = ("namespace", "workflow", "run", "task", "index", "attempt", "from", "to")
 # Other braces stay as they are, since query languages are full of them.
@@ -26,14 +26,14 @@ class LogStore:
                 raise ValueError(f"{{{field}}} is not one of {', '.join(FIELDS)}.{did_you_mean(field, FIELDS)}")
         self._template = template
 
-    def link(self, run: Json, ref: Ref, attempt: int, now: datetime) -> str:
+    def link(self, run: Json, ref: TaskRef, attempt: int, now: datetime) -> str:
         metadata, ended = run["metadata"], run.get("status", {}).get("finishedAt")
         values = {
             "namespace": metadata["namespace"],
             "workflow": label_value(run["spec"]["workflow"]),
             "run": label_value(metadata["name"]),
             "task": label_value(ref.task),
-            "index": "" if ref.position is None else ref.position,
+            "index": "" if ref.map_index is None else ref.map_index,
             "attempt": attempt,
             "from": int(parse_time(metadata["creationTimestamp"]).timestamp()) * 1000,
             "to": int(((parse_time(ended) if ended else now) + _MARGIN).timestamp()) * 1000,

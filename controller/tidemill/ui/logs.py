@@ -13,7 +13,7 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
 from tidemill.api.names import slug
 from tidemill.client.logs import Absent, Piece, Waiting, read_logs
-from tidemill.client.units import Ref
+from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import KubeError
 from tidemill.ui.backend import BACKEND, Backend, Query, number
 
@@ -72,7 +72,10 @@ async def tail_log(backend: Backend, query: Query) -> AsyncGenerator[Json]:
     finally:
         reading.cancel()
     store = backend.log_store
-    yield batch.take() | {"ended": True, "link": store and store.link(run, Ref.parse(task), attempt, datetime.now(UTC))}
+    yield batch.take() | {
+        "ended": True,
+        "link": store and store.link(run, TaskRef.parse(task), attempt, datetime.now(UTC)),
+    }
 
 
 async def download(request: web.Request) -> web.StreamResponse:

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tidemill.api.workflow import Param
-from tidemill.client.units import Ref
 from tidemill.engine.common.problems import Invalid
+from tidemill.engine.task.table import TaskRef
 from tidemill.ui import forms
 from tidemill.ui.log_store import LogStore
 from tidemill.ui.logs import TAIL_LINES, Batch
@@ -58,7 +58,9 @@ def test_of_a_flood_only_the_last_matches_are_kept():
 def test_the_log_store_link_leaves_other_braces():
     metadata = {"name": "r", "namespace": "n", "creationTimestamp": "1970-01-01T00:00:01Z"}
     store = LogStore('https://logs.example/?q={pod=~"{run}-{task}.*"}&i={index}&from={from}&to={to}')
-    link = store.link({"metadata": metadata, "spec": {"workflow": "w"}}, Ref("a", 0), 1, datetime.fromtimestamp(2, UTC))
+    link = store.link(
+        {"metadata": metadata, "spec": {"workflow": "w"}}, TaskRef("a", 0), 1, datetime.fromtimestamp(2, UTC)
+    )
     assert link == 'https://logs.example/?q={pod=~"r-a.*"}&i=0&from=1000&to=62000'
 
 

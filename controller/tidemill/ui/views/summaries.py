@@ -8,7 +8,7 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.approvals import pending_approvals
-from tidemill.client.units import Ref
+from tidemill.client.tasks import refs_where
 from tidemill.client.workflows import is_restored
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
@@ -77,9 +77,8 @@ def task_summary(state: TaskStatus) -> Json:
 
 
 def failed(states: Mapping[str, TaskStatus]) -> Iterator[str]:
-    """The last to fail comes first, since one that was allowed to fail tends to come before the fatal one."""
+    """The failed tasks, latest first: a task that was allowed to fail tends to fail before the fatal one."""
     names = [name for name, state in states.items() if state.get("phase") == "Failed"]
     names.sort(key=lambda name: states[name].get("finishedAt", ""), reverse=True)
     for name in names:
-        spans = (span for span, each in for_each.ranges(states[name]) if each["phase"] == "Failed")
-        yield str(Ref(name, min((span.start for span in spans), default=None)))
+        yield str(next(refs_where(lambda each: each["phase"] == "Failed", name, states[name]), name))

@@ -11,12 +11,13 @@ from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.cluster import Cluster, NotFound
 from tidemill.client.runs import list_pods
-from tidemill.client.units import Ref, read_outputs, resolve
+from tidemill.client.tasks import read_outputs, resolve, status_of
 from tidemill.engine.common.value_fields import items_in
 from tidemill.engine.common.written import COMPACT, dumps, text_of
 from tidemill.engine.jobs.command import PIPEFAIL
 from tidemill.engine.jobs.masking import without_masking
 from tidemill.engine.task import for_each
+from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 from tidemill.manifests.dumper import dump
 from tidemill.protocol import is_supervised
@@ -28,22 +29,22 @@ _MOST_INSTANCES, _MOST_ATTEMPTS, _LONGEST_OUTPUT = 200, 50, 300_000
 
 def state_of(backend: Backend, query: Query) -> object:
     status = backend.subject(RUN, query).get("status", {})
-    return status.get("revision"), Ref.parse(query.get("task", "")).state(status)
+    return status.get("revision"), status_of(TaskRef.parse(query.get("task", "")), status)
 
 
 async def details(backend: Backend, query: Query) -> Json:
-    run, ref = backend.subject(RUN, query), Ref.parse(query.get("task", ""))
+    run, ref = backend.subject(RUN, query), TaskRef.parse(query.get("task", ""))
     graph, cluster, status = await backend.graph(run), backend.cluster_of(run), run.get("status", {})
     if resolve(str(ref), graph, status) != [ref]:
         raise NotFound(f"{ref} is a group; choose one of its tasks")
-    task, state = graph.task(ref.task), ref.state(status)
-    fans = ref.position is None and (task.fans_out if task else "count" in state)
+    task, state = graph.task(ref.task), status_of(ref, status)
+    fans = ref.map_index is None and (task.fans_out if task else "count" in state)
     has_log = not fans and (task is None or task.has_pod)
     return {
         **task_summary(state),
         **pick(state, "message", "exitCode", "retryAt", "nextCheckAt", "childRun"),
         "name": str(ref),
-        "parent": None if ref.position is None else ref.task,
+        "parent": None if ref.map_index is None else ref.task,
         "hasLog": has_log,
         "attempts": await _attempts(cluster, run, ref, task, state) if has_log else [],
         "instances": instances(state) if fans else None,
@@ -64,8 +65,8 @@ def instances(state: TaskStatus) -> list[Json]:
     ]
 
 
-async def _output(cluster: Cluster, run: Json, ref: Ref) -> str | None:
-    if ref.state(run.get("status", {})).get("phase") != "Succeeded":
+async def _output(cluster: Cluster, run: Json, ref: TaskRef) -> str | None:
+    if status_of(ref, run.get("status", {})).get("phase") != "Succeeded":
         return None
     try:
         value = (await read_outputs(cluster, run["status"], [ref]))[str(ref)]
@@ -78,7 +79,7 @@ async def _output(cluster: Cluster, run: Json, ref: Ref) -> str | None:
     return text[:_LONGEST_OUTPUT] + (rest if len(text) > _LONGEST_OUTPUT else "")
 
 
-async def _attempts(cluster: Cluster, run: Json, ref: Ref, task: Task | None, state: TaskStatus) -> list[Json]:
+async def _attempts(cluster: Cluster, run: Json, ref: TaskRef, task: Task | None, state: TaskStatus) -> list[Json]:
     last, pods = state.get("attempt", 0), {}
     # Somebody who may not read pods still sees how many attempts there were.
     with suppress(ApiError):

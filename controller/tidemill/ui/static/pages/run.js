@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { ago, exactTime, sentence, time, took, triggerName } from "../lib/format.js";
+import { Reason } from "../lib/reasons.js";
 import { datasetUrl, here, query, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { button, facts, heading, loaded, notice, spacer, tabs } from "../parts/basics.js";
@@ -42,7 +43,7 @@ function notices(run) {
   }
   return [
     run.stopping && notice("idle", "stop", "Its tasks are being stopped."),
-    run.phase === "Failed" && run.reason !== "TaskFailed" && run.message && notice("bad", "alert", sentence(run.message)),
+    run.phase === "Failed" && run.reason !== Reason.TASK_FAILED && run.message && notice("bad", "alert", sentence(run.message)),
     approvals,
   ];
 }

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { ago, sentence, time, took, triggerName } from "../lib/format.js";
+import { Reason } from "../lib/reasons.js";
 import { query, queryOf, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { code, empty, facts, heading, loaded, more, notice, row, spacer, table, tabs } from "../parts/basics.js";
@@ -39,7 +40,7 @@ function hold(subject, { problem, unseen, message, reason }) {
     return notice("bad", "alert", [h("b", {}, "Not ready, so no runs start"), h("div.message", {}, problem)]);
   }
   if (unseen) return notice("warn", "alert", "No operator has seen this workflow. Does one watch this namespace?");
-  if (reason === "Suspended") return notice("idle", "pause", "Suspended: no scheduled runs start. You can still start one by hand.");
+  if (reason === Reason.SUSPENDED) return notice("idle", "pause", "Suspended: no scheduled runs start. You can still start one by hand.");
   if (!reason) return null;
   const why = live("why", subject).data?.causes.filter((cause) => cause.kind !== "run") ?? [];
   const text = sentence(message || reason);

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { ago, took } from "../lib/format.js";
+import { Reason } from "../lib/reasons.js";
 import { here, query, refine, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { code, empty, heading, loaded, more, options, row, search, spacer, table } from "../parts/basics.js";
@@ -57,7 +58,7 @@ function next(workflow) {
   if (workflow.problem) return h("a", { href: workflowUrl(workflow), title: workflow.problem }, badge("NotReady"));
   if (workflow.suspended) return badge("Suspended");
   if (workflow.nextRunAt) return ago(workflow.nextRunAt);
-  const text = workflow.unseen ? "No operator yet" : workflow.reason === "WaitingForDatasets" ? "On new data" : "—";
+  const text = workflow.unseen ? "No operator yet" : workflow.reason === Reason.WAITING_FOR_DATASETS ? "On new data" : "—";
   return h("span.muted", { title: workflow.message }, text);
 }
 

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { counted, took } from "../lib/format.js";
+import { Reason } from "../lib/reasons.js";
 import { here, query, refine } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { button, loaded } from "./basics.js";
@@ -10,7 +11,7 @@ import { FINISHED, icon, leading, mark, stateName, tone } from "./icons.js";
 
 export const taskHere = (task) => here({ task, attempt: null, find: null });
 export const stateOf = (run, name) => (Object.hasOwn(run.tasks, name) ? run.tasks[name] : {});
-export const taskState = (state) => (state.reason === "Approval" ? "Approval" : state.phase);
+export const taskState = (state) => (state.reason === Reason.APPROVAL ? "Approval" : state.phase);
 
 function flip(group) {
   const flipped = new Set(query().flip?.split(","));
@@ -23,7 +24,7 @@ function detail(state) {
     const failed = state.counts.Failed;
     return `${state.progress} items${failed ? ` · ${failed} failed` : ""}`;
   }
-  const parts = [stateName(taskState(state)), state.reason !== "Approval" && took(state)];
+  const parts = [stateName(taskState(state)), state.reason !== Reason.APPROVAL && took(state)];
   return [...parts, state.attempt > 1 && `#${state.attempt}`].filter(Boolean).join(" · ");
 }
 

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { ago, counted, exactTime, sentence, took } from "../lib/format.js";
+import { Reason } from "../lib/reasons.js";
 import { datasetUrl, go, here, query, refine, runUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { code, empty, facts, iconButton, loaded, notice, row, spacer, table, tabs } from "./basics.js";
@@ -13,7 +14,7 @@ import { causes } from "./why.js";
 
 function actions(run, task) {
   const steer = (action, kind = "") => steerButton(run, action, { task: task.name, kind: `small ${kind}` });
-  if (task.reason === "Approval") return [steer("Approve", "primary"), steer("Reject")];
+  if (task.reason === Reason.APPROVAL) return [steer("Approve", "primary"), steer("Reject")];
   return [
     FINISHED.has(task.phase) && steer("Rerun"),
     task.phase !== "Succeeded" && steer("MarkSucceeded"),

@@ -1,0 +1,8 @@
+// The members of `Reason` in api/reasons.py that the pages branch on.
+
+export const Reason = {
+  APPROVAL: "Approval",
+  SUSPENDED: "Suspended",
+  TASK_FAILED: "TaskFailed",
+  WAITING_FOR_DATASETS: "WaitingForDatasets",
+};
