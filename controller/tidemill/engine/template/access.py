@@ -35,39 +35,31 @@ _TEXT_METHODS = frozenset(
     find index count isdigit isalpha isalnum islower isupper isnumeric isspace""".split()  # noqa: SIM905
 )
 _LIST_METHODS = frozenset({"index", "count"})
-_MAP_METHODS: dict[str, Callable[..., Any]] = {
+MAP_METHODS: dict[str, Callable[..., Any]] = {
     "get": lambda mapping, key, default=None: mapping.get(key_in(mapping, key), default),
     "items": lambda mapping: list(mapping.items()),
     "keys": list,
     "values": lambda mapping: list(mapping.values()),
 }
-MAP_METHODS = frozenset(_MAP_METHODS)
 
 
-def _padding(name: str) -> Callable[..., Any]:
-    def pad(budget: Budget, text: str, width: int, *fill: str) -> Any:
-        require_size(width)
-        return getattr(text, name)(width, *fill)
-
-    return pad
+def _padding(name: str, /, budget: Budget, text: str, width: int, *fill: str) -> Any:
+    require_size(width)
+    return getattr(text, name)(width, *fill)
 
 
-def _quadratic(name: str) -> Callable[..., Any]:
+def _quadratic(name: str, budget: Budget, text: str, /, *args: Any, **kwargs: Any) -> Any:
     """A method that, at worst, compares each character of the text with each of its argument."""
-
-    def search(budget: Budget, text: str, /, *args: Any, **kwargs: Any) -> Any:
-        budget.spend(len(text) * budget.size([*args, *kwargs.values()]) // 4096)
-        return getattr(text, name)(*args, **kwargs)
-
-    return search
+    budget.spend(len(text) * budget.size([*args, *kwargs.values()]) // 4096)
+    return getattr(text, name)(*args, **kwargs)
 
 
 CHECKED_TEXT_METHODS: dict[str, Callable[..., Any]] = {
     "format": operations.brace_format,
     "join": operations.join,
     "replace": operations.replace,
-    **{name: _padding(name) for name in ("center", "ljust", "rjust", "zfill")},
-    **{name: _quadratic(name) for name in ("strip", "lstrip", "rstrip", "rsplit", "rpartition", "rfind")},
+    **{name: partial(_padding, name) for name in ("center", "ljust", "rjust", "zfill")},
+    **{name: partial(_quadratic, name) for name in ("strip", "lstrip", "rstrip", "rsplit", "rpartition", "rfind")},
 }
 
 
@@ -110,7 +102,7 @@ def attribute(budget: Budget, owner: Any, name: Any) -> Any:
     if name not in _attribute_names(owner):
         return None
     if isinstance(owner, Mapping):
-        return Function(name, partial(_MAP_METHODS[name], owner))
+        return Function(name, partial(MAP_METHODS[name], owner))
     budget.read(owner)
     if isinstance(owner, str) and name in CHECKED_TEXT_METHODS:
         return Function(name, partial(CHECKED_TEXT_METHODS[name], budget, owner))

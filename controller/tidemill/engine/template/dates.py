@@ -119,15 +119,12 @@ def with_short_formats(function: Callable[..., Any]) -> Callable[..., Any]:
     return limited
 
 
-def _date_filter(name: str) -> Callable[[Any], str | None]:
-    def spell(value: Any) -> str | None:
-        if value is None:
-            return None
-        if not isinstance(value, date):
-            raise TemplateError(f'The filter "{name}" needs a date, not {kind_of(value)}. Try logical_date | {name}.')
-        return _SPELLINGS[name](value)
-
-    return spell
+def _date_filter(name: str, value: Any) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, date):
+        raise TemplateError(f'The filter "{name}" needs a date, not {kind_of(value)}. Try logical_date | {name}.')
+    return _SPELLINGS[name](value)
 
 
 def _read_date(text: Any, layout: str) -> datetime:
@@ -149,7 +146,7 @@ def _functions(**calls: Callable[..., Any]) -> dict[str, Function]:
     return {name: Function(name, with_short_formats(call)) for name, call in calls.items()}
 
 
-DATE_FILTERS = {name: _date_filter(name) for name in _SPELLINGS}
+DATE_FILTERS = {name: partial(_date_filter, name) for name in _SPELLINGS}
 MACROS: Context = {
     **_functions(ds_add=_ds_add, ds_format=_ds_format, timedelta=timedelta),
     "datetime": Function("datetime", datetime, _functions(strptime=_read_date, fromisoformat=datetime.fromisoformat)),

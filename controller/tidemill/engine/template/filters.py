@@ -112,24 +112,18 @@ def _items(budget: Budget, value: Any) -> list[Any]:
     return items
 
 
-def _extreme(name: str) -> Filter:
-    def pick(budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if items := _items(budget, value):
-            return _jinja(name)(budget, items, *args, **kwargs)
-        return Missing(lambda: "An empty list has no least or greatest item. Test for it with {% if %}.")
-
-    return pick
+def _extreme(name: str, budget: Budget, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if items := _items(budget, value):
+        return _jinja(name)(budget, items, *args, **kwargs)
+    return Missing(lambda: "An empty list has no least or greatest item. Test for it with {% if %}.")
 
 
 def _default(budget: Budget, value: Any, default_value: Any = "", boolean: bool = False) -> Any:
     return default_value if is_absent(value) or (boolean and not value) else value
 
 
-def _end(index: int) -> Filter:
-    def pick(budget: Budget, items: Any) -> Any:
-        return member(budget, as_list(budget, items) if isinstance(items, Mapping) else items, index)
-
-    return pick
+def _end(index: int, budget: Budget, items: Any) -> Any:
+    return member(budget, as_list(budget, items) if isinstance(items, Mapping) else items, index)
 
 
 def _follow(budget: Budget, item: Any, path: Any) -> Any:
@@ -236,18 +230,18 @@ FILTERS: dict[str, Filter] = {
     **{name: _jinja(name) for name in ("abs", "float", "int", "items", "dictsort")},
     **{name: _jinja(name, to_text) for name in ("capitalize", "lower", "upper", "truncate", "wordcount")},
     **{name: _jinja(name, _items) for name in ("sort", "unique")},
-    **{name: _extreme(name) for name in ("min", "max")},
+    **{name: partial(_extreme, name) for name in ("min", "max")},
     **{name: _without_budget(function) for name, function in {**DATE_FILTERS, "length": len, "count": len}.items()},
     **dict.fromkeys(DEFAULT_FILTERS, _default),
     "airflow": as_in_airflow,
     "batch": _batch,
     "center": _center,
-    "first": _end(0),
+    "first": partial(_end, 0),
     "format": _format,
     "groupby": _groupby,
     "indent": _indent,
     "join": _join,
-    "last": _end(-1),
+    "last": partial(_end, -1),
     "list": as_list,
     "map": _map,
     "raw": lambda budget, value: Raw(to_printed(budget, value)),
