@@ -146,7 +146,7 @@ def _functions(**calls: Callable[..., Any]) -> dict[str, Function]:
     return {name: Function(name, with_short_formats(call)) for name, call in calls.items()}
 
 
-DATE_FILTERS = {name: partial(_date_filter, name) for name in _SPELLINGS}
+DATE_FILTERS: dict[str, Callable[[Any], Any]] = {name: partial(_date_filter, name) for name in _SPELLINGS}
 MACROS: Context = {
     **_functions(ds_add=_ds_add, ds_format=_ds_format, timedelta=timedelta),
     "datetime": Function("datetime", datetime, _functions(strptime=_read_date, fromisoformat=datetime.fromisoformat)),
