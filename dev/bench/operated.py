@@ -11,11 +11,11 @@ from dev.bench.stage import PATIENCE, Stage, first
 from dev.shell import DevError
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
-from tidemill.operator.reconcile.status_writer import COSMETIC_DELAY
+from tidemill.operator.reconcile.status_writer import DISPLAY_DELAY
 
 _READS = ("get", "list", "watch")
 # Longer than the operator puts off a write, and than the gaps between those that a rush has left over.
-_QUIET = COSMETIC_DELAY.total_seconds() + 0.5
+_QUIET = DISPLAY_DELAY.total_seconds() + 0.5
 
 
 @dataclass(frozen=True)

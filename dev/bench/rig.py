@@ -28,7 +28,7 @@ from tidemill.api.kinds import Kind
 from tidemill.api.run import FINISHED
 from tidemill.local.job_controller import JobController
 from tidemill.local.store import Store, uid_of
-from tidemill.operator.reconcile.status_writer import COSMETIC_DELAY
+from tidemill.operator.reconcile.status_writer import DISPLAY_DELAY
 
 WHERE = "in-memory API, over HTTP"
 NAMESPACE = "default"
@@ -107,7 +107,7 @@ class Rig:
         calls = None
         while calls != self.front.calls:
             calls = self.front.calls
-            await asyncio.sleep(COSMETIC_DELAY.total_seconds() + 0.5)
+            await asyncio.sleep(DISPLAY_DELAY.total_seconds() + 0.5)
 
     async def until(self, condition: Callable[[], object]) -> None:
         async def met() -> bool:

@@ -55,7 +55,9 @@ async def task_jobs_in_runs(stage: Stage, size: int, status: Json) -> Trial:
 
     async def record(task: str, phase: str) -> None:
         run = runs[task]
-        reply = await client.write_status(run.kind, run.namespace, run.name, run.version, status | {"phase": phase})
+        reply = await client.write_status(
+            run.kind, run.namespace, run.name, run.resource_version, status | {"phase": phase}
+        )
         runs[task] = Stored.of(kinds.RUN, reply)
 
     async def start(task: str) -> None:

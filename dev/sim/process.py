@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dev.sim.feed import Feed
 from dev.sim.link import Link, Network
+from dev.sim.purity import PurityCheck
 from tidemill.engine.cluster.view import Installation
 from tidemill.kube.client import Client
 from tidemill.kube.lease import Lease
@@ -23,16 +24,20 @@ _BOUNDED_MEMORIES = ("_deleted", "_timers")
 
 class Process:
     def __init__(
-        self, network: Network, crash: Callable[["Process"], None], start_rival: Callable[[], None], identity: str = ""
+        self,
+        network: Network,
+        purity: PurityCheck,
+        crash: Callable[["Process"], None],
+        start_rival: Callable[[], None],
+        identity: str = "",
     ) -> None:
         """With an identity it works only while it holds the Lease."""
         self._loop, self._link = network.loop, Link(network, lambda: crash(self), start_rival)
         self.lease = Lease(Client(self._link), "default", "tidemill", identity, self._loop.time) if identity else None
         client = Client(Fenced(self._link, self.lease) if self.lease else self._link)
         self.metrics, ticks = Metrics(), itertools.count(step=network.faults.slow_cpu)
-        self.controller = Controller(
-            client, network.loop.now, self.metrics, replace(_OPTIONS, timer=lambda: next(ticks))
-        )
+        options = replace(_OPTIONS, timer=lambda: next(ticks), call_engine=purity.call)
+        self.controller = Controller(client, network.loop.now, self.metrics, options)
         self._at_birth = dict(_sizes(self.controller, "controller", set()))
         self.feeds = {kind: Feed(network, kind, self.controller.cache) for kind in WATCHED}
         self._task = network.loop.create_task(self._work())

@@ -17,6 +17,7 @@ from dev.sim.kubelet import Behaviour, Container, Kubelet, TaskJob
 from dev.sim.link import Network
 from dev.sim.loop import VirtualLoop
 from dev.sim.process import Process
+from dev.sim.purity import PurityCheck
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
@@ -30,6 +31,8 @@ from tidemill.local.store import Store, uid_of
 NAMESPACE = "default"
 START = datetime(2024, 3, 5, 12, tzinfo=UTC)
 _DAY = 86_400
+# Under random faults, every engine call of this many seeds is checked for purity. `make soak` goes on with a sample.
+_SEEDS_CHECKED_IN_FULL = 25
 _LOG = logging.getLogger("tidemill")
 
 
@@ -55,6 +58,9 @@ class Simulation:
         self.network = Network(self.loop, self.store, self.server, Random(f"network {seed}"), faults or Faults())
         self.store.subscribe(kinds.POD, lambda _, pod, gone: self._note_removal(pod, unseen=True) if gone else None)
         self.network.on_pod_removal_seen = lambda pod: self._note_removal(pod, unseen=False)
+        faults = self.network.faults
+        in_full = bool(faults.watch_lag) and seed < _SEEDS_CHECKED_IN_FULL
+        self._purity = PurityCheck(every_call=in_full, may_pause=bool(faults.slow_cpu))
         self.operators: list[Process] = []
         self._runs: dict[str, Json] = {}
         self.store.subscribe(kinds.RUN, lambda _, run, __: self._runs.update({run["metadata"]["name"]: run}))
@@ -169,7 +175,7 @@ class Simulation:
 
     def start_operator(self) -> Process:
         identity = f"replica-{next(self._births)}" if self._replicas > 1 else ""
-        self.operators.append(Process(self.network, self.crash, self._start_rival, identity))
+        self.operators.append(Process(self.network, self._purity, self.crash, self._start_rival, identity))
         return self.operators[-1]
 
     def stop_operators(self) -> None:

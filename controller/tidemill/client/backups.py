@@ -10,7 +10,7 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json, Model, ObjectName
 from tidemill.api.kinds import Kind
 from tidemill.api.reasons import Reason
-from tidemill.engine.cluster.adoption import restored_hold, revisions_named
+from tidemill.engine.cluster.adoption import restored_cause, revisions_named
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import parse
 from tidemill.kube.client import Client
@@ -148,7 +148,7 @@ def _with_identity(kind: Kind, body: Json, found: Objects) -> Json:
     stored = Stored.of(kind, body)
     workflow = found[kinds.WORKFLOW].get(stored.spec.get("workflow", ""))
     # An object that the operator has yet to see gets a status too, or it would be held as having lost its own.
-    if stored.status or not restored_hold(stored, Stored.of(kinds.WORKFLOW, workflow) if workflow else None):
+    if stored.status or not restored_cause(stored, Stored.of(kinds.WORKFLOW, workflow) if workflow else None):
         item["status"] = {**stored.status, "identity": stored.identity}
     return item
 

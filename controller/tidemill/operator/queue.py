@@ -52,7 +52,7 @@ class WorkQueue:
             self._available.release()
 
     def add_within(self, key: Key, seconds: float) -> None:
-        """Any turn that the key gets in the meantime serves as well."""
+        """Any pass that the key gets in the meantime serves as well."""
         if not seconds:
             self.add(key)
         elif key not in self._soon:

@@ -97,15 +97,17 @@ def test_a_message_that_fills_its_room_counts_as_cut(containers, message, cut):
 
 def test_only_waits_that_may_pass_by_themselves_are_excused():
     def unschedulable(message):
-        return pod({}, "Pending", conditions=[{"type": "PodScheduled", "status": "False", "message": message}]).hold
+        return pod(
+            {}, "Pending", conditions=[{"type": "PodScheduled", "status": "False", "message": message}]
+        ).start_obstacle
 
     assert unschedulable("0/3 nodes are available: 3 Insufficient cpu").excused
     assert warning_of({"reason": "FailedCreate", "message": "forbidden: exceeded quota: compute"}).excused
     assert warning_of({"reason": "FailedAttachVolume", "message": "Multi-Attach error for volume"}).excused
     assert not unschedulable('persistentvolumeclaim "data" not found').excused
     assert not warning_of({"reason": "FailedCreate", "message": 'serviceaccount "x" not found'}).excused
-    assert not pod({"waiting": {"reason": "ImagePullBackOff"}}, "Pending").hold.excused
-    assert pod({"waiting": {"reason": "ContainerCreating"}}, "Pending").hold is None
+    assert not pod({"waiting": {"reason": "ImagePullBackOff"}}, "Pending").start_obstacle.excused
+    assert pod({"waiting": {"reason": "ContainerCreating"}}, "Pending").start_obstacle is None
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A Backfill: which of its intervals need a run, and when there is room for them."""
+"""The Backfill reconciler: which of a Backfill's intervals need a run, and when there is room for them."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
@@ -13,14 +13,14 @@ from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, PendingRun, RunPhase
 from tidemill.api.times import format_time, parse_bounds, parse_time
 from tidemill.engine.cluster import run_outbox
-from tidemill.engine.cluster.adoption import restored_hold
+from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent
 from tidemill.engine.cluster.stored import Stored, StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.common.status import Cause, carried, ending_conditions, set_reason
-from tidemill.engine.history.results import DELETED, FORGOTTEN, INSTANT, NO_RUN, UNFINISHED, History, was_skipped
+from tidemill.engine.history.results import DELETED, INSTANT, NO_RUN, STILL_RUNNING, History, was_skipped
 from tidemill.engine.history.track import MISSED
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
@@ -51,7 +51,7 @@ class Range:
         params.resolve(plan.spec.params or {}, spec.params or {})
 
     def after(self, logical: str | None = None) -> Iterator[Interval]:
-        """Intervals that were still open when it was asked for are left to the schedule."""
+        """Intervals that were still open when the Backfill was created are left to the schedule."""
         first = parse_time(logical) + INSTANT if logical else self._first
         return takewhile(lambda interval: interval.end <= self._asked_at, self.table.between(first, self._last))
 
@@ -66,18 +66,18 @@ class Range:
 
 def need(interval: Interval, rerun: Rerun, history: History) -> Need:
     results = {result for _, result in history.results(interval)}
-    if UNFINISHED in results:
+    if STILL_RUNNING in results:
         return "pass" if rerun == "Missing" else "wait"
     if rerun == "All" or results & NO_RUN:
         return "run"
-    if FORGOTTEN in results:
+    if Reason.HISTORY_PRUNED in results:
         return "unknown"
     return "run" if rerun == "Failed" and results != {"Succeeded"} else "pass"
 
 
 def _must_give_way(runs: Sequence[StoredRun], own: Collection[str]) -> bool:
     """A backfill's runs are the oldest, so they would keep all others queued until it is done."""
-    # Places held only by runs that wait for the past come free through an older run, which may be the backfill's.
+    # Running runs that all wait for dependsOnPast move on only after an older run, which may be the backfill's.
     stuck = {run.status.get("reason") for run in runs if run.status.get("phase") == "Running"} == {
         Reason.DEPENDS_ON_PAST
     }
@@ -136,22 +136,22 @@ class _Pass:
         if isinstance(found, Cause):
             return found
         workflow, plan = found
-        if "cursor" not in self._status and (hold := restored_hold(self._backfill, workflow)):
-            return hold
+        if "cursor" not in self._status and (cause := restored_cause(self._backfill, workflow)):
+            return cause
         wanted = Range(spec, plan, workflow.created, self._backfill.created)
         reached = (self._status.get("cursor"), self._status.get("countedThrough"))
         wanted.table = wanted.table.as_of(*map(parse_time, filter(None, reached)))
         if not self._count(wanted):
             return Cause(Reason.COUNTING, "counting its intervals")
-        hold = self._create_runs(spec, wanted, workflow, plan)
+        cause = self._create_runs(spec, wanted, workflow, plan)
         return (
             run_outbox.deliver(self._pending, self._backfill, workflow, self._view, self._effects)
-            or hold
+            or cause
             or self._stall()
         )
 
     def _stall(self) -> Cause | None:
-        """Why nothing moves, if all its runs wait for the past."""
+        """Why the Backfill stands still, if all its runs wait for dependsOnPast."""
         runs = [self._view.run(name) for name in self._active]
         if runs and runs[0] and all(run and run.status.get("reason") == Reason.DEPENDS_ON_PAST for run in runs):
             return Cause(Reason.DEPENDS_ON_PAST, f"{runs[0].name} is held: {runs[0].status.get('message', '')}")
@@ -188,7 +188,7 @@ class _Pass:
                 return None
             if action == "unknown":
                 message = f"whether {wanted.date(interval)} has run is no longer known; use rerun: All, or a later from"
-                return self._finish("Failed", FORGOTTEN, message)
+                return self._finish("Failed", Reason.HISTORY_PRUNED, message)
             status["phase"], status["cursor"] = "Running", wanted.date(interval)
             if action == "pass":
                 status["passedOver"] += 1

@@ -23,13 +23,13 @@ def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) 
         if stored.labels.get(names.WORKFLOW_LABEL) != label:
             metadata["labels"] = {names.WORKFLOW_LABEL: label}
     if stored.named_by_user and stored.status.get("phase") in FINISHED:
-        # It is the only record that it has run, and under a new Workflow UID the garbage collector would delete it.
+        # Nothing else records that it has run, and under a new Workflow UID the garbage collector would delete it.
         if stored.workflow_uid:
             metadata["ownerReferences"] = [owner for owner in stored.owners if owner["uid"] != stored.workflow_uid]
     elif workflow and not stored.workflow_uid:
-        # It may already have a controller, such as a GitOps tool, and can have only one.
+        # The object may already have a controller, such as a GitOps tool, and can have only one.
         metadata["ownerReferences"] = [*stored.owners, workflow.owner_reference() | {"controller": False}]
-    return {"metadata": metadata | {"resourceVersion": str(stored.version)}} if metadata else None
+    return {"metadata": metadata | {"resourceVersion": str(stored.resource_version)}} if metadata else None
 
 
 def revisions_named(status: RunStatus) -> list[str]:
@@ -38,7 +38,7 @@ def revisions_named(status: RunStatus) -> list[str]:
 
 
 def revision_owners(run: StoredRun, workflow: StoredWorkflow | None) -> dict[str, Json]:
-    """The owner that each of them should have, for a run that comes from a restore or an orphaning delete."""
+    """The owner that each revision should have, for a run that comes from a restore or an orphaning delete."""
     owners = {name: workflow if name == run.status.get("revision") else run for name in revisions_named(run.status)}
     return {name: owner.owner_reference() for name, owner in owners.items() if owner}
 
@@ -48,7 +48,7 @@ def is_left_behind(child: Stored[Any], workflow: StoredWorkflow | None) -> bool:
     return workflow is not None and child.workflow_uid not in (None, workflow.uid)
 
 
-def restored_hold(unstarted: Stored[Any], workflow: StoredWorkflow | None = None) -> Cause | None:
+def restored_cause(unstarted: Stored[Any], workflow: StoredWorkflow | None = None) -> Cause | None:
     """A restore gives an object a new UID, but keeps its mark. Runs that the operator creates bear their Workflow's."""
     mark = unstarted.annotations.get(names.UID_ANNOTATION, unstarted.uid)
     if _came_with_status(unstarted) or mark in (unstarted.uid, workflow and workflow.uid):

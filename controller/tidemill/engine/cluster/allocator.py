@@ -14,11 +14,11 @@ from tidemill.engine.cluster.observed import Job, Pod
 from tidemill.engine.cluster.stored import StoredRun
 
 Rank = tuple[int, datetime, datetime, str]
-"""Lower goes first."""
+"""The order in which runs get slots, lowest first."""
 
 
 class Semaphore(NamedTuple):
-    """Something of limited size: a pool's slots, or the places for a workflow's active runs."""
+    """Something of limited size: a pool's slots, or a workflow's maxActiveRuns."""
 
     kind: Literal["pool", "runs"]
     namespace: str
@@ -34,7 +34,7 @@ class SlotRequest(NamedTuple):
     holder: str
     amount: int
     refused: bool = True
-    """If not, its holder has yet to ask, and so needs no waking."""
+    """False for a run that has had no pass yet, and so needs no waking."""
 
 
 @dataclass(slots=True)
@@ -43,7 +43,7 @@ class Claims:
     wanted: list[tuple[Semaphore, SlotRequest]] = field(default_factory=list)
 
 
-def places_of(run: StoredRun) -> Semaphore:
+def runs_semaphore(run: StoredRun) -> Semaphore:
     return Semaphore("runs", run.namespace, run.spec["workflow"])
 
 
@@ -64,10 +64,10 @@ def claims_of(run: StoredRun, status: RunStatus) -> Claims:
     # A run that waits only for an earlier one keeps later runs out, but lets the earlier one be run again.
     if (phase, reason) in (("Queued", None), ("Queued", Reason.MAX_ACTIVE_RUNS), ("Running", Reason.DEPENDS_ON_PAST)):
         claims.wanted.append(
-            (places_of(run), SlotRequest(rank_of(run, status), run.uid, 1, refused=reason is not None))
+            (runs_semaphore(run), SlotRequest(rank_of(run, status), run.uid, 1, refused=reason is not None))
         )
     elif phase == "Running":
-        claims.held[places_of(run)] = 1
+        claims.held[runs_semaphore(run)] = 1
     for use in status.get("pools", ()) if phase not in FINISHED else ():
         semaphore = Semaphore("pool", run.namespace, use["pool"])
         if use["waiting"]:
@@ -87,14 +87,14 @@ def claims_of_orphans(orphans: Iterable[Job | Pod]) -> Claims:
 
 @dataclass(slots=True)
 class _Holder:
-    version: int
+    resource_version: int
     claims: Claims
     counted: Counter[Semaphore]
-    """What it holds by its stored status, or would by any write that may yet land."""
+    """What the run holds by its stored status, or would by any write that may yet land."""
 
 
 class Allocator:
-    """It knows only what stored statuses say, plus writes of unknown outcome, so a new leader rebuilds it."""
+    """Counts only what stored statuses say, plus writes of unknown outcome, so a new leader rebuilds it."""
 
     def __init__(self) -> None:
         self._holders: dict[str, _Holder] = {}
@@ -106,17 +106,17 @@ class Allocator:
         return self._used[semaphore]
 
     def waiting(self, semaphore: Semaphore) -> int:
-        return sum(want.amount for want in self._lines.get(semaphore, ()))
+        return sum(request.amount for request in self._lines.get(semaphore, ()))
 
     def room(self, semaphore: Semaphore, size: int, holder: str, rank: Rank) -> int:
         """How much `holder` may have in all. Nobody overtakes, so a large task is never starved by small ones."""
         entry = self._holders.get(holder)
         own = entry.counted[semaphore] if entry else 0
         free = room = size - self._used[semaphore] + own
-        for want in self._lines.get(semaphore, ()):
-            if room <= 0 or want.rank >= rank:
+        for request in self._lines.get(semaphore, ()):
+            if room <= 0 or request.rank >= rank:
                 break
-            room -= want.amount if want.holder != holder else 0
+            room -= request.amount if request.holder != holder else 0
         # Only another write ends a reservation. If it had to yield to those ahead, they would wait for each other.
         reserved = entry is not None and own > entry.claims.held[semaphore]
         return max(room, min(own, free)) if reserved else room
@@ -128,33 +128,33 @@ class Allocator:
         """The waiting holders who may now have room."""
         # A size that is not known yet is learnt from the first in line.
         room = self._sizes[semaphore] - self._used[semaphore] if semaphore in self._sizes else 1
-        for want in self._lines.get(semaphore, ()):
+        for request in self._lines.get(semaphore, ()):
             if room <= 0:
                 return
-            room -= want.amount
-            if want.refused:
-                yield want.holder
+            room -= request.amount
+            if request.refused:
+                yield request.holder
 
-    def reserve(self, holder: str, version: int, claims: Claims) -> None:
-        """Count a write before it is sent. It can land only while the object is still at `version`."""
+    def reserve(self, holder: str, resource_version: int, claims: Claims) -> None:
+        """Count a write before it is sent. It can land only while the object is still at `resource_version`."""
         entry = self._holders.get(holder)
-        if entry and entry.version == version:
+        if entry and entry.resource_version == resource_version:
             self._used.update(claims.held - entry.counted)
             entry.counted |= claims.held
 
-    def store(self, holder: str, version: int, claims: Claims) -> set[Semaphore]:
-        """Take in a stored status, and return the lots that it changed."""
+    def store(self, holder: str, resource_version: int, claims: Claims) -> set[Semaphore]:
+        """Take in a stored status, and return the semaphores that it changed."""
         old = self._holders.pop(holder, None) or _Holder(0, Claims(), Counter())
-        if claims.held or claims.wanted or version:
-            self._holders[holder] = _Holder(version, claims, claims.held.copy())
+        if claims.held or claims.wanted or resource_version:
+            self._holders[holder] = _Holder(resource_version, claims, claims.held.copy())
         if old.counted == claims.held and old.claims.wanted == claims.wanted:
             return set()
         self._used.subtract(old.counted)
         self._used.update(claims.held)
-        for semaphore, want in old.claims.wanted:
-            del self._lines[semaphore][bisect_left(self._lines[semaphore], want)]
-        for semaphore, want in claims.wanted:
-            insort(self._lines.setdefault(semaphore, []), want)
+        for semaphore, request in old.claims.wanted:
+            del self._lines[semaphore][bisect_left(self._lines[semaphore], request)]
+        for semaphore, request in claims.wanted:
+            insort(self._lines.setdefault(semaphore, []), request)
         changed = {*old.counted, *claims.held, *(semaphore for semaphore, _ in (*old.claims.wanted, *claims.wanted))}
         for semaphore in changed:
             if not self._used[semaphore] and not self._lines.get(semaphore):

@@ -8,7 +8,9 @@ from typing import Generic, NamedTuple, TypeAlias
 
 from tidemill.api import kinds
 from tidemill.api.base import Json
+from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time, parse_time
+from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.allocator import RoomRequest
 from tidemill.engine.cluster.observed import Job, Pod
 from tidemill.engine.cluster.stored import S, Stored, StoredObject, StoredRun
@@ -46,7 +48,7 @@ class Verify(NamedTuple):
     job_name: str
     job_uid: str | None
     had_pod: bool
-    """Without one, a Job that is found at work proves nothing: its pod may be yet to come."""
+    """If it had none, a Job that is found unfinished proves nothing: its pod may be yet to come."""
 
 
 class CheckEviction(NamedTuple):
@@ -67,7 +69,7 @@ class CreateRun(NamedTuple):
 
 
 class DeleteRun(NamedTuple):
-    """Only if it is still as it was seen."""
+    """The run is deleted only if it still has the resourceVersion that the pass saw."""
 
     run: StoredRun
 
@@ -145,7 +147,7 @@ class Effects:
     room_given: dict[RoomRequest, int] = field(default_factory=dict)
     probes_started: int = 0
     probes_waiting: int = 0
-    """Sensors whose check is due, and beyond the run's allowance."""
+    """Sensors whose check is due, and beyond what the rate limit allows the run."""
     steps: int = 0
     """The work that the pass took."""
 
@@ -172,10 +174,10 @@ class Effects:
     def create_may_arrive(self) -> bool:
         return self.late_create_until is not None and not self.reached(self.late_create_until)
 
-    def delete_job(self, job: Job) -> None:
-        """Not while a create may arrive: only the Job's name keeps that from running the attempt again."""
-        if not self.create_may_arrive():
-            self.actions.append(DeleteJob(job))
+    def record_late_create(self, status: RunStatus | WorkflowStatus) -> None:
+        status.pop("lateCreateUntil", None)
+        if self.late_create_until and self.create_may_arrive():
+            status["lateCreateUntil"] = format_time(self.late_create_until)
 
     def warn(self, reason: str, message: str) -> None:
         self.kubernetes_events.append(KubernetesEvent(reason, message, warning=True))

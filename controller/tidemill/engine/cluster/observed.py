@@ -56,14 +56,14 @@ class Pod:
     ended: bool = False
     claim: Claim | None = None
     vanished: bool = False
-    """It was removed without a last status, and may have been on a node, so what it did is unknown."""
+    """The pod was removed without a last status, and may have been on a node, so what it did is unknown."""
     end_missed: bool = False
-    """It vanished with no sign of being taken down, so it may have ended well during a gap in the watch."""
+    """The pod vanished with no sign of being taken down, so it may have ended well during a gap in the watch."""
     supervised: bool = False
-    """Its command never exits 0 when it is killed."""
+    """The pod's command never exits 0 when it is killed."""
     stopping: bool = False
     grace: timedelta = timedelta()
-    hold: Cause | None = None
+    start_obstacle: Cause | None = None
     failure: Cause | None = None
     disruption: str | None = None
     runtime_fault: str | None = None
@@ -71,7 +71,7 @@ class Pod:
 
     @property
     def live(self) -> bool:
-        """It runs something, or still may."""
+        """Whether the pod runs something, or still may."""
         return not self.ended and (self.exit is None or self.containers_running)
 
     def after(self, earlier: "Pod") -> "Pod":
@@ -113,7 +113,7 @@ class Job:
     suspended: bool = False
     gone: bool = False
     had_pod: bool = False
-    """Or may have had one, if it was deleted while nobody watched."""
+    """Also true of a Job that was deleted during a gap in the watch, since it may have had one."""
 
 
 class Refusal(NamedTuple):
@@ -210,7 +210,7 @@ def pod_of(body: Json) -> Pod:
         ),
         stopping=stopping,
         grace=timedelta(seconds=spec.get("terminationGracePeriodSeconds", 30)),
-        hold=None if started else _hold(spec, status),
+        start_obstacle=None if started else _start_obstacle(spec, status),
         failure=_failure(spec, status) if ended else None,
         disruption=disruption,
         runtime_fault=_runtime_fault(main, _init_containers(spec, status)),
@@ -254,7 +254,7 @@ def _disruption(metadata: Json, status: Json, exit: Exit | None) -> str | None:
 
 
 def _init_containers(spec: Json, status: Json) -> list[Json]:
-    """Their statuses, less those of sidecars."""
+    """The statuses of the init containers that are not sidecars."""
     sidecars = {each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"}
     return [each for each in status.get("initContainerStatuses", ()) if each["name"] not in sidecars]
 
@@ -276,7 +276,7 @@ def _failure(spec: Json, status: Json) -> Cause | None:
     return None
 
 
-def _hold(spec: Json, status: Json) -> Cause | None:
+def _start_obstacle(spec: Json, status: Json) -> Cause | None:
     scheduled = find_condition(status, "PodScheduled")
     if scheduled and scheduled["status"] == "False":
         message = scheduled.get("message", "")

@@ -14,18 +14,18 @@ _UNKNOWN_TIME = "~"
 class Arrival(NamedTuple):
     """What is known of when a request was made."""
 
-    version: int
+    resource_version: int
     """The run's resourceVersion at which the operator first saw it."""
     time: str = _UNKNOWN_TIME
     """The API server's time, in whole seconds, by which it had been made."""
     exact: bool = False
-    """It was made in that very second."""
+    """The request was made in that very second."""
 
 
 def arrivals(body: Json) -> dict[str, Arrival]:
-    """Those of a run's unanswered requests. `managedFields` has the time of each client's last change."""
-    answered, version = body.get("status", {}).get("requests", ()), int(body["metadata"]["resourceVersion"])
-    found = {name: Arrival(version) for name in body["spec"].get("requests") or () if name not in answered}
+    """The arrivals of a run's unanswered requests. `managedFields` has the time of each client's last change."""
+    answered, resource_version = body.get("status", {}).get("requests", ()), int(body["metadata"]["resourceVersion"])
+    found = {name: Arrival(resource_version) for name in body["spec"].get("requests") or () if name not in answered}
     for entry in body["metadata"].get("managedFields") or () if found else ():
         fields = entry.get("fieldsV1", {})
         owned = [key.removeprefix("f:") for key in fields.get("f:spec", {}).get("f:requests", ())]
@@ -33,35 +33,35 @@ def arrivals(body: Json) -> dict[str, Arrival]:
         # If the client has written anything else, its last change may have been to that.
         exact = len(names) == 1 and fields.keys() == {"f:spec"} and fields["f:spec"].keys() == {"f:requests"}
         for name in names if "time" in entry else ():
-            found[name] = min(found[name], Arrival(version, entry["time"], exact))
+            found[name] = min(found[name], Arrival(resource_version, entry["time"], exact))
     return found
 
 
 def in_order(requests: Mapping[str, Json], arrived: Mapping[str, Arrival]) -> Iterator[list[str]]:
     """The ids in groups, oldest first. Within a group the order is unknown."""
-    places = _places(requests)
+    ranks = _ranks(requests)
 
     def known_order(name: str) -> tuple[int, int]:
-        return arrived[name].version, places[name]
+        return arrived[name].resource_version, ranks[name]
 
     for _, names in groupby(sorted(requests, key=known_order), known_order):
         yield from _by_time(list(names), arrived)
 
 
-def _places(requests: Mapping[str, Json]) -> dict[str, int]:
+def _ranks(requests: Mapping[str, Json]) -> dict[str, int]:
     """A request with `after` follows those that it lists, and precedes the others that have no `after`."""
     listed = {
         name: [other for other in request["after"] if other in requests]
         for name, request in requests.items()
         if "after" in request
     }
-    places: dict[str, int] = {}
+    ranks: dict[str, int] = {}
     for name in _listed_first(listed):
-        places[name] = max((2 * len(listed[name]) + 1, *(places.get(other, 0) + 2 for other in listed[name])))
-    for name in sorted(listed, key=lambda name: places[name]):
+        ranks[name] = max((2 * len(listed[name]) + 1, *(ranks.get(other, 0) + 2 for other in listed[name])))
+    for name in sorted(listed, key=lambda name: ranks[name]):
         for other in listed[name]:
-            places.setdefault(other, places[name] - 1)
-    return dict.fromkeys(requests, max(places.values(), default=0) + 1) | places
+            ranks.setdefault(other, ranks[name] - 1)
+    return dict.fromkeys(requests, max(ranks.values(), default=0) + 1) | ranks
 
 
 def _listed_first(listed: Mapping[str, list[str]]) -> list[str]:

@@ -25,17 +25,17 @@ class Stored(Generic[S]):
     name: str
     uid: str
     first_uid: str
-    """Unlike `uid`, it survives a restore with the status. Whatever a status says of an object is keyed by it."""
-    version: int
+    """The UID from before any restore. A status that refers to the object uses this one."""
+    resource_version: int
     generation: int
     created: datetime
-    """It too survives a restore, since `every` and a run with no logical date count from it."""
+    """The creation time from before any restore, since `every` and a run with no logical date count from it."""
     identity_stored: bool
     deleting: bool
     name_generated: bool
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
-    """Only Tidemill's own."""
+    """Of labels and annotations, only Tidemill's own are kept."""
     owners: list[Json]
     spec: Json
     status: S
@@ -55,7 +55,7 @@ class Stored(Generic[S]):
             name=metadata["name"],
             uid=metadata["uid"],
             first_uid=identity["uid"],
-            version=int(metadata["resourceVersion"]),
+            resource_version=int(metadata["resourceVersion"]),
             generation=metadata.get("generation", 0),
             created=parse_time(identity["creationTimestamp"]),
             identity_stored=identity_stored,
@@ -71,18 +71,18 @@ class Stored(Generic[S]):
 
     @property
     def identity(self) -> Identity:
-        """It is stored with every status, since `kubectl replace` wipes annotations and a copy shares them."""
+        """The identity is stored in the status, since `kubectl replace` wipes annotations and a copy shares them."""
         identity: Identity = {"uid": self.first_uid, "creationTimestamp": format_time(self.created)}
         return identity | {"nameGenerated": True} if self.name_generated else identity
 
     @property
     def workflow_uid(self) -> str | None:
-        """That of the Workflow which owns this run or backfill."""
+        """The UID of the Workflow which owns this run or backfill."""
         return next((owner["uid"] for owner in self.owners if owner["kind"] == WORKFLOW.name), None)
 
     @property
     def named_by_user(self) -> bool:
-        """Such a run or backfill may be in Git, from where it would be created and run again if it went."""
+        """A run or backfill with a chosen name may be in Git, and would be created and run again if deleted."""
         return not self.name_generated and "origin" not in self.spec
 
     def owner_reference(self) -> Json:

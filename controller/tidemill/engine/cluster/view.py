@@ -23,7 +23,7 @@ class Installation:
 
     helper_image: str = ""
     helper_pod: Json = field(default_factory=dict)
-    """A pod template that lies under that of each built-in check and notification."""
+    """A pod template that lies under that of each built-in sensor's probe and notification."""
     task_pod: Json = field(default_factory=dict)
     """A pod template that lies under every pod's."""
 
@@ -48,10 +48,10 @@ class ClusterView(Protocol):
     def installation(self) -> Installation: ...
 
     def room(self, semaphore: Semaphore, size: int, holder: str, rank: Rank) -> int:
-        """How much of a pool, or how many places for runs, `holder` may have in all."""
+        """How many of a Pool's slots, or of a Workflow's maxActiveRuns, `holder` may have in all."""
 
     def probes_allowed(self, run: StoredRun) -> int:
-        """How many sensor checks the run may start now."""
+        """How many sensor probes the run may start now."""
 
     def dataset(self, name: str, *, with_status: bool = True) -> StoredDataset | None: ...
 
@@ -65,7 +65,7 @@ class ClusterView(Protocol):
         """The pages that bear the Dataset's label, by name."""
 
     def workflow(self, name: str, *, with_status: bool = False) -> StoredWorkflow | None:
-        """Changes to its status alone count only if asked for."""
+        """A change to the Workflow's status alone repeats the pass only `with_status`."""
 
     def pool(self, name: str) -> Stored[PoolStatus] | None: ...
 
@@ -76,10 +76,10 @@ class ClusterView(Protocol):
     def run(self, name: str) -> StoredRun | None: ...
 
     def runs_of(self, workflow: str) -> Sequence[StoredRun]:
-        """Like `backfills_of`, it leaves out those of an earlier Workflow of this name."""
+        """Like `backfills_of`, this leaves out what belongs to an earlier Workflow of this name."""
 
     def runs_left_behind(self, workflow: StoredWorkflow) -> Sequence[StoredRun]:
-        """Those of an earlier Workflow of its name, which have yet to be deleted or orphaned."""
+        """The runs of an earlier Workflow of this name, which have yet to be deleted or orphaned."""
 
     def observed_attempt(self, owner: Stored[Any], job_name: str, job_uid: str | None = None) -> ObservedAttempt: ...
 

@@ -65,7 +65,7 @@ def _trigger_loop(workflow: StoredWorkflow, plan: Plan, view: ClusterView) -> li
 
 
 def _outlets(plan: Plan, view: ClusterView) -> list[str]:
-    """Its own, and those of the workflows that its `run` tasks start."""
+    """The plan's own outlets, and those of the workflows that its `run` tasks start."""
     plans, seen = [plan], set[str]()
     for each in plans:
         for child in (task.run.workflow for task in each.tasks.values() if task.run):

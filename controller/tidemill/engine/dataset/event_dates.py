@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.times import parse_time, parse_user_time
+from tidemill.engine.history.results import interval_in
 from tidemill.engine.schedule.timetable import Interval
 
 
@@ -22,10 +23,5 @@ def is_whole_day(event: DatasetEvent) -> bool:
 
 
 def span_of(events: Iterable[DatasetEvent], zone: tzinfo) -> Interval:
-    spans = [
-        (parse_time(event["intervalStart"]), parse_time(event["intervalEnd"]))
-        if "intervalEnd" in event
-        else (date_of(event, zone),) * 2
-        for event in events
-    ]
+    spans = [interval_in(event) if "intervalEnd" in event else (date_of(event, zone),) * 2 for event in events]
     return Interval(min(span[0] for span in spans), max(span[1] for span in spans))

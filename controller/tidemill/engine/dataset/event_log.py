@@ -53,7 +53,7 @@ class EventLog:
             yield from reversed(self._pages[entry["name"]].events) if entry["name"] in self._pages else ()
 
     def around(self, day: date, wanted: Sequences) -> Iterator[DatasetEvent]:
-        """Those of the wanted events that are about this day in some time zone, and a few more."""
+        """The wanted events that are about this day in some time zone, and a few more."""
         days = [(day + timedelta(days=shift)).isoformat() for shift in (-1, 0, 1)]
         entries = (entry for entry in self._entries if wanted.overlaps(entry["first"], entry["last"]))
         for index in (*(self._pages[entry["name"]].by_day for entry in entries), self._listed_by_day):

@@ -8,7 +8,7 @@ from tidemill.api.times import parse_time
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredDataset, StoredRun
 from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.dataset.subscriptions import RESTORE_TIME, is_held
+from tidemill.engine.dataset.subscriptions import RESTORE_TIME, awaits_restore
 from tidemill.engine.notify.messages import NotificationEvent, report_drop
 from tidemill.text import some
 
@@ -49,9 +49,8 @@ def clear_outbox(run: StoredRun, status: RunStatus, view: ClusterView, effects: 
             # A backup may be days old when it is restored, and its Datasets may come after its runs.
             event = {"waitingSince": effects.timestamp, **event}
         # A Dataset that is held may yet get its status from a restore.
-        if (dataset and (is_held(dataset) or is_for(dataset, event, run))) or not effects.reached(
-            _deadline(event, run)
-        ):
+        deliverable = dataset and (awaits_restore(dataset) or is_for(dataset, event, run))
+        if deliverable or not effects.reached(_deadline(event, run)):
             status.setdefault("outbox", []).append(event)
         else:
             lost.append(event["dataset"])

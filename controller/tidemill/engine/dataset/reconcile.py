@@ -1,4 +1,4 @@
-"""A Dataset's status: taking in new events exactly once, and keeping them until every consumer has them."""
+"""The Dataset reconciler: taking in new events exactly once, and keeping them until every consumer has them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from tidemill.api.dataset import Announcement, DatasetEvent, DatasetSpec, Datase
 from tidemill.api.names import EVENT_PREFIX
 from tidemill.api.reasons import Reason
 from tidemill.api.times import format_duration, format_time, has_offset, is_bare_date, parse_time, parse_user_time
-from tidemill.engine.cluster.adoption import restored_hold
+from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.decision import Decision, Effects, RemoveAnnotations
 from tidemill.engine.cluster.stored import StoredDataset, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
@@ -30,7 +30,7 @@ _KEPT = (
 
 def arrivals(dataset: StoredDataset, view: ClusterView, now: datetime) -> list[DatasetEvent]:
     """The events that the next pass will store."""
-    return [] if _hold(dataset) else event_log.unstored(dataset, _offered(dataset, [], view, now))
+    return [] if _restored(dataset) else event_log.unstored(dataset, _offered(dataset, [], view, now))
 
 
 def advance_dataset(
@@ -42,9 +42,9 @@ def advance_dataset(
     """
     stored, effects = dataset.status, Effects(now)
     view = view.noting(effects)
-    if hold := _hold(dataset):
+    if cause := _restored(dataset):
         held = DatasetStatus()
-        set_reason(held, hold)
+        set_reason(held, cause)
         return Decision(held, effects)
     status = DatasetStatus(version=0) | carried(stored, _KEPT)
     if dataset.uid != (status["restored"]["uid"] if "restored" in status else dataset.first_uid):
@@ -82,8 +82,8 @@ def advance_dataset(
     return Decision(status, effects)
 
 
-def _hold(dataset: StoredDataset) -> Cause | None:
-    return None if "version" in dataset.status else restored_hold(dataset)
+def _restored(dataset: StoredDataset) -> Cause | None:
+    return None if "version" in dataset.status else restored_cause(dataset)
 
 
 def _subscribe(

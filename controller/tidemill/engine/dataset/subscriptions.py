@@ -20,7 +20,7 @@ def consumed_by(workflow: StoredWorkflow) -> list[str]:
     return list(dict.fromkeys(link.target for link in workflow_links(workflow.spec) if link.relation == "consumes"))
 
 
-def is_held(dataset: StoredDataset) -> bool:
+def awaits_restore(dataset: StoredDataset) -> bool:
     return dataset.status.get("reason") == Reason.RESTORED and "version" not in dataset.status
 
 
@@ -32,11 +32,11 @@ def subscribing(dataset_name: str) -> Cause:
     return Cause(Reason.SUBSCRIBING, f'waiting for the Dataset "{dataset_name}" to list it as a consumer')
 
 
-def subscription_hold(newcomer: StoredWorkflow, view: ClusterView) -> Cause | None:
+def subscribing_cause(newcomer: StoredWorkflow, view: ClusterView) -> Cause | None:
     """Once a Workflow has conditions, a Dataset that it names could have been added by an edit at any time."""
     for name in consumed_by(newcomer):
         dataset = view.dataset(name)
-        if dataset and not dataset.deleting and not is_held(dataset) and not is_subscribed(newcomer, dataset):
+        if dataset and not dataset.deleting and not awaits_restore(dataset) and not is_subscribed(newcomer, dataset):
             return subscribing(name)
     return None
 

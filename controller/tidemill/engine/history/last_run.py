@@ -12,7 +12,7 @@ _RESULTS = ("Succeeded", "Failed")
 
 def note_last_run(status: WorkflowStatus, runs: Sequence[StoredRun]) -> None:
     """Bring `lastResult`, `lastSuccessAt` and `lastRun` up to date. They outlive the runs that they name."""
-    entries = [_entry(run) for run in runs if _has_had_its_turn(run)]
+    entries = [_entry(run) for run in runs if _started_or_failed(run)]
     shown = status.pop("lastRun", None)
     gone = [shown] if shown and shown["name"] not in {entry["name"] for entry in entries} else []
     # A status from before `lastResult` may be all that is left of a run.
@@ -29,7 +29,7 @@ def note_last_run(status: WorkflowStatus, runs: Sequence[StoredRun]) -> None:
         status["lastRun"] = max(telling or cancelled, key=lambda each: (_through(each), each["phase"] not in _RESULTS))
 
 
-def _has_had_its_turn(run: StoredRun) -> bool:
+def _started_or_failed(run: StoredRun) -> bool:
     return "logicalDate" in run.status and ("startedAt" in run.status or run.status["phase"] == "Failed")
 
 

@@ -72,8 +72,8 @@ class Track:
             stored["datesForgottenBefore"] = format_time(before)
         return stored
 
-    def set(self, place: Interval, result: str) -> None:
-        start, end = place
+    def set(self, period: Interval, result: str) -> None:
+        start, end = period
         if start == end:
             self.dates[start] = result
             return
@@ -84,22 +84,22 @@ class Track:
             if span.result == result:
                 start, end = min(start, span.start), max(end, span.end)
                 continue
-            if span.start < place.start:
-                before.append(span._replace(end=place.start))
-            if span.end > place.end:
-                after.append(span._replace(start=place.end))
+            if span.start < period.start:
+                before.append(span._replace(end=period.start))
+            if span.end > period.end:
+                after.append(span._replace(start=period.end))
         self.spans[first:last] = [*before, Span(start, end, result), *after]
 
-    def fill(self, place: Interval, result: str) -> None:
+    def fill(self, period: Interval, result: str) -> None:
         """Set the result only where there is none."""
-        for part in [part for part, found in self.over(place) if found is None]:
+        for part in [part for part, found in self.over(period) if found is None]:
             self.set(part, result)
 
-    def over(self, place: Interval) -> Iterator[tuple[Interval, str | None]]:
-        """The parts of `place` in order, each with its result, or None where there is none."""
-        at, end = place
+    def over(self, period: Interval) -> Iterator[tuple[Interval, str | None]]:
+        """The parts of `period` in order, each with its result, or None where there is none."""
+        at, end = period
         if at == end:
-            yield place, self.dates.get(at)
+            yield period, self.dates.get(at)
             return
         first = bisect_right(self.spans, at, key=lambda span: span.end)
         for span in self.spans[first : bisect_left(self.spans, end, first, key=lambda span: span.start)]:
@@ -110,9 +110,9 @@ class Track:
         if at < end:
             yield Interval(at, end), None
 
-    def forgot(self, place: Interval) -> bool:
-        before = self.dates_forgotten_before if place.start == place.end else self.spans_forgotten_before
-        return before is not None and place.start < before
+    def forgot(self, period: Interval) -> bool:
+        before = self.dates_forgotten_before if period.start == period.end else self.spans_forgotten_before
+        return before is not None and period.start < before
 
 
 def _pack(spans: Sequence[Span]) -> str:

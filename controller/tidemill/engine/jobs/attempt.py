@@ -20,6 +20,7 @@ from tidemill.engine.cluster.decision import (
     StopPod,
     Verify,
 )
+from tidemill.engine.cluster.deletion import delete_job
 from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, is_quota, refusing_quota
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import ClusterView
@@ -82,7 +83,7 @@ class Attempt:
             if self.effects.reached(pod.started_at + self.settings.timeout + timedelta(seconds=1)):
                 self.state.setdefault("stopping", "Timeout")
         elif not pod.started_at:
-            self._starting(pod.hold or self.seen.warning)
+            self._starting(pod.start_obstacle or self.seen.warning)
         if "stopping" in self.state:
             stop_pod(pod, self.seen, self.effects)
         if not pod.started_at:
@@ -193,7 +194,7 @@ class Attempt:
             suspended = Cause(Reason.SUSPENDED, "the Job is suspended, as in a Kueue queue", excused=True)
             self._starting(suspended if job.suspended else self.seen.warning)
             if "stopping" in self.state:
-                self.effects.delete_job(job)
+                delete_job(job, self.effects)
             return self.state
         if not self.seen.verified:
             return self._verify(had_pod="startedAt" in self.state)
@@ -267,11 +268,11 @@ class Attempt:
 def stop_pod(pod: Pod, seen: ObservedAttempt, effects: Effects) -> None:
     if not pod.live or (pod.stopping and (pod.containers_running or pod.started_at)):
         return
-    first = pod is seen.pods[0]
+    first = pod.uid == seen.pods[0].uid
     if first and not pod.containers_running and not effects.create_may_arrive():
         # There is no log to keep, and a pod that waits for a node or a volume ignores its deadline.
-        if seen.job and not seen.job.gone:
-            effects.delete_job(seen.job)
+        if seen.job:
+            delete_job(seen.job, effects)
     elif not pod.stopping and (first or pod.node):
         effects.actions.append(StopPod(pod))
 
@@ -285,8 +286,8 @@ def stop_stray_jobs(owner: Stored[Any], view: ClusterView, effects: Effects) -> 
         for pod in seen.pods:
             stop_pod(pod, seen, effects)
         # A Job that is suspended or has no pod would make one once quota frees up, or Kueue resumes it.
-        if seen.job and not seen.job.gone and not seen.job.result and (seen.job.suspended or not seen.pods):
-            effects.delete_job(seen.job)
+        if seen.job and not seen.job.result and (seen.job.suspended or not seen.pods):
+            delete_job(seen.job, effects)
 
 
 def _with_log(message: str, exit: Exit | None) -> str:

@@ -7,11 +7,12 @@ from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus
-from tidemill.engine.cluster.decision import Effects, KubernetesEvent, MetricSample
+from tidemill.engine.cluster.decision import Effects, MetricSample
+from tidemill.engine.cluster.deletion import is_in_backfill
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause
-from tidemill.engine.history.results import TOO_LATE
+from tidemill.engine.history.results import interval_in
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.timetable import Interval, Timetable
@@ -28,9 +29,9 @@ def too_late(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView, e
     if run.spec["origin"].get("events") or not effects.reached(parse_time(status["intervalEnd"]) + limit):
         return None
     rerun = any(request.get("action") == "Rerun" for request in (run.spec.get("requests") or {}).values())
-    if rerun or any(run.name in each.status.get("active", ()) for each in view.backfills_of(run.spec["workflow"])):
+    if rerun or is_in_backfill(run, view):
         return None
-    return Cause(TOO_LATE, f"skipped: it could not start within its maxLateness of {format_duration(limit)}")
+    return Cause(Reason.MAX_LATENESS, f"skipped: it could not start within its maxLateness of {format_duration(limit)}")
 
 
 def report_skipped(runs: Sequence[StoredRun], effects: Effects) -> Iterator[Interval]:
@@ -38,10 +39,10 @@ def report_skipped(runs: Sequence[StoredRun], effects: Effects) -> Iterator[Inte
     for run in runs:
         start, end = run.status["intervalStart"], run.status["intervalEnd"]
         message = f"skipped 1 interval(s) from {start} to {end}: the run {run.name} was queued past maxLateness"
-        effects.kubernetes_events.append(KubernetesEvent("IntervalsSkipped", message, warning=True))
+        effects.warn("IntervalsSkipped", message)
         effects.samples.append(MetricSample("intervals_skipped"))
         if "lateSince" not in run.status:
-            yield Interval(parse_time(start), parse_time(end))
+            yield interval_in(run.status)
 
 
 def late_run(
@@ -117,5 +118,5 @@ def _unfinished_tasks(status: RunStatus) -> str:
 
 def _report(fact: str, obstacle: str | None, identity: object, effects: Effects) -> NotificationEvent:
     cause = f"{fact}: {obstacle}" if obstacle else fact
-    effects.kubernetes_events.append(KubernetesEvent("RunLate", cause, warning=True))
+    effects.warn("RunLate", cause)
     return NotificationEvent("RunLate", identity, cause)

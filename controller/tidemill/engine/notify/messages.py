@@ -15,7 +15,7 @@ from tidemill.api.task import Settings
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
 from tidemill.engine import template
-from tidemill.engine.cluster.decision import Effects, KubernetesEvent, MetricSample
+from tidemill.engine.cluster.decision import Effects, MetricSample
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common import metering
@@ -50,13 +50,13 @@ _SENDING = Settings.model_construct(
 class NotificationEvent(NamedTuple):
     event: Occasion
     identity: object
-    """Tells it from other such events of the same task or run."""
+    """What tells this event from other such events of the same task or run."""
     cause: str = ""
     task: str = ""
 
 
 def report_drop(count: int, cause: str, effects: Effects) -> NotificationEvent:
-    effects.kubernetes_events.append(KubernetesEvent("EventsDropped", cause, warning=True))
+    effects.warn("EventsDropped", cause)
     effects.samples.append(MetricSample("events_dropped", count))
     return NotificationEvent("EventsDropped", (effects.now, cause), cause)
 
@@ -68,15 +68,15 @@ def compose(
     earlier: list[Notification],
     context: template.Context,
 ) -> list[Notification]:
-    """The owner's notifications, with one more for each rule that a happening meets."""
+    """The owner's notifications, with one more for each rule that one of the events meets."""
     rules, entries = plan.spec.notify or [], {entry["id"]: entry for entry in earlier}
     kinds = sum(len(_ABOUT_TASKS.intersection(rule.events)) for rule in rules)
     most = max(1, min(MAX_MESSAGES_PER_EVENT, MAX_TASK_MESSAGES // (kinds or 1)))
     told = Counter(identity.partition("-")[0] for identity in entries)
     for notification_event in notification_events:
         event, task = notification_event.event, notification_event.task
-        for position, rule in enumerate(rules):
-            kind = names.digest(position, event)[:6]
+        for index, rule in enumerate(rules):
+            kind = names.digest(index, event)[:6]
             if not _asks_for(rule, event) or (
                 event in _ABOUT_TASKS and (told[kind] >= most or _ignores(rule, task, plan))
             ):
@@ -180,5 +180,5 @@ def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects
         settled["message"] = clip(settled.get("message", ""), 600)
         then = "it will be retried" if settled["phase"] == "Retrying" else "giving up"
         message = f'could not send "{entry["title"]}" through {entry["connection"]}, {then}: {settled["message"]}'
-        effects.kubernetes_events.append(KubernetesEvent("NotificationFailed", message, warning=True))
+        effects.warn("NotificationFailed", message)
     return settled

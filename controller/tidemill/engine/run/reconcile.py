@@ -12,6 +12,7 @@ from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent, MetricSample, decision_for
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.workflow_lookup import current_plan
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, ending_conditions, set_reason
@@ -26,7 +27,7 @@ from tidemill.engine.run.expire_jobs import expire_jobs
 from tidemill.engine.run.outlets import emit_events
 from tidemill.engine.run.requests import handle_requests, unanswered
 from tidemill.engine.run.size_limit import shrink_to_limit
-from tidemill.engine.run.start import ConfigMaps, no_place, prepare
+from tidemill.engine.run.start import ConfigMaps, at_max_active_runs, prepare
 from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_all import advance_tasks
 from tidemill.engine.task.run_pass import RunPass
@@ -57,9 +58,10 @@ def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime
 
     It handles requests, starts the run if it may, advances its tasks and ends it. It changes none of its arguments.
     """
+    effects = Effects.of(run, now)
     with metering.metering() as meter:
-        decision = _RunReconciler(run, loaded, view, Effects(now)).decide()
-    decision.effects.steps = meter.steps
+        decision = _RunReconciler(run, loaded, view.noting(effects), effects).decide()
+    effects.steps = meter.steps
     return decision
 
 
@@ -87,8 +89,6 @@ class _RunReconciler:
 
     def decide(self) -> Decision[RunStatus]:
         run, status, view, effects = self._run, self._status, self._view, self._effects
-        if until := status.pop("lateCreateUntil", None):
-            effects.late_create_until = parse_time(until)
         self._notification_events += outlets.clear_outbox(run, status, view, effects)
         handle_requests(run, status, self._tasks, self._plan, view, effects)
         if isinstance(self._loaded.plan, Invalid) and "revision" in status and status["phase"] not in FINISHED:
@@ -102,8 +102,7 @@ class _RunReconciler:
         stop_stray_jobs(run, view, effects)
         if run.status.get("phase") in FINISHED and status["phase"] in FINISHED:
             expire_jobs(run, view, effects)
-        if effects.late_create_until and effects.create_may_arrive():
-            status["lateCreateUntil"] = format_time(effects.late_create_until)
+        effects.record_late_create(status)
         status["conditions"] = ending_conditions(run.status, status, effects.now)
         if not status["tasks"]:
             del status["tasks"]
@@ -127,7 +126,7 @@ class _RunReconciler:
             return
         try:
             if self._plan and "revision" in status:
-                found = no_place(self._run, status, self._plan, self._view) or self._plan
+                found = at_max_active_runs(self._run, status, self._plan, self._view) or self._plan
             else:
                 found = prepare(self._run, status, self._loaded.config_maps, self._view, self._effects)
         except Invalid as invalid:
@@ -156,10 +155,10 @@ class _RunReconciler:
         status, timeout = self._status, plan.spec.timeout
         if timeout and "stopping" not in status and self._effects.reached(_last_start(status) + timeout):
             status["stopping"] = "RunTimeout"
-        gave_up_place = (
+        gave_way = (
             status.get("reason") == Reason.DEPENDS_ON_PAST and "stopping" not in status and not unanswered(self._run)
         )
-        if gave_up_place and no_place(self._run, status, plan, self._view):
+        if gave_way and at_max_active_runs(self._run, status, plan, self._view):
             return
         advance_tasks(run_pass := self._run_pass(plan))
         emit_events(run_pass)
@@ -227,7 +226,8 @@ class _RunReconciler:
         run, status = self._run, self._status
         entries = status.pop("notifications", [])
         unfinished = status["phase"] not in FINISHED
-        plan = self._plan or (self._todays_plan() if unfinished or self._notification_events else None)
+        may_notify = unfinished or self._notification_events
+        plan = self._plan or (current_plan(run.spec["workflow"], self._view) if may_notify else None)
         if plan and plan.spec.alert_after and unfinished:
             self._notification_events += late_run(run, status, plan.spec.alert_after, self._view, self._effects)
         if plan and plan.spec.notify and (notification_events := [*self._failed_tasks(), *self._notification_events]):
@@ -237,11 +237,6 @@ class _RunReconciler:
                 entries = messages.compose(run, plan, notification_events, entries, context)
         if entries:
             status["notifications"] = list(messages.send(run, entries, self._view, self._effects))
-
-    def _todays_plan(self) -> Plan | None:
-        workflow = self._view.workflow(self._run.spec["workflow"])
-        plan = self._view.definition(workflow).plan if workflow else None
-        return plan if isinstance(plan, Plan) else None
 
     def _failed_tasks(self) -> Iterator[NotificationEvent]:
         for (name, map_index), before, after in self._tasks.changes():

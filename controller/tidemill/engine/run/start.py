@@ -1,4 +1,4 @@
-"""What a run needs before it can start: a ready workflow, its dates, valid parameters and a place."""
+"""What a run needs before it can start: a ready workflow, its dates, valid parameters and room under maxActiveRuns."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -8,16 +8,15 @@ from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunSpec, RunStatus
 from tidemill.api.times import parse_time
-from tidemill.engine.cluster.adoption import restored_hold
-from tidemill.engine.cluster.allocator import places_of, rank_of
+from tidemill.engine.cluster.adoption import restored_cause
+from tidemill.engine.cluster.allocator import rank_of, runs_semaphore
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.cluster.workflow_lookup import ready_workflow
+from tidemill.engine.cluster.workflow_lookup import current_plan, ready_workflow
 from tidemill.engine.common.nesting import require_shallow
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.common.status import Cause, size_of
-from tidemill.engine.history.results import DUPLICATE
 from tidemill.engine.notify.lateness import too_late
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
@@ -35,15 +34,15 @@ def prepare(
     require_shallow(run.spec)
     spec = parse(RunSpec, run.spec, ("spec",))
     # A run that has its dates has been here before, perhaps under a Workflow that has since orphaned it.
-    if "logicalDate" not in status and (hold := restored_hold(run, view.workflow(spec.workflow))):
-        return hold
+    if "logicalDate" not in status and (cause := restored_cause(run, view.workflow(spec.workflow))):
+        return cause
     found = ready_workflow(spec.workflow, view)
     if isinstance(found, Cause):
         return found
     workflow, plan = found
     # A create that got no reply can land after its repeat has run and been pruned.
     if spec.origin and "logicalDate" not in status and digest(run.name) in workflow.status.get("pruned", ""):
-        return Cause(DUPLICATE, "a run of this name has already ended and been pruned")
+        return Cause(Reason.DUPLICATE, "a run of this name has already ended and been pruned")
     if "startedAt" not in status:
         status.update(dates(spec, run.created, plan, workflow.created))
     if not spec.logical_date:
@@ -53,8 +52,8 @@ def prepare(
     params.resolve(plan.spec.params or {}, spec.params or {})
     if spec.logical_date and not spec.origin and not effects.reached(parse_time(status["logicalDate"])):
         return Cause(Reason.FUTURE_DATE, f"waiting for its logical date, {status['logicalDate']}")
-    if hold := too_late(run, status, plan, view, effects) or no_place(run, status, plan, view):
-        return hold
+    if cause := too_late(run, status, plan, view, effects) or at_max_active_runs(run, status, plan, view):
+        return cause
     variables: dict[str, str] = {}
     for name in plan.spec.vars_from or ():
         if (data := config_maps.get(name)) is None:
@@ -76,10 +75,8 @@ def prepare(
 
 def may_be_twin(run: StoredRun, view: ClusterView) -> bool:
     """Where runs are pruned as they end, another replica may have run and pruned this name unseen."""
-    if run.status or "origin" not in run.spec or not (workflow := view.workflow(run.spec["workflow"])):
-        return False
-    plan = view.definition(workflow).plan
-    return isinstance(plan, Plan) and not (plan.retention.succeeded and plan.retention.failed)
+    plan = None if run.status or "origin" not in run.spec else current_plan(run.spec["workflow"], view)
+    return plan is not None and not (plan.retention.succeeded and plan.retention.failed)
 
 
 def config_maps_needed(run: StoredRun, view: ClusterView) -> list[str]:
@@ -90,11 +87,9 @@ def config_maps_needed(run: StoredRun, view: ClusterView) -> list[str]:
     return [] if isinstance(found, Cause) else found[1].spec.vars_from or []
 
 
-def no_place(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView) -> Cause | None:
+def at_max_active_runs(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView) -> Cause | None:
     """Today's `maxActiveRuns` counts, even for a run that follows an older definition."""
-    workflow = view.workflow(run.spec["workflow"])
-    today = view.definition(workflow).plan if workflow else plan
-    limit = (today if isinstance(today, Plan) else plan).spec.max_active_runs
-    if view.room(places_of(run), limit, run.uid, rank_of(run, status)) >= 1:
+    limit = (current_plan(run.spec["workflow"], view) or plan).spec.max_active_runs
+    if view.room(runs_semaphore(run), limit, run.uid, rank_of(run, status)) >= 1:
         return None
     return Cause(Reason.MAX_ACTIVE_RUNS, f"the workflow has its maxActiveRuns of {limit}")

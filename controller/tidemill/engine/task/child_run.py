@@ -107,7 +107,6 @@ def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: 
         metering.charge(100 + size_of(entry) // metering.CHARACTERS_PER_STEP)
     entry["spec"]["emit"] = run_pass.run.spec.get("emit", True)
     entry["name"] = state.setdefault("childRun", entry["name"])
-    run_pass.view.run(entry["name"])
     refusal = run_outbox.deliver([entry], run_pass.run, workflow, run_pass.view, run_pass.effects, awaited=action.wait)
     awaited = WaitingFor(kind="WorkflowRun", names=[entry["name"]])
     return refusal or Cause(Reason.CHILD_RUN, f"waiting for the run {entry['name']}", awaited)

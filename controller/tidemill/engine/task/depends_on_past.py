@@ -6,10 +6,11 @@ from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time, parse_time
+from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause
-from tidemill.engine.history.results import ABSENT, DELETED, FORGOTTEN, INSTANT, UNFINISHED, History, place_of
+from tidemill.engine.history.results import ABSENT, DELETED, INSTANT, STILL_RUNNING, History, period_of
 from tidemill.engine.history.track import MISSED, Track
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
@@ -17,8 +18,8 @@ from tidemill.engine.schedule.timetable import Interval, Timetable
 
 
 class Past:
-    def __init__(self, run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView) -> None:
-        self._view = view
+    def __init__(self, run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView, effects: Effects) -> None:
+        self._effects = effects
         self._previous: list[tuple[datetime, Interval]] = []
         self._forgotten = False
         if workflow := view.workflow(run.spec["workflow"], with_status=True):
@@ -26,7 +27,7 @@ class Past:
             outbox += (entry for each in view.backfills_of(workflow.name) for entry in each.status.get("outbox", ()))
             self._history = History(workflow, plan, view.runs_of(workflow.name), outbox)
             self._workflow, self._table = workflow.name, timetable(plan, workflow.created)
-            own, runs = place_of(run, status, plan), self._history.track()
+            own, runs = period_of(run, status, plan), self._history.track()
             self._previous = _previous(runs, own, parse_time(status["logicalDate"]), self._table)
             horizon = runs.dates_forgotten_before if own.start == own.end else runs.spans_forgotten_before
             self._forgotten = horizon is not None and not any(date >= horizon for date, _ in self._previous)
@@ -34,32 +35,32 @@ class Past:
     def obstacle(self, task: str) -> Cause | None:
         """With the reason `HistoryPruned` the task can never know, and should fail."""
         if self._forgotten:
-            return Cause(FORGOTTEN, "the previous run is older than the workflow's ledger reaches")
-        for date, place in self._previous:
-            _, result = next(self._history.results(place, task))
+            return Cause(Reason.HISTORY_PRUNED, "the previous run is older than the workflow's ledger reaches")
+        for date, period in self._previous:
+            _, result = next(self._history.results(period, task))
             if result in ("Succeeded", "Skipped", ABSENT):
                 continue
-            run = self._history.run_at(place)
+            run = self._history.run_at(period)
             name = f"the previous run, {run.name if run else format_time(date)}"
-            if result == FORGOTTEN:
-                return Cause(FORGOTTEN, f"{name}, was pruned before this task had dependsOnPast")
+            if result == Reason.HISTORY_PRUNED:
+                return Cause(Reason.HISTORY_PRUNED, f"{name}, was pruned before this task had dependsOnPast")
             if result == DELETED:
-                cure = self._command_for(date, place)
+                cure = self._command_for(date, period)
                 return Cause(
                     Reason.DEPENDS_ON_PAST, f"the previous run, {format_time(date)}, was deleted; repeat it: {cure}"
                 )
             if run:
-                self._view.run(run.name)
+                self._effects.wake_on(run)
             awaited = WaitingFor(kind="WorkflowRun", names=[run.name]) if run else None
-            if result == UNFINISHED:
+            if result == STILL_RUNNING:
                 return Cause(Reason.DEPENDS_ON_PAST, f"waiting for this task in {name}", awaited)
             return Cause(
                 Reason.DEPENDS_ON_PAST, f"this task ended as {result} in {name}; rerun or backfill it", awaited
             )
         return None
 
-    def _command_for(self, date: datetime, place: Interval) -> str:
-        if self._table is None or place.start == place.end:
+    def _command_for(self, date: datetime, period: Interval) -> str:
+        if self._table is None or period.start == period.end:
             return f"tidemill run {self._workflow} --logical-date {format_time(date)}"
         return f"tidemill backfill {self._workflow} --from {format_time(date)} --to {format_time(date)}"
 
@@ -67,7 +68,7 @@ class Past:
 def _previous(
     runs: Track, own: Interval, logical: datetime, table: Timetable | None
 ) -> list[tuple[datetime, Interval]]:
-    """The logical dates and places of the runs that must have gone well."""
+    """The logical dates and periods of the runs that must have gone well."""
     found = []
     of_schedule = own.start < own.end
     # An interval that is dated by its end comes after a manual run in its middle.

@@ -5,7 +5,8 @@ from typing import Protocol
 
 from tidemill.api.reasons import Reason
 from tidemill.api.task_status import TaskStatus
-from tidemill.engine.cluster.decision import DeleteJob, Effects
+from tidemill.engine.cluster.decision import Effects
+from tidemill.engine.cluster.deletion import delete_job
 from tidemill.engine.cluster.observed import ObservedAttempt
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
@@ -56,8 +57,8 @@ class JobExecutor:
     def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
         key, task = self._key(instance, status), instance.task
         # A sensor keeps only its last probe's Job.
-        if key.check and (previous := self._observed(key._replace(check=key.check - 1)).job) and not previous.gone:
-            self.effects.actions.append(DeleteJob(previous))
+        if key.check and (previous := self._observed(key._replace(check=key.check - 1)).job):
+            delete_job(previous, self.effects, is_probe=True)
         seen = self.view.observed_attempt(self.run, key.name, status.get("jobUID"))
         uncreated = "jobUID" not in status and "stopping" not in status and not seen.job and not seen.pods
         if uncreated and self.effects.must_pause():

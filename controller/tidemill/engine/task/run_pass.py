@@ -52,7 +52,7 @@ class RunPass:
 
     @cached_property
     def past(self) -> Past:
-        return Past(self.run, self.status, self.plan, self.view)
+        return Past(self.run, self.status, self.plan, self.view, self.effects)
 
     @cached_property
     def interval(self) -> Interval:

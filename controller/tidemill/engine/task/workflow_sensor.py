@@ -13,7 +13,7 @@ from tidemill.engine.cluster.stored import StoredWorkflow
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause
 from tidemill.engine.common.suggest import did_you_mean
-from tidemill.engine.history.results import ABSENT, DELETED, FORGOTTEN, UNFINISHED, History, Part
+from tidemill.engine.history.results import ABSENT, DELETED, STILL_RUNNING, History, Part
 from tidemill.engine.history.track import MISSED
 from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.schedule.from_spec import timetable
@@ -41,28 +41,30 @@ def check_workflow(
     if subject:
         for each in run_pass.view.runs_of(name):
             if each.status.get("phase") not in FINISHED:
-                run_pass.view.run(each.name)
+                run_pass.effects.wake_on(each)
     history, table = run_pass.history(workflow, plan), timetable(plan, workflow.created)
     parts = _awaited(run_pass, sensor, subject, history, table)
     what = f'{subject} in "{name}"' if subject else f'"{name}"'
-    for place, result in parts:
-        if result and result not in (*sensor.phases, UNFINISHED, DELETED):
-            run = history.run_at(place)
-            cure = f"tidemill rerun {run.name}" if run else _backfill(name, place, table)
-            return _ended_otherwise(what, _when(place, table), result, cure, _waiting_for(name, place))
-    for place, result in parts:
+    for period, result in parts:
+        if result and result not in (*sensor.phases, STILL_RUNNING, DELETED):
+            run = history.run_at(period)
+            cure = f"tidemill rerun {run.name}" if run else _backfill(name, period, table)
+            return _ended_otherwise(what, _when(period, table), result, cure, _waiting_for(name, period))
+    for period, result in parts:
         if result == DELETED:
-            cure = f"its run was deleted; repeat it: {_backfill(name, place, table)}"
+            cure = f"its run was deleted; repeat it: {_backfill(name, period, table)}"
             return Cause(
-                Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}; {cure}", _waiting_for(name, place)
+                Reason.WORKFLOW, f"waiting for {what} {_when(period, table)}; {cure}", _waiting_for(name, period)
             )
         if result not in sensor.phases:
             hint = (
-                f"; its schedule will not run that: {_backfill(name, place, table)}"
-                if result is None and _passed_by(place, workflow, table)
+                f"; its schedule will not run that: {_backfill(name, period, table)}"
+                if result is None and _passed_by(period, workflow, table)
                 else ""
             )
-            return Cause(Reason.WORKFLOW, f"waiting for {what} {_when(place, table)}{hint}", _waiting_for(name, place))
+            return Cause(
+                Reason.WORKFLOW, f"waiting for {what} {_when(period, table)}{hint}", _waiting_for(name, period)
+            )
     return Verdict("Succeeded")
 
 
@@ -92,19 +94,19 @@ def _awaited(
     parts = list(history.results(span, subject))
     if run_pass.status["trigger"] == "manual" and all(result in (None, MISSED) for _, result in parts):
         # Somebody who tries both workflows by hand expects the one run to find the other.
-        place = history.manual_run_of(span)
-        return list(history.results(place, subject)) if place else parts
+        period = history.manual_run_of(span)
+        return list(history.results(period, subject)) if period else parts
     return parts
 
 
-def _waiting_for(name: str, place: Interval) -> WaitingFor:
+def _waiting_for(name: str, period: Interval) -> WaitingFor:
     awaited = WaitingFor(kind="Workflow", names=[name])
-    return awaited | {"logicalDate": format_time(place.start)} if place.start == place.end else awaited
+    return awaited | {"logicalDate": format_time(period.start)} if period.start == period.end else awaited
 
 
 def _ended_otherwise(what: str, when: str, result: str, cure: str, awaited: WaitingFor) -> Verdict:
-    if result == FORGOTTEN:
-        return _failure(FORGOTTEN, f"the result of {what} {when} is no longer known")
+    if result == Reason.HISTORY_PRUNED:
+        return _failure(Reason.HISTORY_PRUNED, f"the result of {what} {when} is no longer known")
     happened = {MISSED: "was skipped by its schedule", ABSENT: "did not exist"}.get(result, f"ended as {result}")
     message = f"{what} {when} {happened}. Repeat it ({cure}), then rerun this task"
     return Verdict("Failed", Reason.AWAITED_RUN_FAILED, message, waiting_for=awaited)
@@ -114,24 +116,24 @@ def _failure(reason: Reason, message: str) -> Verdict:
     return Verdict("Failed", reason, message)
 
 
-def _when(place: Interval, table: Timetable | None) -> str:
-    if place.start == place.end:
-        off_tick = table and table.logical_date(table.manual(place.start)) != place.start
-        return f"at {format_time(place.start)}" + (", which is not one of its ticks" if off_tick else "")
-    return f"from {format_time(place.start)} to {format_time(place.end)}"
+def _when(period: Interval, table: Timetable | None) -> str:
+    if period.start == period.end:
+        off_tick = table and table.logical_date(table.manual(period.start)) != period.start
+        return f"at {format_time(period.start)}" + (", which is not one of its ticks" if off_tick else "")
+    return f"from {format_time(period.start)} to {format_time(period.end)}"
 
 
-def _passed_by(place: Interval, workflow: StoredWorkflow, table: Timetable | None) -> bool:
-    if table is None or place.start == place.end:
+def _passed_by(period: Interval, workflow: StoredWorkflow, table: Timetable | None) -> bool:
+    if table is None or period.start == period.end:
         return False
     cursor = workflow.status.get("cursor")
-    return place.end <= (parse_time(cursor) if cursor else table.first_start)
+    return period.end <= (parse_time(cursor) if cursor else table.first_start)
 
 
-def _backfill(name: str, place: Interval, table: Timetable | None) -> str:
-    if table is None or place.start == place.end:
-        return f"tidemill run {name} --logical-date {format_time(place.start)}"
-    last = table.last_complete(place.end)
-    first = Interval(place.start, table.ticks.after(place.start)) if table.ticks else last
+def _backfill(name: str, period: Interval, table: Timetable | None) -> str:
+    if table is None or period.start == period.end:
+        return f"tidemill run {name} --logical-date {format_time(period.start)}"
+    last = table.last_complete(period.end)
+    first = Interval(period.start, table.ticks.after(period.start)) if table.ticks else last
     dates = f"--from {format_time(table.logical_date(first))} --to {format_time(table.logical_date(last))}"
     return f"tidemill backfill {name} --rerun Failed {dates}"

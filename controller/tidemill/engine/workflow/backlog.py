@@ -17,7 +17,7 @@ from tidemill.engine.common.status import Cause, size_of, without
 from tidemill.engine.dataset.event_dates import span_of
 from tidemill.engine.dataset.event_log import EventLog
 from tidemill.engine.dataset.sequences import Sequences
-from tidemill.engine.dataset.subscriptions import consumed_by, cursor_of, is_held, is_subscribed, subscribing
+from tidemill.engine.dataset.subscriptions import awaits_restore, consumed_by, cursor_of, is_subscribed, subscribing
 from tidemill.engine.notify.messages import NotificationEvent, report_drop
 
 DROPPED = "dropped"
@@ -69,7 +69,7 @@ class Backlog:
         self.waiting -= Sequences.of((sequence, sequence) for sequence, _ in from_log)
 
     def copy_unmatched(self, most_bytes: int) -> None:
-        """A few dates that never complete then make the Dataset keep no page, and outlive its deletion."""
+        """Copy unmatched events to the Workflow, so that they need no page and outlive the Dataset's deletion."""
         room = most_bytes - size_of(self.copies)
         for event in map(self._read, self.waiting.between(0, self.examined)):
             if (room := room - size_of(event)) < 0:
@@ -92,7 +92,7 @@ class Backlogs:
         self._cursors: dict[str, DatasetCursor] = {}
         self._copies: dict[str, list[DatasetEvent]] = {}
         self.by_dataset: dict[str, Backlog] = {}
-        self.hold: Cause | None = None
+        self.obstacle: Cause | None = None
         """Why no event can be taken for now."""
         self.drops: list[NotificationEvent] = []
 
@@ -106,11 +106,11 @@ class Backlogs:
                 self._cursors[name] = cursors[name]
             if name in consumed:
                 self._copies[name] = [event for event in stored.get("partialEvents", ()) if event["dataset"] == name]
-                self.hold = (self._follow(dataset, view) if dataset else None) or self.hold
+                self.obstacle = (self._follow(dataset, view) if dataset else None) or self.obstacle
 
     def store(self, status: WorkflowStatus) -> None:
         for name, backlog in self.by_dataset.items():
-            if not self.hold:
+            if not self.obstacle:
                 backlog.copy_unmatched(_MOST_COPIED_BYTES // len(self.by_dataset))
             examined = backlog.examined if backlog.waiting.overlaps(0, backlog.examined) else 0
             cursor = self._cursors[name]
@@ -128,7 +128,7 @@ class Backlogs:
 
     def _follow(self, dataset: StoredDataset, view: ClusterView) -> Cause | None:
         name, before, cursor = dataset.name, self._cursors.get(dataset.name), cursor_of(self._workflow, dataset)
-        if is_held(dataset):
+        if awaits_restore(dataset):
             return Cause(Reason.DATASET_RESTORED, f'the Dataset "{name}" was {dataset.status["message"]}')
         if cursor is None or cursor["version"] > dataset.status["version"] or self._is_outdated(cursor, before):
             return subscribing(name)

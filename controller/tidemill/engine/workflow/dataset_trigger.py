@@ -20,7 +20,7 @@ from tidemill.engine.plan.plan import Plan
 from tidemill.engine.workflow.backlog import DROPPED, Backlog, Backlogs
 from tidemill.engine.workflow.cadence import Cadence, dates_after
 
-# These two keep a pass short however many events wait.
+# These limits keep a pass short however many events wait.
 _MOST_EXAMINED, _MOST_JUDGED = 200, 100
 
 
@@ -51,10 +51,10 @@ class DatasetTriggerPass:
             self._hand_over(run, events)
         return bool(events)
 
-    def hold(self) -> Cause | None:
+    def obstacle(self) -> Cause | None:
         """What the next run lacks."""
-        if self._backlogs.hold:
-            return self._backlogs.hold
+        if self._backlogs.obstacle:
+            return self._backlogs.obstacle
         present, date = {name for name, backlog in self._inputs.items() if backlog}, None
         if self._mode != "Partition":
             if not self._lacking(present) and (behind := self._select()[1]):
@@ -71,7 +71,7 @@ class DatasetTriggerPass:
         return Cause(Reason.WAITING_FOR_DATASETS, f"waiting for {message}", awaited)
 
     def _choose(self, logical: datetime | None) -> list[DatasetEvent]:
-        if self._backlogs.hold:
+        if self._backlogs.obstacle:
             return []
         if self._mode == "Partition":
             return self._choose_partition(logical)
@@ -142,7 +142,7 @@ class DatasetTriggerPass:
     def _choose_partition(self, logical: datetime | None) -> list[DatasetEvent]:
         for name, backlog in self._inputs.items():
             if summary := [event for event in backlog.copies if event["source"] == DROPPED]:
-                # It has no dates by which to meet the events of another Dataset.
+                # A summary of dropped events has no dates by which to meet the events of another Dataset.
                 if logical is None and not self._lacking({name}):
                     return summary
                 backlog.remove(summary)
@@ -182,7 +182,7 @@ class DatasetTriggerPass:
         return max((date_of(event, self._zone) for event in events), default=None)
 
     def _partition(self, date: datetime, events: list[DatasetEvent]) -> list[DatasetEvent]:
-        """Those that are about this date. As for a sensor, a bare date meets any time of its day."""
+        """The events that are about this date. As for a sensor, a bare date meets any time of its day."""
         day = date.astimezone(self._zone).date().isoformat()
         return [
             event

@@ -1,4 +1,4 @@
-"""A Workflow's status: whether it is ready, which runs to create, and which to prune."""
+"""The Workflow reconciler: whether a Workflow is ready, which runs to create, and which to prune."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
-from tidemill.api.times import format_time
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster import run_outbox
-from tidemill.engine.cluster.adoption import restored_hold
+from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.decision import Decision, Effects, decision_for
 from tidemill.engine.cluster.deletion import delete_job, delete_run
 from tidemill.engine.cluster.stored import StoredWorkflow
@@ -17,7 +16,7 @@ from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.cluster.workflow_lookup import fault_of
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, carried, clip, condition, find_condition, set_reason
-from tidemill.engine.dataset.subscriptions import subscription_hold
+from tidemill.engine.dataset.subscriptions import subscribing_cause
 from tidemill.engine.history.last_run import note_last_run
 from tidemill.engine.history.results import History, receipt, receipts, unfinished_names, was_skipped
 from tidemill.engine.jobs.attempt import stop_stray_jobs
@@ -67,14 +66,17 @@ class _Pass:
 
     def decide(self) -> Decision[WorkflowStatus]:
         status, stored = self._status, self._stored
-        if "conditions" not in stored and (hold := subscription_hold(self._workflow, self._view)):
-            set_reason(status, hold)
+        if "conditions" not in stored and (cause := subscribing_cause(self._workflow, self._view)):
+            set_reason(status, cause)
             return Decision(status, self._effects, display_only=True)
         status["observedGeneration"] = self._workflow.generation
         plan = self._view.definition(self._workflow).plan
         fault = self._fault()
         self._backlogs.follow(self._view)
-        self._expect_late_creates()
+        # A run that is still pending from an earlier pass, and was not refused, got no reply to its create request.
+        if self._pending and not self._view.refusal(self._workflow, self._pending[0]["name"]):
+            self._effects.repeat_create()
+        self._effects.record_late_create(status)
         if isinstance(plan, Plan):
             if not fault:
                 self._missed = trigger_runs(
@@ -87,24 +89,17 @@ class _Pass:
         self._set_ready(fault)
         if self._pending:
             status["outbox"] = self._pending
-            if hold := run_outbox.deliver(self._pending, self._workflow, self._workflow, self._view, self._effects):
-                set_reason(status, hold)
+            if cause := run_outbox.deliver(self._pending, self._workflow, self._workflow, self._view, self._effects):
+                set_reason(status, cause)
         self._notify(plan, fault)
         status["activeRuns"] = len(self._pending) + sum(run.status.get("phase") not in FINISHED for run in self._runs)
         note_last_run(status, self._runs)
         return decision_for(self._workflow, status, self._effects, decisive=self._ledger_awaited)
 
-    def _expect_late_creates(self) -> None:
-        effects = self._effects
-        if self._pending and not self._view.refusal(self._workflow, self._pending[0]["name"]):
-            effects.repeat_create()
-        if effects.late_create_until and effects.create_may_arrive():
-            self._status["lateCreateUntil"] = format_time(effects.late_create_until)
-
     def _fault(self) -> Cause | None:
         unknown = self._stored.keys() <= {"reason", "message"} or self._stored.get("reason") == Reason.RESTORED
-        if unknown and (hold := restored_hold(self._workflow, self._workflow)):
-            return hold
+        if unknown and (cause := restored_cause(self._workflow, self._workflow)):
+            return cause
         if self._stored.get("reason") == Reason.RESTORED:
             self._status["releasedAt"] = self._effects.timestamp
         return fault_of(self._workflow, self._view)

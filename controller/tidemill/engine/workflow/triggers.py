@@ -29,53 +29,54 @@ def trigger_runs(
     workflow: StoredWorkflow,
     status: WorkflowStatus,
     plan: Plan,
-    outbox: list[PendingRun],
+    pending: list[PendingRun],
     backlogs: Backlogs,
     view: ClusterView,
     effects: Effects,
 ) -> list[Interval]:
-    """Add to the outbox and move the cursors. Returns the intervals that were skipped."""
+    """Add to the `pending` runs and move the cursors. Returns the intervals that were skipped."""
     schedule, limit = plan.spec.schedule, plan.spec.max_active_runs
     table = anchor_timetable(workflow, status, plan, effects.now)
-    ticking = ScheduleTrigger(workflow, status, plan, table, view, effects) if table else None
+    by_schedule = ScheduleTrigger(workflow, status, plan, table, view, effects) if table else None
     if schedule:
         status["schedule"] = describe(schedule)
     if is_suspended(workflow):
         cure = "set spec.suspend to false" if workflow.spec.get("suspend") else f"tidemill resume {workflow.name}"
         set_reason(status, Cause(Reason.SUSPENDED, f"no scheduled runs start. To go on: {cure}"))
         return []
-    # They may yet turn out to have been orphaned, and then their intervals need no second run.
+    # An earlier Workflow's runs may yet be orphaned, and then their intervals need no second run.
     if left := view.runs_left_behind(workflow):
         earlier = f"the runs of an earlier Workflow of this name: {some([run.name for run in left])}"
         set_reason(status, Cause(Reason.REPLACING, f"waiting for the garbage collector to delete {earlier}"))
         return []
-    consuming = (
+    by_datasets = (
         DatasetTriggerPass(workflow, plan, schedule.datasets, backlogs, effects)
         if schedule and schedule.datasets
         else None
     )
     gated = bool(schedule and schedule.combine == "And")
-    places = limit - sum(map(_takes_room, view.runs_of(workflow.name)))
+    free_slots = limit - sum(map(_takes_room, view.runs_of(workflow.name)))
 
     def room() -> int:
-        return max(0, min(places, _LONGEST_OUTBOX) - len(outbox)) if stored_size(outbox) < MAX_RUN_EVENTS_BYTES else 0
+        has_space = stored_size(pending) < MAX_RUN_EVENTS_BYTES
+        return max(0, min(free_slots, _LONGEST_OUTBOX) - len(pending)) if has_space else 0
 
     def has_events(run: PendingRun) -> bool:
-        return consuming.supply(run) if consuming and gated else True
+        return by_datasets.supply(run) if by_datasets and gated else True
 
-    if ticking:
-        # One at a time where each brings events, so that `room` sees their size.
-        outbox += ticking.take(min(room(), 1) if gated else room(), has_events)
-    while consuming and not gated and room() and (run := consuming.next_run()):
-        outbox.append(run)
-    lacking, overdue = consuming.hold() if consuming else None, bool(ticking and ticking.overdue)
-    if places <= len(outbox) and (overdue or (consuming and not gated and not lacking)):
+    if by_schedule:
+        # Runs that bring events are taken one at a time, so that `room` sees their size.
+        pending += by_schedule.take(min(room(), 1) if gated else room(), has_events)
+    while by_datasets and not gated and room() and (run := by_datasets.next_run()):
+        pending.append(run)
+    lacking, overdue = by_datasets.obstacle() if by_datasets else None, bool(by_schedule and by_schedule.overdue)
+    if free_slots <= len(pending) and (overdue or (by_datasets and not gated and not lacking)):
         set_reason(
             status, Cause(Reason.MAX_ACTIVE_RUNS, f"a run is due, and the workflow has its maxActiveRuns of {limit}")
         )
-    elif overdue or not ticking or backlogs.hold:
+    elif overdue or not by_schedule or backlogs.obstacle:
         set_reason(status, lacking)
-    return ticking.missed if ticking else []
+    return by_schedule.missed if by_schedule else []
 
 
 def _takes_room(run: StoredRun) -> bool:

@@ -13,7 +13,7 @@ class Allocation:
         self.allocator = Allocator()
 
     def run_changed(self, run: StoredRun) -> None:
-        self._store(run.uid, run.version, claims_of(run, run.status))
+        self._store(run.uid, run.resource_version, claims_of(run, run.status))
 
     def owner_gone(self, uid: str) -> None:
         self._store(uid, 0, claims_of_orphans(self._cache.jobs.running(uid)))
@@ -25,8 +25,8 @@ class Allocation:
             uid, 0, claims_of_orphans(() if uid in jobs.jobs else (pod for pod in jobs.pods_of(uid) if pod.live))
         )
 
-    def _store(self, uid: str, version: int, claims: Claims) -> None:
-        for semaphore in self.allocator.store(uid, version, claims):
+    def _store(self, uid: str, resource_version: int, claims: Claims) -> None:
+        for semaphore in self.allocator.store(uid, resource_version, claims):
             self._subscriptions.changed(semaphore)
             for waiter in self.allocator.next_in_line(semaphore):
                 self._queue.add(key_of(self._cache.by_uid[waiter]), urgent=semaphore.kind == "pool")

@@ -10,7 +10,7 @@ from tidemill.engine.common.status import Cause
 
 class LiveRead(NamedTuple):
     job_uid: str | None
-    """The Job that it was about. It says nothing of one that was created later."""
+    """The Job that the read was about. The read says nothing of one that was created later."""
     killed: bool
 
 
@@ -31,7 +31,7 @@ class AttemptRecord:
 class _Owner:
     attempts: dict[str, AttemptRecord] = field(default_factory=dict)
     unsettled: dict[str, AttemptRecord] = field(default_factory=dict)
-    """Those with news, or with something that may run. A pass looks at no others, however large the run."""
+    """The attempts with news, or with something that may run. A pass looks at no others, however large the run."""
     followed: Collection[str] | None = None
     """The Jobs whose verdict the owner has yet to store. None until the owner has had a pass."""
 
@@ -124,7 +124,7 @@ class JobIndex:
 
     def put_job(self, job: Job) -> str | None:
         if earlier := self.jobs.get(job.uid):
-            # A Job that is orphaned keeps its place, so that its record stays in one piece.
+            # A Job that is orphaned stays under its owner, so that its record stays in one piece.
             job = replace(job, owner_uid=earlier.owner_uid, had_pod=job.had_pod or earlier.had_pod)
             if job == replace(earlier, had_pod=job.had_pod):
                 self.jobs[job.uid] = self.attempt(job.owner_uid, job.name).job = job

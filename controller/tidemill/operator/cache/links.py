@@ -33,7 +33,7 @@ class LinkIndex:
             topic = (link.relation, stored.namespace, link.target)
             changed.append(topic)
             if link in after:
-                self._sources.setdefault(topic, {})[stored.uid, link.detail] = stored.version
+                self._sources.setdefault(topic, {})[stored.uid, link.detail] = stored.resource_version
                 continue
             del self._sources[topic][stored.uid, link.detail]
             if not self._sources[topic]:

@@ -23,7 +23,7 @@ V = TypeVar("V")
 
 
 class _Entry(NamedTuple):
-    version: int
+    resource_version: int
     namespace: str
 
 
@@ -69,7 +69,7 @@ def spec_changed(old: StoredObject | None, new: StoredObject | None) -> bool:
 
 
 class Cache:
-    """It never moves backwards: an older version, or anything about an object already deleted, is ignored."""
+    """The cache never moves backwards: an older resourceVersion, or news of a deleted object, is ignored."""
 
     def __init__(
         self,
@@ -91,27 +91,29 @@ class Cache:
         return self._named.get(key)
 
     def is_current(self, stored: StoredObject) -> bool:
-        return stored.uid in self.by_uid and self.by_uid[stored.uid].version == stored.version
+        return stored.uid in self.by_uid and self.by_uid[stored.uid].resource_version == stored.resource_version
 
     def children(self, kind: Kind, namespace: str, workflow: str) -> list[StoredObject]:
         """A workflow's runs or backfills."""
         return list(self._children.get(Key(kind, namespace, workflow)).values())
 
     def revisions_of(self, owner_uid: str) -> Mapping[str, str]:
-        """Their names, by UID."""
+        """The names of the owner's ControllerRevisions, by UID."""
         return self._revisions.get(owner_uid)
 
     def _is_news(self, kind: Kind, body: Json) -> bool:
-        uid, version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
+        uid, resource_version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
         known = self._entries[kind].get(uid)
-        return uid not in self._deleted and (known.version < version if known else _concerns_us(kind, body))
+        return uid not in self._deleted and (
+            known.resource_version < resource_version if known else _concerns_us(kind, body)
+        )
 
     def put(self, kind: Kind, body: Json) -> None:
         if not self._is_news(kind, body):
             return
         metadata = body["metadata"]
-        uid, version = metadata["uid"], int(metadata["resourceVersion"])
-        self._entries[kind][uid] = _Entry(version, metadata["namespace"])
+        uid, resource_version = metadata["uid"], int(metadata["resourceVersion"])
+        self._entries[kind][uid] = _Entry(resource_version, metadata["namespace"])
         match kind:
             case kinds.JOB:
                 self._job_changed(self.jobs.put_job(observed.job_of(body)))
@@ -151,10 +153,14 @@ class Cache:
             case _:
                 self._delete_resource(uid)
 
-    def sweep(self, kind: Kind, namespace: str | None, listed: Collection[str], version: int) -> None:
+    def sweep(self, kind: Kind, namespace: str | None, listed: Collection[str], resource_version: int) -> None:
         """Drop what a complete list lacks, since nobody reports deletions during a gap in a watch."""
         for uid, entry in list(self._entries[kind].items()):
-            if uid not in listed and entry.version <= version and namespace in (None, entry.namespace):
+            if (
+                uid not in listed
+                and entry.resource_version <= resource_version
+                and namespace in (None, entry.namespace)
+            ):
                 self.delete(kind, uid, unseen=True)
 
     def _job_changed(self, job_uid: str | None) -> None:
@@ -166,7 +172,7 @@ class Cache:
         old = self._named.get(key)
         if old and old.uid != new.uid:
             # The name was deleted and taken again, and the news may come in either order.
-            if old.version > new.version:
+            if old.resource_version > new.resource_version:
                 self.delete(new.kind, new.uid)
                 return
             self.delete(old.kind, old.uid)
@@ -175,7 +181,7 @@ class Cache:
             # Sharing an unchanged spec saves memory, and makes each later comparison immediate.
             new.spec = old.spec
         if old:
-            # The first version that had a request tells most about when it was made.
+            # The first resource_version that had a request tells most about when it was made.
             earlier = old.request_arrivals
             new.request_arrivals = {name: earlier.get(name, now) for name, now in new.request_arrivals.items()}
         self._named[key] = self.by_uid[new.uid] = new

@@ -56,19 +56,19 @@ _FAMILIES = {
 class Counters:
     def __init__(self) -> None:
         self._numbers: dict[str, dict[str, list[float]]] = {name: {} for name in _FAMILIES}
-        """By measure and the object's UID."""
+        """By metric and the object's UID."""
 
-    def add(self, cache: Cache, namespace: str, name: str, measure: MetricSample) -> None:
-        family = _FAMILIES[measure.name]
+    def add(self, cache: Cache, namespace: str, name: str, metric: MetricSample) -> None:
+        family = _FAMILIES[metric.name]
         owner = cache.get(Key(family.kind, namespace, name))
         if owner is None:
             return
-        numbers = self._numbers[measure.name].setdefault(owner.uid, [0] * len(family.series))
+        numbers = self._numbers[metric.name].setdefault(owner.uid, [0] * len(family.series))
         if family.metric_type == "counter":
-            numbers[family.values.index(measure.label)] += measure.value
+            numbers[family.values.index(metric.label)] += metric.value
             return
         # A node's clock may be ahead of ours.
-        seconds = max(measure.value, 0)
+        seconds = max(metric.value, 0)
         for index, step in enumerate((*(seconds <= bound for bound in _BOUNDS), 1, seconds)):
             numbers[index] += step
 
@@ -78,11 +78,11 @@ class Counters:
 
     def text(self, objects: Sequence[StoredObject]) -> Iterator[str]:
         """Series exist at zero before anything has happened, or `increase` would miss the first time."""
-        for measure, family in _FAMILIES.items():
+        for metric, family in _FAMILIES.items():
             yield heading(family.name, family.metric_type, family.meaning)
-            counted, zeros = self._numbers[measure], [0] * len(family.series)
+            counted, zeros = self._numbers[metric], [0] * len(family.series)
             for stored in objects:
-                silent = measure == "notifications" and not stored.spec.get("notify") and stored.uid not in counted
+                silent = metric == "notifications" and not stored.spec.get("notify") and stored.uid not in counted
                 if stored.kind is family.kind and not silent:
                     labels, pairs = identity(stored), zip(family.series, counted.get(stored.uid, zeros), strict=True)
                     yield "".join([sample(name, labels + further, value) for (name, further), value in pairs])

@@ -45,7 +45,7 @@ class Reading:
         """When a scrape first saw each starting attempt that has no stored time, as when a quota refuses its Job."""
 
     def text(self, objects: Sequence[StoredObject]) -> Iterator[str]:
-        """An empty piece is only a place to pause."""
+        """An empty piece is only a chance to pause."""
         for stored in objects:
             self._labels = identity(stored)
             if stored.kind is kinds.WORKFLOW:
@@ -83,7 +83,7 @@ class Reading:
                 continue
             runs[phase] += 1
             late += "lateSince" in run.status
-            for name, count, state in _units(run):
+            for name, count, state in _task_ranges(run):
                 if state.get("phase") in tasks:
                     tasks[state["phase"]] += count
                 if state.get("phase") == "Starting":
@@ -125,7 +125,7 @@ def _next_run_is_late(workflow: StoredWorkflow) -> bool:
     return bool(due and late_through and parse_time(due) <= parse_time(late_through))
 
 
-def _units(run: StoredRun) -> Iterator[tuple[str, int, TaskStatus]]:
+def _task_ranges(run: StoredRun) -> Iterator[tuple[str, int, TaskStatus]]:
     """Each task or range of instances, with how many it stands for."""
     for name, state in run.status.get("tasks", {}).items():
         if "instances" not in state:

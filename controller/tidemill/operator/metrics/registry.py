@@ -64,7 +64,7 @@ class Metrics:
         self._term = None
 
     def record(self, namespace: str, name: str, metric: MetricSample) -> None:
-        """`name` is that of the Workflow or Dataset that the measure is about."""
+        """`name` is that of the Workflow or Dataset that the sample is about."""
         if metric.name == "schedule_delay":
             self._schedule_delay.observe(metric.value)
         elif self._term:

@@ -63,7 +63,9 @@ class Actions:
                 case decision.DeleteJob(job):
                     await self.delete(kinds.JOB, job.namespace, job.name, job.uid)
                 case decision.DeleteRun(run):
-                    if await self._client.delete(run.kind, run.namespace, run.name, resourceVersion=str(run.version)):
+                    if await self._client.delete(
+                        run.kind, run.namespace, run.name, resourceVersion=str(run.resource_version)
+                    ):
                         self._cache.delete(run.kind, run.uid)
                 case decision.StopPod(pod):
                     await self._stop(owner.namespace, pod)

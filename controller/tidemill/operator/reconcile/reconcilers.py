@@ -128,15 +128,14 @@ class Reconcilers:
     def _book(self, run: StoredRun, decision: Decision[Any], view: View) -> bool:
         """Take the slots and probes that the decision uses. Returns False, and takes none, if the slots are gone."""
         claims, effects = claims_of(run, decision.status), decision.effects
-        room_given = effects.room_given | view.room_given
-        for request, given in room_given.items():
+        for request, given in effects.room_given.items():
             if (held := claims.held[request[0]]) and view.allocator.room(*request) < min(given, held):
                 return False
         # A size that was read before its Pool or Workflow was edited must not replace a newer one.
         if not self.subscriptions.outdated(key_of(run), view.topics):
-            for semaphore, size, _, _ in room_given:
+            for semaphore, size, _, _ in effects.room_given:
                 view.allocator.set_size(semaphore, size)
-        view.allocator.reserve(run.uid, run.version, claims)
+        view.allocator.reserve(run.uid, run.resource_version, claims)
         view.probes.record(run, effects.probes_started, effects.probes_waiting)
         return True
 
@@ -171,8 +170,10 @@ class Reconcilers:
         if patch is None:
             return False
         # A run applied together with an edit of its Workflow must see that edit, though its watch may be ahead.
-        if workflow is None or child.version > view.revisions.current_for.get(workflow.uid, 0):
-            newest = max(run.version for run in (child, *self.cache.children(kinds.RUN, child.namespace, name)))
+        if workflow is None or child.resource_version > view.revisions.current_for.get(workflow.uid, 0):
+            newest = max(
+                run.resource_version for run in (child, *self.cache.children(kinds.RUN, child.namespace, name))
+            )
             await self.actions.refresh(kinds.WORKFLOW, child.namespace, name, workflow.uid if workflow else None)
             if workflow and workflow.uid in self.cache.by_uid:
                 view.revisions.current_for[workflow.uid] = newest

@@ -39,7 +39,7 @@ class Revisions:
         self._plans: dict[str, dict[str, asyncio.Future[Plan | Invalid]]] = {}
         """By Workflow and revision."""
         self.current_for: dict[str, int] = {}
-        """By Workflow: the version of the newest run when it was last read live. That read serves older runs too."""
+        """By Workflow: the resourceVersion of the newest run at its last live read, which serves older runs too."""
         self._pins: Counter[str] = Counter()
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -117,7 +117,7 @@ class Revisions:
                     self._cache.put(kinds.RUN, body)
                 if self._in_use(workflow, revision):
                     continue
-                # Forgotten first: if the reply is lost, the next run must not count on it.
+                # The cache forgets the revision first: if the reply is lost, the next run must not count on it.
                 self._cache.delete(kinds.REVISION, uid)
                 self._drop_plan(workflow, revision)
                 await self._client.delete(kinds.REVISION, workflow.namespace, revision, uid=uid)
@@ -156,6 +156,6 @@ def _compile(spec: Json) -> Plan | Invalid:
     except Invalid as invalid:
         return Invalid(invalid.problems)
     except Exception as error:
-        # It is called as objects arrive, and one that it cannot handle must not stop the watch.
+        # Compiling starts as a Workflow arrives, and one that fails must not stop the watch.
         log.exception("could not compile a workflow")
         return Invalid([Problem(("spec",), f"the operator failed on this definition, which is a bug: {error!r}")])

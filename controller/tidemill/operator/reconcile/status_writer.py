@@ -18,7 +18,7 @@ from tidemill.operator.reconcile.events import Events
 from tidemill.operator.reconcile.pacing import RateLimit
 
 # Longer than the kubelet takes to show a short task's exit, so that such a task costs one status write.
-COSMETIC_DELAY = timedelta(seconds=1.5)
+DISPLAY_DELAY = timedelta(seconds=1.5)
 # In a rush, such a write gives way for this much longer.
 _LONGEST_YIELD = timedelta(seconds=15)
 
@@ -55,15 +55,17 @@ class StatusWriter:
         self._unwritten_since.pop(uid, None)
 
     def _may_wait(self, stored: StoredObject, effects: Effects) -> bool:
-        due = self._unwritten_since.setdefault(stored.uid, effects.now) + COSMETIC_DELAY
+        due = self._unwritten_since.setdefault(stored.uid, effects.now) + DISPLAY_DELAY
         if due <= effects.now < due + _LONGEST_YIELD and not self._allowance.take(effects.now):
-            due = effects.now + COSMETIC_DELAY
+            due = effects.now + DISPLAY_DELAY
         return not effects.reached(due)
 
     async def write(self, stored: StoredObject, status: Mapping[str, Any]) -> None:
         if stored.kind is not kinds.POOL:
             status = {**status, "identity": stored.identity}
-        reply = await self.client.write_status(stored.kind, stored.namespace, stored.name, stored.version, status)
+        reply = await self.client.write_status(
+            stored.kind, stored.namespace, stored.name, stored.resource_version, status
+        )
         self.cache.put(stored.kind, reply)
 
     def _report(self, stored: StoredObject, effects: Effects) -> None:

@@ -10,7 +10,7 @@ from tidemill.kube.client import Client
 
 
 class ValueStore:
-    """They never change, so each is read once for as long as its run is active."""
+    """A stored value never changes, so each is read once for as long as its run is active."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
