@@ -10,6 +10,8 @@ from tidemill.api.times import parse_time
 from tidemill.engine.cluster.stored import StoredDataset, StoredObject, StoredRun, StoredWorkflow
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.task import for_each
+from tidemill.engine.task.state import TaskState, classify
+from tidemill.engine.task.table import TaskRef
 from tidemill.engine.workflow.triggers import is_suspended
 from tidemill.operator.cache.objects import Cache
 from tidemill.operator.metrics.text import heading, identity, label, sample
@@ -83,11 +85,11 @@ class Reading:
                 continue
             runs[phase] += 1
             late += "lateSince" in run.status
-            for name, count, state in _task_ranges(run):
+            for ref, count, state in _task_instances(run):
                 if state.get("phase") in tasks:
                     tasks[state["phase"]] += count
                 if state.get("phase") == "Starting":
-                    starting = min(starting, self._starting_since(run, name, state))
+                    starting = min(starting, self._starting_since(run, ref, state))
             yield ""
         self._set("runs_late", late)
         for phase, count in runs.items():
@@ -97,13 +99,13 @@ class Reading:
             for phase, count in tasks.items():
                 self._set("tasks_active", count, _TASK_PHASES[phase])
 
-    def _starting_since(self, run: StoredRun, name: str, state: TaskStatus) -> datetime:
+    def _starting_since(self, run: StoredRun, ref: TaskRef, state: TaskStatus) -> datetime:
         # `startingSince` leaves out the waits that have no timeout, and those are the ones that can last for ever.
         if job := self._cache.jobs.jobs.get(state.get("jobUID", "")):
             return parse_time(job.created)
         if "startingSince" in state:
             return parse_time(state["startingSince"])
-        attempt = f"{run.uid}/{name}/{state.get('attempt')}"
+        attempt = f"{run.uid}/{ref}/{state.get('attempt')}"
         return self.first_seen.setdefault(attempt, self._seen_earlier.get(attempt, self._now))
 
     def _dataset(self, dataset: StoredDataset) -> None:
@@ -125,11 +127,9 @@ def _next_run_is_late(workflow: StoredWorkflow) -> bool:
     return bool(due and late_through and parse_time(due) <= parse_time(late_through))
 
 
-def _task_ranges(run: StoredRun) -> Iterator[tuple[str, int, TaskStatus]]:
-    """Each task or range of instances, with how many it stands for."""
+def _task_instances(run: StoredRun) -> Iterator[tuple[TaskRef, int, TaskStatus]]:
+    """Each unfinished task, or each range of its instances: the first one, how many there are, and their status."""
     for name, state in run.status.get("tasks", {}).items():
-        if "instances" not in state:
-            yield name, 1, state
-        elif state["phase"] not in FINISHED:
-            for span, instance in for_each.ranges(state):
-                yield f"{name}/{span.start}", len(span), instance
+        if classify(state) is not TaskState.FINISHED:
+            for span, each in for_each.task_instances(state):
+                yield TaskRef(name, span[0]), len(span), each
