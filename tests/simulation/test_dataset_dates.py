@@ -46,6 +46,22 @@ def test_a_late_or_repeated_event_goes_into_the_next_run_that_is_in_step(sim, mo
     assert told(sim) == expected
 
 
+@pytest.mark.parametrize("mode", ["Batch", "Each"])
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("a1 b1 a2", "b2 a3 b3 a4 b4", "3: b2 a3 b3, 4: a4 b4"),
+        ("a1 b1 a2 b2", "a3 b3 b4 a4", "3: a3 b3, 4: b4 a4"),
+        ("a8 b8 a9 b9", "a1 b1 a2 b2", "1: a1 b1, 2: a2 b2"),
+    ],
+)
+def test_a_new_consumer_is_in_step_from_its_first_run(sim, mode, before, after, expected):
+    send(sim, before)
+    consumer(sim, trigger={"all": ["a", "b"], "mode": mode})
+    send(sim, after)
+    assert told(sim) == expected
+
+
 def test_a_consumer_says_which_date_a_late_dataset_must_reach(sim):
     consumer(sim, trigger={"all": ["a", "b"]})
     send(sim, "a1 b1 a2 a3 b3 b2 a4")

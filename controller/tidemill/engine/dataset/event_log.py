@@ -47,8 +47,11 @@ class EventLog:
             events = self._pages[entry["name"]].events
         return events[sequence - events[0]["sequence"]]
 
-    def newest_first(self) -> Iterator[DatasetEvent]:
+    def newest_listed(self) -> Iterator[DatasetEvent]:
         yield from reversed(self._listed)
+
+    def newest_first(self) -> Iterator[DatasetEvent]:
+        yield from self.newest_listed()
         for entry in reversed(self._entries):
             yield from reversed(self._pages[entry["name"]].events) if entry["name"] in self._pages else ()
 

@@ -48,6 +48,12 @@ class Backlog:
     def newest(self, count: int) -> list[DatasetEvent]:
         return list(islice(chain(map(self._read, reversed(self.waiting)), reversed(self.copies)), count))[::-1]
 
+    def earlier(self, count: int) -> list[DatasetEvent]:
+        """The newest events that came before all that wait."""
+        first = next(iter(self), None)
+        before = (event for event in self.log.newest_listed() if not first or event["sequence"] < first["sequence"])
+        return list(islice(before, count))
+
     def unexamined(self) -> DatasetEvent | None:
         rest = self.waiting - Sequences(((0, self.examined),))
         return next(map(self._read, rest), None)

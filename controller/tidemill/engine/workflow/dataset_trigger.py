@@ -34,6 +34,9 @@ class DatasetTriggerPass:
         self._keeps_step = bool(self._all) and len(trigger.names) > 1 and self._mode != "Partition"
         self._date_wanted: datetime | None = None
         self._examined = 0
+        # A consumer that has taken no dates yet learns the cadence from the events that came before it.
+        for backlog in self._inputs.values() if self._keeps_step and not backlogs.obstacle else ():
+            backlog.dates = backlog.dates or dates_after([], backlog.earlier(_MOST_JUDGED), self._zone)
 
     def next_run(self) -> PendingRun | None:
         """Take the events for one more run, if they are there."""
