@@ -2184,7 +2184,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Copies of a few waiting events: those of incomplete partitions, and one in place of any that were dropped. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, undated, wholeDay, intervalStart, intervalEnd, output, outputTooLarge, outputText, workflowsVersion, waitingSince, datasetUID.'
+                description: 'Copies of a few waiting events: those of incomplete partitions and skipped runs, and one for any dropped. The fields of each: dataset, sequence, key, time, source, logicalDate, wallTime, undated, wholeDay, intervalStart, intervalEnd, output, outputTooLarge, outputText, workflowsVersion, waitingSince, datasetUID.'
               ledger:
                 type: object
                 properties:

@@ -4,6 +4,7 @@ import pytest
 
 from dev.sim import Behaviour, Simulation, crash_points
 from tests.simulation.test_backfills import backfill, ended
+from tests.simulation.test_datasets import announce, consumer, datasets, runs
 from tests.simulation.test_metrics import scrape, series
 from tests.simulation.test_notifications import rule, sent
 from tests.simulation.test_schedules import HOUR, IN_ORDER, TASKS
@@ -52,6 +53,20 @@ def test_two_backfills_run_a_skipped_interval_once(kept):
             backfill(sim, 1, 1, name, **TODAY)
         assert [ended(sim, name)["phase"] for name in "cd"] == ["Succeeded"] * 2
     assert dates(sim) == ["01-01", "03-04"]
+
+
+@pytest.mark.parametrize(("mode", "later"), [("Batch", ["k4", "k5"]), ("Each", ["k4"]), ("Partition", ["k5"])])
+def test_a_run_that_took_dataset_events_is_skipped_too_and_they_wait_again(mode, later):
+    with Simulation(slow_in_january) as sim:
+        datasets(sim, "d")
+        schedule = {"cron": "0 13 * * *", "maxLateness": "10m", "combine": "And"}
+        consumer(sim, "w", TASKS, {"all": ["d"], "mode": mode}, schedule, maxActiveRuns=1)
+        backfill(sim, 1, 1)
+        announce(sim, "d", "k4", logicalDate="2024-03-04", wait=4 * HOUR)
+        announce(sim, "d", "k5", logicalDate="2024-03-05", wait=22 * HOUR)
+        _, skipped, last = runs(sim)
+    assert (skipped["status"]["reason"], dates(sim)) == ("MaxLateness", ["01-01", "03-05"])
+    assert [event["key"] for event in last["spec"]["origin"]["events"]] == later
 
 
 def test_a_skipped_run_can_be_rerun():

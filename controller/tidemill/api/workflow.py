@@ -267,7 +267,7 @@ class WorkflowStatus(TypedDict, total=False):
     datasetCursors: dict[str, int]
     """What version 0.1.0 stored in place of `datasets`: for each Dataset's UID, the number of the last event taken."""
     partialEvents: list[DatasetEvent]
-    """Copies of a few waiting events: those of incomplete partitions, and one in place of any that were dropped."""
+    """Copies of a few waiting events: those of incomplete partitions and skipped runs, and one for any dropped."""
     ledger: Ledger
     """The results of finished runs, which outlive their pruning."""
     lateCreateUntil: str

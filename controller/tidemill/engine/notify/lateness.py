@@ -25,8 +25,7 @@ def too_late(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView, e
     limit = plan.spec.schedule.max_lateness if plan.spec.schedule else None
     if limit is None or status["trigger"] != "scheduled" or "startedAt" in status:
         return None
-    # The dataset events that a run has taken would be lost with it.
-    if run.spec["origin"].get("events") or not effects.reached(parse_time(status["intervalEnd"]) + limit):
+    if not effects.reached(parse_time(status["intervalEnd"]) + limit):
         return None
     rerun = any(request.get("action") == "Rerun" for request in (run.spec.get("requests") or {}).values())
     if rerun or is_in_backfill(run, view):

@@ -1,17 +1,18 @@
 """The events that a Workflow has yet to take from each of its Datasets, and the report of those that it never will."""
 
+from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, timedelta
 from itertools import chain, islice
 
 from tidemill.api.dataset import DatasetCursor, DatasetEvent
-from tidemill.api.limits import MAX_DATASET_EVENTS
+from tidemill.api.limits import MAX_DATASET_EVENTS, MAX_RUN_EVENTS_BYTES
 from tidemill.api.reasons import Reason
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.decision import Effects
-from tidemill.engine.cluster.stored import StoredDataset, StoredWorkflow
+from tidemill.engine.cluster.stored import StoredDataset, StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause, size_of, without
 from tidemill.engine.dataset.event_dates import span_of
@@ -128,6 +129,17 @@ class Backlogs:
             status["partialEvents"] = copies
         if "datasetCursors" in self._workflow.status and self._copies.keys() - self._cursors.keys():
             status["datasetCursors"] = self._workflow.status["datasetCursors"]
+
+    def take_back(self, run: StoredRun) -> None:
+        """The events of a run that was skipped wait again, as if it had never been created."""
+        events = [event for event in run.spec["origin"].get("events", ()) if event["dataset"] in self._copies]
+        copies = self._copies | {name: backlog.copies for name, backlog in self.by_dataset.items()}
+        if events and size_of([events, copies]) > 2 * MAX_RUN_EVENTS_BYTES:
+            self.drop(len(events), f"the skipped run {run.name} had {len(events):,} event(s) that cannot wait again")
+            return
+        for event in events:
+            insort(copies[event["dataset"]], event, key=lambda each: (parse_time(each["time"]), each["sequence"]))
+            self._effects.wake(self._effects.now)
 
     def drop(self, count: int, cause: str) -> None:
         self.drops.append(report_drop(count, cause, self._effects))

@@ -141,6 +141,10 @@ class _Pass:
             run for run in self._runs if was_skipped(run.status) and receipt(run) not in ledger.get("entered", ())
         ]
         self._skipped = list(report_skipped(skipped, self._effects))
+        # A partition's events are of no use to another interval.
+        if plan.spec.schedule and plan.spec.schedule.dataset_mode != "Partition":
+            for run in skipped:
+                self._backlogs.take_back(run)
 
     def _prune(self, plan: Plan) -> None:
         for run in retention.surplus_runs(self._runs, plan.retention):
