@@ -8,10 +8,10 @@ import pytest
 
 from dev.sim import Behaviour, Simulation
 from tidemill.api import kinds, names
+from tidemill.api.limits import MAX_STATUS_BYTES
 from tidemill.client.approvals import pending_approvals
 from tidemill.client.why import explain
 from tidemill.engine.common.status import size_of
-from tidemill.engine.run.size_limit import MAX_STATUS_BYTES
 from tidemill.kube.errors import ApiError
 from tidemill.local.selector import Selector
 

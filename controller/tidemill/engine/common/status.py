@@ -69,10 +69,6 @@ def set_reason(status: Mapping[str, Any], cause: Cause | None) -> None:
             fields.pop(key, None)
 
 
-def cause_in(status: Mapping[str, Any]) -> Cause | None:
-    return Cause(status["reason"], status.get("message", ""), status.get("waitingFor")) if "reason" in status else None
-
-
 def clip(message: str, limit: int = 2500) -> str:
     """Cut the middle of a long message. Its start names the cause, and its end is the end of the log."""
     if len(message) <= limit:

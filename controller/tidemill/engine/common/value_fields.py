@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 from typing_extensions import TypedDict
 
-from tidemill.api.limits import MAX_EVENT_TEXT_BYTES, MAX_VALUE_DEPTH
+from tidemill.api.limits import MAX_EVENT_OUTPUT_BYTES, MAX_EVENT_TEXT_BYTES, MAX_VALUE_DEPTH
 from tidemill.api.reencoding import reencoded
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.common import written
@@ -21,7 +21,6 @@ from tidemill.runner.python_values import PYTHON_TYPE
 
 OUTPUT_FIELDS = ("output", "outputText")
 ITEMS_FIELDS = ("items", "itemsText")
-MAX_EVENT_OUTPUT_BYTES = 1024
 # Each level of a Python value may have a mark of its type around it.
 _DEEPEST_WITH_TYPES = 3 * MAX_VALUE_DEPTH
 _LARGEST_EXACT_NUMBER = 2**63

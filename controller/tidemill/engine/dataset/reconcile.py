@@ -7,6 +7,7 @@ from datetime import datetime
 import orjson
 
 from tidemill.api.dataset import Announcement, DatasetEvent, DatasetSpec, DatasetStatus
+from tidemill.api.limits import MAX_EVENT_OUTPUT_BYTES
 from tidemill.api.names import EVENT_PREFIX
 from tidemill.api.reasons import Reason
 from tidemill.api.times import format_duration, format_time, has_offset, is_bare_date, parse_time, parse_user_time
@@ -16,7 +17,7 @@ from tidemill.engine.cluster.stored import StoredDataset, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.common.status import Cause, carried, condition, find_condition, set_reason, without
-from tidemill.engine.common.value_fields import MAX_EVENT_OUTPUT_BYTES, announced_output, fits_in_event
+from tidemill.engine.common.value_fields import announced_output, fits_in_event
 from tidemill.engine.dataset import event_log
 from tidemill.engine.dataset.outlets import is_for
 from tidemill.engine.dataset.sequences import Sequences

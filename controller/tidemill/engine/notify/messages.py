@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from tidemill.api import names
 from tidemill.api.base import Json
-from tidemill.api.limits import MAX_MESSAGE_LENGTH, MAX_MESSAGES_PER_EVENT, MAX_TASK_MESSAGES
+from tidemill.api.limits import MAX_MESSAGE_LENGTH, MAX_MESSAGES_PER_EVENT, MAX_NOTIFICATION_STEPS, MAX_TASK_MESSAGES
 from tidemill.api.notify import TEMPLATE_NAMES, Notification, NotifyRule, Occasion
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
@@ -125,7 +125,7 @@ def _written(
             # Services refuse an empty text.
             body = template.render_text(rule.message, ChainMap(own, cast(Json, context))).strip() or body
         except metering.Exhausted:
-            body += f"\n\nThe workflow's own messages take more than {metering.MAX_NOTIFICATION_STEPS:,} steps in all."
+            body += f"\n\nThe workflow's own messages take more than {MAX_NOTIFICATION_STEPS:,} steps in all."
         except template.TemplateError as error:
             body += f"\n\nThe workflow's own message could not be used: {error}"
     return {

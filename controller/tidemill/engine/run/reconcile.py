@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from tidemill.api.limits import MAX_NOTIFICATION_STEPS
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunPhase, RunStatus
 from tidemill.api.task_status import TaskStatus
@@ -233,7 +234,7 @@ class _RunReconciler:
         if plan and plan.spec.notify and (notification_events := [*self._failed_tasks(), *self._notification_events]):
             # A run that never started may lack its dates, or have parameters that make no sense.
             context = self._run_pass(plan).context.names(None, 1) if self._plan else {}
-            with metering.meter().limited(metering.MAX_NOTIFICATION_STEPS):
+            with metering.meter().limited(MAX_NOTIFICATION_STEPS):
                 entries = messages.compose(run, plan, notification_events, entries, context)
         if entries:
             status["notifications"] = list(messages.send(run, entries, self._view, self._effects))

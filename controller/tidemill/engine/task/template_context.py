@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from tidemill.api.base import Json
 from tidemill.api.dataset import DatasetEvent
-from tidemill.api.limits import MAX_JOB_STEPS, MAX_OBJECT_BYTES, MAX_RECURRING_STEPS
+from tidemill.api.limits import MAX_EVENT_OUTPUT_BYTES, MAX_JOB_STEPS, MAX_OBJECT_BYTES, MAX_RECURRING_STEPS
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
@@ -18,7 +18,7 @@ from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
 from tidemill.engine.common import metering, written
 from tidemill.engine.common.status import size_of, without
-from tidemill.engine.common.value_fields import MAX_EVENT_OUTPUT_BYTES, output_in
+from tidemill.engine.common.value_fields import output_in
 from tidemill.engine.dataset.event_dates import date_of
 from tidemill.engine.jobs import probe_command
 from tidemill.engine.jobs.command import launch
