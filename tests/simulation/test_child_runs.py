@@ -227,3 +227,26 @@ class Broods(Scenario):
 def test_no_item_has_two_live_children_under_random_faults(seed):
     story = Broods(seed)
     story.play(story.faults())
+
+
+@pytest.mark.parametrize(("wait", "phase"), [(True, "Cancelled"), (False, "Running")])
+@pytest.mark.parametrize("deleted", [kinds.RUN, kinds.WORKFLOW])
+def test_deleting_the_parent_cancels_a_child_that_it_waited_for(sim, deleted, wait, phase):
+    sim.workflow("w", LONG)
+    parent = start_parent(sim, {"wait": wait})
+    sim.delete(deleted, parent if deleted is kinds.RUN else "parent")
+    sim.run_for(30)
+    assert [run["status"]["phase"] for run in runs(sim)] == [phase]
+
+
+def test_a_parent_that_was_replaced_during_an_outage_has_one_live_child(sim):
+    sim.workflow("w", LONG)
+    sim.workflow("parent", [{"name": "a", "run": {"workflow": "w"}}])
+    sim.create(kinds.RUN, "fixed", {"workflow": "parent"})
+    sim.run_for(30)
+    sim.stop_operators()
+    sim.delete(kinds.RUN, "fixed")
+    sim.create(kinds.RUN, "fixed", {"workflow": "parent"})
+    sim.start_operator()
+    sim.run_for(30)
+    assert [run["status"]["phase"] for run in runs(sim)] == ["Cancelled", "Running"]

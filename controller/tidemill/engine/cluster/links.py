@@ -37,7 +37,11 @@ def workflow_links(spec: Json) -> Iterator[Link]:
 
 def _run_links(run: Stored[Any]) -> Iterator[Link]:
     yield from (Link("has an event for", event["dataset"], event["key"]) for event in run.status.get("outbox", ()))
-    # A child that somebody has run again after its end is theirs, and no longer its parent's.
-    first_time = run.status.get("phase") not in FINISHED and "restartedAt" not in run.status
-    if first_time and (parent := run.annotations.get(AWAITED_BY_ANNOTATION)):
+    if parent := awaiting_parent(run):
         yield Link("is awaited by", parent)
+
+
+def awaiting_parent(run: Stored[Any]) -> str | None:
+    """The parent's first UID. A child that somebody has run again after its end is theirs, and has none."""
+    first_time = run.status.get("phase") not in FINISHED and "restartedAt" not in run.status
+    return run.annotations.get(AWAITED_BY_ANNOTATION) if first_time else None

@@ -110,8 +110,8 @@ class View:
     def definition(self, workflow: StoredWorkflow) -> Definition:
         return self.revisions.current(workflow)
 
-    def run(self, name: str) -> StoredRun | None:
-        return self._get(kinds.RUN, name)
+    def run(self, name: str, *, with_status: bool = True) -> StoredRun | None:
+        return self._get(kinds.RUN, name, with_status=with_status)
 
     def runs_of(self, workflow: str) -> Sequence[StoredRun]:
         return self._children(kinds.RUN, workflow)
