@@ -142,3 +142,16 @@ def test_a_skip_is_reported_once_after_a_crash_at_any_write():
 
     for faults in crash_points(play):
         play(faults)
+
+
+def test_events_that_are_too_large_to_wait_again_are_reported_as_dropped(monkeypatch):
+    monkeypatch.setattr("tidemill.engine.workflow.backlog.MAX_RUN_EVENTS_BYTES", 10)
+    with Simulation(slow_in_january) as sim:
+        datasets(sim, "d")
+        schedule = {"cron": "0 13 * * *", "maxLateness": "10m", "combine": "And"}
+        consumer(sim, "w", TASKS, schedule=schedule, maxActiveRuns=1, notify=[rule("EventsDropped")])
+        backfill(sim, 1, 1)
+        announce(sim, "d", "k", wait=2 * HOUR)
+        [message] = sent(sim)
+        assert "1 event(s) that cannot wait again" in message["body"]
+        assert "partialEvents" not in sim.status(kinds.WORKFLOW, "w")
