@@ -8,6 +8,8 @@ CLOCK_LEAD_VARIABLE = "TIDEMILL_CLOCK_LEAD"
 CONNECTION_PREFIX = "TIDEMILL_CONNECTION_"
 CHECK_VARIABLE = "TIDEMILL_CHECK"
 NOTIFICATION_VARIABLE = "TIDEMILL_NOTIFICATION"
+# Ends a failed notification's message, before the places of the URLs that have it, such as "1, 3 of 4".
+SENT_TO = "; it has reached URL "
 
 # A large output is printed to the log as base64, in lines that start with this.
 OUTPUT_LINE = "tidemill-output:"

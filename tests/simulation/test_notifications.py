@@ -122,6 +122,20 @@ def test_one_that_cannot_be_sent_is_retried_shown_and_counted():
     assert any("giving up" in event["message"] for event in sim.history(kinds.EVENT))
 
 
+def test_every_retry_is_told_which_urls_have_the_message():
+    logs = iter([f"sent by JSON\n{'refused ' * 100}; it has reached URL 1, 3 of 3\n", "a crash"])
+
+    def failing_twice(job):
+        log = next(logs, "") if NOTIFICATION_VARIABLE in job.env else ""
+        return Behaviour(exit_code=1, log=log) if log else Behaviour()
+
+    with Simulation(failing_twice) as sim:
+        sim.workflow("w", [task("a")], notify=[rule("RunSucceeded")])
+        sim.start_run("w")
+        sim.run_for(HOUR)
+    assert [message["sentTo"] for message in sent(sim)] == ["1, 3 of 3"]
+
+
 def test_many_failures_send_no_flood_and_retries_crowd_out_no_failure():
     sim, _ = play([task(f"bad{number}", retries=1) for number in range(40)], rule(*EVENTS))
     kinds_sent = [title.split(" ", 3)[-1] if "task" in title else "run" for title in titles(sim)]

@@ -41,5 +41,7 @@ class Notification(TypedDict, total=False):
     """Its subject."""
     body: str
     """Its text, until it has been sent."""
+    sentTo: str
+    """The places of the connection's URLs that failed attempts have reached, which a retry leaves out."""
     delivery: Annotated[TaskStatus, FREE_FORM]
     """How sending it goes, in the fields of a task's status."""

@@ -13,7 +13,7 @@ import apprise
 from tidemill.pod import connection
 from tidemill.pod.limit import within
 from tidemill.pod.outcome import Failure
-from tidemill.protocol import NOTIFICATION_VARIABLE
+from tidemill.protocol import NOTIFICATION_VARIABLE, SENT_TO
 
 _SEND_SECONDS = 60
 _NO_RECIPIENT = "there is no recipient; add `to`"
@@ -23,16 +23,25 @@ _NEXT_URL = re.compile(r"\s*[\s,]\s*(?=[A-Za-z][A-Za-z0-9+]*://)")
 def run() -> None:
     notification = json.loads(os.environ[NOTIFICATION_VARIABLE])
     urls = _NEXT_URL.split(connection.url_text())
-    causes = []
+    causes, sent = [], _sent_earlier(notification.get("sentTo", ""), len(urls))
     for number, url in enumerate(urls, 1):
+        if str(number) in sent:
+            continue
         label = f"URL {number} of {len(urls)}" if len(urls) > 1 else "the URL"
         try:
             print(f"sent by {within(_SEND_SECONDS, partial(_send, url, notification))}", flush=True)
+            sent.append(str(number))
         except (Failure, TimeoutError) as error:
             cause = str(error) or f"no answer in {_SEND_SECONDS}s"
             causes.append(f"could not send to {label}: {connection.redact(cause, _tokens(url))}")
     if causes:
-        raise Failure("; ".join(causes))
+        raise Failure("; ".join(causes) + (f"{SENT_TO}{', '.join(sent)} of {len(urls)}" if sent else ""))
+
+
+def _sent_earlier(places: str, count: int) -> list[str]:
+    """Once a URL has been added to the Secret or removed, a place no longer tells which one was reached."""
+    numbers, _, earlier_count = places.partition(" of ")
+    return numbers.split(", ") if earlier_count == str(count) else []
 
 
 def _send(url: str, notification: dict[str, Any]) -> str:

@@ -9,8 +9,8 @@ from tests.e2e.servers import LOOPBACK, PASSWORD, smtp_server
 BODY = "load failed: <b>x</b> & é\ntidemill logs orders-1 load"
 
 
-def notify(url, to=(), title="orders failed"):
-    notification = {"title": title, "body": BODY, "type": "failure", "to": to}
+def notify(url, to=(), title="orders failed", **fields):
+    notification = {"title": title, "body": BODY, "type": "failure", "to": to, **fields}
     env = {"TIDEMILL_NOTIFICATION": json.dumps(notification), "TIDEMILL_CONNECTION_URL": url}
     command = [sys.executable, "-m", "tidemill.pod", "notify"]
     result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
@@ -60,3 +60,12 @@ def test_one_failure_stops_no_other_url_and_gives_its_cause(web, down):
     last = result.stderr.splitlines()[-1]
     assert result.returncode == 1 and web.requests[-1].path == "/ok"
     assert "refused" in last and "404" in last and "URL 3 of 4: it is not one" in last
+
+
+def test_a_retry_leaves_out_the_urls_that_were_reached_unless_their_number_has_changed(web, down):
+    web.pages["/a"] = web.pages["/b"] = (200, "", {})
+    urls = f"http://{web.address}/a http://{down}/ http://{web.address}/b"
+    assert notify(urls).stderr.endswith("; it has reached URL 1, 3 of 3\n")
+    assert notify(urls, sentTo="1 of 3").stderr.endswith("; it has reached URL 1, 3 of 3\n")
+    assert notify(f"http://{web.address}/a", sentTo="1, 3 of 3").returncode == 0
+    assert [request.path for request in web.requests] == ["/a", "/b", "/b", "/a"]

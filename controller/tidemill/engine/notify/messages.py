@@ -27,7 +27,7 @@ from tidemill.engine.jobs.retries import settle
 from tidemill.engine.jobs.verdict import Verdict, next_attempt
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.plan.plan import Plan
-from tidemill.protocol import HELPER, NOTIFICATION_VARIABLE
+from tidemill.protocol import HELPER, NOTIFICATION_VARIABLE, SENT_TO
 
 _ABOUT_TASKS = {"TaskRetrying", "TaskFailed"}
 _WORDS: dict[Occasion, tuple[str, str]] = {
@@ -151,6 +151,9 @@ def send(
     for entry in entries:
         if is_pending(entry):
             entry = {**entry, "delivery": _advance(owner, entry, view, effects)}
+            _, found, places = entry["delivery"].get("message", "").rpartition(SENT_TO)
+            if found:
+                entry["sentTo"] = places.partition("\n")[0]
         yield entry if is_pending(entry) else without(entry, ("body",))
 
 
@@ -164,6 +167,8 @@ def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects
 
     def manifest() -> Json:
         payload = {"title": entry["title"], "body": entry["body"], "to": entry["to"], "type": _WORDS[entry["event"]][1]}
+        if "sentTo" in entry:
+            payload["sentTo"] = entry["sentTo"]
         launch = Launch([*HELPER, "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))})
         return helper_manifest(key, _SENDING, launch, entry["connection"], {}, view.installation)
 

@@ -349,7 +349,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Its notifications, sent or not. The fields of each: id, event, connection, to, title, body, delivery.'
+                description: 'Its notifications, sent or not. The fields of each: id, event, connection, to, title, body, sentTo, delivery.'
               outbox:
                 type: array
                 items:

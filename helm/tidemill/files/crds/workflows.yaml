@@ -2169,7 +2169,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Its last notifications, about runs that were late before they existed. The fields of each: id, event, connection, to, title, body, delivery.'
+                description: 'Its last notifications, about runs that were late before they existed. The fields of each: id, event, connection, to, title, body, sentTo, delivery.'
               datasets:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
