@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, cast
 
 from tidemill.engine.cluster.stored import StoredWorkflow
-from tidemill.engine.cluster.view import ClusterView, Definition
+from tidemill.engine.cluster.view import ClusterView, CompiledRevision
 from tidemill.engine.cluster.workflow_lookup import fault_of
 from tidemill.engine.plan.plan import Plan
 
@@ -27,8 +27,8 @@ class _Files:
     def workflow(self, name: str) -> _Named | None:
         return _Named(name) if name in self._plans else None
 
-    def definition(self, workflow: _Named) -> Definition:
-        return Definition("", self._plans[workflow.name])
+    def definition(self, workflow: _Named) -> CompiledRevision:
+        return CompiledRevision("", self._plans[workflow.name])
 
     def dataset(self, name: str, *, with_status: bool) -> _Named:
         return _Named(name)

@@ -7,7 +7,7 @@ from tidemill.api import kinds
 from tidemill.api.times import format_time
 from tidemill.engine.cluster.observed import ObservedAttempt
 from tidemill.engine.cluster.stored import Stored
-from tidemill.engine.cluster.view import Definition, Installation
+from tidemill.engine.cluster.view import CompiledRevision, Installation
 from tidemill.engine.compile.compile import compile_workflow
 
 NOW = datetime(2024, 3, 5, 12, tzinfo=UTC)
@@ -73,7 +73,7 @@ class FakeView:
         return [each for each in self._of(kinds.BACKFILL) if each.spec["workflow"] == workflow]
 
     def definition(self, workflow):
-        return Definition("revision", compile_workflow(workflow.spec))
+        return CompiledRevision("revision", compile_workflow(workflow.spec))
 
     def observed_attempt(self, owner, job_name, job_uid=None):
         return self.attempts.get(job_name, ObservedAttempt())

@@ -147,7 +147,7 @@ class Effects:
     room_given: dict[RoomRequest, int] = field(default_factory=dict)
     probes_started: int = 0
     probes_waiting: int = 0
-    """Sensors whose check is due, and beyond what the rate limit allows the run."""
+    """Sensors whose probe is due, and beyond what the rate limit allows the run."""
     steps: int = 0
     """The work that the pass took."""
 
@@ -161,7 +161,7 @@ class Effects:
         return format_time(self.now)
 
     def must_pause(self) -> bool:
-        """Whether the pass has had its share of the operator. If so, another is booked for what is left."""
+        """Whether the pass has had its share of the operator. If so, another is asked for for what is left."""
         if spent := metering.meter().spent:
             self.wake(self.now)
         return spent
@@ -187,7 +187,7 @@ class Effects:
         self.topics.add((stored.kind, stored.namespace, stored.name))
 
     def reached(self, moment: datetime) -> bool:
-        """Whether the moment has come. If not, another pass is booked for then."""
+        """Whether the moment has come. If not, another pass is asked for then."""
         if moment > self.now:
             self.wake(moment)
         return moment <= self.now

@@ -1,13 +1,13 @@
 """What an object says about others. Read from the raw spec, so that a faulty edit loses no event and no history."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.names import AWAITED_BY_ANNOTATION
 from tidemill.api.run import FINISHED
-from tidemill.engine.cluster.stored import Stored
+from tidemill.engine.cluster.stored import StoredObject
 
 Relation = Literal["produces", "consumes", "asks about", "has an event for", "is awaited by"]
 
@@ -18,10 +18,13 @@ class Link(NamedTuple):
     detail: str = ""
 
 
-def links_of(stored: Stored[Any]) -> set[Link]:
-    if stored.kind is kinds.RUN:
-        return set(_run_links(stored))
-    return set(workflow_links(stored.spec) if stored.kind is kinds.WORKFLOW else ())
+def links_of(stored: StoredObject) -> Iterator[Link]:
+    if stored.kind is kinds.WORKFLOW:
+        yield from workflow_links(stored.spec)
+    elif stored.kind is kinds.RUN:
+        yield from (Link("has an event for", each["dataset"], each["key"]) for each in stored.status.get("outbox", ()))
+        if parent := awaiting_parent(stored):
+            yield Link("is awaited by", parent)
 
 
 def workflow_links(spec: Json) -> Iterator[Link]:
@@ -35,13 +38,7 @@ def workflow_links(spec: Json) -> Iterator[Link]:
             yield Link("asks about", asked["name"], asked["task"])
 
 
-def _run_links(run: Stored[Any]) -> Iterator[Link]:
-    yield from (Link("has an event for", event["dataset"], event["key"]) for event in run.status.get("outbox", ()))
-    if parent := awaiting_parent(run):
-        yield Link("is awaited by", parent)
-
-
-def awaiting_parent(run: Stored[Any]) -> str | None:
+def awaiting_parent(run: StoredObject) -> str | None:
     """The parent's first UID. A child that somebody has run again after its end is theirs, and has none."""
     first_time = run.status.get("phase") not in FINISHED and "restartedAt" not in run.status
     return run.annotations.get(AWAITED_BY_ANNOTATION) if first_time else None

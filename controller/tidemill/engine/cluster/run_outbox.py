@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
 
 from tidemill.api import names
-from tidemill.api.base import Json
 from tidemill.api.reasons import Reason
 from tidemill.api.run import PendingRun, Trigger
 from tidemill.api.times import format_time
 from tidemill.engine.cluster.decision import CreateRun, Effects
 from tidemill.engine.cluster.observed import refusing_quota
-from tidemill.engine.cluster.stored import Stored, StoredWorkflow
+from tidemill.engine.cluster.stored import StoredObject, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause
 from tidemill.engine.schedule.timetable import Interval
@@ -21,12 +19,9 @@ def pending_run(
     workflow: StoredWorkflow, trigger: Trigger, logical: datetime, interval: Interval, identity: object = ""
 ) -> PendingRun:
     """The same workflow, interval and `identity` give the same name, so that a repeat is a conflict."""
-    suffix = names.digest(workflow.first_uid, format_time(interval.start), format_time(interval.end), identity)
-    origin = {
-        "trigger": trigger,
-        "intervalStart": format_time(interval.start),
-        "intervalEnd": format_time(interval.end),
-    }
+    start, end = map(format_time, interval)
+    suffix = names.digest(workflow.first_uid, start, end, identity)
+    origin = {"trigger": trigger, "intervalStart": start, "intervalEnd": end}
     return {
         "name": f"{names.slug(workflow.name, 38)}-{logical:%Y%m%d-%H%M}-{suffix}",
         "spec": {"workflow": workflow.name, "logicalDate": format_time(logical), "origin": origin},
@@ -39,7 +34,7 @@ def undelivered(outbox: Iterable[PendingRun], view: ClusterView) -> list[Pending
 
 def deliver(
     outbox: Iterable[PendingRun],
-    sender: Stored[Any],
+    sender: StoredObject,
     workflow: StoredWorkflow,
     view: ClusterView,
     effects: Effects,
@@ -51,23 +46,15 @@ def deliver(
         effects.followed.add(entry["name"])
         refusal = view.refusal(sender, entry["name"])
         if not refusal or effects.reached(refusal.retry_at):
-            manifest = _manifest(entry, workflow)
-            if awaited:
-                manifest["metadata"]["annotations"][names.AWAITED_BY_ANNOTATION] = sender.first_uid
-            effects.actions.append(CreateRun(manifest))
+            parent = {names.AWAITED_BY_ANNOTATION: sender.first_uid} if awaited else {}
+            metadata = {
+                "name": entry["name"],
+                "labels": {names.WORKFLOW_LABEL: names.label_value(workflow.name)},
+                "annotations": {names.UID_ANNOTATION: workflow.uid, **parent},
+                "ownerReferences": [workflow.owner_reference()],
+            }
+            effects.actions.append(CreateRun({"metadata": metadata, "spec": entry["spec"]}))
         if refusal:
             message = f"cannot create the run {entry['name']}: {refusal.message}"
             return Cause(Reason.RUN_REFUSED, message, refusing_quota(message))
     return None
-
-
-def _manifest(entry: PendingRun, workflow: StoredWorkflow) -> Json:
-    return {
-        "metadata": {
-            "name": entry["name"],
-            "labels": {names.WORKFLOW_LABEL: names.label_value(workflow.name)},
-            "annotations": {names.UID_ANNOTATION: workflow.uid},
-            "ownerReferences": [workflow.owner_reference()],
-        },
-        "spec": entry["spec"],
-    }

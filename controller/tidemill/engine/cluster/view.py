@@ -31,8 +31,8 @@ class Installation:
 NO_INSTALLATION = Installation()
 
 
-class Definition(NamedTuple):
-    """What a Workflow says today."""
+class CompiledRevision(NamedTuple):
+    """A Workflow's present spec: the name of its ControllerRevision, and its plan."""
 
     revision: str
     plan: Plan | Invalid
@@ -71,7 +71,7 @@ class ClusterView(Protocol):
 
     def backfills_of(self, workflow: str) -> Sequence[Stored[BackfillStatus]]: ...
 
-    def definition(self, workflow: StoredWorkflow) -> Definition: ...
+    def definition(self, workflow: StoredWorkflow) -> CompiledRevision: ...
 
     def run(self, name: str, *, with_status: bool = True) -> StoredRun | None: ...
 

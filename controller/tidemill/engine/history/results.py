@@ -29,6 +29,7 @@ NO_RUN = frozenset({None, MISSED, DELETED})
 INSTANT = timedelta.resolution
 
 _SPELT_PER_TRACK, _SPELT_FOR_TASKS = 100, 2000
+_WORST_FIRST = ("Failed", "UpstreamFailed", "Cancelled", "Succeeded", "Skipped")
 _OF_INTERVALS = ("scheduled", "backfill")
 
 
@@ -108,9 +109,8 @@ class History:
             elif subject is None or result in NO_RUN:
                 yield Part(part, result)
             else:
-                yield from (
-                    Part(inner, found or Reason.HISTORY_PRUNED) for inner, found in self.track(subject).over(part)
-                )
+                for inner, found in self.track(subject).over(part):
+                    yield Part(inner, found or Reason.HISTORY_PRUNED)
 
     def run_at(self, period: Interval) -> StoredRun | None:
         """The run that gave a period its result, if it still exists."""
@@ -169,10 +169,7 @@ class History:
         phases = {status["tasks"].get(name, {}).get("phase") for name in self._plan.members(subject)}
         if not ended and not phases <= FINISHED:
             return STILL_RUNNING
-        return next(
-            (each for each in ("Failed", "UpstreamFailed", "Cancelled", "Succeeded", "Skipped") if each in phases),
-            ABSENT,
-        )
+        return next((phase for phase in _WORST_FIRST if phase in phases), ABSENT)
 
 
 def receipts(runs: Iterable[StoredRun]) -> list[str]:

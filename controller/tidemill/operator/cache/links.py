@@ -28,7 +28,7 @@ class LinkIndex:
         stored = new or old
         if stored is None or (stored.kind is kinds.WORKFLOW and not spec_changed(old, new)):
             return []
-        before, after, changed = links_of(old) if old else set(), links_of(new) if new else set(), []
+        before, after, changed = set(links_of(old) if old else ()), set(links_of(new) if new else ()), []
         for link in sorted(before ^ after):
             topic = (link.relation, stored.namespace, link.target)
             changed.append(topic)

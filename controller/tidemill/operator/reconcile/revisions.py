@@ -11,7 +11,7 @@ import orjson
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
-from tidemill.engine.cluster.view import Definition
+from tidemill.engine.cluster.view import CompiledRevision
 from tidemill.engine.common.problems import Invalid, Problem
 from tidemill.engine.common.status import without
 from tidemill.engine.compile.compile import compile_workflow
@@ -55,12 +55,12 @@ class Revisions:
         """The revision of the newest spec in the cache, unless the Workflow has been deleted."""
         return self._current[workflow.uid][2] if workflow.uid in self._current else None
 
-    def current(self, workflow: StoredWorkflow) -> Definition:
+    def current(self, workflow: StoredWorkflow) -> CompiledRevision:
         """Raises `NoPlanYet`."""
         generation, spec, revision = self._current.get(workflow.uid, (0, None, ""))
         if (generation, spec) != (workflow.generation, workflow.spec):
             raise NoPlanYet
-        return Definition(revision, _compiled(self._plans[workflow.uid][revision]))
+        return CompiledRevision(revision, _compiled(self._plans[workflow.uid][revision]))
 
     async def of_run(self, run: StoredRun) -> Plan | Invalid:
         """The plan that a run started with. Raises `NoPlanYet`."""

@@ -13,7 +13,7 @@ from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.links import Relation
 from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
 from tidemill.engine.cluster.stored import StoredObject, StoredRun, StoredWorkflow
-from tidemill.engine.cluster.view import Definition, Installation
+from tidemill.engine.cluster.view import CompiledRevision, Installation
 from tidemill.operator.cache.links import LinkIndex
 from tidemill.operator.cache.objects import Cache, family_of, key_of, pages_topic, spec_changed
 from tidemill.operator.cache.probe_limiter import ProbeLimiter
@@ -107,7 +107,7 @@ class View:
         workflow = self._get(kinds.WORKFLOW, name, with_status=with_status)
         return None if workflow is None or workflow.deleting else workflow
 
-    def definition(self, workflow: StoredWorkflow) -> Definition:
+    def definition(self, workflow: StoredWorkflow) -> CompiledRevision:
         return self.revisions.current(workflow)
 
     def run(self, name: str, *, with_status: bool = True) -> StoredRun | None:
