@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from tidemill.api import kinds
 from tidemill.engine.cluster.decision import DeleteJob
@@ -69,8 +69,14 @@ class Controller:
             clock,
             options.call_engine,
         )
-        self._view = View(
-            self.cache, self._revisions, self._links, self._allocation.allocator, self._probes, options.installation
+        self._view_of = partial(
+            View,
+            self.cache,
+            self._revisions,
+            self._links,
+            self._allocation.allocator,
+            self._probes,
+            options.installation,
         )
         self._failures: Counter[Key] = Counter()
         self._exit_shown: dict[Key, float] = {}
@@ -202,7 +208,7 @@ class Controller:
             return PassCost()
         if len(self.cache.jobs.jobs) > self._options.max_finished_jobs:
             self.queue.add(_ALL_JOBS)
-        view = replace(self._view, namespace=key.namespace, topics=topics, room_given={})
+        view = self._view_of(key.namespace, topics)
         try:
             return await self._reconcilers.reconcile(stored, view)
         except NoPlanYet as error:

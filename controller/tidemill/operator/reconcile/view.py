@@ -1,7 +1,7 @@
 """The engine's view of one namespace, for one pass."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from tidemill.api import kinds
 from tidemill.api.kinds import Kind
@@ -51,12 +51,13 @@ class View:
     allocator: Allocator
     probes: ProbeLimiter
     installation: Installation
-    namespace: str = ""
-    topics: set[Hashable] = field(default_factory=set)
+    namespace: str
+    topics: set[Hashable]
     room_given: dict[RoomRequest, int] = field(default_factory=dict)
 
     def noting(self, effects: Effects) -> "View":
-        return replace(self, topics=effects.topics, room_given=effects.room_given)
+        shared = self.cache, self.revisions, self.links, self.allocator, self.probes, self.installation
+        return View(*shared, self.namespace, effects.topics, effects.room_given)
 
     def _get(self, kind: Kind, name: str, *, with_status: bool = True) -> StoredObject | None:
         key = Key(kind, self.namespace, name)
