@@ -41,6 +41,21 @@ def require(*programs: str) -> None:
             launcher.chmod(0o755)
 
 
+def require_etcd() -> None:
+    """Debian 13's build. Debian 12's and conda-forge's cannot report a watch's progress, which Kubernetes needs."""
+    root, launcher = CACHE / "debian" / "etcd", PROGRAMS / "etcd"
+    require_debian("mmdebstrap", "debian-archive-keyring")
+    with lock("programs"):
+        if not launcher.exists():
+            say("Installing etcd")
+            shutil.rmtree(root, ignore_errors=True)
+            root.mkdir(parents=True)
+            run("mmdebstrap", "--variant=extract", "--include=etcd-server", "trixie", root)
+            PROGRAMS.mkdir(exist_ok=True)
+            launcher.unlink(missing_ok=True)
+            launcher.symlink_to(root / "usr/bin/etcd")
+
+
 def can_use_apt() -> bool:
     return os.geteuid() == 0 and shutil.which("apt-get") is not None
 

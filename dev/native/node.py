@@ -12,10 +12,10 @@ from dev.cluster import Cluster
 from dev.native import config, images
 from dev.native.config import HOST_IP, NODE_IP, NODE_SCRIPT, POD_NETWORK, SERVICE_IP
 from dev.shell import STATE, DevError, attempt, environment, lock, run, say, wait_for
-from dev.tools import require, require_debian
+from dev.tools import require, require_debian, require_etcd
 
 DEBIAN_PACKAGES = (
-    *("etcd-server", "containerd", "runc", "containernetworking-plugins", "iproute2", "openssl", "procps"),
+    *("containerd", "runc", "containernetworking-plugins", "iproute2", "openssl", "procps"),
     *("buildah", "mmdebstrap", "busybox-static", "ca-certificates"),
 )
 LINK = "tidemill0"
@@ -32,6 +32,7 @@ class NativeNode(Cluster):
             return
         require_debian(*DEBIAN_PACKAGES)
         require("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet")
+        require_etcd()
         self.stop()
         say(f"Starting a Kubernetes node, with its logs in {STATE}")
         STATE.mkdir(mode=0o700)
@@ -47,8 +48,10 @@ class NativeNode(Cluster):
     def stop(self) -> None:
         if supervisor := _supervisor():
             os.kill(supervisor, signal.SIGKILL)
-        # The link goes with the network namespace, and that with the node's last process.
-        wait_for(lambda: LINK not in dict(socket.if_nameindex()).values(), f"the link {LINK} to go", timeout=60)
+            wait_for(lambda: not attempt("pgrep", "--runstates=R,S,D", "--session", str(supervisor)).stdout, "the node to stop", timeout=60)
+        # Sockets that have yet to time out keep the network namespace, and so the link, after its last process.
+        if LINK in dict(socket.if_nameindex()).values():
+            attempt("ip", "link", "delete", LINK)
         if STATE.exists():
             shutil.rmtree(STATE)
 

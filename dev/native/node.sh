@@ -61,7 +61,8 @@ spawn kube-apiserver --etcd-servers=http://127.0.0.1:2379 --secure-port=443 --ad
   --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv --authorization-mode=RBAC \
   --service-account-key-file=sa.key --service-account-signing-key-file=sa.key \
   --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range="$SERVICE_IP/16" \
-  --kubelet-client-certificate=tls.crt --kubelet-client-key=tls.key --kubelet-preferred-address-types=InternalIP
+  --kubelet-client-certificate=tls.crt --kubelet-client-key=tls.key --kubelet-preferred-address-types=InternalIP \
+  --enable-admission-plugins=OwnerReferencesPermissionEnforcement
 until kubectl get --raw /readyz >/dev/null 2>&1; do sleep .5; done
 spawn kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --root-ca-file=tls.crt \
   --service-account-private-key-file=sa.key --kube-api-qps=500 --kube-api-burst=1000

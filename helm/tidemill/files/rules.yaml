@@ -1,7 +1,11 @@
 # All that the operator may do in a namespace it watches.
 - apiGroups: [tidemill.dev]
-  resources: [workflows, datasets, pools, backfills]
+  resources: [workflows, datasets, pools]
   verbs: [get, list, watch, patch]
+# Where owner references are guarded, as on OpenShift, giving an object an owner needs the right to delete it.
+- apiGroups: [tidemill.dev]
+  resources: [backfills]
+  verbs: [get, list, watch, patch, delete]
 - apiGroups: [tidemill.dev]
   resources: [workflowruns]
   verbs: [get, list, watch, create, patch, delete]
