@@ -48,7 +48,11 @@ class NativeNode(Cluster):
     def stop(self) -> None:
         if supervisor := _supervisor():
             os.kill(supervisor, signal.SIGKILL)
-            wait_for(lambda: not attempt("pgrep", "--runstates=R,S,D", "--session", str(supervisor)).stdout, "the node to stop", timeout=60)
+            wait_for(
+                lambda: not attempt("pgrep", "--runstates=R,S,D", "--session", str(supervisor)).stdout,
+                "the node to stop",
+                timeout=60,
+            )
         # Sockets that have yet to time out keep the network namespace, and so the link, after its last process.
         if LINK in dict(socket.if_nameindex()).values():
             attempt("ip", "link", "delete", LINK)

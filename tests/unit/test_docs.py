@@ -148,7 +148,7 @@ def event_reasons():
     """Those of the Kubernetes Events that the engine words itself."""
     for source in (ROOT / "controller/tidemill/engine").rglob("*.py"):
         for node in ast.walk(ast.parse(source.read_text())):
-            if isinstance(node, ast.Call) and ast.unparse(node.func) == "KubernetesEvent":
+            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("KubernetesEvent", ".warn")):
                 yield from (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
 
 
