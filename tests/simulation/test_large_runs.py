@@ -17,6 +17,7 @@ from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.common.status import size_of
 from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.task import for_each
+from tidemill.engine.task.table import TaskTable
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
 
 
@@ -89,7 +90,9 @@ def test_10000_retries_at_different_times_fit_and_none_comes_early():
     retrying = {"phase": "Retrying", "attempt": 1, "failures": 1, "reason": "Error", "exitCode": 1}
     instances = for_each.pack([retrying | {"retryAt": format_time(time)} for time in times])
     status = {"tasks": {"load": {"phase": "Retrying", "count": 10_000, "instances": instances}}}
-    shrink_to_limit(status, Effects(START))
+    tasks = TaskTable(status["tasks"])
+    status["tasks"] = tasks.statuses
+    shrink_to_limit(status, tasks, Effects(START))
     assert size_of(status) <= MAX_STATUS_BYTES
     for each, time in zip(for_each.unpack(status["tasks"]["load"]), times, strict=True):
         assert time <= parse_time(each["retryAt"]) < time + timedelta(minutes=1)

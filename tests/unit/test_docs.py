@@ -19,7 +19,6 @@ DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(DOCS.glob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 EDITOR = Draft7Validator(json.loads((ROOT / "schemas/tidemill.json").read_text()))
-# Capitalised words of the engine that are no reason.
 
 
 def named(path):

@@ -22,6 +22,7 @@ from tidemill.api.base import (
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.limits import MAX_REQUESTS, MAX_TASKS
 from tidemill.api.notify import Notification
+from tidemill.api.reasons import Reason
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import Time
 
@@ -152,7 +153,7 @@ class RunStatus(TypedDict, total=False):
     """Finished tasks, out of all."""
     revision: str
     """The ControllerRevision that holds the definition which the run follows."""
-    stopping: Literal["Cancelled", "RunTimeout"]
+    stopping: Literal[Reason.CANCELLED, Reason.RUN_TIMEOUT]
     """Why the run's tasks are being stopped."""
     requests: dict[str, str]
     """What came of each request, by id."""

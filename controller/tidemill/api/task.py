@@ -192,5 +192,5 @@ class Task(Work):
     """The entry of `templates` to take its fields from."""
 
     @property
-    def fans_out(self) -> bool:
+    def is_mapped(self) -> bool:
         return self.for_each is not None or self.depends_on_each is not None

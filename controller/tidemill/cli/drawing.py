@@ -49,7 +49,7 @@ def nodes_of(graph: Graph, status: RunStatus | None) -> list[Node]:
 def _traits(task: Task) -> Iterator[str | None]:
     yield f"waits: {task.wait.condition}" if task.wait else None
     yield f"runs {task.run.workflow}" if task.run else None
-    yield f"each of {task.depends_on_each}" if task.depends_on_each else "forEach" if task.fans_out else None
+    yield f"each of {task.depends_on_each}" if task.depends_on_each else "forEach" if task.is_mapped else None
     yield task.trigger_rule if task.trigger_rule != "all_success" else None
     yield task.when and "conditional"
     yield "cleanup" if task.cleanup else None

@@ -38,7 +38,7 @@ class Narrator:
         self.err, self._several = err, len(plans) > 1
         self._coloured = (sys.stderr if err else sys.stdout).isatty() and click.get_current_context().color is not False
         widths = (
-            len(task.name) + 3 * task.fans_out + (len(name) + 1) * self._several
+            len(task.name) + 3 * task.is_mapped + (len(name) + 1) * self._several
             for name, plan in plans.items()
             for task in plan.tasks.values()
             if task.has_pod

@@ -89,7 +89,7 @@ class _Reader:
         refs = (
             [TaskRef(name) for name in self._graph.tasks] if task is None else resolve(task, self._graph, self._status)
         )
-        self._alone = task == str(refs[0]) and not self._fans_out(refs[0]) if refs else False
+        self._alone = task == str(refs[0]) and not self._is_mapped(refs[0]) if refs else False
         if self._alone and not self._has_pod(refs[0]):
             yield Absent(self._podless(refs[0]))
             return
@@ -184,9 +184,9 @@ class _Reader:
         task = self._graph.task(ref.task)
         return task is None or task.has_pod
 
-    def _fans_out(self, ref: TaskRef) -> bool:
+    def _is_mapped(self, ref: TaskRef) -> bool:
         task = self._graph.task(ref.task)
-        return ref.map_index is None and (task.fans_out if task else "count" in self._state(ref))
+        return ref.map_index is None and (task.is_mapped if task else "count" in self._state(ref))
 
     def _podless(self, ref: TaskRef) -> str:
         state, task = self._state(ref), self._graph.task(ref.task)

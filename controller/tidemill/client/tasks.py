@@ -41,7 +41,7 @@ def resolve(text: str, graph: Graph, status: RunStatus) -> list[TaskRef]:
     if ref.map_index is None:
         return [TaskRef(name) for name in graph.members(ref.task) or (ref.task,)]
     task, count = graph.task(ref.task), states.get(ref.task, {}).get("count")
-    if graph.plan and not (task and task.fans_out):
+    if graph.plan and not (task and task.is_mapped):
         raise NotFound(f"{ref.task} has no forEach, so it has no item {ref.map_index}")
     if count is not None and ref.map_index >= count:
         raise NotFound(f"{ref.task} has no item {ref.map_index}: it has {count:,}, counted from 0")

@@ -52,4 +52,4 @@ def _about(task: Task | None) -> Json:
     if task is None:
         return {}
     action = f"wait: {task.wait.condition}" if task.wait else task.actions()[0]
-    return {"action": action, "group": task.group, "fans": task.fans_out}
+    return {"action": action, "group": task.group, "fans": task.is_mapped}

@@ -66,7 +66,7 @@ def command(
         job = preview_job(plan, task, reencoded(spec), namespace, datetime.now(UTC).replace(microsecond=0), outputs)
     except TemplateError as error:
         cure = ". If it needs a real output, give one with --output-of TASK=VALUE" if plan.outputs_read else ""
-        cure += ". If it needs a real item, give one with --item" if plan.tasks[task].fans_out and not item else ""
+        cure += ". If it needs a real item, give one with --item" if plan.tasks[task].is_mapped and not item else ""
         raise click.ClickException(one_line(f"cannot render {task}: {str(error).rstrip('.')}{cure}")) from None
     print_data(job, settings.output or "yaml")
 
@@ -84,7 +84,7 @@ def _with_item(plan: Plan, task: str, given: str | None) -> Plan:
     source = own = plan.tasks[task]
     while source.depends_on_each:
         source = plan.tasks[source.depends_on_each]
-    if not own.fans_out:
+    if not own.is_mapped:
         if given is not None:
             raise click.UsageError(f"{task} has no forEach, so it has no items")
         return plan

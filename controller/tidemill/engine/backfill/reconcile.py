@@ -20,8 +20,8 @@ from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.common.status import Cause, carried, ending_conditions, set_reason
+from tidemill.engine.history.by_date import MISSED
 from tidemill.engine.history.results import DELETED, INSTANT, NO_RUN, STILL_RUNNING, History, was_skipped
-from tidemill.engine.history.track import MISSED
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
@@ -203,7 +203,7 @@ class _Pass:
         if status["failed"]:
             message = f"{status['failed']} of its runs did not succeed; to repeat them, backfill with rerun: Failed"
             oldest = next(wanted.after(), None)
-            if oldest and (horizon := history.track().spans_forgotten_before) and oldest.start < horizon:
+            if oldest and (horizon := history.by_date().spans_forgotten_before) and oldest.start < horizon:
                 message += (
                     f" from {format_time(horizon)}, and with rerun: All before that, where results are no longer known"
                 )

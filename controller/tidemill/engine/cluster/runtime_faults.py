@@ -5,7 +5,6 @@ import re
 from tidemill.api.base import Json
 from tidemill.api.reasons import Reason
 
-START_ERROR = Reason.START_ERROR
 # How runc and crun word what is wrong with a pod's own command, directory, user, mounts or limits.
 _POD_AT_FAULT = re.compile(
     r"""exec: \\*"|executable file|exec format error|argument list too long|chdir|unable to (find|setup) (user|group)"""
@@ -25,6 +24,6 @@ def runtime_fault(terminated: Json | None) -> str | None:
         return "its node, or the node's container runtime, was restarted"
     # `tidemill test` has no runtime to blame, and gives a start time.
     never_started = (terminated.get("startedAt") or "1970").startswith("1970")
-    if reason == START_ERROR and never_started and not _POD_AT_FAULT.search(message):
+    if reason == Reason.START_ERROR and never_started and not _POD_AT_FAULT.search(message):
         return f"the container runtime could not start it: {message}"
     return None

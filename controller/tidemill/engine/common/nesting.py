@@ -1,4 +1,4 @@
-"""Walking a JSON value. The API server accepts far deeper values than Python can recurse into."""
+"""Iterating over a nested JSON value. The API server accepts far deeper values than Python can recurse into."""
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice

@@ -80,7 +80,7 @@ def has_output(fields: Mapping[str, Any]) -> bool:
 
 
 def output_in(fields: Mapping[str, Any]) -> Any:
-    """The output of a task's state or of an event, as templates see it."""
+    """The output of a task's status or of an event, as templates see it."""
     return read_value(fields["outputText"]) if "outputText" in fields else as_output(fields.get("output"))
 
 
@@ -109,6 +109,6 @@ def items_fields(items: list[Any]) -> TaskStatus:
     return {"items": shown} if is_kept else {"items": shown, "itemsText": text}
 
 
-def items_in(state: TaskStatus) -> list[Any]:
-    items: list[Any] = written.read(state["itemsText"]) if "itemsText" in state else state["items"]
+def items_in(status: TaskStatus) -> list[Any]:
+    items: list[Any] = written.read(status["itemsText"]) if "itemsText" in status else status["items"]
     return items

@@ -59,5 +59,5 @@ def _depends_on_each_problems(task: Task, tasks: Mapping[str, Task]) -> Iterator
     source = tasks.get(task.depends_on_each or "")
     if source and task.for_each is not None:
         yield Problem(("dependsOnEach",), "it takes its items from that task, so it cannot also have forEach")
-    elif source and not source.fans_out:
+    elif source and not source.is_mapped:
         yield Problem(("dependsOnEach",), f'"{source.name}" has no forEach; use dependsOn')

@@ -37,7 +37,7 @@ class TemplateValidator:
 
     def problems(self, declared: Declared) -> Iterator[Problem]:
         task = declared.task
-        names = RUN_NAMES | {"inputs", *(("item", "index") if task.fans_out else ())}
+        names = RUN_NAMES | {"inputs", *(("item", "index") if task.is_mapped else ())}
         members = {**self._members, "inputs": task.inputs or {}}
         scope = Scope(names, members, lambda other: self._ancestry.precedes(other, task.name))
 

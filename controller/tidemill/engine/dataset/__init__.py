@@ -1,1 +1,1 @@
-"""The Dataset reconciler: the log of a Dataset's events, and each consumer's place in it."""
+"""The Dataset reconciler: the log of a Dataset's events, and each consumer's cursor in it."""

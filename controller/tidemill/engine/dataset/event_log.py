@@ -72,11 +72,13 @@ def unstored(dataset: StoredDataset, offered: Mapping[str, DatasetEvent]) -> lis
     listed = dataset.status.get("events", [])
     known, size = {event["key"] for event in listed}, stored_size([listed, dataset.annotations])
     # Events leave the status oldest first, so all that follow one which is still offered must stay with it.
-    held = sum(1 for _ in dropwhile(lambda event: event["key"] not in offered, listed))
+    unacknowledged = sum(1 for _ in dropwhile(lambda event: event["key"] not in offered, listed))
     fresh: list[DatasetEvent] = []
     for key, event in offered.items():
         # Annotations alone may be over the size, and only storing their events removes them.
-        if held + len(fresh) >= _MOST_UNACKNOWLEDGED or (size > _MOST_OBJECT_BYTES and (held or fresh)):
+        if unacknowledged + len(fresh) >= _MOST_UNACKNOWLEDGED or (
+            size > _MOST_OBJECT_BYTES and (unacknowledged or fresh)
+        ):
             break
         if key not in known:
             fresh.append(event)

@@ -48,7 +48,7 @@ def clear_outbox(run: StoredRun, status: RunStatus, view: ClusterView, effects: 
         if run.uid != run.first_uid:
             # A backup may be days old when it is restored, and its Datasets may come after its runs.
             event = {"waitingSince": effects.timestamp, **event}
-        # A Dataset that is held may yet get its status from a restore.
+        # A Dataset that was restored without its status may yet get it.
         deliverable = dataset and (awaits_restore(dataset) or is_for(dataset, event, run))
         if deliverable or not effects.reached(_deadline(event, run)):
             status.setdefault("outbox", []).append(event)

@@ -44,9 +44,9 @@ def advance_dataset(
     stored, effects = dataset.status, Effects(now)
     view = view.noting(effects)
     if cause := _restored(dataset):
-        held = DatasetStatus()
-        set_reason(held, cause)
-        return Decision(held, effects)
+        waiting = DatasetStatus()
+        set_reason(waiting, cause)
+        return Decision(waiting, effects)
     status = DatasetStatus(version=0) | carried(stored, _KEPT)
     if dataset.uid != (status["restored"]["uid"] if "restored" in status else dataset.first_uid):
         status["restored"] = {
@@ -164,9 +164,9 @@ def _emitted(dataset: StoredDataset, view: ClusterView) -> Iterator[DatasetEvent
 def _set_fresh(dataset: StoredDataset, spec: DatasetSpec, status: DatasetStatus, effects: Effects) -> None:
     updated = status.get("updatedAt")
     fresh: bool | None = True if updated else None
-    reason, message = ("Updated", "") if updated else ("NoEvents", "there has been no event yet")
+    reason, message = (Reason.UPDATED, "") if updated else (Reason.NO_EVENTS, "there has been no event yet")
     if spec.freshness and effects.reached((parse_time(updated) if updated else dataset.created) + spec.freshness):
-        fresh, reason, message = False, "Stale", f"there has been no event for {format_duration(spec.freshness)}"
+        fresh, reason, message = False, Reason.STALE, f"there has been no event for {format_duration(spec.freshness)}"
     status["conditions"] = [condition(dataset.status, "Fresh", fresh, reason, message, effects.now)]
     if fresh is False and status["conditions"][0] != find_condition(dataset.status, "Fresh"):
         effects.warn(reason, message)

@@ -14,7 +14,7 @@ from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
 from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import concluded_at
-from tidemill.engine.history.track import MISSED, Track
+from tidemill.engine.history.by_date import MISSED, ResultsByDate
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.run_dates import dates
 from tidemill.engine.schedule.timetable import Interval
@@ -28,7 +28,7 @@ NO_RUN = frozenset({None, MISSED, DELETED})
 """The results of a period that no run is covering or has covered to its end."""
 INSTANT = timedelta.resolution
 
-_SPELT_PER_TRACK, _SPELT_FOR_TASKS = 100, 2000
+_SPELT_PER_SUBJECT, _SPELT_FOR_TASKS = 100, 2000
 _WORST_FIRST = ("Failed", "UpstreamFailed", "Cancelled", "Succeeded", "Skipped")
 _OF_INTERVALS = ("scheduled", "backfill")
 
@@ -93,23 +93,23 @@ class History:
         self._absent += [
             (_period_to_be(each, plan), STILL_RUNNING) for each in outbox if digest(each["name"]) not in existing
         ]
-        self._tracks: dict[str | None, Track] = {}
+        self._by_subject: dict[str | None, ResultsByDate] = {}
 
-    def track(self, subject: str | None = None) -> Track:
+    def by_date(self, subject: str | None = None) -> ResultsByDate:
         """The results of the runs, or of one task or group of them. Unfinished runs lie on top."""
-        if subject not in self._tracks:
-            self._tracks[subject] = self._build(subject, self._filed_runs)
-        return self._tracks[subject]
+        if subject not in self._by_subject:
+            self._by_subject[subject] = self._build(subject, self._filed_runs)
+        return self._by_subject[subject]
 
     def results(self, period: Interval, subject: str | None = None) -> Iterator[Part]:
-        runs = self.track()
+        runs = self.by_date()
         for part, result in runs.over(period):
             if result is None:
                 yield Part(part, Reason.HISTORY_PRUNED if runs.forgot(part) else None)
             elif subject is None or result in NO_RUN:
                 yield Part(part, result)
             else:
-                for inner, found in self.track(subject).over(part):
+                for inner, found in self.by_date(subject).over(part):
                     yield Part(inner, found or Reason.HISTORY_PRUNED)
 
     def run_at(self, period: Interval) -> StoredRun | None:
@@ -131,34 +131,34 @@ class History:
         for span in missed:
             runs.fill(span, MISSED)
         ledger: Ledger = {
-            "runs": runs.dump(_SPELT_PER_TRACK, MAX_HISTORY_SPANS, MAX_HISTORY_DATES),
+            "runs": runs.dump(_SPELT_PER_SUBJECT, MAX_HISTORY_SPANS, MAX_HISTORY_DATES),
             "entered": receipts(self._runs),
         }
         if unfinished := unfinished_names(self._runs):
             periods = {digest(run.name): period for run, period in self._filed_runs}
             ledger["unfinished"] = {name: "/".join(map(format_time, periods.get(name, ()))) for name in unfinished}
         if subjects:
-            spelt = max(1, min(_SPELT_PER_TRACK, _SPELT_FOR_TASKS // len(subjects)))
+            spelt = max(1, min(_SPELT_PER_SUBJECT, _SPELT_FOR_TASKS // len(subjects)))
             # Packing a few entries for each of very many tasks would take more room than it saves.
             shares = spelt, min(spelt**2, MAX_HISTORY_SPANS // len(subjects)), MAX_HISTORY_DATES // len(subjects)
             ledger["tasks"] = {subject: self._build(subject, finished).dump(*shares) for subject in sorted(subjects)}
         return ledger
 
-    def _build(self, subject: str | None, filed_runs: list[tuple[StoredRun, Interval]]) -> Track:
+    def _build(self, subject: str | None, filed_runs: list[tuple[StoredRun, Interval]]) -> ResultsByDate:
         entered = set(self._ledger.get("entered", ()))
         stored = self._ledger.get("runs", {}) if subject is None else self._ledger.get("tasks", {}).get(subject, {})
-        track, fresh = Track(), []
+        by_date, fresh = ResultsByDate(), []
         for run, period in filed_runs:
             # The ledger overrules a run that it has entered: a later run of the same date may have been pruned.
             if run.status.get("phase") in FINISHED and receipt(run) in entered:
-                track.set(period, self._result(run.status, subject))
+                by_date.set(period, self._result(run.status, subject))
             else:
                 fresh.append((period, self._result(run.status, subject)))
-        track.load(stored)
+        by_date.load(stored)
         for period, result in (*self._absent, *fresh):
             # A run that was skipped did nothing, so another run's result for its interval stands.
-            (track.fill if result == MISSED else track.set)(period, result)
-        return track
+            (by_date.fill if result == MISSED else by_date.set)(period, result)
+        return by_date
 
     def _result(self, status: RunStatus, subject: str | None) -> str:
         if was_skipped(status):

@@ -38,7 +38,7 @@ _BROKEN_PIPE = (
 
 @dataclass(slots=True)
 class Attempt:
-    state: TaskStatus
+    status: TaskStatus
     job_name: str
     seen: ObservedAttempt
     settings: Settings
@@ -56,16 +56,16 @@ class Attempt:
         return step
 
     def _step(self) -> TaskStatus | Verdict:
-        self.state = self.state.copy()
+        self.status = self.status.copy()
         if self.seen.job:
-            self.state["jobUID"] = self.seen.job.uid
+            self.status["jobUID"] = self.seen.job.uid
         if not self.seen.pods:
             return self._without_pod()
         pod, *surplus = self.seen.pods
         for second in surplus:
             stop_pod(second, self.seen, self.effects)
         if pod.started_at:
-            self.state.setdefault("startedAt", format_time(pod.started_at))
+            self.status.setdefault("startedAt", format_time(pod.started_at))
         step = self._with_pod(pod)
         if isinstance(step, Verdict):
             return replace(step, started_at=pod.started_at, exited_at=pod.exit.at if pod.exit else None)
@@ -81,15 +81,15 @@ class Attempt:
         if pod.started_at and not pod.exit and self.settings.timeout:
             # The kubelet reports whole seconds, so the start may have been up to a second later.
             if self.effects.reached(pod.started_at + self.settings.timeout + timedelta(seconds=1)):
-                self.state.setdefault("stopping", "Timeout")
+                self.status.setdefault("stopping", Reason.TIMEOUT)
         elif not pod.started_at:
             self._starting(pod.start_obstacle or self.seen.warning)
-        if "stopping" in self.state:
+        if "stopping" in self.status:
             stop_pod(pod, self.seen, self.effects)
         if not pod.started_at:
-            return self.state
-        if "stopping" in self.state or pod.disruption:
-            cause = self.state.get("stopping") or pod.disruption
+            return self.status
+        if "stopping" in self.status or pod.disruption:
+            cause = self.status.get("stopping") or pod.disruption
             return self._running(Reason.STOPPING, f"waiting for pod {pod.name} on node {pod.node} to end ({cause})")
         return self._running()
 
@@ -103,9 +103,9 @@ class Attempt:
             if self.seen.job and self.seen.job.result == "Complete":
                 return self._without_pod()
         disruption = pod.disruption or evicted
-        if "stopping" in self.state and (pod.failure or disruption or not pod.exit):
+        if "stopping" in self.status and (pod.failure or disruption or not pod.exit):
             return self._stopped(pod.exit)
-        if disruption and not pod.started_at and not pod.vanished and "startedAt" not in self.state:
+        if disruption and not pod.started_at and not pod.vanished and "startedAt" not in self.status:
             return Verdict("Lost", Reason.POD_LOST, f"the pod was lost before its container started: {disruption}")
         if disruption:
             return Verdict(
@@ -117,7 +117,7 @@ class Attempt:
             return Verdict("Failed", pod.failure.reason, _with_log(pod.failure.message, pod.exit))
         if pod.exit and pod.exit.code == 0 and not pod.supervised and not self.seen.evictions_read:
             self.effects.actions.append(CheckEviction(self.job_name, pod))
-            return self.state
+            return self.status
         if pod.exit:
             return self._exited(pod, pod.exit)
         return Verdict("Disrupted", Reason.DISRUPTED, f"node {pod.node} lost track of the container")
@@ -141,12 +141,12 @@ class Attempt:
         )
 
     def _failed_by_node(self, pod: Pod, fault: str) -> Verdict:
-        if "stopping" in self.state:
+        if "stopping" in self.status:
             return self._stopped()
-        if "startedAt" in self.state:
+        if "startedAt" in self.status:
             return Verdict("Disrupted", Reason.DISRUPTED, f"the container was lost on node {pod.node}: {fault}")
         # A fault that comes every time may lie in the pod after all, and must not go on for ever.
-        hopeless = self.state.get("losses", 0) >= MAX_DISRUPTIONS
+        hopeless = self.status.get("losses", 0) >= MAX_DISRUPTIONS
         return Verdict(
             "Failed" if hopeless else "Lost", Reason.START_ERROR, f"the pod did not start on node {pod.node}: {fault}"
         )
@@ -166,19 +166,19 @@ class Attempt:
         return replace(verdict, outcome="Succeeded") if unread else verdict
 
     def _stopped(self, exit: Exit | None = None) -> Verdict:
-        cause = CopiedReason(self.state["stopping"])
-        if cause == "Timeout":
+        cause: Reason | CopiedReason = CopiedReason(self.status["stopping"])
+        if cause == Reason.TIMEOUT:
             message = f"stopped after its timeout of {format_duration(self.settings.timeout or timedelta())}"
             return Verdict("Failed", cause, _with_log(message, exit), exit.code if exit else None)
-        if cause == "StartTimeout":
-            limit, reason = format_duration(self.settings.start_timeout), self.state.get("reason", "Pending")
-            message = f"did not start within {limit}. {reason}: {self.state.get('message', '')}"
-            return Verdict("Failed", cause, message, waiting_for=self.state.get("waitingFor"))
+        if cause == Reason.START_TIMEOUT:
+            limit, reason = format_duration(self.settings.start_timeout), self.status.get("reason", "Pending")
+            message = f"did not start within {limit}. {reason}: {self.status.get('message', '')}"
+            return Verdict("Failed", cause, message, waiting_for=self.status.get("waitingFor"))
         return Verdict("Cancelled", cause)
 
     def _without_pod(self) -> TaskStatus | Verdict:
-        job, stopping = self.seen.job, "stopping" in self.state
-        if "jobUID" not in self.state:
+        job, stopping = self.seen.job, "stopping" in self.status
+        if "jobUID" not in self.status:
             # An earlier pass may have sent a create that is still on its way, or whose Job was deleted unseen.
             in_doubt = not self.is_new and not self.seen.refusal
             if not stopping and (self.seen.verified or not in_doubt):
@@ -187,17 +187,18 @@ class Attempt:
                 return self._uncreated(self.seen.refusal)
             if stopping and in_doubt and self._create_may_arrive():
                 set_reason(
-                    self.state, Cause(Reason.STOPPING, "waiting about a minute, in case its Job is still being created")
+                    self.status,
+                    Cause(Reason.STOPPING, "waiting about a minute, in case its Job is still being created"),
                 )
-                return self.state
-        if job and not job.gone and not job.result and "startedAt" not in self.state:
+                return self.status
+        if job and not job.gone and not job.result and "startedAt" not in self.status:
             suspended = Cause(Reason.SUSPENDED, "the Job is suspended, as in a Kueue queue", excused=True)
             self._starting(suspended if job.suspended else self.seen.warning)
-            if "stopping" in self.state:
+            if "stopping" in self.status:
                 delete_job(job, self.effects)
-            return self.state
+            return self.status
         if not self.seen.verified:
-            return self._verify(had_pod="startedAt" in self.state)
+            return self._verify(had_pod="startedAt" in self.status)
         if stopping:
             return self._stopped()
         if job and job.result == "Complete" and not self.seen.killed:
@@ -208,7 +209,7 @@ class Attempt:
                     "the task succeeded, but its pod was deleted before its output was read",
                 )
             return Verdict("Succeeded")
-        if job and not job.result and job.gone and not job.had_pod and "startedAt" not in self.state:
+        if job and not job.result and job.gone and not job.had_pod and "startedAt" not in self.status:
             return Verdict("Lost", Reason.JOB_LOST, "the Job was deleted before it had a pod")
         message = "the pod is gone, and was not seen to end by itself"
         return Verdict(
@@ -216,14 +217,14 @@ class Attempt:
         )
 
     def _create_may_arrive(self) -> bool:
-        first = self.state.get("startingSince")
+        first = self.status.get("startingSince")
         return self.effects.create_may_arrive() or bool(
             first and not self.effects.reached(parse_time(first) + REQUEST_TIMEOUT)
         )
 
     def _verify(self, *, had_pod: bool) -> TaskStatus:
-        self.effects.actions.append(Verify(self.job_name, self.state.get("jobUID"), had_pod))
-        return self.state
+        self.effects.actions.append(Verify(self.job_name, self.status.get("jobUID"), had_pod))
+        return self.status
 
     def _uncreated(self, refusal: Refusal | None) -> TaskStatus | Verdict:
         if refusal and refusal.code == 409:
@@ -239,30 +240,30 @@ class Attempt:
                     excused=is_quota(refusal.message),
                 )
             )
-        if "stopping" in self.state:
+        if "stopping" in self.status:
             return self._without_pod()
         if not refusal or self.effects.reached(refusal.retry_at):
             self.effects.actions.append(CreateJob(self.manifest()))
-        return self.state
+        return self.status
 
     def _starting(self, cause: Cause | None) -> None:
         """Say what keeps the pod from starting, and keep the clock of `startTimeout`."""
-        if "stopping" in self.state:
+        if "stopping" in self.status:
             return
-        set_reason(self.state, cause)
+        set_reason(self.status, cause)
         if cause and cause.excused:
-            self.state.pop("startingSince", None)
+            self.status.pop("startingSince", None)
             return
-        since = parse_time(self.state.setdefault("startingSince", self.effects.timestamp))
+        since = parse_time(self.status.setdefault("startingSince", self.effects.timestamp))
         if self.effects.reached(since + self.settings.start_timeout):
-            self.state["stopping"] = "StartTimeout"
-            self.state.setdefault("message", "the cluster gives no reason; is a node taking the pod?")
+            self.status["stopping"] = Reason.START_TIMEOUT
+            self.status.setdefault("message", "the cluster gives no reason; is a node taking the pod?")
 
     def _running(self, reason: Reason | None = None, message: str = "") -> TaskStatus:
-        self.state["phase"] = "Running"
-        self.state.pop("startingSince", None)
-        set_reason(self.state, Cause(reason, message) if reason else None)
-        return self.state
+        self.status["phase"] = "Running"
+        self.status.pop("startingSince", None)
+        set_reason(self.status, Cause(reason, message) if reason else None)
+        return self.status
 
 
 def stop_pod(pod: Pod, seen: ObservedAttempt, effects: Effects) -> None:

@@ -13,10 +13,10 @@ from tidemill.engine.jobs.verdict import Verdict, in_phase
 _LONGEST_REPLACEMENT_DELAY = 300
 
 
-def settle(state: TaskStatus, verdict: Verdict, settings: Settings, now: datetime) -> TaskStatus:
+def settle(status: TaskStatus, verdict: Verdict, settings: Settings, now: datetime) -> TaskStatus:
     """The status after a verdict: finished, or waiting for the next attempt."""
     phase: TaskPhase = "Failed" if verdict.outcome in ("Disrupted", "Lost") else verdict.outcome
-    settled = in_phase(state, phase, verdict.cause)
+    settled = in_phase(status, phase, verdict.cause)
     if verdict.exit_code is not None:
         settled["exitCode"] = verdict.exit_code
     if verdict.output is not None:
@@ -24,20 +24,20 @@ def settle(state: TaskStatus, verdict: Verdict, settings: Settings, now: datetim
     if verdict.output_text:
         settled["outputText"] = verdict.output_text
     if (
-        started := state.get("waitingSince")
-        or state.get("startedAt")
+        started := status.get("waitingSince")
+        or status.get("startedAt")
         or (verdict.started_at and format_time(verdict.started_at))
     ):
         settled["startedAt"] = started
     # A sensor's start is by the operator's clock, which may be ahead of the node's.
-    settled["finishedAt"] = format_time(now if "waitingSince" in state else verdict.ended_at(now))
+    settled["finishedAt"] = format_time(now if "waitingSince" in status else verdict.ended_at(now))
 
     if verdict.reason == Reason.OOM_KILLED and settings.on_out_of_memory:
-        settled["outOfMemory"] = state.get("outOfMemory", 0) + 1
-    failures, disruptions = state.get("failures", 0), state.get("disruptions", 0)
+        settled["outOfMemory"] = status.get("outOfMemory", 0) + 1
+    failures, disruptions = status.get("failures", 0), status.get("disruptions", 0)
     if verdict.outcome == "Lost":
         # A node that turns every pod away must not cause a storm of Jobs.
-        losses = settled["losses"] = state.get("losses", 0) + 1
+        losses = settled["losses"] = status.get("losses", 0) + 1
         delay = timedelta(seconds=min(2 ** min(losses - 1, 10) - 1, _LONGEST_REPLACEMENT_DELAY))
     elif verdict.outcome == "Disrupted" and _repeats_disrupted(settings) and disruptions < MAX_DISRUPTIONS:
         settled["disruptions"], delay = disruptions + 1, timedelta()

@@ -38,18 +38,18 @@ class Verdict:
         return self.exited_at if self.exited_at and now > self.exited_at + _LATE else now
 
 
-def in_phase(state: TaskStatus, phase: TaskPhase, cause: Cause | None = None) -> TaskStatus:
+def in_phase(status: TaskStatus, phase: TaskPhase, cause: Cause | None = None) -> TaskStatus:
     """A task's next status. Only its counters carry over."""
     moved: TaskStatus = {"phase": phase}
     for counter in ("attempt", "failures", "disruptions", "losses", "outOfMemory", "check", "waitingSince"):
-        if counter in state:
-            moved[counter] = state[counter]
+        if counter in status:
+            moved[counter] = status[counter]
     set_reason(moved, cause)
     return moved
 
 
-def next_attempt(state: TaskStatus, phase: TaskPhase) -> TaskStatus:
-    moved = in_phase(state, phase)
-    moved["attempt"] = state.get("attempt", 0) + 1
+def next_attempt(status: TaskStatus, phase: TaskPhase) -> TaskStatus:
+    moved = in_phase(status, phase)
+    moved["attempt"] = status.get("attempt", 0) + 1
     moved.pop("check", None)
     return moved

@@ -110,8 +110,10 @@ def _covered(status: WorkflowStatus, end: datetime) -> bool:
 
 
 def _unfinished_tasks(status: RunStatus) -> str:
-    states = status.get("tasks", {}).items()
-    busy = [f"{name} is {state['phase']}" for name, state in states if state["phase"] not in FINISHED]
+    statuses = status.get("tasks", {}).items()
+    busy = [
+        f"{name} is {task_status['phase']}" for name, task_status in statuses if task_status["phase"] not in FINISHED
+    ]
     return ", ".join(busy[:_TASKS_NAMED]) + (", …" if busy[_TASKS_NAMED:] else "")
 
 

@@ -158,12 +158,12 @@ def send(
 
 
 def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects: Effects) -> TaskStatus:
-    state = entry.get("delivery", {})
-    if is_new := state.get("phase") not in ACTIVE:
-        if "retryAt" in state and not effects.reached(parse_time(state["retryAt"])):
-            return state
-        state = {**next_attempt(state, "Starting"), "startingSince": effects.timestamp}
-    key = job_key(owner, entry, state["attempt"])
+    status = entry.get("delivery", {})
+    if is_new := status.get("phase") not in ACTIVE:
+        if "retryAt" in status and not effects.reached(parse_time(status["retryAt"])):
+            return status
+        status = {**next_attempt(status, "Starting"), "startingSince": effects.timestamp}
+    key = job_key(owner, entry, status["attempt"])
 
     def manifest() -> Json:
         payload = {"title": entry["title"], "body": entry["body"], "to": entry["to"], "type": _WORDS[entry["event"]][1]}
@@ -173,13 +173,13 @@ def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects
         return helper_manifest(key, _SENDING, launch, entry["connection"], {}, view.installation)
 
     try:
-        seen = view.observed_attempt(owner, key.name, state.get("jobUID"))
-        step = Attempt(state, key.name, seen, _SENDING, manifest, effects, is_new).follow()
+        seen = view.observed_attempt(owner, key.name, status.get("jobUID"))
+        step = Attempt(status, key.name, seen, _SENDING, manifest, effects, is_new).follow()
     except template.TemplateError as error:
         step = Verdict("Failed", Reason.NO_HELPER_IMAGE, str(error), final=True)
     if not isinstance(step, Verdict):
         return step
-    settled = settle(state, step, _SENDING, effects.now)
+    settled = settle(status, step, _SENDING, effects.now)
     effects.samples.append(MetricSample("notifications", label=settled["phase"]))
     if settled["phase"] != "Succeeded":
         settled["message"] = clip(settled.get("message", ""), 600)

@@ -41,7 +41,7 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
     run = Stored.of(RUN, {"metadata": metadata, "spec": spec})
     context = RunContext(run, status, plan, Values(status, {}), Installation(helper_image="<the operator's image>"))
     instance = TaskInstance(plan.tasks[task])
-    if instance.task.fans_out:
+    if instance.task.is_mapped:
         items = instance.task.for_each
         first = items[0] if isinstance(items, list) and items else "<item>"
         instance = TaskInstance(

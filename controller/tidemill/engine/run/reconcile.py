@@ -66,12 +66,12 @@ def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime
     return decision
 
 
-def _cancelled(state: TaskStatus, cause: Cause | None) -> TaskStatus:
-    cancelled = for_each.expansion_of(state) | in_phase(state, "Cancelled", cause)
-    if "instances" in state:
+def _cancelled(status: TaskStatus, cause: Cause | None) -> TaskStatus:
+    cancelled = for_each.expansion_of(status) | in_phase(status, "Cancelled", cause)
+    if "instances" in status:
         cancelled["instances"] = {
             indexes: each if each["phase"] in FINISHED else in_phase(each, "Cancelled", cause)
-            for indexes, each in state["instances"].items()
+            for indexes, each in status["instances"].items()
         }
     return cancelled
 
@@ -155,7 +155,7 @@ class _RunReconciler:
     def _advance(self, plan: Plan) -> None:
         status, timeout = self._status, plan.spec.timeout
         if timeout and "stopping" not in status and self._effects.reached(_last_start(status) + timeout):
-            status["stopping"] = "RunTimeout"
+            status["stopping"] = Reason.RUN_TIMEOUT
         gave_way = (
             status.get("reason") == Reason.DEPENDS_ON_PAST and "stopping" not in status and not unanswered(self._run)
         )
@@ -163,7 +163,7 @@ class _RunReconciler:
             return
         advance_tasks(run_pass := self._run_pass(plan))
         emit_events(run_pass)
-        unfinished = [state for state in status["tasks"].values() if state["phase"] not in FINISHED]
+        unfinished = [task_status for task_status in status["tasks"].values() if task_status["phase"] not in FINISHED]
         finished = len(status["tasks"]) - len(unfinished)
         status["progress"] = f"{finished}/{len(plan.tasks)}"
         if finished == len(plan.tasks):
@@ -173,30 +173,30 @@ class _RunReconciler:
         elif "stopping" in status:
             set_reason(status, Cause(Reason(status["stopping"]), "waiting for its tasks to stop, and for any clean-up"))
         else:
-            # A run whose tasks all wait for the previous run says so, and gives up its place among `maxActiveRuns`.
+            # A run whose tasks all wait for the previous run says so, and no longer counts against `maxActiveRuns`.
             reached = {classify(each): each for each in reversed(unfinished)}
             only_past = reached.keys() - {TaskState.PENDING} == {TaskState.WAITING_FOR_PAST}
             message = reached[TaskState.WAITING_FOR_PAST].get("message", "") if only_past else ""
             set_reason(status, Cause(Reason.DEPENDS_ON_PAST, message) if only_past else None)
 
     def _conclude(self, plan: Plan) -> None:
-        stop, states = self._status.get("stopping"), self._status["tasks"]
+        stop, statuses = self._status.get("stopping"), self._status["tasks"]
         failed = [
             name
             for name, task in plan.tasks.items()
-            if states[name]["phase"] in ("Failed", "UpstreamFailed") and not task.allow_failure
+            if statuses[name]["phase"] in ("Failed", "UpstreamFailed") and not task.allow_failure
         ]
-        if stop == "RunTimeout" and plan.spec.timeout:
+        if stop == Reason.RUN_TIMEOUT and plan.spec.timeout:
             message = f"stopped after its timeout of {format_duration(plan.spec.timeout)}"
             self._finish("Failed", Cause(Reason.RUN_TIMEOUT, message))
         elif failed and not stop:
-            first = next((name for name in failed if states[name]["phase"] == "Failed"), failed[0])
-            cause = states[first].get("message", states[first].get("reason", ""))
-            fate = "failed" if states[first]["phase"] == "Failed" else "could not run"
-            others = sum(states[name]["phase"] == "Failed" for name in failed if name != first)
+            first = next((name for name in failed if statuses[name]["phase"] == "Failed"), failed[0])
+            cause = statuses[first].get("message", statuses[first].get("reason", ""))
+            fate = "failed" if statuses[first]["phase"] == "Failed" else "could not run"
+            others = sum(statuses[name]["phase"] == "Failed" for name in failed if name != first)
             message = f"task {first} {fate}: {cause.splitlines()[0]}" + (f" (and {others} more)" if others else "")
             self._finish("Failed", Cause(Reason.TASK_FAILED, message), culprit=first)
-        elif stop or any(state["phase"] == "Cancelled" for state in states.values()):
+        elif stop or any(task_status["phase"] == "Cancelled" for task_status in statuses.values()):
             self._finish("Cancelled", Cause(Reason.CANCELLED, "cancelled on request"))
         else:
             self._finish("Succeeded")
@@ -210,9 +210,9 @@ class _RunReconciler:
         status.pop("stopping", None)
         status.pop("pools", None)
         set_reason(status, cause)
-        for name, state in status["tasks"].items():
-            if state["phase"] not in FINISHED:
-                self._tasks[name] = _cancelled(state, cause and Cause(cause.reason))
+        for name, task_status in status["tasks"].items():
+            if task_status["phase"] not in FINISHED:
+                self._tasks[name] = _cancelled(task_status, cause and Cause(cause.reason))
         self._effects.kubernetes_events.append(
             KubernetesEvent(f"Run{phase}", message or "the run succeeded", warning=phase == "Failed")
         )

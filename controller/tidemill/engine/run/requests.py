@@ -99,7 +99,7 @@ class _RequestHandler:
     def _cancel(self) -> None:
         if self.status["phase"] in FINISHED:
             raise Refused("the run has already finished")
-        self.status.setdefault("stopping", "Cancelled")
+        self.status.setdefault("stopping", Reason.CANCELLED)
 
     def _answer_approval(self, request: Request) -> None:
         plan = self._started_plan()
@@ -110,11 +110,11 @@ class _RequestHandler:
                 raise Refused("the run is being stopped")
         phase: TaskPhase = "Succeeded" if request.action == "Approve" else "Failed"
 
-        def answer(state: TaskStatus) -> TaskStatus:
-            if classify(state) is not TaskState.WAITING_FOR_APPROVAL:
-                return state
+        def answer(task_status: TaskStatus) -> TaskStatus:
+            if classify(task_status) is not TaskState.WAITING_FOR_APPROVAL:
+                return task_status
             word = Reason.APPROVED if phase == "Succeeded" else Reason.REJECTED
-            answered = in_phase(state, phase, Cause(word, f"{word.lower()} on request"))
+            answered = in_phase(task_status, phase, Cause(word, f"{word.lower()} on request"))
             return {**answered, "startedAt": answered.pop("waitingSince"), "finishedAt": format_time(self.now)}
 
         before = dict(self.tasks.statuses)
@@ -150,7 +150,7 @@ class _RequestHandler:
             # What unfinished tasks wait for was worked out from the old definition.
             self._repeat(
                 selection.matching(
-                    lambda state: state.get("phase") in _UNFINISHED_PHASES, self.tasks, self.tasks.statuses
+                    lambda task_status: task_status.get("phase") in _UNFINISHED_PHASES, self.tasks, self.tasks.statuses
                 )
             )
             for name in self.tasks.statuses.keys() - plan.tasks.keys():
@@ -196,7 +196,7 @@ class _RequestHandler:
     def _chosen(self, request: Request, plan: Plan, otherwise: tuple[str | None, ...]) -> Selection:
         if request.tasks:
             return selection.named(request.tasks, self.tasks, plan)
-        return selection.matching(lambda state: state.get("phase") in otherwise, self.tasks, plan.tasks)
+        return selection.matching(lambda status: status.get("phase") in otherwise, self.tasks, plan.tasks)
 
     def _reopen(self) -> None:
         self.status["phase"] = "Queued"
@@ -212,5 +212,5 @@ def _around(tasks: Selection, plan: Plan) -> Selection:
     return after | selection.with_setups(tasks, plan)
 
 
-def _never_ran(state: TaskStatus) -> bool:
-    return state.get("reason") == Reason.TRIGGER_RULE or state.get("phase") == "Cancelled"
+def _never_ran(status: TaskStatus) -> bool:
+    return status.get("reason") == Reason.TRIGGER_RULE or status.get("phase") == "Cancelled"

@@ -44,13 +44,13 @@ def named(names: Iterable[str], table: TaskTable, plan: Plan) -> Selection:
 def matching(test: Callable[[TaskStatus], bool], table: TaskTable, tasks: Collection[str]) -> Selection:
     selection: Selection = {}
     for name in tasks:
-        state = table[name]
-        metering.charge(2 + state.get("count", 0) // 4)
-        if not state.get("count"):
-            if test(state):
+        status = table[name]
+        metering.charge(2 + status.get("count", 0) // 4)
+        if not status.get("count"):
+            if test(status):
                 selection[name] = None
         elif indexes := frozenset(
-            at for span, each in for_each.alike(for_each.unpack(state)) if test(each) for at in span
+            at for span, each in for_each.alike(for_each.unpack(status)) if test(each) for at in span
         ):
             selection[name] = indexes
     return selection
@@ -93,18 +93,18 @@ def narrowed(selection: Selection, test: Callable[[TaskStatus], bool], table: Ta
 def change(
     table: TaskTable, selection: Selection, how: Callable[[TaskStatus], TaskStatus], *, anew: bool = False
 ) -> None:
-    """Apply `how` to each chosen state. With `anew`, a `forEach` task must meet its rule and get its items again."""
+    """Apply `how` to each chosen status. With `anew`, a `forEach` task must meet its rule and get its items again."""
     for name, indexes in selection.items():
-        state = table[name]
-        metering.charge(5 + state.get("count", 0) * (5 if indexes is None else 1))
-        if not state.get("count"):
-            if changed := how(state):
+        status = table[name]
+        metering.charge(5 + status.get("count", 0) * (5 if indexes is None else 1))
+        if not status.get("count"):
+            if changed := how(status):
                 table[name] = changed
             continue
-        before = for_each.unpack(state)
+        before = for_each.unpack(status)
         after = [how(each) if indexes is None or at in indexes else each for at, each in enumerate(before)]
         if anew or after != before:
-            waits = anew or (is_pending(state) and any(each.get("phase") not in FINISHED for each in after))
+            waits = anew or (is_pending(status) and any(each.get("phase") not in FINISHED for each in after))
             # `advance_tasks` will work the task's own status out from its instances.
-            whole = reset({}) if waits else carried(state, ("startedAt", "finishedAt")) | TaskStatus(phase="Running")
-            table[name] = {**for_each.expansion_of(state), **whole, "instances": for_each.pack(after)}
+            whole = reset({}) if waits else carried(status, ("startedAt", "finishedAt")) | TaskStatus(phase="Running")
+            table[name] = {**for_each.expansion_of(status), **whole, "instances": for_each.pack(after)}

@@ -19,41 +19,47 @@ from tidemill.engine.task.table import TaskTable
 _SPARED = 20
 
 
-def _with_short_message(state: TaskStatus) -> TaskStatus:
-    return {**state, "message": clip(state["message"], 150)} if "message" in state else state
+def _with_short_message(status: TaskStatus) -> TaskStatus:
+    return {**status, "message": clip(status["message"], 150)} if "message" in status else status
 
 
-def _without_times(state: TaskStatus) -> TaskStatus:
-    if "retryAt" in state:
+def _without_times(status: TaskStatus) -> TaskStatus:
+    if "retryAt" in status:
         # Instances that retry on the same minute can share a range.
-        minute = (parse_time(state["retryAt"]) + timedelta(minutes=1, microseconds=-1)).replace(second=0, microsecond=0)
-        state = {**state, "retryAt": format_time(minute)}
-    return without(state, ("startedAt", "finishedAt")) if state["phase"] in (*FINISHED, "Retrying") else state
+        minute = (parse_time(status["retryAt"]) + timedelta(minutes=1, microseconds=-1)).replace(
+            second=0, microsecond=0
+        )
+        status = {**status, "retryAt": format_time(minute)}
+    return without(status, ("startedAt", "finishedAt")) if status["phase"] in (*FINISHED, "Retrying") else status
 
 
 def shrink_to_limit(status: RunStatus, tasks: TaskTable, effects: Effects) -> None:
     """Give up the least useful details first, and past those, the largest `forEach`."""
-    states = tasks.statuses
+    statuses = tasks.statuses
     without_link, without_message = (partial(without, keys=(key,)) for key in ("waitingFor", "message"))
     for lighten in (without_link, _with_short_message, without_message, _without_times):
         if size_of(status) <= MAX_STATUS_BYTES:
             return
-        by_interest = sorted(states, key=lambda name: states[name]["phase"] != "Failed")
+        by_interest = sorted(statuses, key=lambda name: statuses[name]["phase"] != "Failed")
         for rank, name in enumerate(by_interest):
-            tasks[name] = _lightened(states[name], lighten, spared=rank < _SPARED)
-    while size_of(status) > MAX_STATUS_BYTES and (expanded := [name for name in states if "instances" in states[name]]):
-        largest = max(expanded, key=lambda name: size_of(states[name]))
+            tasks[name] = _lightened(statuses[name], lighten, spared=rank < _SPARED)
+    while size_of(status) > MAX_STATUS_BYTES and (
+        expanded := [name for name in statuses if "instances" in statuses[name]]
+    ):
+        largest = max(expanded, key=lambda name: size_of(statuses[name]))
         message = "the states of its items do not fit in the run's status of 1 MiB; split the list over several runs"
-        tasks[largest] = in_phase(for_each.attempts_of(states[largest]), "Failed", Cause(Reason.RUN_TOO_LARGE, message))
+        tasks[largest] = in_phase(
+            for_each.attempts_of(statuses[largest]), "Failed", Cause(Reason.RUN_TOO_LARGE, message)
+        )
         # The actions may concern instances that are now forgotten. The next pass asks again for those that apply.
         effects.actions.clear()
         effects.wake(effects.now)
 
 
-def _lightened(state: TaskStatus, lighten: Callable[[TaskStatus], TaskStatus], *, spared: bool) -> TaskStatus:
-    if "instances" in state:
-        state = {
-            **state,
-            "instances": for_each.pack([lighten(each) if each else each for each in for_each.unpack(state)]),
+def _lightened(status: TaskStatus, lighten: Callable[[TaskStatus], TaskStatus], *, spared: bool) -> TaskStatus:
+    if "instances" in status:
+        status = {
+            **status,
+            "instances": for_each.pack([lighten(each) if each else each for each in for_each.unpack(status)]),
         }
-    return state if spared else lighten(state)
+    return status if spared else lighten(status)

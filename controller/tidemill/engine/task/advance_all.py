@@ -51,7 +51,7 @@ class _Scheduler:
                 continue
             status = self._tasks[name]
             if status.get("phase") not in FINISHED:
-                if task.fans_out:
+                if task.is_mapped:
                     self._advance_for_each(task, status)
                 else:
                     self._advance(TaskInstance(task), status, preconditions.rule(task) if is_pending(status) else "run")
@@ -96,8 +96,8 @@ class _Scheduler:
             self._advance_instances(task, items)
             self._summarise(task.name)
         elif busy := [index for index, each in enumerate(instances) if is_under_way(each)]:
-            # While the new items are unknown, an instance may go on: its item may turn out unchanged.
-            stopping: TaskStatus = {} if items == "wait" and isinstance(earlier, list) else {"stopping": "Rerun"}
+            # A rerun lets an instance go on until the new items are known, since its item may be unchanged.
+            stopping: TaskStatus = {} if items == "wait" and isinstance(earlier, list) else {"stopping": Reason.RERUN}
             for index in busy:
                 instance = TaskInstance(task, index, earlier[index] if isinstance(earlier, list) else None)
                 self._advance(instance, stopping | instances[index], "run")

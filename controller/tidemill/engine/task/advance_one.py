@@ -23,22 +23,22 @@ _MARKS: dict[str, TaskPhase] = {"MarkSucceeded": "Succeeded", "MarkFailed": "Fai
 
 
 def advance(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
-    """The instance's next status. One that is `QUEUED` or `PROBE_QUEUED` is for the caller to start, in its turn."""
+    """The instance's next status. One that is `QUEUED` or `PROBE_QUEUED` is for the caller to start, given room."""
     match state := classify(status):
         case TaskState.QUEUED | TaskState.FINISHED:
             return status
         case TaskState.RETRYING if not run_pass.effects.reached(parse_time(status["retryAt"])):
             return status
         case TaskState.PENDING | TaskState.WAITING_FOR_PAST | TaskState.WAITING_FOR_POD | TaskState.RETRYING:
-            if held := _held(run_pass, instance, status, state):
-                return held
+            if blocked := _blocked(run_pass, instance, status, state):
+                return blocked
             is_limited = HANDLERS[instance.task.kind].limited_by
             return in_phase(status, "Queued", PACED) if is_limited else start(run_pass, instance, status)
         case _:
             return follow(run_pass, instance, status)
 
 
-def _held(run_pass: RunPass, instance: TaskInstance, status: TaskStatus, state: TaskState) -> TaskStatus | None:
+def _blocked(run_pass: RunPass, instance: TaskInstance, status: TaskStatus, state: TaskState) -> TaskStatus | None:
     if state is not TaskState.WAITING_FOR_PAST and (cause := run_pass.executor.still_running(instance, status)):
         return in_phase(status, "Queued", cause)
     asks_past = instance.task.depends_on_past and state in (TaskState.PENDING, TaskState.WAITING_FOR_PAST)

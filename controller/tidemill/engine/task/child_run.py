@@ -28,54 +28,54 @@ from tidemill.engine.task.template_context import task_budget, waiting_budget
 _MISSING_FOR = timedelta(seconds=60)
 
 
-def advance_child_run(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus | Verdict:
+def advance_child_run(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
     """Create the child run, follow it to its result, or cancel it if the task is being stopped."""
-    state = {"startedAt": run_pass.effects.timestamp, **state}
+    status = {"startedAt": run_pass.effects.timestamp, **status}
     action, timeout = instance.task.run, instance.task.timeout
     assert action
-    if timeout and run_pass.effects.reached(parse_time(state["startedAt"]) + timeout):
-        state.setdefault("stopping", "Timeout")
-    child = run_pass.view.run(state["childRun"]) if "childRun" in state else None
+    if timeout and run_pass.effects.reached(parse_time(status["startedAt"]) + timeout):
+        status.setdefault("stopping", Reason.TIMEOUT)
+    child = run_pass.view.run(status["childRun"]) if "childRun" in status else None
     if child:
-        state["childUID"] = child.uid
-        state.pop("nextCheckAt", None)
-        step = _follow(run_pass, action, state, child)
-    elif "childUID" in state:
-        step = _missing(run_pass, state)
+        status["childUID"] = child.uid
+        status.pop("nextCheckAt", None)
+        step = _follow(run_pass, action, status, child)
+    elif "childUID" in status:
+        step = _missing(run_pass, status)
     else:
-        step = _create(run_pass, instance, action, state)
+        step = _create(run_pass, instance, action, status)
     if not isinstance(step, Verdict):
-        set_reason(state, step)
-        return state
-    if step.outcome == "Succeeded" or "stopping" not in state:
+        set_reason(status, step)
+        return status
+    if step.outcome == "Succeeded" or "stopping" not in status:
         return step
-    if timeout and state["stopping"] == "Timeout":
+    if timeout and status["stopping"] == Reason.TIMEOUT:
         return Verdict("Failed", Reason.TIMEOUT, f"stopped after its timeout of {format_duration(timeout)}")
-    return Verdict("Cancelled", CopiedReason(state["stopping"]))
+    return Verdict("Cancelled", CopiedReason(status["stopping"]))
 
 
-def _follow(run_pass: RunPass, action: ChildRun, state: TaskStatus, child: StoredRun) -> Cause | Verdict:
+def _follow(run_pass: RunPass, action: ChildRun, status: TaskStatus, child: StoredRun) -> Cause | Verdict:
     phase, awaited = child.status.get("phase"), WaitingFor(kind="WorkflowRun", names=[child.name])
     if phase == "Succeeded" or not action.wait:
         return Verdict("Succeeded", output=child.name)
     if phase in FINISHED:
         message = f"the run {child.name} ended as {phase}: {child.status.get('message', '')}"
         return Verdict("Failed", Reason.CHILD_RUN_FAILED, message, waiting_for=awaited)
-    request = f"parent-{state['attempt']}"
-    if "stopping" in state and request not in child.spec.get("requests", ()):
+    request = f"parent-{status['attempt']}"
+    if "stopping" in status and request not in child.spec.get("requests", ()):
         run_pass.effects.actions.append(CancelRun(child, request))
-    held = f", which is queued: {child.status['message']}" if phase == "Queued" and "message" in child.status else ""
-    return Cause(Reason.CHILD_RUN, f"waiting for the run {child.name}{held}", awaited)
+    queued = f", which is queued: {child.status['message']}" if phase == "Queued" and "message" in child.status else ""
+    return Cause(Reason.CHILD_RUN, f"waiting for the run {child.name}{queued}", awaited)
 
 
-def _missing(run_pass: RunPass, state: TaskStatus) -> Cause | Verdict:
-    state.setdefault("nextCheckAt", format_time(run_pass.effects.now + _MISSING_FOR))
-    if run_pass.effects.reached(parse_time(state["nextCheckAt"])):
-        return Verdict("Failed", Reason.CHILD_RUN_DELETED, f"the run {state['childRun']} was deleted")
-    return Cause(Reason.CHILD_RUN, f"the run {state['childRun']} seems to have been deleted")
+def _missing(run_pass: RunPass, status: TaskStatus) -> Cause | Verdict:
+    status.setdefault("nextCheckAt", format_time(run_pass.effects.now + _MISSING_FOR))
+    if run_pass.effects.reached(parse_time(status["nextCheckAt"])):
+        return Verdict("Failed", Reason.CHILD_RUN_DELETED, f"the run {status['childRun']} was deleted")
+    return Cause(Reason.CHILD_RUN, f"the run {status['childRun']} seems to have been deleted")
 
 
-def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: TaskStatus) -> Cause | Verdict:
+def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, status: TaskStatus) -> Cause | Verdict:
     depth = run_pass.run.spec.get("origin", {}).get("depth", 0) + 1
     if depth > MAX_CHILD_RUN_DEPTH:
         return Verdict(
@@ -83,30 +83,30 @@ def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, state: 
         )
     found = ready_workflow(action.workflow, run_pass.view)
     # A create whose reply was lost may have landed, so a stopped task still makes sure of its run and then cancels it.
-    refused = "childRun" in state and run_pass.view.refusal(run_pass.run, state["childRun"])
-    if "stopping" in state and ("childRun" not in state or refused or isinstance(found, Cause)):
+    refused = "childRun" in status and run_pass.view.refusal(run_pass.run, status["childRun"])
+    if "stopping" in status and ("childRun" not in status or refused or isinstance(found, Cause)):
         return Verdict("Cancelled")
     if isinstance(found, Cause):
         return found
-    if "childRun" not in state and run_pass.stray_children:
+    if "childRun" not in status and run_pass.stray_children:
         return Cause(Reason.PREVIOUS_ATTEMPT, "waiting for the runs that an earlier attempt started to be cancelled")
-    if "childRun" not in state and run_pass.effects.must_pause():
+    if "childRun" not in status and run_pass.effects.must_pause():
         return PACED._replace(reason=Reason.CHILD_RUN)
     workflow, plan = found
     table, logical = timetable(plan, workflow.created), parse_time(run_pass.status["logicalDate"])
     interval = table.manual(logical) if table else run_pass.interval
-    identity = (run_pass.run.uid, str(instance.ref), state["attempt"])
+    identity = (run_pass.run.uid, str(instance.ref), status["attempt"])
     entry = run_outbox.pending_run(workflow, "manual", logical, interval, identity)
     entry["spec"]["origin"] |= {"parent": run_pass.run.name, "depth": depth}
-    with waiting_budget() if "childRun" in state else task_budget():
-        names = run_pass.context.names(instance, state["attempt"])
+    with waiting_budget() if "childRun" in status else task_budget():
+        names = run_pass.context.names(instance, status["attempt"])
         rendered = template.render_value(action.params or {}, names)
         entry["spec"]["params"], texts = params.for_child(plan.spec.params or {}, rendered)
         if texts:
             entry["spec"]["origin"]["paramsText"] = texts
         metering.charge(100 + size_of(entry) // metering.CHARACTERS_PER_STEP)
     entry["spec"]["emit"] = run_pass.run.spec.get("emit", True)
-    entry["name"] = state.setdefault("childRun", entry["name"])
+    entry["name"] = status.setdefault("childRun", entry["name"])
     refusal = run_outbox.deliver([entry], run_pass.run, workflow, run_pass.view, run_pass.effects, awaited=action.wait)
     awaited = WaitingFor(kind="WorkflowRun", names=[entry["name"]])
     return refusal or Cause(Reason.CHILD_RUN, f"waiting for the run {entry['name']}", awaited)

@@ -10,8 +10,8 @@ from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause
+from tidemill.engine.history.by_date import MISSED, ResultsByDate
 from tidemill.engine.history.results import ABSENT, DELETED, INSTANT, STILL_RUNNING, History, period_of
-from tidemill.engine.history.track import MISSED, Track
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.schedule.timetable import Interval, Timetable
@@ -27,7 +27,7 @@ class Past:
             outbox += (entry for each in view.backfills_of(workflow.name) for entry in each.status.get("outbox", ()))
             self._history = History(workflow, plan, view.runs_of(workflow.name), outbox)
             self._workflow, self._table = workflow.name, timetable(plan, workflow.created)
-            own, runs = period_of(run, status, plan), self._history.track()
+            own, runs = period_of(run, status, plan), self._history.by_date()
             self._previous = _previous(runs, own, parse_time(status["logicalDate"]), self._table)
             horizon = runs.dates_forgotten_before if own.start == own.end else runs.spans_forgotten_before
             self._forgotten = horizon is not None and not any(date >= horizon for date, _ in self._previous)
@@ -66,7 +66,7 @@ class Past:
 
 
 def _previous(
-    runs: Track, own: Interval, logical: datetime, table: Timetable | None
+    runs: ResultsByDate, own: Interval, logical: datetime, table: Timetable | None
 ) -> list[tuple[datetime, Interval]]:
     """The logical dates and periods of the runs that must have gone well."""
     found = []

@@ -29,37 +29,37 @@ _PRECEDENCE: tuple[TaskPhase, ...] = (
 )
 
 
-def with_instances(state: TaskStatus) -> tuple[TaskStatus, ...]:
+def with_instances(status: TaskStatus) -> tuple[TaskStatus, ...]:
     """A task's own status, and then that of each range of its instances."""
-    return state, *state.get("instances", {}).values()
+    return status, *status.get("instances", {}).values()
 
 
-def task_instances(state: TaskStatus) -> Iterable[tuple[Sequence[int | None], TaskStatus]]:
+def task_instances(status: TaskStatus) -> Iterable[tuple[Sequence[int | None], TaskStatus]]:
     """What has attempts, by map index: the instances of a task that has been expanded, or else the task itself."""
-    return ranges(state) if "instances" in state else [((None,), state)]
+    return ranges(status) if "instances" in status else [((None,), status)]
 
 
-def expansion_of(state: TaskStatus) -> TaskStatus:
-    return carried(state, ("count", *ITEMS_FIELDS, "instances", "attempt"))
+def expansion_of(status: TaskStatus) -> TaskStatus:
+    return carried(status, ("count", *ITEMS_FIELDS, "instances", "attempt"))
 
 
-def attempts_of(state: TaskStatus) -> TaskStatus:
+def attempts_of(status: TaskStatus) -> TaskStatus:
     """What a task keeps of instances that it forgets, so that no later one inherits a Job or a child run."""
-    highest = max(each.get("attempt", 0) for each in with_instances(state))
+    highest = max(each.get("attempt", 0) for each in with_instances(status))
     return {"attempt": highest} if highest else {}
 
 
-def ranges(state: TaskStatus) -> Iterator[tuple[range, TaskStatus]]:
+def ranges(status: TaskStatus) -> Iterator[tuple[range, TaskStatus]]:
     """The instances that have been reached."""
-    for key, instance in state.get("instances", {}).items():
+    for key, instance in status.get("instances", {}).items():
         first, _, last = key.partition("-")
         yield range(int(first), int(last or first) + 1), instance
 
 
-def unpack(state: TaskStatus) -> list[TaskStatus]:
+def unpack(status: TaskStatus) -> list[TaskStatus]:
     """One status for each item. Equal ones are one object, so replace them rather than change them."""
-    instances: list[TaskStatus] = [{}] * state.get("count", 0)
-    for span, instance in ranges(state):
+    instances: list[TaskStatus] = [{}] * status.get("count", 0)
+    for span, instance in ranges(status):
         instances[span.start : span.stop] = [instance] * len(span)
     return instances
 
@@ -88,18 +88,18 @@ def pack(instances: list[TaskStatus]) -> dict[str, TaskStatus]:
     }
 
 
-def results_of(state: TaskStatus) -> int:
+def results_of(status: TaskStatus) -> int:
     """What downstream rules see of a task: its own result, or that of every instance."""
-    results = trigger_rules.result_of(state.get("phase"))
-    if "instances" in state and not is_pending(state):
-        for instance in state["instances"].values():
+    results = trigger_rules.result_of(status.get("phase"))
+    if "instances" in status and not is_pending(status):
+        for instance in status["instances"].values():
             results |= trigger_rules.result_of(instance["phase"])
     return results
 
 
-def summarise(state: TaskStatus, instances: list[TaskStatus], now: str) -> TaskStatus:
+def summarise(status: TaskStatus, instances: list[TaskStatus], now: str) -> TaskStatus:
     """The task's own status, from those of its instances."""
-    summary = carried(state, ("count", *ITEMS_FIELDS, "attempt", "startedAt"))
+    summary = carried(status, ("count", *ITEMS_FIELDS, "attempt", "startedAt"))
     counts: Counter[TaskPhase | None] = Counter()
     first: dict[TaskPhase | None, int] = {}
     for span, instance in alike(instances):
@@ -127,7 +127,7 @@ def summarise(state: TaskStatus, instances: list[TaskStatus], now: str) -> TaskS
     summary.setdefault("startedAt", now)
     if phase in FINISHED:
         # A mark that runs nothing leaves the end as it was.
-        summary["finishedAt"] = state.get("finishedAt", now)
+        summary["finishedAt"] = status.get("finishedAt", now)
     return summary
 
 

@@ -16,31 +16,33 @@ from tidemill.engine.task.table import TaskInstance
 from tidemill.protocol import LISTING, NOT_YET
 
 # A probe that began before the timeout may finish, since a late yes is still a yes.
-_LAST_CHECK_GRACE = timedelta(seconds=90)
+_LAST_PROBE_GRACE = timedelta(seconds=90)
 _NO_ANSWER_YET = "no check has answered yet"
 
 
-def begin_probe(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus:
-    """The status of a sensor whose queued probe has got its turn."""
-    probing = in_phase(state, "Waiting", Cause(Reason.NOT_YET, state.get("message", _NO_ANSWER_YET)))
-    return run_pass.executor.begin_probe(instance, probing | carried(state, ("listing",)))
+def begin_probe(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+    """The status of a sensor whose queued probe the rate limit now allows."""
+    probing = in_phase(status, "Waiting", Cause(Reason.NOT_YET, status.get("message", _NO_ANSWER_YET)))
+    return run_pass.executor.begin_probe(instance, probing | carried(status, ("listing",)))
 
 
-def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus | Verdict:
+def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
     """Queue the next probe when it is due, or follow the one that runs and read its answer."""
     effects, wait = run_pass.effects, instance.task.wait
     assert wait
-    deadline = deadline_of(wait, state)
+    deadline = deadline_of(wait, status)
     assert deadline
-    if classify(state) is not TaskState.PROBING:
-        state = {"nextCheckAt": effects.timestamp, "message": _NO_ANSWER_YET, **state}
-        return {**state, "reason": Reason.CHECK_QUEUED} if effects.reached(parse_time(state["nextCheckAt"])) else state
-    if _overdue(run_pass, wait, state, deadline):
-        state = {"stopping": Reason.SENSOR_TIMEOUT, **state}
-    step = run_pass.executor.follow(instance, state)
+    if classify(status) is not TaskState.PROBING:
+        status = {"nextCheckAt": effects.timestamp, "message": _NO_ANSWER_YET, **status}
+        return (
+            {**status, "reason": Reason.CHECK_QUEUED} if effects.reached(parse_time(status["nextCheckAt"])) else status
+        )
+    if _overdue(run_pass, wait, status, deadline):
+        status = {"stopping": Reason.SENSOR_TIMEOUT, **status}
+    step = run_pass.executor.follow(instance, status)
     if not isinstance(step, Verdict):
-        # Between answers the task goes on showing the last one, unless its pod is held up.
-        last = state.get("message", _NO_ANSWER_YET) if state.get("reason") == Reason.NOT_YET else _NO_ANSWER_YET
+        # Between answers the task goes on showing the last one, unless its pod cannot start.
+        last = status.get("message", _NO_ANSWER_YET) if status.get("reason") == Reason.NOT_YET else _NO_ANSWER_YET
         polling = wait.mode == "poke" and step["phase"] == "Running"
         return {
             "reason": Reason.NOT_YET,
@@ -52,7 +54,7 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, state: TaskSta
         return timed_out(
             wait, "the condition was never met" if wait.mode == "poke" else "the last check never answered"
         )
-    seen = carried(state, ("listing",))
+    seen = carried(status, ("listing",))
     if step.outcome in ("Disrupted", "Lost") or step.reason == Reason.OUTPUT_LOST:
         why = f"a check was lost: {step.message}"
     elif isinstance(step.output, str) and step.output.startswith(NOT_YET):
@@ -63,16 +65,16 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, state: TaskSta
         return step
     if effects.now >= deadline:
         return timed_out(wait, why)
-    due = min(effects.now + probe_interval(wait, state["check"]), deadline)
+    due = min(effects.now + probe_interval(wait, status["check"]), deadline)
     effects.wake(due)
-    return {**in_phase(state, "Waiting", Cause(Reason.NOT_YET, why)), **seen, "nextCheckAt": format_time(due)}
+    return {**in_phase(status, "Waiting", Cause(Reason.NOT_YET, why)), **seen, "nextCheckAt": format_time(due)}
 
 
-def _overdue(run_pass: RunPass, wait: Wait, state: TaskStatus, deadline: datetime) -> bool:
+def _overdue(run_pass: RunPass, wait: Wait, status: TaskStatus, deadline: datetime) -> bool:
     # While a probe's pod is starting, only `startTimeout` applies, so `softFail` never hides a pod that cannot start.
-    if "startingSince" in state:
+    if "startingSince" in status:
         return False
     if wait.mode == "poke":
         return run_pass.effects.reached(deadline)
-    began = parse_time(state["startedAt"]) if "startedAt" in state else deadline
-    return run_pass.effects.reached(max(deadline, began) + _LAST_CHECK_GRACE)
+    began = parse_time(status["startedAt"]) if "startedAt" in status else deadline
+    return run_pass.effects.reached(max(deadline, began) + _LAST_PROBE_GRACE)

@@ -180,11 +180,11 @@ class Preconditions:
         return items
 
 
-def _may_have_started(state: TaskStatus) -> bool:
+def _may_have_started(status: TaskStatus) -> bool:
     """A status tells only of the last attempt, and in doubt it is better to clean up."""
     return any(
         each["phase"] == "Succeeded" or each.get("attempt", 0) > (1 if each.get("reason") in _FALSE_STARTS else 0)
-        for each in with_instances(state)
+        for each in with_instances(status)
     )
 
 

@@ -27,8 +27,8 @@ def _timeout(wait: Wait) -> timedelta | None:
     return wait.timeout or (None if wait.condition in ("delay", "until") else _DEFAULT_TIMEOUT)
 
 
-def deadline_of(wait: Wait, state: TaskStatus) -> datetime | None:
-    return parse_time(state["waitingSince"]) + timeout if (timeout := _timeout(wait)) else None
+def deadline_of(wait: Wait, status: TaskStatus) -> datetime | None:
+    return parse_time(status["waitingSince"]) + timeout if (timeout := _timeout(wait)) else None
 
 
 def timed_out(wait: Wait, last_word: str) -> Verdict:
@@ -36,32 +36,32 @@ def timed_out(wait: Wait, last_word: str) -> Verdict:
     return Verdict("Skipped" if wait.soft_fail else "Failed", Reason.SENSOR_TIMEOUT, message, final=True)
 
 
-def advance_sensor(run_pass: RunPass, instance: TaskInstance, state: TaskStatus) -> TaskStatus | Verdict:
+def advance_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
     """Check the sensor's condition in the operator. The pass is repeated whenever something that it read changes."""
     wait = instance.task.wait
     assert wait
     with waiting_budget():
-        answer = _CONDITIONS[wait.condition](run_pass, getattr(wait, wait.condition), instance, state)
+        answer = _CONDITIONS[wait.condition](run_pass, getattr(wait, wait.condition), instance, status)
     if isinstance(answer, Verdict):
         return answer
-    deadline = deadline_of(wait, state)
+    deadline = deadline_of(wait, status)
     if deadline and run_pass.effects.reached(deadline):
         return timed_out(wait, answer.message)
-    return in_phase(state, "Waiting", answer)
+    return in_phase(status, "Waiting", answer)
 
 
-def _check_delay(run_pass: RunPass, delay: timedelta, _: TaskInstance, state: TaskStatus) -> Cause | Verdict:
-    return _time_passed(run_pass, Reason.DELAY, parse_time(state["waitingSince"]) + delay)
+def _check_delay(run_pass: RunPass, delay: timedelta, _: TaskInstance, status: TaskStatus) -> Cause | Verdict:
+    return _time_passed(run_pass, Reason.DELAY, parse_time(status["waitingSince"]) + delay)
 
 
-def _check_until(run_pass: RunPass, until: str, instance: TaskInstance, state: TaskStatus) -> Cause | Verdict:
-    text = template.render_text(until, run_pass.context.names(instance, state["attempt"]))
+def _check_until(run_pass: RunPass, until: str, instance: TaskInstance, status: TaskStatus) -> Cause | Verdict:
+    text = template.render_text(until, run_pass.context.names(instance, status["attempt"]))
     return _time_passed(run_pass, Reason.UNTIL, _read_time(text, "until", run_pass))
 
 
-def _ask_approval(run_pass: RunPass, sensor: ApprovalSensor, instance: TaskInstance, state: TaskStatus) -> Cause:
+def _ask_approval(run_pass: RunPass, sensor: ApprovalSensor, instance: TaskInstance, status: TaskStatus) -> Cause:
     """The answer comes as a request, in `run/requests.py`."""
-    names = run_pass.context.names(instance, state["attempt"])
+    names = run_pass.context.names(instance, status["attempt"])
     question = template.render_text(sensor.message or "waiting for approval", names)
     message = f"{question} (tidemill approve {run_pass.run.name} {instance.task.name})"
     return Cause(Reason.APPROVAL, message, WaitingFor(question=clip(question)))
@@ -80,9 +80,9 @@ def _read_time(text: str, field: str, run_pass: RunPass) -> datetime:
 
 
 def _check_dataset(
-    run_pass: RunPass, sensor: DatasetSensor, instance: TaskInstance, state: TaskStatus
+    run_pass: RunPass, sensor: DatasetSensor, instance: TaskInstance, status: TaskStatus
 ) -> Cause | Verdict:
-    names = run_pass.context.names(instance, state["attempt"])
+    names = run_pass.context.names(instance, status["attempt"])
     name, zone = template.render_text(sensor.name, names), run_pass.plan.zone
     dataset = run_pass.view.dataset(name)
     if dataset is None:

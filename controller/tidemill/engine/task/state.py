@@ -13,11 +13,11 @@ class TaskState(Enum):
     PENDING = auto()
     """Its trigger rule has not let it run yet."""
     WAITING_FOR_PAST = auto()
-    """`dependsOnPast` holds it until the previous run has done this task."""
+    """Under `dependsOnPast`, it waits until the previous run has done this task."""
     WAITING_FOR_POD = auto()
     """The pod of its previous attempt has yet to end."""
     QUEUED = auto()
-    """It lacks only room: a pool's slots, or a place within the run's limits."""
+    """It lacks only room: in its pool, or within the run's limits."""
     EXECUTING = auto()
     """Its attempt has a Job, which is being created, starting or running."""
     WAITING = auto()

@@ -20,9 +20,9 @@ def stray_children(run: StoredRun, status: RunStatus, view: ClusterView) -> list
         return []
     awaited = {
         each.get("childRun")
-        for state in status.get("tasks", {}).values()
-        if state["phase"] not in FINISHED
-        for each in with_instances(state)
+        for task_status in status.get("tasks", {}).values()
+        if task_status["phase"] not in FINISHED
+        for each in with_instances(task_status)
     }
     return [child for child, _ in children if child.name not in awaited]
 

@@ -122,10 +122,10 @@ class RunContext:
         rendered = cache(lambda name: template.render_value(inputs[name], names))
         return names.new_child({"inputs": Lazy(inputs, rendered)})
 
-    def manifest(self, instance: TaskInstance, key: JobKey, state: TaskStatus) -> Json:
+    def manifest(self, instance: TaskInstance, key: JobKey, status: TaskStatus) -> Json:
         """The Job for one attempt or probe. Raises `TemplateError`."""
         with task_budget():
-            job = self._manifest(instance, key, state)
+            job = self._manifest(instance, key, status)
         size = size_of(job)
         metering.charge(_STEPS_PER_JOB + size // metering.CHARACTERS_PER_STEP)
         if size > MAX_OBJECT_BYTES:
@@ -134,19 +134,19 @@ class RunContext:
             )
         return job
 
-    def _manifest(self, instance: TaskInstance, key: JobKey, state: TaskStatus) -> Json:
+    def _manifest(self, instance: TaskInstance, key: JobKey, status: TaskStatus) -> Json:
         task, names = instance.task, self.names(instance, key.attempt)
         variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
         if wait := task.wait:
-            start = probe_command.probe_launch(wait, names, state.get("listing", ""))
+            start = probe_command.probe_launch(wait, names, status.get("listing", ""))
         else:
             start = launch(task, names)
         if wait and wait.shell is None:
             job = helper_manifest(key, task, start, probe_command.probe_connection(wait), names, self._installation)
         else:
             job = job_manifest(key, task, start, variables, names, self._installation)
-        if task.on_out_of_memory and "outOfMemory" in state:
-            grow_memory(job, task.on_out_of_memory, state["outOfMemory"])
+        if task.on_out_of_memory and "outOfMemory" in status:
+            grow_memory(job, task.on_out_of_memory, status["outOfMemory"])
         return job
 
     def _date(self, field: str) -> datetime:

@@ -6,7 +6,7 @@ from tidemill.api.task import TriggerRule
 
 Ruling = Literal["run", "wait", "Skipped", "UpstreamFailed"]
 
-# A set of results is a bit mask, so that a group or a fan-out of any size is one integer.
+# A set of results is a bit mask, so that a group or a `forEach` of any size is one integer.
 SUCCEEDED, SKIPPED, FAILED, UPSTREAM_FAILED, UNFINISHED = (1 << bit for bit in range(5))
 ANY_FAILURE = FAILED | UPSTREAM_FAILED
 _RESULTS = {

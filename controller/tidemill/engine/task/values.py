@@ -60,17 +60,19 @@ class Values:
         self._status, self._stored = status, stored
 
     def output(self, task: str) -> Any:
-        state = self._status["tasks"].get(task, {})
-        if "count" not in state:
-            return self._output(task, None, state)
-        if state["phase"] == "Skipped" and state["count"]:
+        task_status = self._status["tasks"].get(task, {})
+        if "count" not in task_status:
+            return self._output(task, None, task_status)
+        if task_status["phase"] == "Skipped" and task_status["count"]:
             return None
         return written.WrittenList(
-            self._output(task, map_index, each) for map_index, each in enumerate(for_each.unpack(state))
+            self._output(task, map_index, each) for map_index, each in enumerate(for_each.unpack(task_status))
         )
 
-    def items(self, task: str, state: TaskStatus) -> list[Any]:
-        items: list[Any] = items_in(state) if "items" in state else self._read(f"{task}#items", f"the items of {task}")
+    def items(self, task: str, status: TaskStatus) -> list[Any]:
+        items: list[Any] = (
+            items_in(status) if "items" in status else self._read(f"{task}#items", f"the items of {task}")
+        )
         return items
 
     def variables(self) -> Json:
@@ -78,12 +80,12 @@ class Values:
             return self._status["vars"]
         return dict(self._stored[_VARS].value) if _VARS in self._stored else {}
 
-    def _output(self, task: str, map_index: int | None, state: TaskStatus) -> Any:
-        if state.get("outputStored"):
-            return as_output(self._read(_output_key(task, map_index, state), f"the output of {task}"))
-        if state.get("phase") != "Succeeded":
+    def _output(self, task: str, map_index: int | None, status: TaskStatus) -> Any:
+        if status.get("outputStored"):
+            return as_output(self._read(_output_key(task, map_index, status), f"the output of {task}"))
+        if status.get("phase") != "Succeeded":
             return None
-        return output_in(state) if has_output(state) else written.NO_OUTPUT
+        return output_in(status) if has_output(status) else written.NO_OUTPUT
 
     def _read(self, key: str, what: str) -> Any:
         if key not in self._stored:
@@ -97,38 +99,40 @@ def stored_bytes(status: RunStatus) -> int:
 
 def move_out(run: StoredRun, status: RunStatus, tasks: TaskTable, effects: Effects) -> None:
     """Take large values out of the status, and all outputs once they are many."""
-    states, moved = tasks.statuses, Json()
-    limit = 0 if _are_many(states.values()) else MAX_INLINE_BYTES
+    statuses, moved = tasks.statuses, Json()
+    limit = 0 if _are_many(statuses.values()) else MAX_INLINE_BYTES
     # Instances' outputs go all together, or a long list would leave an object for each.
-    crowded = _are_many(each for state in states.values() for each in state.get("instances", {}).values())
+    crowded = _are_many(each for task_status in statuses.values() for each in task_status.get("instances", {}).values())
 
-    def lighten(task: str, map_index: int | None, state: TaskStatus) -> TaskStatus:
-        if not has_output(state):
-            return state
-        key, output = _output_key(task, map_index, state), state.get("output")
-        if isinstance(output, str) and "outputText" not in state:
+    def lighten(task: str, map_index: int | None, task_status: TaskStatus) -> TaskStatus:
+        if not has_output(task_status):
+            return task_status
+        key, output = _output_key(task, map_index, task_status), task_status.get("output")
+        if isinstance(output, str) and "outputText" not in task_status:
             moved[key] = output
         else:
-            moved[key + _AS_TEXT] = state.get("outputText") or usual_text(output)
-        return {**without(state, OUTPUT_FIELDS), "outputStored": True}
+            moved[key + _AS_TEXT] = task_status.get("outputText") or usual_text(output)
+        return {**without(task_status, OUTPUT_FIELDS), "outputStored": True}
 
-    for name, before in states.items():
-        state = before
-        if "items" in state and _is_over(limit, state["items"], state.get("itemsText", "")):
-            if "itemsText" in state:
-                moved[f"{name}#items{_AS_TEXT}"] = state["itemsText"]
+    for name, before in statuses.items():
+        task_status = before
+        if "items" in task_status and _is_over(limit, task_status["items"], task_status.get("itemsText", "")):
+            if "itemsText" in task_status:
+                moved[f"{name}#items{_AS_TEXT}"] = task_status["itemsText"]
             else:
-                moved[f"{name}#items"] = state["items"]
-            state = without(state, ITEMS_FIELDS)
-        if has_output(state) and _is_over(limit, state.get("output"), state.get("outputText", "")):
-            state = without(state, OUTPUT_FIELDS) if "count" in state else lighten(name, None, state)
-        if crowded and any(map(has_output, state.get("instances", {}).values())):
-            state = {
-                **state,
-                "instances": for_each.pack([lighten(name, *each) for each in enumerate(for_each.unpack(state))]),
+                moved[f"{name}#items"] = task_status["items"]
+            task_status = without(task_status, ITEMS_FIELDS)
+        if has_output(task_status) and _is_over(limit, task_status.get("output"), task_status.get("outputText", "")):
+            task_status = (
+                without(task_status, OUTPUT_FIELDS) if "count" in task_status else lighten(name, None, task_status)
+            )
+        if crowded and any(map(has_output, task_status.get("instances", {}).values())):
+            task_status = {
+                **task_status,
+                "instances": for_each.pack([lighten(name, *each) for each in enumerate(for_each.unpack(task_status))]),
             }
-        if state != before:
-            tasks[name] = state
+        if task_status != before:
+            tasks[name] = task_status
     if size_of(status.get("vars")) > MAX_INLINE_BYTES:
         moved[_VARS] = status.pop("vars")
     for part in _parts(moved):
@@ -145,14 +149,14 @@ def _is_over(limit: int, value: Any, text: str) -> bool:
     return size_of(value) > limit or len(text) > _ROOM_FOR_LAYOUT * limit
 
 
-def _are_many(states: Iterable[TaskStatus]) -> bool:
+def _are_many(statuses: Iterable[TaskStatus]) -> bool:
     fields = (*OUTPUT_FIELDS, *ITEMS_FIELDS)
-    values = (value for state in states for field in fields if (value := state.get(field)) is not None)
+    values = (value for status in statuses for field in fields if (value := status.get(field)) is not None)
     return sum(size_of(value) + _BYTES_PER_ENTRY for value in values) > _MOST_INLINE_BYTES_IN_ALL
 
 
-def _output_key(task: str, map_index: int | None, state: TaskStatus) -> str:
-    return f"{task}#{map_index}#{state.get('attempt')}"
+def _output_key(task: str, map_index: int | None, status: TaskStatus) -> str:
+    return f"{task}#{map_index}#{status.get('attempt')}"
 
 
 def _parts(values: Json) -> Iterator[Json]:

@@ -13,8 +13,8 @@ from tidemill.engine.cluster.stored import StoredWorkflow
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause
 from tidemill.engine.common.suggest import did_you_mean
+from tidemill.engine.history.by_date import MISSED
 from tidemill.engine.history.results import ABSENT, DELETED, STILL_RUNNING, History, Part
-from tidemill.engine.history.track import MISSED
 from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.schedule.timetable import Interval, Timetable
@@ -23,9 +23,9 @@ from tidemill.engine.task.table import TaskInstance
 
 
 def check_workflow(
-    run_pass: RunPass, sensor: WorkflowSensor, instance: TaskInstance, state: TaskStatus
+    run_pass: RunPass, sensor: WorkflowSensor, instance: TaskInstance, status: TaskStatus
 ) -> Cause | Verdict:
-    names = run_pass.context.names(instance, state["attempt"])
+    names = run_pass.context.names(instance, status["attempt"])
     name = template.render_text(sensor.name, names)
     subject = template.render_text(sensor.task, names) if sensor.task else None
     workflow = run_pass.view.workflow(name, with_status=True)

@@ -46,7 +46,7 @@ class Cadence:
     def awaited(self, name: str) -> datetime | None:
         """The date that a Dataset must reach first, because all that it offers is late or repeated."""
         own, peers = self._inputs.get(name), self._peers(name)
-        # A Dataset that always trails the others must not hold the consumer for ever.
+        # A Dataset that always trails the others must not block the consumer for ever.
         if own is None or len(own.new_dates) > 1 or not self._is_late(own, peers):
             return None
         newest = self._events[-1]

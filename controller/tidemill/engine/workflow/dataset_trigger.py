@@ -115,7 +115,7 @@ class DatasetTriggerPass:
     # Each and Batch
 
     def _select(self) -> tuple[list[DatasetEvent], dict[str, datetime]]:
-        """The events that decide on the next run, and for each Dataset that holds it up the date to reach."""
+        """The events that decide on the next run, and for each Dataset that is behind, the date that it must reach."""
         if self._mode == "Batch":
             events = _in_order(chain(*(backlog.newest(_MOST_JUDGED) for backlog in self._inputs.values())))
             return events, self._behind(events)

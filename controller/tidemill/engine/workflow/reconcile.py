@@ -105,7 +105,7 @@ class _Pass:
         return fault_of(self._workflow, self._view)
 
     def _set_ready(self, fault: Cause | None) -> None:
-        reason, message = fault[:2] if fault else ("Ready", "")
+        reason, message = fault[:2] if fault else (Reason.READY, "")
         ready = condition(self._stored, "Ready", not fault, reason, message, self._effects.now)
         self._status["conditions"] = [ready]
         if fault:

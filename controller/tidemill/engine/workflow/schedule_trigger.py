@@ -37,14 +37,14 @@ class ScheduleTrigger:
     def _history(self) -> History:
         return History(self.workflow, self.plan, self.view.runs_of(self.workflow.name))
 
-    def take(self, room: int, gate: Callable[[PendingRun], bool] = lambda _: True) -> list[PendingRun]:
-        """Move the cursor past what is skipped, and past the due intervals that have room and pass the gate."""
+    def take(self, room: int, has_events: Callable[[PendingRun], bool] = lambda _: True) -> list[PendingRun]:
+        """Move the cursor past what is skipped, and past the due intervals that have room and their dataset events."""
         now, runs = self.effects.now, list[PendingRun]()
         for _ in range(_MOST_LOOKED_AT):
             due = self.table.due(self._cursor(), now, min(room - len(runs), 1))
             if due.runs and not self._has_run(due.runs[0]):
                 run = pending_run(self.workflow, "scheduled", self.table.logical_date(due.runs[0]), due.runs[0])
-                if gate(run):
+                if has_events(run):
                     runs.append(run)
                 else:
                     due = self.table.due(self._cursor(), now, 0)
@@ -65,7 +65,7 @@ class ScheduleTrigger:
 
     def _has_run(self, interval: Interval) -> bool:
         """A backfill or a user may have been there first."""
-        return all(result not in NO_RUN for _, result in self._history.track().over(interval))
+        return all(result not in NO_RUN for _, result in self._history.by_date().over(interval))
 
     def _record(self, due: Due) -> None:
         if due.cursor:

@@ -54,7 +54,7 @@ def trigger_runs(
         if schedule and schedule.datasets
         else None
     )
-    gated = bool(schedule and schedule.combine == "And")
+    needs_both = bool(schedule and schedule.combine == "And")
     free_slots = limit - sum(map(_takes_room, view.runs_of(workflow.name)))
 
     def room() -> int:
@@ -62,15 +62,15 @@ def trigger_runs(
         return max(0, min(free_slots, _LONGEST_OUTBOX) - len(pending)) if has_space else 0
 
     def has_events(run: PendingRun) -> bool:
-        return by_datasets.supply(run) if by_datasets and gated else True
+        return by_datasets.supply(run) if by_datasets and needs_both else True
 
     if by_schedule:
         # Runs that bring events are taken one at a time, so that `room` sees their size.
-        pending += by_schedule.take(min(room(), 1) if gated else room(), has_events)
-    while by_datasets and not gated and room() and (run := by_datasets.next_run()):
+        pending += by_schedule.take(min(room(), 1) if needs_both else room(), has_events)
+    while by_datasets and not needs_both and room() and (run := by_datasets.next_run()):
         pending.append(run)
     lacking, overdue = by_datasets.obstacle() if by_datasets else None, bool(by_schedule and by_schedule.overdue)
-    if free_slots <= len(pending) and (overdue or (by_datasets and not gated and not lacking)):
+    if free_slots <= len(pending) and (overdue or (by_datasets and not needs_both and not lacking)):
         set_reason(
             status, Cause(Reason.MAX_ACTIVE_RUNS, f"a run is due, and the workflow has its maxActiveRuns of {limit}")
         )

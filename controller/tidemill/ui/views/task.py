@@ -38,7 +38,7 @@ async def details(backend: Backend, query: Query) -> Json:
     if resolve(str(ref), graph, status) != [ref]:
         raise NotFound(f"{ref} is a group; choose one of its tasks")
     task, state = graph.task(ref.task), status_of(ref, status)
-    fans = ref.map_index is None and (task.fans_out if task else "count" in state)
+    fans = ref.map_index is None and (task.is_mapped if task else "count" in state)
     has_log = not fans and (task is None or task.has_pod)
     return {
         **task_summary(state),

@@ -24,7 +24,7 @@ class Span(NamedTuple):
     result: str
 
 
-class Track:
+class ResultsByDate:
     """The results of a workflow's runs, or of one of its tasks.
 
     A run of one of the schedule's intervals is kept under that interval, and neighbours with one result merge.
@@ -37,8 +37,8 @@ class Track:
         self.spans_forgotten_before: datetime | None = None
         self.dates_forgotten_before: datetime | None = None
 
-    def load(self, stored: StoredTrack) -> "Track":
-        """What is stored overrules what the track holds."""
+    def load(self, stored: StoredTrack) -> "ResultsByDate":
+        """What is stored overrules what is already here."""
         own = [*self.spans, *(Span(date, date, result) for date, result in self.dates.items())]
         self.spans = list(_unpack(stored.get("earlierIntervals", "")))
         self.dates = {date: result for date, _, result in _unpack(stored.get("earlierDates", ""))}
