@@ -24,7 +24,9 @@ class Release:
         repository, _, tag = image.rpartition(":")
         # One replica, so that a test that stops "the operator" knows which pod that is.
         all_values = {"image": {"repository": repository, "tag": tag}, "replicas": 1, **(values or {})}
-        options = ["--create-namespace", "--take-ownership", "--server-side=false", "--values=-"]
+        options = ["--create-namespace", "--take-ownership", "--values=-"]
+        if not self.helm("version", "--short").startswith("v3."):
+            options.append("--server-side=false")
         if wait:
             options.append("--wait")
         self.helm("upgrade", "--install", self.name, chart, *options, stdin=json.dumps(all_values))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import platform
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -14,12 +15,16 @@ from dev.shell import CACHE, PROGRAMS, DevError, attempt, lock, run, say
 
 KUBERNETES = "1.34.3"
 SERVER = f"kubernetes-server=={KUBERNETES}"
+OLDEST_SERVER = "kubernetes-server==1.30.3"
 PACKAGES = {
     "helm": "kubernetes-helm==4.2.0",
+    "helm-3": "kubernetes-helm==3.19.0",
     "kind": "kubernetes-kind==0.31.0",
     "kubectl": f"kubernetes-client=={KUBERNETES}",
     "kube-apiserver": SERVER,
+    "kube-apiserver-1.30": OLDEST_SERVER,
     "kube-controller-manager": SERVER,
+    "kube-controller-manager-1.30": OLDEST_SERVER,
     "kube-scheduler": SERVER,
     "kubelet": SERVER,
 }
@@ -31,7 +36,7 @@ def require(*programs: str) -> None:
         for program in programs:
             package = PACKAGES[program]
             prefix = CACHE / "conda" / package.replace("==", "-")
-            executable, launcher = prefix / "bin" / program, PROGRAMS / program
+            executable, launcher = prefix / "bin" / re.sub(r"-[\d.]+$", "", program), PROGRAMS / program
             if launcher.exists() and str(executable) in launcher.read_text() and executable.exists():
                 continue
             say(f"Installing {program}")
