@@ -9,19 +9,26 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from dev.shell import KUBECONFIG, DevError, environment
+from dev.shell import KUBECONFIG, DevError, environment, lock, run
 from dev.tools import can_use_apt, require_debian
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_INSTALLED = (
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"),
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+)
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
-def chromium() -> str:
-    if not any(map(shutil.which, _NAMES)) and can_use_apt():
+def chromium() -> str | None:
+    """The machine's own Chrome or Chromium, or else Debian's. None stands for the build that Playwright downloads."""
+    if not any(map(shutil.which, _INSTALLED)) and can_use_apt():
         require_debian("chromium")
-    for found in filter(None, map(shutil.which, _NAMES)):
+    for found in filter(None, map(shutil.which, _INSTALLED)):
         return found
-    raise DevError(f"the UI's tests need one of {', '.join(_NAMES)} on PATH: sudo apt-get install chromium")
+    with lock("browser"):
+        run(sys.executable, "-m", "playwright", "install", "--only-shell", "chromium")
+    return None
 
 
 @contextmanager

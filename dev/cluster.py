@@ -4,15 +4,22 @@ import hashlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from dev.shell import ROOT, STATE, lock, say
+from dev.shell import CACHE, ROOT, STATE, lock, say
 from dev.tools import require
 
 IMAGE_SOURCES = ("Dockerfile", "pyproject.toml", "requirements/*.txt", "controller/**/*")
+BUSYBOX_IMAGE = "docker.io/library/busybox:1.36"
+PYTHON_IMAGE = "docker.io/library/python:3.12-slim"
+# The name of the provider that started the cluster. It is beside STATE, which the native node empties as it starts.
+PROVIDER_FILE = CACHE / f"{STATE.name}.provider"
+# Where Docker runs in a virtual machine, containers reach the host's loopback by this name.
+DOCKER_HOST_NAME = "host.docker.internal"
 
 
 class Cluster(ABC):
     """Once up, a cluster is reached through dev.shell.KUBECONFIG."""
 
+    provider: str
     repository = "localhost/tidemill"
 
     def up(self) -> None:
@@ -20,11 +27,14 @@ class Cluster(ABC):
         require("kubectl", "helm")
         with lock("cluster"):
             STATE.mkdir(mode=0o700, exist_ok=True)
+            if not PROVIDER_FILE.exists():
+                PROVIDER_FILE.write_text(self.provider)
             self.start()
 
     def down(self) -> None:
         with lock("cluster"):
             self.stop()
+            PROVIDER_FILE.unlink(missing_ok=True)
 
     def image(self, sources: Path = ROOT) -> str:
         """Build the Dockerfile for the sources as they stand, make it available to pods and return its name."""
@@ -50,6 +60,10 @@ class Cluster(ABC):
 
     @abstractmethod
     def build_image(self, name: str, sources: Path) -> None: ...
+
+    @abstractmethod
+    def host_address(self) -> str:
+        """Where pods reach this machine, and other machines do not."""
 
     @abstractmethod
     def containerd(self, *arguments: str) -> str:

@@ -9,12 +9,11 @@ from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dev.cluster import BUSYBOX_IMAGE, PYTHON_IMAGE
 from dev.native.config import PAUSE_IMAGE
 from dev.shell import CACHE, attempt, run, say
 
 STORE = CACHE / "images"
-BUSYBOX_IMAGE = "docker.io/library/busybox:1.36"
-PYTHON_IMAGE = "docker.io/library/python:3.12-slim"
 PYTHON_PACKAGES = "python3,python3-venv,python-is-python3,ca-certificates,tzdata,libstdc++6,netbase"
 RECIPE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()  # stand-ins are made again when this file changes
 CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"

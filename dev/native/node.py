@@ -27,6 +27,8 @@ CGROUPS = Path("/sys/fs/cgroup")
 class NativeNode(Cluster):
     """etcd, the control plane, containerd and a kubelet in private namespaces, joined to the host by one link."""
 
+    provider = "native"
+
     def start(self) -> None:
         if _supervisor() and READY_FILE.exists():
             return
@@ -62,6 +64,9 @@ class NativeNode(Cluster):
     def build_image(self, name: str, sources: Path) -> None:
         images.build(name, sources)
         self._load(name)
+
+    def host_address(self) -> str:
+        return HOST_IP
 
     def containerd(self, *arguments: str) -> str:
         if not (supervisor := _supervisor()):

@@ -17,23 +17,26 @@ from types import SimpleNamespace
 
 import pytest
 
+from dev.cluster import DOCKER_HOST_NAME
 from dev.databases import mariadb_server, postgres_programs
+from dev.providers import choose_cluster
 from dev.shell import wait_for
 
 LOOPBACK = "127.0.0.1"
 PASSWORD = "s3cret-Pa55word"
 
 
-def host_address(ns):
-    """The address of this machine on the link to the cluster's node. Connecting a UDP socket sends nothing."""
-    addresses = ns.list("nodes")[0]["status"]["addresses"]
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.connect((next(each["address"] for each in addresses if each["type"] == "InternalIP"), 9))
-        return probe.getsockname()[0]
+def host_address():
+    return choose_cluster().host_address()
+
+
+def _local(host):
+    """The address to listen on, for pods that call this machine `host`."""
+    return LOOPBACK if host == DOCKER_HOST_NAME else host
 
 
 def free_port(host):
-    with socket.create_server((host, 0)) as listener:
+    with socket.create_server((_local(host), 0)) as listener:
         return listener.getsockname()[1]
 
 
@@ -41,7 +44,7 @@ def free_port(host):
 def closed_port(host):
     """An address that refuses connections, and that nothing else can take meanwhile."""
     with socket.socket() as holder:
-        holder.bind((host, 0))
+        holder.bind((_local(host), 0))
         yield f"{host}:{holder.getsockname()[1]}"
 
 
@@ -70,7 +73,7 @@ def web_server(host):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer((host, 0), Handler) as server:
+    with ThreadingHTTPServer((_local(host), 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield SimpleNamespace(address=f"{host}:{server.server_port}", pages=pages, requests=seen)
@@ -91,10 +94,11 @@ def smtp_server(host):
             messages.append(SimpleNamespace(recipients=envelope.rcpt_tos, mail=mail))
             return "250 OK"
 
-    controller = Controller(Handler(), hostname=host, port=free_port(host), server_hostname="mail", ready_timeout=60)
+    port = free_port(host)
+    controller = Controller(Handler(), hostname=_local(host), port=port, server_hostname="mail", ready_timeout=60)
     controller.start()
     try:
-        yield SimpleNamespace(address=f"{host}:{controller.port}", messages=messages)
+        yield SimpleNamespace(address=f"{host}:{port}", messages=messages)
     finally:
         controller.stop()
 
@@ -106,9 +110,10 @@ def s3_server(host):
     from moto import settings
     from moto.server import ThreadedMotoServer
 
-    server = ThreadedMotoServer(host, 0, verbose=False)
+    server = ThreadedMotoServer(_local(host), 0, verbose=False)
     server.start()
-    endpoint = f"http://{host}:{server.get_host_and_port()[1]}"
+    port = server.get_host_and_port()[1]
+    endpoint = f"http://{host}:{port}"
     secret = {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ACCESS_KEY_ID": "test-key-id",
@@ -129,8 +134,8 @@ def s3_server(host):
         with pytest.MonkeyPatch.context() as patch:
             for name, value in secret.items():
                 patch.setenv(name, value)
-            patch.setenv("no_proxy", host)
-            client = boto3.Session("test-key-id", PASSWORD).client("s3", endpoint_url=endpoint)
+            patch.setenv("no_proxy", _local(host))
+            client = boto3.Session("test-key-id", PASSWORD).client("s3", endpoint_url=f"http://{_local(host)}:{port}")
             client.create_bucket(Bucket="lake")
             yield SimpleNamespace(
                 secret=secret, put=lambda key: client.put_object(Bucket="lake", Key=key), checking_keys=checking_keys
@@ -148,7 +153,7 @@ def postgres_server(host):
     url = f"postgresql://ann:{PASSWORD}@{host}:{port}/postgres"
 
     def execute(statement):
-        with psycopg.connect(url, autocommit=True) as database:
+        with psycopg.connect(url, host=_local(host), autocommit=True) as database:
             database.execute(statement)
 
     with _data_folder() as (folder, user):
@@ -156,7 +161,7 @@ def postgres_server(host):
         options = ("--username=ann", "--pwfile=password", "--no-sync", "--encoding=UTF8", "--locale=C")
         subprocess.run([programs / "initdb", *options, "data"], cwd=folder, user=user, check=True)
         (folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
-        command = [programs / "postgres", "-D", "data", "-F", "-h", host, "-p", str(port), "-k", ""]
+        command = [programs / "postgres", "-D", "data", "-F", "-h", _local(host), "-p", str(port), "-k", ""]
         with _serving(command, folder, user, signal.SIGINT, execute, psycopg.OperationalError):
             yield SimpleNamespace(url=url, execute=execute)
 
@@ -169,7 +174,7 @@ def mysql_server(host):
     server, port = mariadb_server(), free_port(host)
 
     def execute(statement):
-        with pymysql.connect(host=host, port=port, user="ann", password=PASSWORD, database="shop") as database:
+        with pymysql.connect(host=_local(host), port=port, user="ann", password=PASSWORD, database="shop") as database:
             database.cursor().execute(statement)
             database.commit()
 
@@ -179,7 +184,12 @@ def mysql_server(host):
         (folder / "init.sql").write_text(
             f"CREATE DATABASE shop CHARACTER SET utf8mb4;\nGRANT ALL ON shop.* TO ann IDENTIFIED BY '{PASSWORD}';\n"
         )
-        options += f"--bind-address={host}", f"--port={port}", f"--socket={folder}/s", f"--init-file={folder}/init.sql"
+        options += (
+            f"--bind-address={_local(host)}",
+            f"--port={port}",
+            f"--socket={folder}/s",
+            f"--init-file={folder}/init.sql",
+        )
         with _serving([server, *options], folder, user, signal.SIGTERM, execute, pymysql.OperationalError):
             yield SimpleNamespace(url=f"mysql://ann:{PASSWORD}@{host}:{port}/shop", execute=execute)
 

@@ -17,7 +17,7 @@ def delivery(ns, run, phase):
 
 
 def test_a_failures_mail_arrives_once_across_a_killed_operator(ns, operator):
-    with smtp_server(host_address(ns)) as smtp:
+    with smtp_server(host_address()) as smtp:
         connection(ns, "smtp", f"smtp://{smtp.address}")
         spec = """
             notify: [{events: [TaskFailed], connection: smtp, to: [team@example.com]}]
@@ -38,7 +38,7 @@ def test_a_failures_mail_arrives_once_across_a_killed_operator(ns, operator):
 
 
 def test_a_refused_webhook_is_shown_counted_and_retried(ns, operator):
-    with web_server(host_address(ns)) as web:
+    with web_server(host_address()) as web:
         web.pages["/hook"] = (503, "", {})
         connection(ns, "hook", f"http://{web.address}/hook")
         spec = """

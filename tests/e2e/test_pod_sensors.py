@@ -98,7 +98,7 @@ def test_files_and_scripts(ns):
 
 
 def test_http(ns, operator):
-    host = host_address(ns)
+    host = host_address()
     with web_server(host) as web, closed_port(host) as down:
         web.pages["/private/export"] = (200, "running", {})
         connection(ns, "api", URL=f"http://ann:{PASSWORD}@{web.address}/private")
@@ -120,7 +120,7 @@ def test_http(ns, operator):
 
 
 def test_databases_and_s3(ns, operator):
-    host = host_address(ns)
+    host = host_address()
     with postgres_server(host) as postgres, mysql_server(host) as mysql, s3_server(host) as s3:
         for name, database in (("postgres", postgres), ("mysql", mysql)):
             database.execute("CREATE TABLE loads (day date)")

@@ -52,7 +52,7 @@ def test_no_value_of_a_secret_leaves_its_pod(ns):
                     envFrom: [{secretRef: {name: db}}]
                     terminationMessagePolicy: FallbackToLogsOnError
     """
-    with web_server(host_address(ns)) as web:
+    with web_server(host_address()) as web:
         web.pages["/hook"] = (200, "", {})
         secret(ns, "hook", URL=f"http://{web.address}/hook")
         run = ns.start(ns.workflow("leaks", spec))
