@@ -102,6 +102,9 @@ def _editor_schema() -> Json:
 def generated() -> dict[str, str]:
     files = {"docs/reference.md": _reference(), "schemas/tidemill.json": json.dumps(_editor_schema(), indent=1) + "\n"}
     files |= {str((dashboards.FOLDER / name).relative_to(ROOT)): text for name, text in dashboards.generated().items()}
+    # `tidemill doctor` checks the operator's rights, and is installed without the chart.
+    rules = (ROOT / "helm/tidemill/files/rules.yaml").read_text()
+    files["controller/tidemill/api/operator_rules.yaml"] = f"# Copied from the chart by `make generate`.\n{rules}"
     for definition in DEFINITIONS.values():
         text = f"# {NOTICE}\n" + dump(crd(definition))
         for folder in ("crds", "helm/tidemill/files/crds"):

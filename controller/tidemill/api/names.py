@@ -13,6 +13,7 @@ TASK_LABEL = f"{GROUP}/task"
 ATTEMPT_LABEL = f"{GROUP}/attempt"
 INDEX_LABEL = f"{GROUP}/index"
 LEASE_LABEL = f"{GROUP}/lease"
+DOCTOR_LABEL = f"{GROUP}/doctor"
 
 UID_ANNOTATION = f"{GROUP}/uid"
 SUSPENDED_ANNOTATION = f"{GROUP}/suspended"
@@ -21,6 +22,8 @@ AWAITED_BY_ANNOTATION = f"{GROUP}/awaited-by"
 POOL_ANNOTATION = f"{GROUP}/pool"
 # On an operator's Lease: the namespaces that it watches, between commas, or nothing for all.
 WATCHED_ANNOTATION = f"{GROUP}/watched"
+# On an operator's Lease: its version, a space, and the `renewTime` that it wrote with it.
+VERSION_ANNOTATION = f"{GROUP}/version"
 
 MAIN_CONTAINER = "main"
 

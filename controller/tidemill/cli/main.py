@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tidemill.api.version import VERSION
 from tidemill.cli import options
 from tidemill.kube.errors import KubeError
 from tidemill.text import one_line
@@ -117,6 +118,6 @@ class _Program(click.Group):
 @options.context
 @options.namespace
 @options.output
-@click.version_option(package_name="tidemill", message="tidemill %(version)s")
+@click.version_option(VERSION, message="tidemill %(version)s")
 def main() -> None:
     """Airflow's scheduling as a Kubernetes operator."""

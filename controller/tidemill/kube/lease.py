@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import LEASE
-from tidemill.api.names import LEASE_LABEL, WATCHED_ANNOTATION
+from tidemill.api.names import LEASE_LABEL, VERSION_ANNOTATION, WATCHED_ANNOTATION
+from tidemill.api.version import VERSION
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
 
@@ -20,6 +21,12 @@ DURATION = 15
 HOLDS_FOR = 10.0
 _LANDING = DURATION - HOLDS_FOR
 _RENEW_EVERY, _LOOK_EVERY, _CALL_TIMEOUT = 3.0, 0.5, 3.0
+
+
+def holder_version(lease: Json) -> str | None:
+    """None for 0.1.0, which writes no version. After a rollback it renews a Lease that still has its successor's."""
+    version, _, renewed = lease["metadata"].get("annotations", {}).get(VERSION_ANNOTATION, "").partition(" ")
+    return version if renewed == lease["spec"].get("renewTime") else None
 
 
 class Lease:
@@ -35,7 +42,7 @@ class Lease:
     ) -> None:
         self._client, self._namespace, self._name, self._identity = client, namespace, name, identity
         self._time = clock
-        self._marks = {"labels": {LEASE_LABEL: "operator"}, "annotations": {WATCHED_ANNOTATION: ",".join(watched)}}
+        self._watched = ",".join(watched)
         self._held_until = self._seen_at = self._landed_by = 0.0
         self._writes_in_flight = 0
         self._body: Json | None = None
@@ -124,18 +131,20 @@ class Lease:
     async def _claim(self) -> None:
         sent, now = self._time(), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
         spec: Json = {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
+        annotations = {WATCHED_ANNOTATION: self._watched, VERSION_ANNOTATION: f"{VERSION} {now}"}
+        marks = {"labels": {LEASE_LABEL: "operator"}, "annotations": annotations}
         if self._body is None:
-            body = {"metadata": {"name": self._name, **self._marks}, "spec": spec | {"acquireTime": now}}
+            body = {"metadata": {"name": self._name, **marks}, "spec": spec | {"acquireTime": now}}
             self._body = await self._client.create(LEASE, self._namespace, body)
         else:
             if self._body["spec"].get("holderIdentity") != self._identity:
                 spec |= {"acquireTime": now, "leaseTransitions": self._body["spec"].get("leaseTransitions", 0) + 1}
-            self._body = await self._write(self._body, spec)
+            self._body = await self._write(self._body, spec, **marks)
         self._held_until = sent + HOLDS_FOR
 
     async def _read(self) -> Json | None:
         return await self._client.get(LEASE, self._namespace, self._name)
 
-    async def _write(self, seen: Json, spec: Json) -> Json:
-        patch = {"metadata": {"resourceVersion": seen["metadata"]["resourceVersion"], **self._marks}, "spec": spec}
+    async def _write(self, seen: Json, spec: Json, **marks: object) -> Json:
+        patch = {"metadata": {"resourceVersion": seen["metadata"]["resourceVersion"], **marks}, "spec": spec}
         return await self._client.merge(LEASE, self._namespace, self._name, patch)

@@ -1,0 +1,32 @@
+# Copied from the chart by `make generate`.
+# All that the operator may do in a namespace it watches.
+- apiGroups: [tidemill.dev]
+  resources: [workflows, datasets, pools]
+  verbs: [get, list, watch, patch]
+# Where owner references are guarded, as on OpenShift, giving an object an owner needs the right to delete it.
+- apiGroups: [tidemill.dev]
+  resources: [backfills]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [tidemill.dev]
+  resources: [workflowruns]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [tidemill.dev]
+  resources: [workflows/status, workflowruns/status, datasets/status, pools/status, backfills/status]
+  verbs: [patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch]
+# Large outputs come back through the log, and varsFrom names ConfigMaps.
+- apiGroups: [""]
+  resources: [pods/log, configmaps]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch, create]
+# Those that come from a restore are patched to have an owner again.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, list, watch, create, patch, delete]
