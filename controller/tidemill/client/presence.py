@@ -16,7 +16,7 @@ async def has_operator(cluster: Cluster, now: datetime) -> bool | None:
         leases = await cluster.all(LEASE, labels=LEASE_LABEL, everywhere=True)
     except ApiError:
         return None
-    return any(_covers(lease, cluster.namespace) and _is_held(lease, now) for lease in leases)
+    return any(covers(lease, cluster.namespace) and is_held(lease, now) for lease in leases)
 
 
 async def absent_operator(cluster: Cluster, now: datetime) -> Explanation | None:
@@ -26,11 +26,11 @@ async def absent_operator(cluster: Cluster, now: datetime) -> Explanation | None
     return no_operator(f"no operator is running for namespace {cluster.namespace}", state="Down")
 
 
-def _covers(lease: Json, namespace: str) -> bool:
+def covers(lease: Json, namespace: str) -> bool:
     watched = lease["metadata"].get("annotations", {}).get(WATCHED_ANNOTATION)
     return not watched or namespace in watched.split(",")
 
 
-def _is_held(lease: Json, now: datetime) -> bool:
+def is_held(lease: Json, now: datetime) -> bool:
     spec = lease.get("spec", {})
     return bool(spec.get("holderIdentity")) and not is_overdue(spec.get("renewTime"), now)

@@ -20,7 +20,7 @@ DURATION = 15
 # The holder stops writing this long after a renewal was sent. The rest is for its last writes to land.
 HOLDS_FOR = 10.0
 _LANDING = DURATION - HOLDS_FOR
-_RENEW_EVERY, _LOOK_EVERY, _CALL_TIMEOUT = 3.0, 0.5, 3.0
+RENEW_EVERY, _LOOK_EVERY, _CALL_TIMEOUT = 3.0, 0.5, 3.0
 
 
 def holder_version(lease: Json) -> str | None:
@@ -78,7 +78,7 @@ class Lease:
         while self.held:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._held_until - self._time()):
-                    await asyncio.sleep(_RENEW_EVERY if renewed else _LOOK_EVERY)
+                    await asyncio.sleep(RENEW_EVERY if renewed else _LOOK_EVERY)
                     renewed = self.held and await self._try(read_first=not renewed)
 
     async def release(self) -> None:
