@@ -84,7 +84,7 @@ class Stage:
         """Return its name once it is ready."""
         changes = await self.changes(kinds.WORKFLOW)
         created = await self.create(kinds.WORKFLOW, {"metadata": {"generateName": "bench-"}, "spec": spec})
-        workflow = await first(changes, lambda each: "status" in each and uid_of(each) == uid_of(created))
+        workflow = await first(changes, lambda each: "conditions" in each["status"] and uid_of(each) == uid_of(created))
         ready = next(each for each in workflow["status"]["conditions"] if each["type"] == "Ready")
         if ready["status"] != "True":
             raise DevError(f"the benchmark's workflow is not ready: {ready['message']}")

@@ -119,7 +119,7 @@ def test_a_triggered_workflow_declares_what_it_is_sent(imported):
     assert start["run"] == {"workflow": "the-child", "params": {"day": "{{ ds }}", "limit": 5}, "wait": True}
     assert start["when"] == "is_latest or trigger == 'manual'"
     assert imported.workflows["The_Child"]["metadata"] == {"name": "the-child"}
-    assert imported.spec("The_Child")["params"] == {"day": {"default": None}, "limit": {"default": None}}
+    assert imported.spec("The_Child")["params"] == {"day": {"optional": True}, "limit": {"optional": True}}
 
 
 def test_conf_variables_assets_and_mapping(imported):

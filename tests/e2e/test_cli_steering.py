@@ -128,7 +128,7 @@ def test_resume_releases_a_restored_workflow_but_not_spec_suspend(ns):
 
 def test_why_says_at_once_that_the_operator_has_stopped(ns, operator):
     ns.workflow("calm", JOIN)
-    ns.wait(lambda: ns.get("workflows", "calm").get("status"))
+    ns.wait(lambda: ns.get("workflows", "calm")["status"]["conditions"])
     assert chain(ns, "calm") == ["workflow calm"]
     operator.stop()
     try:

@@ -92,6 +92,6 @@ def test_a_suspended_workflow_starts_only_manual_runs(ns):
 )
 def test_a_bad_schedule_names_its_cause(ns, spec, words):
     ns.workflow("w", spec | {"tasks": NOTHING})
-    (ready,) = ns.wait(lambda: status(ns)["conditions"])
-    assert ready["status"] == "False"
+    ready, stalled = ns.wait(lambda: status(ns)["conditions"])
+    assert (ready["status"], stalled["type"], stalled["status"]) == ("False", "Stalled", "True")
     assert words in ready["message"]

@@ -221,16 +221,46 @@ def test_a_new_workflow_says_that_it_waits_for_the_runs_of_the_old_one():
     [(kinds.RUN, {"logicalDate": "2024-01-09"}), (kinds.BACKFILL, {"from": "2024-01-09", "to": "2024-01-09"})],
     ids=["run", "backfill"],
 )
-def test_what_a_user_named_goes_with_its_workflow_only_until_it_has_finished(kind, spec):
+def test_what_a_user_named_has_no_owner_and_is_not_repeated_under_a_new_workflow(kind, spec):
     with Simulation(slow) as sim:
         sim.workflow("w", TASKS, schedule={"cron": "@yearly"} if kind is kinds.RUN else {"cron": "@daily"})
         done = sim.create(kind, "done", {"workflow": "w", **spec})
         sim.run_for(200)
         unfinished = sim.create(kind, "unfinished", {"workflow": "w", **dict.fromkeys(spec, "2024-01-10")})
         sim.run_for(20)
+        # Argo CD prunes only what has no owner.
+        assert not any(sim.get(kind, name)["metadata"].get("ownerReferences") for name in ("done", "unfinished"))
+        spec = sim.get(kinds.WORKFLOW, "w")["spec"]
         sim.delete(kinds.WORKFLOW, "w")
+        sim.run_for(60)
+        assert (sim.exists(done), sim.exists(unfinished)) == (True, True)
+        assert sim.status(kind, "unfinished")["reason"] in ("DefinitionLost", "WorkflowNotFound")
+        sim.create(kinds.WORKFLOW, "w", spec)
+        sim.run_for(300)
+        assert [sim.status(kind, name)["phase"] for name in ("done", "unfinished")] == ["Succeeded", "Failed"]
+    assert [each.succeeded for each in sim.containers] == [True, False]
+
+
+def test_the_owner_that_the_release_gave_to_a_named_backfill_is_removed():
+    with Simulation(slow) as sim:
+        sim.workflow("w", TASKS, schedule={"cron": "@daily"})
+        sim.create(kinds.BACKFILL, "b", {"workflow": "w", "from": "2024-01-01", "to": "2024-01-09"})
         sim.run_for(20)
-        assert (sim.exists(done), sim.exists(unfinished)) == (True, False)
+        owner = kinds.WORKFLOW.owner_reference("w", uid_of(sim.get(kinds.WORKFLOW, "w")))
+        sim.patch(kinds.BACKFILL, "b", {"metadata": {"ownerReferences": [owner]}})
+        sim.run_for(20)
+        assert not sim.get(kinds.BACKFILL, "b")["metadata"].get("ownerReferences")
+
+
+def test_a_named_run_goes_on_when_its_workflow_is_deleted_with_orphans():
+    with Simulation(slow) as sim:
+        sim.workflow("w", TASKS)
+        sim.create(kinds.RUN, "migrate", {"workflow": "w"})
+        sim.run_for(20)
+        orphan(sim, "w")
+        sim.run_for(20)
+        sim.workflow("w", TASKS)
+        assert sim.finish("migrate")["phase"] == "Succeeded"
 
 
 @pytest.mark.parametrize("victim", ["running", "queued", "rerun"])

@@ -69,7 +69,7 @@ def _declare_params_of_children(scopes: dict[str, DagScope], specs: dict[str, Js
         for run in (task["run"] for task in spec["tasks"] if "run" in task):
             for key in run.get("params", ()):
                 if child := by_name.get(run["workflow"]):
-                    child.params.setdefault(key, {"default": None})
+                    child.params.setdefault(key, {"optional": True})
                 else:
                     scopes[name].note("to provide", f"the parameter {key} in the workflow {run['workflow']}")
 

@@ -6,7 +6,7 @@ from typing import get_args
 from tidemill.airflow_import.dump import Param
 from tidemill.airflow_import.scope import DagScope, TaskScope, literal, present
 from tidemill.api.base import Json
-from tidemill.api.workflow import ParamType
+from tidemill.api.workflow import ParamType, without_null_default
 
 _ONLY_FOR_FORMS = ("title", "section", "examples", "values_display", "description_md", "description_html")
 
@@ -33,4 +33,4 @@ def _declaration(scope: DagScope, name: str, param: Param) -> Json:
     if rules:
         scope.note("difference", f"the parameter {name} is not checked for {', '.join(rules)}")
     default = {} if param.required else {"default": literal(param.default, f"the parameter {name}")}
-    return default | present(literal(fields, f"the parameter {name}"))
+    return without_null_default(default) | present(literal(fields, f"the parameter {name}"))

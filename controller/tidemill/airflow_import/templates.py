@@ -89,7 +89,7 @@ def _may_be_none(value: object) -> bool:
 def declare_conf(scope: TaskScope, *keys: str) -> None:
     scope.note("difference", "dag_run.conf is the run's params, so it holds their defaults and only declared names")
     for key in keys:
-        scope.workflow.params.setdefault(key, {"default": None})
+        scope.workflow.params.setdefault(key, {"optional": True})
 
 
 def context_name(scope: TaskScope, name: str) -> str:

@@ -13,7 +13,7 @@ from tidemill.api.names import GROUP
 from tidemill.api.pool import Pool
 from tidemill.api.run import WorkflowRun
 from tidemill.api.times import format_duration
-from tidemill.api.workflow import Workflow
+from tidemill.api.workflow import UNOBSERVED, Workflow
 
 
 class Definition(NamedTuple):
@@ -170,6 +170,9 @@ def _served_schema(model: type[Resource]) -> Json:
     root = schema(model)
     status = root["properties"]["status"]
     status["x-kubernetes-map-type"] = "atomic"
+    if generation := status["properties"].get("observedGeneration"):
+        # To Helm and Flux, an object that does not say which generation was observed is ready.
+        status["default"], generation["default"] = {}, UNOBSERVED
     for name, field in status["properties"].items():
         entry = field.get("items") or field.get("additionalProperties") or {}
         if "properties" in entry and name != "conditions":

@@ -13,6 +13,7 @@ from tidemill.api.base import (
     FreeForm,
     GroupName,
     Identity,
+    Json,
     Line,
     Model,
     ObjectName,
@@ -31,6 +32,8 @@ from tidemill.api.task import Defaults, GroupDefaults, Task, Work
 from tidemill.api.times import Duration, Limit, Period, Time
 
 ParamType = Literal["string", "integer", "number", "boolean", "array", "object"]
+UNOBSERVED = 0
+"""The API server's default for `status.observedGeneration`."""
 DatasetMode = Literal["Each", "Batch", "Partition"]
 COMBINE_REQUIRED = "with both a time and datasets, set combine: Or (either starts a run) or And (a run needs both)"
 CRON_OR_EVERY = "a schedule has cron or every, not both"
@@ -41,7 +44,9 @@ class Param(Model):
     nullable = frozenset({"default"})
 
     default: Annotated[Any, Field(json_schema_extra={"nullable": True})] = None
-    """The value when a run gives none. With no default the parameter is required; `null` makes it optional."""
+    """The value when a run gives none. With no default the parameter is required, unless it is `optional`."""
+    optional: bool = False
+    """A run may leave it out, and it is then null. `default: null` means the same, but Helm 3 drops that."""
     type: ParamType | None = None
     """The value's type. Unset, any value serves."""
     enum: Annotated[list[Any], Field(min_length=1, max_length=1000)] | None = None
@@ -53,7 +58,18 @@ class Param(Model):
 
     @property
     def required(self) -> bool:
-        return "default" not in self.model_fields_set
+        return not self.optional and "default" not in self.model_fields_set
+
+    @property
+    def has_null_default(self) -> bool:
+        return self.default is None and "default" in self.model_fields_set
+
+
+def without_null_default(declaration: Json) -> Json:
+    """A parameter's declaration, spelled so that every tool keeps its meaning."""
+    if declaration.get("default", ...) is not None:
+        return declaration
+    return {"optional": True} | {key: value for key, value in declaration.items() if key not in ("default", "optional")}
 
 
 class DatasetTrigger(Model):
@@ -227,7 +243,7 @@ class Ledger(TypedDict, total=False):
 @documented
 class WorkflowStatus(TypedDict, total=False):
     conditions: list[Condition]
-    """`Ready`: the workflow can run. If false, the message names the place and the cure."""
+    """`Ready`: the workflow can run. If false, the message names the place and the cure. `Stalled`: it is invalid."""
     observedGeneration: int
     """The generation that this status describes."""
     reason: str
@@ -278,6 +294,14 @@ class WorkflowStatus(TypedDict, total=False):
     """Runs that were decided on and are being created."""
     identity: Identity
     """What it was before any restore from a backup."""
+
+
+def written_status(body: Json) -> Json:
+    """A copy of an object's status without the API server's default, and so empty until somebody writes it."""
+    status = dict(body.get("status", {}))
+    if status.get("observedGeneration") == UNOBSERVED:
+        del status["observedGeneration"]
+    return status
 
 
 class Workflow(Resource):

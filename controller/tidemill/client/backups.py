@@ -10,6 +10,7 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json, Model, ObjectName
 from tidemill.api.kinds import Kind
 from tidemill.api.reasons import Reason
+from tidemill.api.workflow import written_status
 from tidemill.engine.cluster.adoption import restored_cause, revisions_named
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import parse
@@ -135,7 +136,7 @@ def _revisions_needed(objects: Objects) -> dict[str, Json]:
 
 def _portable(body: Json) -> Json:
     metadata = body["metadata"]
-    if "status" in body and body.get("kind") != kinds.POOL.name and metadata.keys() >= {*_IDENTITY}:
+    if written_status(body) and body.get("kind") != kinds.POOL.name and metadata.keys() >= {*_IDENTITY}:
         # For what kubectl printed of a status that has no identity yet.
         body = body | {"status": {"identity": {key: metadata[key] for key in _IDENTITY}} | body["status"]}
     return body | {"metadata": {key: metadata[key] for key in _PORTABLE_METADATA if key in metadata}}
@@ -154,7 +155,7 @@ def _with_identity(kind: Kind, body: Json, found: Objects) -> Json:
 
 
 def _has_history(body: Json | None) -> bool:
-    return body is not None and "status" in body and body["status"].get("reason") != Reason.RESTORED
+    return body is not None and bool(written_status(body)) and body["status"].get("reason") != Reason.RESTORED
 
 
 def _first_uid(body: Json) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar, Unpack
 
 from tidemill.api import task as api
 from tidemill.api.base import Json
+from tidemill.api.workflow import without_null_default
 from tidemill.sdk.fields import Fields, Name, WorkflowFields
 from tidemill.sdk.manifests import arranged
 from tidemill.sdk.resources import Resource, current_line
@@ -29,7 +30,8 @@ class Workflow(Resource):
         given: Json = {**fields, "schedule": _schedule(fields.get("schedule"))}
         if isinstance(params := given.get("params"), Mapping):
             given["params"] = {
-                key: each if isinstance(each, Mapping) else {"default": each} for key, each in params.items()
+                key: without_null_default(dict(each) if isinstance(each, Mapping) else {"default": each})
+                for key, each in params.items()
             }
         super().__init__(name, given)
         self.tasks: list[Task] = []

@@ -37,7 +37,8 @@ spec:
           {{- include "tidemill.container" . | nindent 10 }}
           args:
             - operator
-            - --metrics-address=0.0.0.0:8080
+            # With no host it listens on IPv4 and IPv6, whichever the pod has.
+            - --metrics-address=:8080
             - --lease={{ .Release.Namespace }}/{{ include "tidemill.name" . }}
             - --helper-image={{ include "tidemill.image" . }}
             - {{ include "tidemill.helperPodArgument" . }}

@@ -87,3 +87,9 @@ def test_a_new_run_is_only_displayed_unless_a_later_one_will_depend_on_it(depend
     spec = {"defaults": {"dependsOnPast": depends_on_past}}
     decision = decide(spec, decide(spec).status, run("new", "Running"))
     assert (decision.status["activeRuns"], decision.display_only) == (1, display_only)
+
+
+def test_the_api_servers_default_is_no_status():
+    mark = {"tidemill.dev/uid": "another"}
+    workflow = stored(kinds.WORKFLOW, "w", SPEC, {"observedGeneration": 0}, annotations=mark)
+    assert advance_workflow(workflow, FakeView([workflow]), NOW).status["reason"] == "Restored"

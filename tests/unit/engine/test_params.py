@@ -18,6 +18,8 @@ def resolved(declaration, **given):
         ({"default": 5}, {"table": 0}, 0),
         ({"default": None, "type": "string", "enum": ["a"], "pattern": "a"}, {}, None),
         ({"default": None, "type": "string"}, {"table": None}, None),
+        ({"optional": True, "type": "string", "enum": ["a"]}, {}, None),
+        ({"optional": True, "type": "string"}, {"table": None}, None),
         ({}, {"table": [{"any": "value"}]}, [{"any": "value"}]),
         ({"type": "number"}, {"table": 3}, 3),
         ({"pattern": "eu"}, {"table": "in_eu_1"}, "in_eu_1"),

@@ -18,7 +18,7 @@ PARAMS = {
     "dry": {"default": False},
     "n": {"type": "integer", "default": 1},
     "text": {"default": "false"},
-    "any": {"default": None},
+    "any": {"optional": True},
 }
 
 
@@ -314,3 +314,8 @@ def test_a_script_that_the_shell_reads_in_another_way(script, cure):
 def test_a_glob_that_misses_files(name, cure):
     (warning,) = warnings(file(f"/data/{name}"))
     assert cure in warning
+
+
+def test_a_null_default_is_pointed_to_optional():
+    [warning] = warnings(params={"since": {"default": None}, "both": {"default": None, "optional": True}})
+    assert "params.since.default" in warning and "optional: true" in warning

@@ -96,7 +96,7 @@ def test_python_values_become_the_apis_and_users_keys_stay():
         wait.dataset("c", Dataset("orders"), newer_than=timedelta(days=1))
     spec, tasks = w.manifest()["spec"], tasks_of(w)
     assert (spec["timezone"], spec["schedule"]) == ("Europe/Berlin", {"every": "6h"})
-    assert spec["params"] == {"my_day": {"default": None}}
+    assert spec["params"] == {"my_day": {"optional": True}}
     assert tasks["a"] == {"name": "a", "bash": "x", "env": {"retry_delay": "1"}, "retryDelay": "1m30s", "pool": "db"}
     assert tasks["b"] == {"name": "b", "wait": {"until": "2024-03-05T12:00:00+00:00", "timeout": "1h"}, "timeout": 30}
     assert tasks["c"]["wait"] == {"dataset": {"name": "orders", "newerThan": "1d"}}

@@ -5,7 +5,7 @@ from typing import Any
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.reasons import Reason
-from tidemill.api.run import FINISHED, RunStatus
+from tidemill.api.run import RunStatus
 from tidemill.engine.cluster.stored import Stored, StoredRun, StoredWorkflow
 from tidemill.engine.common.status import Cause
 
@@ -13,7 +13,7 @@ _RELEASED = {kinds.WORKFLOW: "go on from its next tick", kinds.DATASET: "go on w
 
 
 def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) -> Json | None:
-    """Mark an object with its UID. A run or backfill is also tied to its Workflow, so that it is deleted with it."""
+    """Mark an object with its UID. A run or backfill whose name was generated is also tied to its Workflow."""
     metadata: Json = {}
     mark = stored.annotations.get(names.UID_ANNOTATION)
     if mark is None or (mark != stored.uid and _came_with_status(stored)):
@@ -22,8 +22,8 @@ def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) 
         label = names.label_value(stored.spec["workflow"])
         if stored.labels.get(names.WORKFLOW_LABEL) != label:
             metadata["labels"] = {names.WORKFLOW_LABEL: label}
-    if stored.named_by_user and stored.status.get("phase") in FINISHED:
-        # Nothing else records that it has run, and under a new Workflow UID the garbage collector would delete it.
+    if stored.named_by_user:
+        # It may be in Git. Argo CD prunes nothing that has an owner, and would repeat what went with its Workflow.
         if stored.workflow_uid:
             metadata["ownerReferences"] = [owner for owner in stored.owners if owner["uid"] != stored.workflow_uid]
     elif workflow and not stored.workflow_uid:

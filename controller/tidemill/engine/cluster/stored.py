@@ -11,7 +11,7 @@ from tidemill.api.kinds import RUN, WORKFLOW, Kind
 from tidemill.api.names import is_ours
 from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time, parse_time
-from tidemill.api.workflow import WorkflowStatus
+from tidemill.api.workflow import WorkflowStatus, written_status
 from tidemill.engine.cluster.last_applied import spec_as_applied
 from tidemill.engine.cluster.request_order import Arrival, arrivals
 
@@ -46,7 +46,7 @@ class Stored(Generic[S]):
     @classmethod
     def of(cls, kind: Kind, body: Json) -> "Stored[Any]":
         metadata = body["metadata"]
-        status: Any = dict(body.get("status", {}))
+        status: Any = written_status(body)
         identity_stored = "identity" in status
         identity = status.pop("identity", metadata)
         return cls(

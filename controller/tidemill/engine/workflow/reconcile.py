@@ -106,8 +106,11 @@ class _Pass:
 
     def _set_ready(self, fault: Cause | None) -> None:
         reason, message = fault[:2] if fault else (Reason.READY, "")
-        ready = condition(self._stored, "Ready", not fault, reason, message, self._effects.now)
+        now = self._effects.now
+        ready = condition(self._stored, "Ready", not fault, reason, message, now)
         self._status["conditions"] = [ready]
+        if reason == Reason.INVALID:  # Flux then fails at once, and not at its timeout
+            self._status["conditions"].append(condition(self._stored, "Stalled", True, reason, message, now))
         if fault:
             set_reason(self._status, fault)
             if ready != find_condition(self._stored, "Ready"):

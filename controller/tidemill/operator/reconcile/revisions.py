@@ -65,13 +65,20 @@ class Revisions:
     async def of_run(self, run: StoredRun) -> Plan | Invalid:
         """The plan that a run started with. Raises `NoPlanYet`."""
         revision = run.status["revision"]
-        holder = (self._cache.get(Key(kinds.WORKFLOW, run.namespace, run.spec["workflow"])) or run).uid
+        workflow = self._cache.get(Key(kinds.WORKFLOW, run.namespace, run.spec["workflow"]))
+        holder = (workflow or run).uid
         if revision not in self._plans.get(holder, ()):
             body = await self._client.get(kinds.REVISION, run.namespace, revision)
-            if body is None:
+            if body is None or (run.named_by_user and await self._is_left_behind(body, run)):
                 return Invalid([Problem(("status", "revision"), f"the ControllerRevision {revision} was deleted")])
             self._start_compiling(holder, revision, body["data"]["spec"])
         return _compiled(self._plans[holder][revision])
+
+    async def _is_left_behind(self, revision: Json, run: StoredRun) -> bool:
+        """A run with no owner outlives its Workflow. It must end then, however late the garbage collector is."""
+        owners = {owner["uid"] for owner in revision["metadata"].get("ownerReferences", ())}
+        workflow = await self._client.get(kinds.WORKFLOW, run.namespace, run.spec["workflow"])
+        return bool(owners) and (workflow is None or workflow["metadata"]["uid"] not in owners)
 
     def _start_compiling(self, holder: str, revision: str, spec: Json) -> None:
         plans = self._plans.setdefault(holder, {})

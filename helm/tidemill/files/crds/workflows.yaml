@@ -182,9 +182,12 @@ spec:
                   type: object
                   properties:
                     default:
-                      description: The value when a run gives none. With no default the parameter is required; `null` makes it optional.
+                      description: The value when a run gives none. With no default the parameter is required, unless it is `optional`.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    optional:
+                      type: boolean
+                      description: 'A run may leave it out, and it is then null. `default: null` means the same, but Helm 3 drops that. Default: `false`.'
                     type:
                       enum: [string, integer, number, boolean, array, object]
                       type: string
@@ -2050,10 +2053,11 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When `status` last changed.
-                description: '`Ready`: the workflow can run. If false, the message names the place and the cure.'
+                description: '`Ready`: the workflow can run. If false, the message names the place and the cure. `Stalled`: it is invalid.'
               observedGeneration:
                 type: integer
                 description: The generation that this status describes.
+                default: 0
               reason:
                 type: string
                 description: Why no run is being created, in one word.
@@ -2270,6 +2274,7 @@ spec:
                 description: What it was before any restore from a backup.
             description: What the operator has seen and decided.
             x-kubernetes-map-type: atomic
+            default: {}
         required: [apiVersion, kind, metadata, spec]
         title: Workflow
         description: A graph of tasks, and when to run it.

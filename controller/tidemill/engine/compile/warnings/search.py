@@ -26,6 +26,7 @@ from tidemill.engine.template.syntax import is_template, parse
 MAX_WARNING_STEPS = 2_000_000
 # Most templates only print names, and so have no quote, condition or comparison to search.
 _PRINTED_NAME = re.compile(r"\{\{ *[\w.]+ *\}\}")
+_NULL_DEFAULT = "an upgrade with Helm 3 drops a null, which makes the parameter required; write optional: true"
 _DS_OF_A_BATCH = (
     "ds is the date of only the newest event, and a Batch run may take several;"
     " use events or the data interval, or set schedule.datasets.mode to Partition"
@@ -47,6 +48,9 @@ def _warnings(spec: WorkflowSpec, tasks: Sequence[tuple[Declared, list[Source]]]
     if spec.schedule and spec.schedule.cron:
         yield from (Problem(("spec", "schedule", "cron"), message) for message in cron_warnings(spec.schedule.cron))
     yield from braces.spec_brace_warnings(spec)
+    for name, param in (spec.params or {}).items():
+        if param.has_null_default and not param.optional:
+            yield Problem(("spec", "params", name, "default"), _NULL_DEFAULT)
     for index, rule in enumerate(spec.notify or ()):
         for message in _template_warnings(rule.message or "", "text", spec):
             yield Problem(("spec", "notify", index, "message"), message)
