@@ -107,13 +107,25 @@ class _Reader:
         await self._find_pods()
         refs = [ref for ref in refs if self._has_pod(ref)]
         while refs:
-            await self._until(lambda: any(self._begun(ref, 1) for ref in refs))
-            ref = next((ref for ref in refs if not self._follow or self._begun(ref, 1)), refs[0])
+            await self._until(lambda: self._next_to_follow(refs) is not None)
+            ref = (self._follow and self._next_to_follow(refs)) or refs[0]
             at = refs.index(ref)
             refs[at : at + 1] = (TaskRef(ref.task, map_index) for map_index in range(self._state(ref).get("count", 0)))
             if self._attempts(ref) >= (self._only or 1):
                 async for piece in self._instance(ref):
                     yield piece
+
+    def _next_to_follow(self, refs: list[TaskRef]) -> TaskRef | None:
+        """The first that has begun. An instance lets an earlier one go first, if nothing holds that one's pod up."""
+        about_to_begin = set()
+        for ref in refs:
+            state = self._state(ref)
+            if self._begun(ref, 1):
+                if ref.task not in about_to_begin:
+                    return ref
+            elif state.get("phase") == "Starting" and "reason" not in state:
+                about_to_begin.add(ref.task)
+        return None
 
     async def _instance(self, ref: TaskRef) -> AsyncGenerator[Piece]:
         attempt = self._only or status_of(ref, self._at_first).get("attempt", 1)
