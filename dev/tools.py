@@ -10,6 +10,7 @@ from pathlib import Path
 
 import rattler
 from rattler.exceptions import SolverError
+from rattler.platform import SubdirLiteral
 
 from dev.shell import CACHE, PROGRAMS, DevError, attempt, lock, run, say
 
@@ -28,6 +29,9 @@ PACKAGES = {
     "kube-scheduler": SERVER,
     "kubelet": SERVER,
 }
+MYSQL, POSTGRES = "mysql-server==8.4.2", "postgresql==17.6"
+# For root, database servers run as another user, who cannot enter root's home.
+SERVERS = Path("/var/cache/tidemill") if os.geteuid() == 0 else CACHE / "conda"
 
 
 def require(*programs: str) -> None:
@@ -44,6 +48,31 @@ def require(*programs: str) -> None:
             PROGRAMS.mkdir(exist_ok=True)
             launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*emulator, str(executable)])} "$@"\n')
             launcher.chmod(0o755)
+
+
+def require_server(package: str) -> Path | None:
+    """The package's `bin` folder, or None if conda-forge has no build for this machine.
+
+    Servers are never emulated, since they start programs of their own.
+    """
+    prefix = SERVERS / package.replace("==", "-")
+    with lock(prefix.name):
+        if not (prefix / ".installed").exists():
+            try:
+                records = asyncio.run(_solve(package))
+            except SolverError:
+                return None
+            say(f"Installing {prefix.name}")
+            asyncio.run(_link(records, prefix))
+            (prefix / ".installed").touch()
+    return prefix / "bin"
+
+
+def has_busybox() -> bool:
+    """Only Linux distributions have it, so it is installed only where apt can be used."""
+    if not shutil.which("busybox") and can_use_apt():
+        require_debian("busybox-static")
+    return shutil.which("busybox") is not None
 
 
 def require_etcd() -> None:
@@ -81,18 +110,22 @@ async def _install(package: str, prefix: Path) -> list[str]:
     """Install a package, and return the command that its programs must be run under."""
     emulator = []
     try:
-        records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
+        records = await _solve(package)
     except SolverError as error:
         if platform.machine() != "aarch64" or not can_use_apt():
             raise DevError(f"conda-forge has no {package} for this machine: {error}") from error
         # No Arm build is on offer, so the x86-64 one is emulated. etcd, containerd and all containers stay native.
         require_debian("qemu-user", "libc6-amd64-cross", "libgcc-s1-amd64-cross")
         emulator = ["qemu-x86_64", "-L", "/usr/x86_64-linux-gnu"]
-        records = await rattler.solve(
-            ["conda-forge"],
-            [package],
-            platforms=["linux-64", "noarch"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-    await rattler.install(records, prefix, cache_dir=CACHE / "conda" / "packages", show_progress=False)
+        records = await _solve(package, ["linux-64", "noarch"])
+    await _link(records, prefix)
     return emulator
+
+
+async def _solve(package: str, platforms: list[SubdirLiteral] | None = None) -> list[rattler.RepoDataRecord]:
+    machine = rattler.VirtualPackage.detect()
+    return await rattler.solve(["conda-forge"], [package], platforms=platforms, virtual_packages=machine)
+
+
+async def _link(records: list[rattler.RepoDataRecord], prefix: Path) -> None:
+    await rattler.install(records, prefix, cache_dir=CACHE / "conda" / "packages", show_progress=False)

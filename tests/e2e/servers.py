@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import pytest
 
 from dev.cluster import DOCKER_HOST_NAME
-from dev.databases import mariadb_server, postgres_programs
+from dev.databases import mysql_commands, postgres_programs
 from dev.providers import choose_cluster
 from dev.shell import wait_for
 
@@ -168,10 +168,10 @@ def postgres_server(host):
 
 @contextmanager
 def mysql_server(host):
-    """The same, for MariaDB."""
+    """The same, for MySQL or MariaDB."""
     import pymysql
 
-    server, port = mariadb_server(), free_port(host)
+    (initialize, server), port = mysql_commands(), free_port(host)
 
     def execute(statement):
         with pymysql.connect(host=_local(host), port=port, user="ann", password=PASSWORD, database="shop") as database:
@@ -179,10 +179,11 @@ def mysql_server(host):
             database.commit()
 
     with _data_folder() as (folder, user):
-        options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=4M", "--skip-name-resolve"]
-        subprocess.run(["mariadb-install-db", *options, "--skip-test-db"], user=user, check=True)
+        options = [f"--datadir={folder}/data", "--innodb-log-file-size=8M", "--skip-name-resolve"]
+        subprocess.run([*initialize, *options], cwd=folder, user=user, check=True)
         (folder / "init.sql").write_text(
-            f"CREATE DATABASE shop CHARACTER SET utf8mb4;\nGRANT ALL ON shop.* TO ann IDENTIFIED BY '{PASSWORD}';\n"
+            "CREATE DATABASE shop CHARACTER SET utf8mb4;\n"
+            f"CREATE USER ann IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON shop.* TO ann;\n"
         )
         options += (
             f"--bind-address={_local(host)}",
@@ -190,7 +191,7 @@ def mysql_server(host):
             f"--socket={folder}/s",
             f"--init-file={folder}/init.sql",
         )
-        with _serving([server, *options], folder, user, signal.SIGTERM, execute, pymysql.OperationalError):
+        with _serving([*server, *options], folder, user, signal.SIGTERM, execute, pymysql.OperationalError):
             yield SimpleNamespace(url=f"mysql://ann:{PASSWORD}@{host}:{port}/shop", execute=execute)
 
 

@@ -61,7 +61,7 @@ def test_what_counts_as_true(ask):
 
 def test_errors_and_outages(ask, database, down):
     assert "missing" in ask("SELECT 1 FROM missing").error
-    assert re.search("(?i)read.only", ask("DELETE FROM loads RETURNING 1").error)
+    assert re.search("(?i)read.only", ask("DELETE FROM loads").error)
     refused = ask("SELECT 1", url=database.url.replace(PASSWORD, f"x@{PASSWORD}"))
     assert re.search("authentication failed|Access denied", refused.error)
     assert "encoded" in ask("SELECT 1", url=database.url.replace(PASSWORD, f"{PASSWORD}/x")).error

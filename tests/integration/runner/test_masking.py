@@ -2,12 +2,12 @@
 
 import json
 import os
-import shutil
 import signal
 from urllib.parse import quote, quote_plus
 
 import pytest
 
+from dev.tools import has_busybox
 from tidemill.api.task import Task
 from tidemill.engine.cluster.observed import pod_of, warning_of
 from tidemill.engine.cluster.pod_secrets import LEFT_OUT
@@ -17,7 +17,7 @@ PASSWORD = "p@ss/w0rd&Zq 7$x"
 URL = f"postgresql://etl:{quote(PASSWORD, safe='')}@db.example.com/sales?sslmode=require"
 PEM = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\nBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj\n-----END KEY-----\n"
 BUSYBOX = dict.fromkeys(("sh", "awk", "tee", "tail", "wc", "mkfifo"), "busybox")
-KINDS = ["python", "shell", "bash", "command", "python command", *(["busybox"] if shutil.which("busybox") else [])]
+KINDS = ["python", "shell", "bash", "command", "python command", *(["busybox"] if has_busybox() else [])]
 
 
 @pytest.fixture(params=KINDS)

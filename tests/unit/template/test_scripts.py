@@ -2,15 +2,15 @@
 
 import os
 import random
-import shutil
 import subprocess
 
 import pytest
 
+from dev.tools import has_busybox
 from tidemill.engine.template import TemplateError, render_script
 from tidemill.engine.template.lint import Scope, validate
 
-SHELLS = [["sh"], ["bash"], *([["busybox", "sh"]] if shutil.which("busybox") else [])]
+SHELLS = [["sh"], ["bash"], *([["busybox", "sh"]] if has_busybox() else [])]
 every_shell = pytest.mark.parametrize("shell", SHELLS, ids=" ".join)
 
 HOSTILE = [
