@@ -220,5 +220,5 @@ spec:
             description: How far it has come.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata, spec]
-        title: Backfill
+        title: Tidemill 0.2.0
         description: Runs for a range of a workflow's past intervals, oldest first, created as room allows.

@@ -69,5 +69,5 @@ spec:
             description: How full it is.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata, spec]
-        title: Pool
+        title: Tidemill 0.2.0
         description: A limit on tasks that the workflows of a namespace share. Higher priority goes first, then the older run.

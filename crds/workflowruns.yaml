@@ -382,5 +382,5 @@ spec:
             description: How far the run has come.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata, spec]
-        title: WorkflowRun
+        title: Tidemill 0.2.0
         description: One execution of a Workflow.

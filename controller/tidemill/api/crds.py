@@ -13,6 +13,7 @@ from tidemill.api.names import GROUP
 from tidemill.api.pool import Pool
 from tidemill.api.run import WorkflowRun
 from tidemill.api.times import format_duration
+from tidemill.api.version import SCHEMA_TITLE_PREFIX, VERSION
 from tidemill.api.workflow import UNOBSERVED, Workflow
 
 
@@ -168,6 +169,7 @@ def _served_schema(model: type[Resource]) -> Json:
     status. Without a schema for its entries, a large one is written many times faster.
     """
     root = schema(model)
+    root["title"] = SCHEMA_TITLE_PREFIX + VERSION
     status = root["properties"]["status"]
     status["x-kubernetes-map-type"] = "atomic"
     if generation := status["properties"].get("observedGeneration"):

@@ -202,5 +202,5 @@ spec:
             description: Its events, and who produces and consumes them.
             x-kubernetes-map-type: atomic
         required: [apiVersion, kind, metadata]
-        title: Dataset
+        title: Tidemill 0.2.0
         description: A name for some data. Tasks and outside programs report its updates, and those start other workflows.

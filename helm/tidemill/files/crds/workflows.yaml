@@ -2276,5 +2276,5 @@ spec:
             x-kubernetes-map-type: atomic
             default: {}
         required: [apiVersion, kind, metadata, spec]
-        title: Workflow
+        title: Tidemill 0.2.0
         description: A graph of tasks, and when to run it.
