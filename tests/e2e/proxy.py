@@ -3,14 +3,16 @@
 import asyncio
 import json
 import secrets
+import ssl
 import threading
 from contextlib import suppress
 
 import aiohttp
+import trustme
 from aiohttp import web
 
-from dev.kube import cluster_settings
 from dev.operators import LocalOperator
+from dev.shell import KUBECONFIG
 from tidemill.kube.connection import Connection
 
 
@@ -29,10 +31,15 @@ class Proxy:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        # Only a server with TLS is sent the token.
+        authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(tls)
+        authority.cert_pem.write_to_path(folder / "ca.crt")
+        cluster = {"server": f"https://127.0.0.1:{self._do(self._open(tls))}", "certificate-authority": "ca.crt"}
         config = {
             "current-context": "proxy",
             "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
-            "clusters": [{"name": "proxy", "cluster": {"server": f"http://127.0.0.1:{self._do(self._open())}"}}],
+            "clusters": [{"name": "proxy", "cluster": cluster}],
             "users": [{"name": "proxy", "user": {"tokenFile": str(self._token_file)}}],
         }
         self.kubeconfig.write_text(json.dumps(config))
@@ -75,13 +82,13 @@ class Proxy:
     def _do(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(60)
 
-    async def _open(self):
-        self._upstream = Connection(cluster_settings(), "")
+    async def _open(self, tls):
+        self._upstream = Connection.load(paths=str(KUBECONFIG))
         self._session = self._upstream.session()
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=tls).start()
         return self._runner.addresses[0][1]
 
     async def _end_watches(self, code):

@@ -91,7 +91,7 @@ def test_a_pass_that_never_ends_is_reported_and_a_long_outage_is_not(monkeypatch
 
 
 def test_healthz_fails_once_a_watch_has_stopped(monkeypatch):
-    watches, address = Watches(Connection(None, ""), None, None, ()), (LOOPBACK, free_port(LOOPBACK))
+    watches, address = Watches(Connection.anonymous("127.0.0.1:1"), None, None, ()), (LOOPBACK, free_port(LOOPBACK))
 
     async def probe():
         async with (

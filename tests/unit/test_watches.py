@@ -9,7 +9,6 @@ from random import Random
 import orjson
 import pytest
 from aiohttp import web
-from kubernetes.client import Configuration
 
 from dev.bench.front import Front
 from tidemill.api import kinds, names
@@ -98,7 +97,7 @@ class ClusterView:
     @asynccontextmanager
     async def watching(self):
         async with self.api.serving() as url, asyncio.timeout(60):
-            connection = Connection(Configuration(host=url), "a")
+            connection = Connection.anonymous(url)
             async with aclosing(HttpTransport(connection)) as transport, asyncio.TaskGroup() as tasks:
                 watches = Watches(connection, transport, self.cache, ("a",))
                 running = tasks.create_task(watches.run_forever(lambda: None))

@@ -15,6 +15,8 @@ from tidemill.kube.errors import ApiError, KubeError
 from tidemill.kube.transport import HttpTransport, Query
 
 _OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+# As many as kubectl makes.
+_RETRIES = 10
 
 
 class NotFound(KubeError):
@@ -57,6 +59,7 @@ class Cluster:
     transport: _Transport
     api: Client
     namespace: str
+    connection: Connection
 
     async def find(self, kind: Kind, name: str) -> Json | None:
         return await self.api.get(kind, self.namespace, name) if _OBJECT_NAME.fullmatch(name) else None
@@ -82,8 +85,8 @@ class Cluster:
 async def connect(context: str | None = None, namespace: str | None = None) -> AsyncIterator[Cluster]:
     """Connect as kubectl would, to this kubeconfig context and namespace or else the current ones."""
     connection = Connection.load(context)
-    transport = _Transport(connection)
+    transport = _Transport(connection, _RETRIES)
     try:
-        yield Cluster(transport, Client(transport), namespace or connection.namespace)
+        yield Cluster(transport, Client(transport), namespace or connection.namespace, connection)
     finally:
         await transport.aclose()

@@ -1,109 +1,118 @@
-"""The address of the API server and the credentials for it."""
+"""A session with the API server, whose credentials are renewed as they expire."""
 
-import os
+import asyncio
 import ssl
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
-import yaml
-from kubernetes import config
-from kubernetes.client import Configuration
+from yarl import URL
 
-from tidemill.kube.errors import NoCluster
+from tidemill.kube import kubeconfig
+from tidemill.kube.credentials import Credentials, obtain
+from tidemill.kube.errors import KubeError, NoCluster, NoCredentials, Unreachable
+from tidemill.kube.proxies import proxy_for, session_through, why_unreachable
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-# Reading the credentials may run a plugin.
-_RELOAD_EVERY = 5
-# Asking the library for the token costs a third of what a call does.
-_TOKEN_KEPT_FOR = 1
+# Getting credentials may run a plugin, so a failure or a refusal does not lead to another try at once.
+_RETRY_AFTER = 5
 
 
-@dataclass
+class _Request(aiohttp.ClientRequest):
+    """Lets a middleware choose the certificate. A connection that showed an older one is then not used again."""
+
+    tls: ssl.SSLContext | None = None
+
+    @property
+    def ssl(self) -> Any:
+        return self.tls or super().ssl
+
+    @property
+    def connection_key(self) -> Any:
+        return super().connection_key._replace(ssl=self.ssl)
+
+
 class Connection:
-    settings: Any
-    namespace: str
-    """The namespace of the context, or of the pod that this runs in."""
-    context: str | None = None
-    _loaded_at: float = field(default_factory=time.monotonic)
-    _token: str | None = field(default=None, repr=False)
-    _token_due: float = 0
+    def __init__(self, chosen: kubeconfig.Context, paths: str | None = None) -> None:
+        self._chosen, self._paths = chosen, paths
+        self.context, self.user, self.namespace = chosen.name, chosen.user_name, chosen.namespace
+        self.server, self.files = chosen.cluster.server, list(chosen.files)
+        self._url = URL(self.server)
+        self.path_prefix = self._url.path.rstrip("/")
+        """Not empty behind a proxy that serves several clusters."""
+        self._proxy = proxy_for(self._url, chosen.cluster.proxy_url)
+        self.proxy = str(self._proxy.with_user(None)) if self._proxy else None
+        self._credentials: Credentials | None = None
+        self._failure: KubeError | None = None
+        self._renewal: asyncio.Task[None] | None = None
+        self._tried_at = self._due = 0.0
 
     @classmethod
-    def load(cls, context: str | None = None) -> "Connection":
+    def load(cls, context: str | None = None, paths: str | None = None) -> "Connection":
         """Use the kubeconfig, as kubectl does, and otherwise the pod's service account."""
-        settings = Configuration()
-        files = os.environ.get("KUBECONFIG") or "~/.kube/config"
-        try:
-            if "KUBERNETES_SERVICE_HOST" in os.environ and not any(
-                Path(file).expanduser().is_file() for file in files.split(os.pathsep)
-            ):
-                config.load_incluster_config(settings)
-                return cls(settings, _POD_NAMESPACE.read_text().strip())
-            merged = config.kube_config.KubeConfigMerger(files)
-            if merged.config is None:
-                raise NoCluster(f"no cluster is configured in {files}; set KUBECONFIG")
-            if context and context not in [each["name"] for each in merged.config["contexts"]]:
-                raise NoCluster(f'there is no context "{context}" in {files}')
-            loader = config.kube_config.KubeConfigLoader(merged.config, context, config_base_path=None)
-            loader.load_and_set(settings)
-        except (config.ConfigException, yaml.YAMLError, OSError, TypeError) as error:
-            raise NoCluster(f"cannot use the kubeconfig {files}: {' '.join(str(error).split())}") from None
-        chosen = loader.current_context
-        return cls(settings, chosen["context"].get("namespace") or "default", chosen["name"])
+        return cls(kubeconfig.load(context, paths), paths)
 
-    @property
-    def server(self) -> str:
-        return str(self.settings.host).rstrip("/")
-
-    @property
-    def path_prefix(self) -> str:
-        """Not empty behind a proxy that serves several clusters."""
-        return urlsplit(self.server).path
+    @classmethod
+    def anonymous(cls, server: str) -> "Connection":
+        return cls(kubeconfig.Context(kubeconfig.Cluster.model_validate({"server": server})))
 
     def session(
         self,
         middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
         response_class: type[aiohttp.ClientResponse] = aiohttp.ClientResponse,
     ) -> aiohttp.ClientSession:
-        tls = ssl.create_default_context(cafile=self.settings.ssl_ca_cert)
-        # Many clusters' certificate authorities lack extensions that Python 3.13 began to insist on.
-        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if self.settings.cert_file:
-            tls.load_cert_chain(self.settings.cert_file, self.settings.key_file)
-        if not self.settings.verify_ssl:
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=80),
+        return session_through(
+            self._proxy,
             headers={"User-Agent": "tidemill"},
-            proxy=self.settings.proxy,
-            middlewares=(self._authenticate, *middlewares),
+            skip_auto_headers=["Accept-Encoding"] if self._chosen.cluster.disable_compression else None,
+            middlewares=(*middlewares, self._authenticate),
+            request_class=_Request,
             response_class=response_class,
         )
+
+    def unreachable(self, error: Exception) -> Unreachable:
+        route = f" through the proxy {self.proxy}" if self.proxy else ""
+        return Unreachable(f"cannot reach the cluster at {self.server}{route}: {why_unreachable(error)}")
+
+    async def log_in(self) -> Credentials:
+        """Requests share one renewal, which goes on if they time out."""
+        if time.time() >= self._due:
+            if not self._renewal or self._renewal.done():
+                self._renewal = asyncio.create_task(self._renew())
+            await asyncio.shield(self._renewal)
+        if self._failure or not self._credentials:
+            raise NoCredentials(str(self._failure))
+        return self._credentials
+
+    async def _renew(self) -> None:
+        if self._tried_at and self.context:
+            # The user may have logged in again.
+            with suppress(NoCluster):
+                fresh = await asyncio.to_thread(kubeconfig.load, self.context, self._paths)
+                if fresh.cluster.server == self.server:
+                    self._chosen = fresh
+        try:
+            self._credentials, self._failure = await obtain(self._chosen, self._credentials), None
+            good_until = self._credentials.good_until
+        except (OSError, ValueError, KubeError) as error:
+            who = f'the user "{self.user}"' if self.context else self.user
+            self._failure, good_until = NoCredentials(f"cannot log in as {who}: {kubeconfig.cause_of(error)}"), 0
+        self._tried_at = time.time()
+        self._due = good_until if good_until > self._tried_at else self._tried_at + _RETRY_AFTER
 
     async def _authenticate(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        if time.monotonic() >= self._token_due:
-            self._token = self.settings.get_api_key_with_prefix("BearerToken")
-            self._token_due = time.monotonic() + _TOKEN_KEPT_FOR
-        if self._token:
-            request.headers["Authorization"] = self._token
-        request.server_hostname = self.settings.tls_server_name
+        url, server = request.url, self._url
+        if (url.scheme, url.raw_host, url.port) != (server.scheme, server.raw_host, server.port):
+            raise Unreachable(f"{self.server} redirects to {url.origin()}, which is not the cluster")
+        credentials = await self.log_in()
+        assert isinstance(request, _Request)
+        request.tls = credentials.tls
+        request.headers.update(credentials.headers)
         response = await send(request)
-        if response.status == 401 and time.monotonic() > self._loaded_at + _RELOAD_EVERY:
-            self._reload()
+        if response.status == 401 and credentials is self._credentials:
+            # Credentials that were revoked, or that name no expiry, are found out only by a refusal.
+            self._due = min(self._due, self._tried_at + _RETRY_AFTER)
         return response
-
-    def _reload(self) -> None:
-        """A token that was replaced before its time, or that names none, is found out only by a refusal."""
-        self._loaded_at = time.monotonic()
-        with suppress(NoCluster):
-            fresh = self.load(self.context)
-            if fresh.server == self.server:
-                self.settings, self._token_due = fresh.settings, 0

@@ -9,6 +9,10 @@ class NoCluster(KubeError):
     """There is no usable kubeconfig or service account."""
 
 
+class NoCredentials(KubeError):
+    """The user's plugin, provider or files gave no credentials, so nothing was sent."""
+
+
 class Unreachable(KubeError):
     """No answer came. A write may or may not have happened."""
 

@@ -1,7 +1,9 @@
 """HTTP calls to the API server."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from itertools import count
 from typing import Protocol
 
 import aiohttp
@@ -16,6 +18,7 @@ Query = Mapping[str, str] | None
 
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=5)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5)
+_LONGEST_RETRY_AFTER = 60
 
 
 class Transport(Protocol):
@@ -27,8 +30,9 @@ class Transport(Protocol):
 
 
 class HttpTransport:
-    def __init__(self, connection: Connection) -> None:
-        self._server = connection.server
+    def __init__(self, connection: Connection, retries: int = 0) -> None:
+        """A call that the server asks to have later is sent again up to `retries` times."""
+        self._connection, self._server, self._retries = connection, connection.server, retries
         self._session = connection.session()
 
     async def aclose(self) -> None:
@@ -58,16 +62,30 @@ class HttpTransport:
         headers = {"Content-Type": f"application/{patch_type if method == 'PATCH' else 'json'}"}
         data = None if body is None else orjson.dumps(body)
         try:
-            async with self._session.request(
-                method, self._server + path, params=query, data=data, headers=headers, timeout=timeout
-            ) as response:
-                if response.status >= 400:
-                    raise await api_error(response)
-                yield response
+            for attempt in count():
+                # A person who is logging in may take longer than a call may.
+                await self._connection.log_in()
+                async with self._session.request(
+                    method, self._server + path, params=query, data=data, headers=headers, timeout=timeout
+                ) as response:
+                    if response.status < 400:
+                        yield response
+                        return
+                    refusal = await api_error(response)
+                if attempt == self._retries or not _may_repeat(method, response):
+                    raise refusal
+                await asyncio.sleep(refusal.retry_after)
         except orjson.JSONDecodeError as error:
             raise Unreachable(f"what answers at {self._server} is not a Kubernetes API server") from error
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise Unreachable(f"cannot reach the cluster at {self._server}: {str(error) or 'timed out'}") from error
+            raise self._connection.unreachable(error) from error
+
+
+def _may_repeat(method: str, response: aiohttp.ClientResponse) -> bool:
+    """A 429 comes before any work is done. A write that got a 5xx may have landed."""
+    pause = response.headers.get("Retry-After", "")
+    harmless = response.status == 429 or (response.status >= 500 and method == "GET")
+    return harmless and pause.isdecimal() and int(pause) <= _LONGEST_RETRY_AFTER
 
 
 async def api_error(response: aiohttp.ClientResponse) -> ApiError:

@@ -15,6 +15,7 @@ from tidemill.kube.backoff import Backoff
 from tidemill.kube.connection import Connection
 from tidemill.kube.decoding import Lines, decode, reencode
 from tidemill.kube.errors import KubeError, Unreachable
+from tidemill.kube.proxies import why_unreachable
 from tidemill.kube.transport import api_error
 
 
@@ -85,4 +86,4 @@ async def _answer(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerTyp
         async with response:
             raise await api_error(response)
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise Unreachable(str(error) or "timed out") from error
+        raise Unreachable(why_unreachable(error)) from error
