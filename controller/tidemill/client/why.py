@@ -22,7 +22,6 @@ from tidemill.client.runs import find_run, find_subject, finished, list_pods, li
 from tidemill.client.tasks import refs_where, resolve, status_of
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
-from tidemill.engine.run.requests import unanswered
 from tidemill.engine.task.state import TaskState, classify, is_pending
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
@@ -112,7 +111,7 @@ class _Inquirer:
             answer.causes = await self._tasks(run, graph, refs)
         if answer.reason == Reason.TASK_FAILED:
             answer.message, answer.cure = "", f"tidemill rerun {name}"
-        if "stopping" not in status and (requests := unanswered(Stored.of(RUN, run))):
+        if "stopping" not in status and (requests := list(Stored.of(RUN, run).request_arrivals)):
             answer.causes.append(no_operator(f"it has not answered the request {requests[0]}"))
         return answer
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from tidemill.api.base import Json
 from tidemill.api.task import Task
 from tidemill.client.graph import Graph
-from tidemill.engine.plan.groups import enclosing
+from tidemill.engine.plan.graph import enclosing
 from tidemill.ui.layout import NODE_HEIGHT, NODE_WIDTH, lay_out
 
 _UNFOLDED_UP_TO = 40

@@ -18,7 +18,7 @@ from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent
 from tidemill.engine.cluster.stored import Stored, StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
-from tidemill.engine.common.problems import Invalid, Problem, parse
+from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import Cause, carried, ending_conditions, set_reason
 from tidemill.engine.history.by_date import MISSED
 from tidemill.engine.history.results import DELETED, INSTANT, NO_RUN, STILL_RUNNING, History, was_skipped
@@ -40,14 +40,14 @@ class Range:
     def __init__(self, spec: BackfillSpec, plan: Plan, workflow_created: datetime, asked_at: datetime) -> None:
         table = timetable(plan, workflow_created)
         if table is None:
-            raise Invalid(
-                [Problem(("spec", "workflow"), "has no cron or every, so no intervals; start runs with a logicalDate")]
+            raise Invalid.at(
+                ("spec", "workflow"), "has no cron or every, so no intervals; start runs with a logicalDate"
             )
         self.table: Timetable = table
         self._first, self._last = parse_bounds(spec.from_, plan.zone)[0], parse_bounds(spec.to, plan.zone)[1]
         self._asked_at = asked_at
         if self._first > self._last:
-            raise Invalid([Problem(("spec", "to"), f"is before from ({spec.from_})")])
+            raise Invalid.at(("spec", "to"), f"is before from ({spec.from_})")
         params.resolve(plan.spec.params or {}, spec.params or {})
 
     def after(self, logical: str | None = None) -> Iterator[Interval]:
@@ -89,10 +89,10 @@ def advance_backfill(backfill: Stored[BackfillStatus], view: ClusterView, now: d
     effects = Effects(now)
     if backfill.status.get("phase") in FINISHED:
         return Decision(backfill.status, effects)
-    return _Pass(backfill, view.noting(effects), effects).decide()
+    return _BackfillReconciler(backfill, view.noting(effects), effects).decide()
 
 
-class _Pass:
+class _BackfillReconciler:
     def __init__(self, backfill: Stored[BackfillStatus], view: ClusterView, effects: Effects) -> None:
         self._backfill, self._view, self._effects = backfill, view, effects
         self._status = BackfillStatus(intervals=0, succeeded=0, failed=0, passedOver=0) | carried(
@@ -162,11 +162,9 @@ class _Pass:
         counted = list(islice(wanted.after(status.get("countedThrough")), _STEPS_PER_PASS))
         status["intervals"] += len(counted)
         if not status["intervals"]:
-            raise Invalid([Problem(("spec",), "no interval that has ended has a logical date from `from` to `to`")])
+            raise Invalid.at(("spec",), "no interval that has ended has a logical date from `from` to `to`")
         if status["intervals"] > MAX_BACKFILL_INTERVALS:
-            raise Invalid(
-                [Problem(("spec",), f"covers more than the limit of {MAX_BACKFILL_INTERVALS:,} intervals; split it")]
-            )
+            raise Invalid.at(("spec",), f"covers more than the limit of {MAX_BACKFILL_INTERVALS:,} intervals; split it")
         if counted:
             status["countedThrough"] = wanted.date(counted[-1])
         return len(counted) < _STEPS_PER_PASS

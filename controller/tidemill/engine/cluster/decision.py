@@ -9,13 +9,13 @@ from typing import Generic, NamedTuple, TypeAlias
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.run import RunStatus
-from tidemill.api.times import format_time, parse_time
+from tidemill.api.times import format_time
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.allocator import RoomRequest
 from tidemill.engine.cluster.observed import Job, Pod
 from tidemill.engine.cluster.stored import S, Stored, StoredObject, StoredRun
 from tidemill.engine.common import metering
-from tidemill.engine.common.status import without
+from tidemill.engine.common.status import time_in, without
 
 # The API server gives up on a request after this long.
 REQUEST_TIMEOUT = timedelta(seconds=60)
@@ -153,15 +153,14 @@ class Effects:
 
     @classmethod
     def of(cls, owner: StoredObject, now: datetime) -> "Effects":
-        until = owner.status.get("lateCreateUntil")
-        return cls(now, late_create_until=until and parse_time(until))
+        return cls(now, late_create_until=time_in(owner.status, "lateCreateUntil"))
 
     @cached_property
     def timestamp(self) -> str:
         return format_time(self.now)
 
     def must_pause(self) -> bool:
-        """Whether the pass has had its share of the operator. If so, another is asked for for what is left."""
+        """Whether the pass has had its share of the operator. If so, another is asked for to do what is left."""
         if spent := metering.meter().spent:
             self.wake(self.now)
         return spent

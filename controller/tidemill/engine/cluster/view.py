@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Generic, NamedTuple, Protocol, Self
 
 from tidemill.api.backfill import BackfillStatus
 from tidemill.api.base import Json
@@ -12,7 +12,7 @@ from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.links import Relation
 from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
-from tidemill.engine.cluster.stored import Stored, StoredDataset, StoredRun, StoredWorkflow
+from tidemill.engine.cluster.stored import S, Stored, StoredDataset, StoredRun, StoredWorkflow
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.plan.plan import Plan
 
@@ -90,3 +90,13 @@ class ClusterView(Protocol):
 
     def unfinished_jobs(self, owner: Stored[Any]) -> Iterable[str]:
         """The names of the owner's Jobs that run something, or still may."""
+
+
+class Pass(NamedTuple, Generic[S]):
+    """What the parts of a reconciler share during one pass over one object."""
+
+    stored: Stored[S]
+    status: S
+    """The new status, as far as the pass has come."""
+    view: ClusterView
+    effects: Effects

@@ -6,7 +6,7 @@ from typing import Any
 
 from tidemill.api.limits import MAX_MANIFEST_DEPTH, MAX_VALUE_DEPTH
 from tidemill.engine.common import metering
-from tidemill.engine.common.problems import Invalid, Path, Problem
+from tidemill.engine.common.problems import Invalid, Path
 
 
 def _levels(value: Any) -> Iterator[list[Any]]:
@@ -35,7 +35,7 @@ def require_shallow(spec: Any) -> None:
     for field, value in spec.items():
         # The object and its spec are the first two levels.
         if not is_shallow(value, MAX_MANIFEST_DEPTH - 2):
-            raise Invalid([Problem(("spec", field), f"is nested deeper than the limit of {MAX_MANIFEST_DEPTH} levels")])
+            raise Invalid.at(("spec", field), f"is nested deeper than the limit of {MAX_MANIFEST_DEPTH} levels")
 
 
 def strings_in(path: Path, value: object) -> Iterator[tuple[Path, str]]:

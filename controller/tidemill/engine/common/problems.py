@@ -44,6 +44,10 @@ class Invalid(Exception):
             shown.append(f"and {len(self.problems) - _MOST_SHOWN} more; `tidemill lint` lists them")
         super().__init__("\n".join(shown))
 
+    @classmethod
+    def at(cls, path: Path, message: str) -> "Invalid":
+        return cls([Problem(path, message)])
+
 
 def parse(model: type[M], given: object, at: Path = ()) -> M:
     """Validate `given`, which lies at `at` in its manifest. Raises `Invalid`."""

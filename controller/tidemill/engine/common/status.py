@@ -58,6 +58,10 @@ def carried(status: S, keys: Iterable[str]) -> S:
     return cast(S, {key: status[key] for key in keys if key in status})
 
 
+def time_in(fields: Mapping[str, Any], key: str) -> datetime | None:
+    return parse_time(fields[key]) if key in fields else None
+
+
 def set_reason(status: Mapping[str, Any], cause: Cause | None) -> None:
     """Set or clear the `reason`, `message` and `waitingFor` of a status."""
     fields = cast(Json, status)

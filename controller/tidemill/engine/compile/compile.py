@@ -19,8 +19,7 @@ from tidemill.engine.compile.names import name_problems
 from tidemill.engine.compile.templates import TemplateValidator
 from tidemill.engine.compile.warnings.search import workflow_warnings
 from tidemill.engine.plan import params
-from tidemill.engine.plan.graph import Ancestry
-from tidemill.engine.plan.groups import graph_of, members_of
+from tidemill.engine.plan.graph import Ancestry, graph_of, members_of
 from tidemill.engine.plan.inherit import Declared, inherit
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import schedule_problems, zone_named

@@ -7,7 +7,7 @@ from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.common.problems import Path, Problem
 from tidemill.engine.common.suggest import did_you_mean
-from tidemill.engine.plan.groups import group_names
+from tidemill.engine.plan.graph import group_names
 from tidemill.engine.plan.inherit import Declared
 
 

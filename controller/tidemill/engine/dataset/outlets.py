@@ -5,9 +5,8 @@ from datetime import datetime, timedelta
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.run import RunStatus
 from tidemill.api.times import parse_time
-from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredDataset, StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import Pass
 from tidemill.engine.dataset.subscriptions import RESTORE_TIME, awaits_restore
 from tidemill.engine.notify.messages import NotificationEvent, report_drop
 from tidemill.text import some
@@ -30,8 +29,9 @@ def _deadline(event: DatasetEvent, run: StoredRun) -> datetime:
     return parse_time(event["time"]) + _REPLACEMENT_TIME
 
 
-def clear_outbox(run: StoredRun, status: RunStatus, view: ClusterView, effects: Effects) -> list[NotificationEvent]:
+def clear_outbox(this: Pass[RunStatus]) -> list[NotificationEvent]:
     """Remove the events that their Datasets have stored, and report those whose Datasets are gone."""
+    run, status, view, effects = this
     outbox = status.pop("outbox", [])
     datasets = {name: view.dataset(name) for name in dict.fromkeys(event["dataset"] for event in outbox)}
     stored = {

@@ -134,7 +134,7 @@ def read_announcement(key: str, value: str, now: datetime) -> DatasetEvent:
     try:
         given = parse(Announcement, orjson.loads(value.strip() or "{}"), at)
     except orjson.JSONDecodeError:
-        raise Invalid([Problem(at, """should be JSON, such as {} or {"logicalDate": "2024-03-05"}""")]) from None
+        raise Invalid.at(at, """should be JSON, such as {} or {"logicalDate": "2024-03-05"}""") from None
     logical = parse_user_time(given.logical_date) if given.logical_date else now
     event: DatasetEvent = {"key": key, "source": "annotation", "logicalDate": format_time(logical)}
     if given.logical_date and not has_offset(given.logical_date):
@@ -144,7 +144,7 @@ def read_announcement(key: str, value: str, now: datetime) -> DatasetEvent:
     if given.output is not None:
         output = announced_output(value)
         if not output or not fits_in_event(output):
-            raise Invalid([Problem((*at, "output"), f"is over the limit of {MAX_EVENT_OUTPUT_BYTES:,} bytes")])
+            raise Invalid.at((*at, "output"), f"is over the limit of {MAX_EVENT_OUTPUT_BYTES:,} bytes")
         event = {**event, **output}
     return event
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import StoredTrack
+from tidemill.engine.common.status import time_in
 from tidemill.engine.schedule.timetable import Interval
 
 MISSED = "Missed"
@@ -48,10 +49,8 @@ class ResultsByDate:
             self.set(Interval(parse_time(start), parse_time(end or start)), result)
         for span in own:
             self.fill(Interval(span.start, span.end), span.result)
-        if "intervalsForgottenBefore" in stored:
-            self.spans_forgotten_before = parse_time(stored["intervalsForgottenBefore"])
-        if "datesForgottenBefore" in stored:
-            self.dates_forgotten_before = parse_time(stored["datesForgottenBefore"])
+        self.spans_forgotten_before = time_in(stored, "intervalsForgottenBefore")
+        self.dates_forgotten_before = time_in(stored, "datesForgottenBefore")
         return self
 
     def dump(self, spelt: int, limit: int = 0, date_limit: int = 0) -> StoredTrack:
@@ -59,9 +58,8 @@ class ResultsByDate:
         limit, date_limit = max(limit, spelt), max(date_limit, spelt)
         spans, dates = self.spans[-limit:], sorted(self.dates)[-date_limit:]
         lines = [f"{format_time(start)}/{format_time(end)} {result}" for start, end, result in spans[-spelt:]]
-        stored: StoredTrack = {
-            "results": lines + [f"{format_time(date)} {self.dates[date]}" for date in dates[-spelt:]]
-        }
+        lines += [f"{format_time(date)} {self.dates[date]}" for date in dates[-spelt:]]
+        stored: StoredTrack = {"results": lines}
         if len(spans) > spelt:
             stored["earlierIntervals"] = _pack(spans[:-spelt])
         if len(dates) > spelt:

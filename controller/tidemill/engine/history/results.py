@@ -16,7 +16,7 @@ from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import concluded_at
 from tidemill.engine.history.by_date import MISSED, ResultsByDate
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.schedule.run_dates import dates
+from tidemill.engine.schedule.from_spec import dates
 from tidemill.engine.schedule.timetable import Interval
 
 STILL_RUNNING = "Running"

@@ -10,7 +10,7 @@ from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.decision import Effects, MetricSample
 from tidemill.engine.cluster.deletion import is_in_backfill
 from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common.status import Cause
 from tidemill.engine.history.results import interval_in
 from tidemill.engine.notify.messages import NotificationEvent
@@ -20,8 +20,9 @@ from tidemill.engine.schedule.timetable import Interval, Timetable
 _TASKS_NAMED = 5
 
 
-def too_late(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView, effects: Effects) -> Cause | None:
+def too_late(this: Pass[RunStatus], plan: Plan) -> Cause | None:
     """Why a scheduled run that has yet to start is skipped."""
+    run, status, view, effects = this
     limit = plan.spec.schedule.max_lateness if plan.spec.schedule else None
     if limit is None or status["trigger"] != "scheduled" or "startedAt" in status:
         return None
@@ -44,9 +45,8 @@ def report_skipped(runs: Sequence[StoredRun], effects: Effects) -> Iterator[Inte
             yield interval_in(run.status)
 
 
-def late_run(
-    run: StoredRun, status: RunStatus, after: timedelta, view: ClusterView, effects: Effects
-) -> Iterator[NotificationEvent]:
+def late_run(this: Pass[RunStatus], after: timedelta) -> Iterator[NotificationEvent]:
+    run, status, view, effects = this
     if "lateSince" in status or status.get("reason") in (Reason.FUTURE_DATE, Reason.RESTORED):
         return
     workflow, origin = view.workflow(run.spec["workflow"]), run.spec.get("origin", {})

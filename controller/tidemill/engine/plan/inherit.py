@@ -11,7 +11,7 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.merge import merge
 from tidemill.engine.common.nesting import parts
 from tidemill.engine.common.problems import Path, Problem, parse
-from tidemill.engine.plan.groups import enclosing
+from tidemill.engine.plan.graph import enclosing
 
 Layer = tuple[Path, Json]
 # Setting one field of a kind drops the other kinds of the same choice from what is inherited.

@@ -62,7 +62,7 @@ def resolve(declared: Mapping[str, Param], given: Mapping[str, Any]) -> Json:
     """Every parameter's value for one run. Raises `Invalid`."""
     values = with_defaults(declared, given)
     if (size := len(as_json(values).encode())) > MAX_PARAMS_BYTES:
-        raise Invalid([Problem(("spec", "params"), f"are {size:,} bytes in all; the limit is {MAX_PARAMS_BYTES:,}")])
+        raise Invalid.at(("spec", "params"), f"are {size:,} bytes in all; the limit is {MAX_PARAMS_BYTES:,}")
     faults = {
         name: f"the workflow has no such parameter.{did_you_mean(name, declared)}"
         for name in [name for name in given if name not in declared][:MAX_PROBLEMS]

@@ -16,7 +16,7 @@ from tidemill.engine.common.value_fields import output_fields
 from tidemill.engine.compile.templates import variables_read
 from tidemill.engine.jobs.manifest import JobKey
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.schedule.run_dates import dates
+from tidemill.engine.schedule.from_spec import dates
 from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.template_context import RunContext
 from tidemill.engine.task.values import Values

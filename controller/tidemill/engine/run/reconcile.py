@@ -9,24 +9,25 @@ from tidemill.api.limits import MAX_NOTIFICATION_STEPS
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunPhase, RunStatus
 from tidemill.api.task_status import TaskStatus
-from tidemill.api.times import format_duration, format_time, parse_time
+from tidemill.api.times import format_duration, parse_time
 from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent, MetricSample, decision_for
+from tidemill.engine.cluster.deletion import delete_job
 from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import current_plan
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, ending_conditions, set_reason
 from tidemill.engine.dataset import outlets
+from tidemill.engine.history.results import ended_at
 from tidemill.engine.jobs.attempt import stop_stray_jobs
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.notify import messages
 from tidemill.engine.notify.lateness import late_run
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.run.expire_jobs import expire_jobs
 from tidemill.engine.run.outlets import emit_events
-from tidemill.engine.run.requests import handle_requests, unanswered
+from tidemill.engine.run.requests import handle_requests
 from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.run.start import ConfigMaps, at_max_active_runs, prepare
 from tidemill.engine.task import for_each
@@ -51,7 +52,7 @@ class Loaded:
 
 
 def needs_plan(run: StoredRun) -> bool:
-    return "revision" in run.status and (run.status["phase"] not in FINISHED or bool(unanswered(run)))
+    return "revision" in run.status and (run.status["phase"] not in FINISHED or bool(run.request_arrivals))
 
 
 def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime) -> Decision[RunStatus]:
@@ -64,6 +65,21 @@ def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime
         decision = _RunReconciler(run, loaded, view.noting(effects), effects).decide()
     effects.steps = meter.steps
     return decision
+
+
+def _expire_jobs(run: StoredRun, view: ClusterView, effects: Effects) -> None:
+    """Delete a finished run's succeeded Jobs once `history.jobs` has passed."""
+    # Lazily, since the deletion of each of a large run's Jobs brings another pass.
+    succeeded = (
+        job
+        for job in view.jobs_of(run)
+        if job.result == "Complete" and not job.gone and job.name not in effects.followed
+    )
+    first = next(succeeded, None)
+    plan = current_plan(run.spec["workflow"], view) if first else None
+    if first and plan and effects.reached(ended_at(run) + plan.retention.jobs):
+        for job in (first, *succeeded):
+            delete_job(job, effects)
 
 
 def _cancelled(status: TaskStatus, cause: Cause | None) -> TaskStatus:
@@ -85,13 +101,14 @@ class _RunReconciler:
         self._run, self._loaded, self._view, self._effects = run, loaded, view, effects
         self._tasks = TaskTable(run.status.get("tasks", {}))
         self._status: RunStatus = {"phase": "Queued", **run.status, "tasks": self._tasks.statuses}
+        self._pass = Pass(run, self._status, view, effects)
         self._plan = loaded.plan if isinstance(loaded.plan, Plan) else None
         self._notification_events: list[NotificationEvent] = []
 
     def decide(self) -> Decision[RunStatus]:
-        run, status, view, effects = self._run, self._status, self._view, self._effects
-        self._notification_events += outlets.clear_outbox(run, status, view, effects)
-        handle_requests(run, status, self._tasks, self._plan, view, effects)
+        run, status, view, effects = self._pass
+        self._notification_events += outlets.clear_outbox(self._pass)
+        handle_requests(self._pass, self._tasks, self._plan)
         if isinstance(self._loaded.plan, Invalid) and "revision" in status and status["phase"] not in FINISHED:
             self._finish("Failed", Cause(Reason.DEFINITION_LOST, str(self._loaded.plan)))
         # A run that moves to today's definition starts in the next pass, when what that needs has been fetched.
@@ -102,18 +119,18 @@ class _RunReconciler:
         self._notify()
         stop_stray_jobs(run, view, effects)
         if run.status.get("phase") in FINISHED and status["phase"] in FINISHED:
-            expire_jobs(run, view, effects)
+            _expire_jobs(run, view, effects)
         effects.record_late_create(status)
         status["conditions"] = ending_conditions(run.status, status, effects.now)
         if not status["tasks"]:
             del status["tasks"]
         if status != run.status:
             self._compact()
-        cancel_stray_children(run, status, view, effects)
+        cancel_stray_children(self._pass)
         return decision_for(run, status, effects, decisive=any(each.is_significant for each in self._tasks.changes()))
 
     def _compact(self) -> None:
-        move_out(self._run, self._status, self._tasks, self._effects)
+        move_out(self._pass, self._tasks)
         shrink_to_limit(self._status, self._tasks, self._effects)
 
     def _start(self) -> None:
@@ -127,9 +144,9 @@ class _RunReconciler:
             return
         try:
             if self._plan and "revision" in status:
-                found = at_max_active_runs(self._run, status, self._plan, self._view) or self._plan
+                found = at_max_active_runs(self._pass, self._plan) or self._plan
             else:
-                found = prepare(self._run, status, self._loaded.config_maps, self._view, self._effects)
+                found = prepare(self._pass, self._loaded.config_maps)
         except Invalid as invalid:
             self._finish("Failed", Cause(Reason.INVALID_RUN, str(invalid)))
             return
@@ -149,17 +166,14 @@ class _RunReconciler:
         set_reason(status, None)
 
     def _run_pass(self, plan: Plan) -> RunPass:
-        cluster = self._loaded.values, self._view, self._effects
-        return RunPass(self._run, self._status, self._tasks, plan, *cluster, self._notification_events)
+        return RunPass(*self._pass, self._tasks, plan, self._loaded.values, self._notification_events)
 
     def _advance(self, plan: Plan) -> None:
         status, timeout = self._status, plan.spec.timeout
         if timeout and "stopping" not in status and self._effects.reached(_last_start(status) + timeout):
             status["stopping"] = Reason.RUN_TIMEOUT
-        gave_way = (
-            status.get("reason") == Reason.DEPENDS_ON_PAST and "stopping" not in status and not unanswered(self._run)
-        )
-        if gave_way and at_max_active_runs(self._run, status, plan, self._view):
+        gave_way = status.get("reason") == Reason.DEPENDS_ON_PAST and "stopping" not in status
+        if gave_way and not self._run.request_arrivals and at_max_active_runs(self._pass, plan):
             return
         advance_tasks(run_pass := self._run_pass(plan))
         emit_events(run_pass)
@@ -171,7 +185,7 @@ class _RunReconciler:
             self._compact()
             self._conclude(plan)
         elif "stopping" in status:
-            set_reason(status, Cause(Reason(status["stopping"]), "waiting for its tasks to stop, and for any clean-up"))
+            set_reason(status, Cause(status["stopping"], "waiting for its tasks to stop, and for any clean-up"))
         else:
             # A run whose tasks all wait for the previous run says so, and no longer counts against `maxActiveRuns`.
             reached = {classify(each): each for each in reversed(unfinished)}
@@ -202,25 +216,28 @@ class _RunReconciler:
             self._finish("Succeeded")
 
     def _finish(self, phase: RunPhase, cause: Cause | None = None, culprit: str = "") -> None:
-        status, now, message = self._status, self._effects.now, cause.message if cause else ""
+        run, status, _, effects = self._pass
+        message = cause.message if cause else ""
         earlier_end = status.pop("previouslyFinishedAt", None)
         # A run that ends in the pass that restarts it, as after a mark, has run nothing more and took no longer.
-        kept_end = earlier_end if status.get("restartedAt") != self._run.status.get("restartedAt") else None
-        status["phase"], status["finishedAt"] = phase, kept_end or format_time(now)
+        kept_end = earlier_end if status.get("restartedAt") != run.status.get("restartedAt") else None
+        status["phase"], status["finishedAt"] = phase, kept_end or effects.timestamp
         status.pop("stopping", None)
         status.pop("pools", None)
         set_reason(status, cause)
         for name, task_status in status["tasks"].items():
             if task_status["phase"] not in FINISHED:
                 self._tasks[name] = _cancelled(task_status, cause and Cause(cause.reason))
-        self._effects.kubernetes_events.append(
+        effects.kubernetes_events.append(
             KubernetesEvent(f"Run{phase}", message or "the run succeeded", warning=phase == "Failed")
         )
-        self._effects.samples.append(MetricSample("runs", label=phase))
+        effects.samples.append(MetricSample("runs", label=phase))
         if "startedAt" in status and not kept_end:
-            self._effects.samples.append(MetricSample("run_duration", (now - _last_start(status)).total_seconds()))
+            effects.samples.append(MetricSample("run_duration", (effects.now - _last_start(status)).total_seconds()))
         if phase != "Cancelled":
-            event = NotificationEvent("RunFailed" if phase == "Failed" else "RunSucceeded", now, message, culprit)
+            event = NotificationEvent(
+                "RunFailed" if phase == "Failed" else "RunSucceeded", effects.now, message, culprit
+            )
             self._notification_events.append(event._replace(cause=self._tasks[culprit].get("message", message)))
 
     def _notify(self) -> None:
@@ -230,7 +247,7 @@ class _RunReconciler:
         may_notify = unfinished or self._notification_events
         plan = self._plan or (current_plan(run.spec["workflow"], self._view) if may_notify else None)
         if plan and plan.spec.alert_after and unfinished:
-            self._notification_events += late_run(run, status, plan.spec.alert_after, self._view, self._effects)
+            self._notification_events += late_run(self._pass, plan.spec.alert_after)
         if plan and plan.spec.notify and (notification_events := [*self._failed_tasks(), *self._notification_events]):
             # A run that never started may lack its dates, or have parameters that make no sense.
             context = self._run_pass(plan).context.names(None, 1) if self._plan else {}

@@ -8,10 +8,9 @@ from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, Request, RunStatus
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.api.times import format_time
-from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.request_order import in_order
 from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import Cause, clip, set_reason
@@ -30,16 +29,11 @@ _UNFINISHED_PHASES = (None, "Queued", "Starting", "Running", "Waiting", "Retryin
 _RANK_IF_UNORDERED = {"Reject": 0, "Cancel": 2, "Approve": 3}
 
 
-def unanswered(run: StoredRun) -> list[str]:
-    return list(run.request_arrivals)
-
-
-def handle_requests(
-    run: StoredRun, status: RunStatus, tasks: TaskTable, plan: Plan | None, view: ClusterView, effects: Effects
-) -> None:
+def handle_requests(this: Pass[RunStatus], tasks: TaskTable, plan: Plan | None) -> None:
     """Apply the unanswered requests to the run, in the order in which they were made."""
+    run, status, view, effects = this
     handler = _RequestHandler(run, status, tasks, plan, view, effects.now)
-    requests = {name: run.spec["requests"][name] for name in unanswered(run)}
+    requests = {name: run.spec["requests"][name] for name in run.request_arrivals}
     for group in in_order(requests, run.request_arrivals) if requests else ():
         handler.rejected.clear()
         for name in sorted(group, key=lambda name: (_RANK_IF_UNORDERED.get(requests[name].get("action"), 1), name)):

@@ -10,27 +10,25 @@ from tidemill.api.run import FINISHED, RunSpec, RunStatus
 from tidemill.api.times import parse_time
 from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.allocator import rank_of, runs_semaphore
-from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import current_plan, ready_workflow
 from tidemill.engine.common.nesting import require_shallow
-from tidemill.engine.common.problems import Invalid, Problem, parse
+from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import Cause, size_of
 from tidemill.engine.notify.lateness import too_late
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.schedule.run_dates import dates
+from tidemill.engine.schedule.from_spec import dates
 
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
 
 ConfigMaps = Mapping[str, Mapping[str, str]]
 
 
-def prepare(
-    run: StoredRun, status: RunStatus, config_maps: ConfigMaps, view: ClusterView, effects: Effects
-) -> Plan | Cause:
+def prepare(this: Pass[RunStatus], config_maps: ConfigMaps) -> Plan | Cause:
     """Fill in the run's dates and revision, or say what it waits for. Raises `Invalid` if it can never start."""
+    run, status, view, effects = this
     require_shallow(run.spec)
     spec = parse(RunSpec, run.spec, ("spec",))
     # A run that has its dates has been here before, perhaps under a Workflow that has since orphaned it.
@@ -52,7 +50,7 @@ def prepare(
     params.resolve(plan.spec.params or {}, spec.params or {})
     if spec.logical_date and not spec.origin and not effects.reached(parse_time(status["logicalDate"])):
         return Cause(Reason.FUTURE_DATE, f"waiting for its logical date, {status['logicalDate']}")
-    if cause := too_late(run, status, plan, view, effects) or at_max_active_runs(run, status, plan, view):
+    if cause := too_late(this, plan) or at_max_active_runs(this, plan):
         return cause
     variables: dict[str, str] = {}
     for name in plan.spec.vars_from or ():
@@ -64,9 +62,7 @@ def prepare(
             )
         variables |= data
     if size_of(variables) > MAX_REVISION_BYTES:
-        raise Invalid(
-            [Problem(("varsFrom",), f"the ConfigMaps hold more than the limit of {MAX_REVISION_BYTES:,} bytes")]
-        )
+        raise Invalid.at(("varsFrom",), f"the ConfigMaps hold more than the limit of {MAX_REVISION_BYTES:,} bytes")
     if plan.spec.vars_from:
         status["vars"] = variables
     status["revision"] = view.definition(workflow).revision
@@ -87,8 +83,9 @@ def config_maps_needed(run: StoredRun, view: ClusterView) -> list[str]:
     return [] if isinstance(found, Cause) else found[1].spec.vars_from or []
 
 
-def at_max_active_runs(run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView) -> Cause | None:
+def at_max_active_runs(this: Pass[RunStatus], plan: Plan) -> Cause | None:
     """Today's `maxActiveRuns` counts, even for a run that follows an older definition."""
+    run, status, view, _ = this
     limit = (current_plan(run.spec["workflow"], view) or plan).spec.max_active_runs
     if view.room(runs_semaphore(run), limit, run.uid, rank_of(run, status)) >= 1:
         return None

@@ -1,4 +1,4 @@
-"""A workflow's `schedule` and time zones, read into a timetable."""
+"""From a Workflow's spec to its timetable, and from a run's spec to its dates."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -6,13 +6,14 @@ from functools import cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
-from tidemill.api.times import Days, format_period, parse_bounds, parse_user_time
+from tidemill.api.run import RunSpec, RunStatus
+from tidemill.api.times import Days, format_period, format_time, parse_bounds, parse_user_time
 from tidemill.api.workflow import CATCHUP_REQUIRED, COMBINE_REQUIRED, CRON_OR_EVERY, Schedule, WorkflowSpec
 from tidemill.engine.common.problems import Invalid, Problem
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.cron import Cron, CronError
-from tidemill.engine.schedule.timetable import Every, EveryDays, Ticks, Timetable
+from tidemill.engine.schedule.timetable import Every, EveryDays, Interval, Ticks, Timetable
 
 _SHORTEST_PERIOD = timedelta(seconds=1)
 
@@ -26,7 +27,7 @@ def zone_named(name: str, field: str) -> ZoneInfo:
     if known := _zone_names().get(name.lower().strip().replace(" ", "_")):
         return ZoneInfo(known)
     hint = did_you_mean(name, _zone_names().values()) or " Use an IANA name, such as Europe/Berlin."
-    raise Invalid([Problem(("spec", field), f'there is no time zone "{name}".{hint}')])
+    raise Invalid.at(("spec", field), f'there is no time zone "{name}".{hint}')
 
 
 def _is_once(schedule: Schedule) -> bool:
@@ -112,3 +113,23 @@ def describe(schedule: Schedule) -> str:
         else "on " + " & ".join(filter(None, (*(trigger.all or ()), " | ".join(trigger.any or ()))))
     )
     return f" {(schedule.combine or '').lower()} ".join(filter(None, (time, datasets)))
+
+
+def dates(spec: RunSpec, created: datetime, plan: Plan, workflow_created: datetime) -> RunStatus:
+    """The fields of a new run's status that give its ID, trigger and dates."""
+    logical = parse_user_time(spec.logical_date, plan.zone) if spec.logical_date else created
+    if spec.origin:
+        interval = Interval(parse_user_time(spec.origin.interval_start), parse_user_time(spec.origin.interval_end))
+    elif table := timetable(plan, workflow_created):
+        # A creation time that happens to be on a tick does not ask for the interval that has just begun.
+        interval = table.manual(logical) if spec.logical_date else table.last_complete(logical)
+    else:
+        interval = Interval(logical, logical)
+    trigger = spec.origin.trigger if spec.origin else "manual"
+    return {
+        "runId": f"{trigger}__{logical.isoformat()}",
+        "trigger": trigger,
+        "logicalDate": format_time(logical),
+        "intervalStart": format_time(interval.start),
+        "intervalEnd": format_time(interval.end),
+    }

@@ -37,7 +37,7 @@ class _Scheduler:
     def __init__(self, run_pass: RunPass) -> None:
         self._run_pass, self._effects, self._tasks = run_pass, run_pass.effects, run_pass.tasks
         self._preconditions = Preconditions(run_pass)
-        self._jobs = JobCapacity(run_pass.run, run_pass.status, run_pass.plan.spec.max_active_tasks, run_pass.view)
+        self._jobs = JobCapacity(run_pass)
         self._capacities: dict[str | None, Capacity] = {"jobs": self._jobs, "child runs": ChildRunCapacity()}
         self._queued: list[tuple[TaskInstance, TaskStatus]] = []
         self._queued_probes: list[tuple[TaskInstance, TaskStatus]] = []

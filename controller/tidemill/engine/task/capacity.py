@@ -5,12 +5,11 @@ from collections import Counter
 from tidemill.api.base import WaitingFor
 from tidemill.api.limits import MAX_ACTIVE_ATTEMPTS, MAX_CHILD_RUNS
 from tidemill.api.reasons import Reason
-from tidemill.api.run import PoolUse, RunStatus
+from tidemill.api.run import PoolUse
 from tidemill.api.task import Task
 from tidemill.engine.cluster.allocator import Semaphore, rank_of
-from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause
+from tidemill.engine.task.run_pass import RunPass
 
 PACED = Cause(Reason.PACED, "the run has much to start, and the operator takes it in turns")
 
@@ -30,9 +29,9 @@ class ChildRunCapacity:
 class JobCapacity:
     """Call `occupy` for every task that has a Job first, then ask `obstacle` for the queued ones by priority."""
 
-    def __init__(self, run: StoredRun, status: RunStatus, limit: int, view: ClusterView) -> None:
-        self._run, self._status, self._view = run, status, view
-        self.limit = limit = min(limit, MAX_ACTIVE_ATTEMPTS)
+    def __init__(self, run_pass: RunPass) -> None:
+        self._run, self._status, self._view = run_pass.run, run_pass.status, run_pass.view
+        self.limit = limit = min(run_pass.plan.spec.max_active_tasks, MAX_ACTIVE_ATTEMPTS)
         self._full = Cause(Reason.MAX_ACTIVE_TASKS, f"the run has its maxActiveTasks of {limit}")
         self._active = 0
         self._held: Counter[str] = Counter()

@@ -6,9 +6,7 @@ from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time, parse_time
-from tidemill.engine.cluster.decision import Effects
-from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common.status import Cause
 from tidemill.engine.history.by_date import MISSED, ResultsByDate
 from tidemill.engine.history.results import ABSENT, DELETED, INSTANT, STILL_RUNNING, History, period_of
@@ -18,8 +16,8 @@ from tidemill.engine.schedule.timetable import Interval, Timetable
 
 
 class Past:
-    def __init__(self, run: StoredRun, status: RunStatus, plan: Plan, view: ClusterView, effects: Effects) -> None:
-        self._effects = effects
+    def __init__(self, this: Pass[RunStatus], plan: Plan) -> None:
+        run, status, view, self._effects = this
         self._previous: list[tuple[datetime, Interval]] = []
         self._forgotten = False
         if workflow := view.workflow(run.spec["workflow"], with_status=True):

@@ -6,7 +6,7 @@ from tidemill.api.reasons import Reason
 from tidemill.api.sensor import Wait
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_time, parse_time
-from tidemill.engine.common.status import Cause, carried
+from tidemill.engine.common.status import Cause, carried, time_in
 from tidemill.engine.jobs.probe_command import probe_interval
 from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.task.run_pass import RunPass
@@ -76,5 +76,5 @@ def _overdue(run_pass: RunPass, wait: Wait, status: TaskStatus, deadline: dateti
         return False
     if wait.mode == "poke":
         return run_pass.effects.reached(deadline)
-    began = parse_time(status["startedAt"]) if "startedAt" in status else deadline
+    began = time_in(status, "startedAt") or deadline
     return run_pass.effects.reached(max(deadline, began) + _LAST_PROBE_GRACE)

@@ -8,11 +8,10 @@ from typing import Any
 from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.api.task import Task
-from tidemill.api.times import parse_time
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
-from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.history.results import History
+from tidemill.engine.cluster.view import ClusterView, Pass
+from tidemill.engine.history.results import History, interval_in
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
@@ -30,11 +29,11 @@ class RunPass:
     run: StoredRun
     status: RunStatus
     """The new status, as far as the pass has come."""
+    view: ClusterView
+    effects: Effects
     tasks: TaskTable
     plan: Plan
     stored_values: Mapping[str, Any]
-    view: ClusterView
-    effects: Effects
     notification_events: list[NotificationEvent]
     _histories: dict[str, History] = field(default_factory=dict)
 
@@ -52,11 +51,11 @@ class RunPass:
 
     @cached_property
     def past(self) -> Past:
-        return Past(self.run, self.status, self.plan, self.view, self.effects)
+        return Past(Pass(self.run, self.status, self.view, self.effects), self.plan)
 
     @cached_property
     def interval(self) -> Interval:
-        return Interval(parse_time(self.status["intervalStart"]), parse_time(self.status["intervalEnd"]))
+        return interval_in(self.status)
 
     @cached_property
     def stray_children(self) -> list[StoredRun]:
@@ -69,7 +68,7 @@ class RunPass:
 
     def stop_reason(self, task: Task) -> Reason | None:
         """Why the task is to be stopped with its run. A clean-up task never is."""
-        return Reason(self.status["stopping"]) if "stopping" in self.status and not task.cleanup else None
+        return None if task.cleanup else self.status.get("stopping")
 
     def _is_latest(self) -> bool:
         workflow = self.view.workflow(self.run.spec["workflow"])

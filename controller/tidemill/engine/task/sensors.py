@@ -10,7 +10,7 @@ from tidemill.api.sensor import ApprovalSensor, DatasetSensor, Wait
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, format_time, is_bare_date, parse_time, parse_user_time
 from tidemill.engine import template
-from tidemill.engine.common.status import Cause, clip
+from tidemill.engine.common.status import Cause, clip, time_in
 from tidemill.engine.dataset.event_dates import date_text
 from tidemill.engine.history.results import INSTANT
 from tidemill.engine.jobs.verdict import Verdict, in_phase
@@ -95,28 +95,22 @@ def _check_dataset(
         wanted = f" younger than {format_duration(sensor.newer_than)}"
         if not sensor.logical_date:
             return _MET if events else Cause(Reason.DATASET, f'waiting for an event of "{name}"{wanted}', awaited)
-    text = (
-        template.render_text(sensor.logical_date, names).strip()
-        if sensor.logical_date
-        else run_pass.status["logicalDate"]
-    )
+    text = run_pass.status["logicalDate"]
+    if sensor.logical_date:
+        text = template.render_text(sensor.logical_date, names).strip()
     start = _read_time(text, "dataset.logicalDate", run_pass)
     # `{{ ds }}` should find a producer whose tick is not at midnight.
-    end = (
-        datetime.combine(start.astimezone(zone).date() + timedelta(days=1), time(), zone)
-        if is_bare_date(text)
-        else start + INSTANT
-    )
+    if is_bare_date(text):
+        end = datetime.combine(start.astimezone(zone).date() + timedelta(days=1), time(), zone)
+    else:
+        end = start + INSTANT
     # Reading a date costs far more than comparing its text, and no zone moves one by over a day.
     first, last = format_time(start - timedelta(days=1)), format_time(end + timedelta(days=1))
     near = [date for date in (*map(date_text, events), *dates) if first <= date <= last]
     if any(start <= parse_user_time(date, zone) < end for date in near):
         return _MET
-    if (
-        not sensor.newer_than
-        and "datesForgottenBefore" in dataset.status
-        and start < parse_time(dataset.status["datesForgottenBefore"])
-    ):
+    horizon = time_in(dataset.status, "datesForgottenBefore")
+    if not sensor.newer_than and horizon and start < horizon:
         return Verdict(
             "Failed", Reason.HISTORY_PRUNED, f'"{name}" no longer knows of events as old as {text}', final=True
         )

@@ -6,7 +6,7 @@ from tidemill.api.run import FINISHED, RunStatus
 from tidemill.engine.cluster.decision import CancelRun, Effects
 from tidemill.engine.cluster.links import awaiting_parent
 from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.task.for_each import with_instances
 
 _REQUEST = "parent-ended"
@@ -27,8 +27,9 @@ def stray_children(run: StoredRun, status: RunStatus, view: ClusterView) -> list
     return [child for child, _ in children if child.name not in awaited]
 
 
-def cancel_stray_children(run: StoredRun, status: RunStatus, view: ClusterView, effects: Effects) -> None:
+def cancel_stray_children(this: Pass[RunStatus]) -> None:
     """A run whose parent was deleted cancels itself."""
+    run, status, view, effects = this
     itself = [run] if _parent_was_deleted(run, view, effects) else []
     for child in (*itself, *stray_children(run, status, view)):
         if _REQUEST not in child.spec.get("requests", ()):

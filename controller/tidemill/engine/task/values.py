@@ -11,8 +11,7 @@ from tidemill.api.base import Json
 from tidemill.api.limits import MAX_REVISION_BYTES
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
-from tidemill.engine.cluster.decision import Effects
-from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common import written
 from tidemill.engine.common.status import MAX_INLINE_BYTES, size_of, without
 from tidemill.engine.common.value_fields import (
@@ -97,8 +96,9 @@ def stored_bytes(status: RunStatus) -> int:
     return sum(entry["bytes"] for entry in status.get("stored", ()))
 
 
-def move_out(run: StoredRun, status: RunStatus, tasks: TaskTable, effects: Effects) -> None:
+def move_out(this: Pass[RunStatus], tasks: TaskTable) -> None:
     """Take large values out of the status, and all outputs once they are many."""
+    run, status, _, effects = this
     statuses, moved = tasks.statuses, Json()
     limit = 0 if _are_many(statuses.values()) else MAX_INLINE_BYTES
     # Instances' outputs go all together, or a long list would leave an object for each.

@@ -11,7 +11,7 @@ from tidemill.api.times import Days, format_time, instant_of, parse_time
 from tidemill.engine import template
 from tidemill.engine.cluster.stored import StoredWorkflow
 from tidemill.engine.common.problems import Invalid
-from tidemill.engine.common.status import Cause
+from tidemill.engine.common.status import Cause, time_in
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.history.by_date import MISSED
 from tidemill.engine.history.results import ABSENT, DELETED, STILL_RUNNING, History, Part
@@ -35,8 +35,10 @@ def check_workflow(
     if isinstance(plan, Invalid):
         return Cause(Reason.WORKFLOW_NOT_READY, f'the workflow "{name}" is not ready: {plan}')
     if subject and subject not in plan.upstream:
-        return _failure(
-            Reason.UNKNOWN_TASK, f'"{name}" has no task or group "{subject}".{did_you_mean(subject, plan.upstream)}'
+        return Verdict(
+            "Failed",
+            Reason.UNKNOWN_TASK,
+            f'"{name}" has no task or group "{subject}".{did_you_mean(subject, plan.upstream)}',
         )
     if subject:
         for each in run_pass.view.runs_of(name):
@@ -51,20 +53,14 @@ def check_workflow(
             cure = f"tidemill rerun {run.name}" if run else _backfill(name, period, table)
             return _ended_otherwise(what, _when(period, table), result, cure, _waiting_for(name, period))
     for period, result in parts:
+        if result in sensor.phases:
+            continue
+        hint = ""
         if result == DELETED:
-            cure = f"its run was deleted; repeat it: {_backfill(name, period, table)}"
-            return Cause(
-                Reason.WORKFLOW, f"waiting for {what} {_when(period, table)}; {cure}", _waiting_for(name, period)
-            )
-        if result not in sensor.phases:
-            hint = (
-                f"; its schedule will not run that: {_backfill(name, period, table)}"
-                if result is None and _passed_by(period, workflow, table)
-                else ""
-            )
-            return Cause(
-                Reason.WORKFLOW, f"waiting for {what} {_when(period, table)}{hint}", _waiting_for(name, period)
-            )
+            hint = f"; its run was deleted; repeat it: {_backfill(name, period, table)}"
+        elif result is None and _passed_by(period, workflow, table):
+            hint = f"; its schedule will not run that: {_backfill(name, period, table)}"
+        return Cause(Reason.WORKFLOW, f"waiting for {what} {_when(period, table)}{hint}", _waiting_for(name, period))
     return Verdict("Succeeded")
 
 
@@ -106,14 +102,10 @@ def _waiting_for(name: str, period: Interval) -> WaitingFor:
 
 def _ended_otherwise(what: str, when: str, result: str, cure: str, awaited: WaitingFor) -> Verdict:
     if result == Reason.HISTORY_PRUNED:
-        return _failure(Reason.HISTORY_PRUNED, f"the result of {what} {when} is no longer known")
+        return Verdict("Failed", Reason.HISTORY_PRUNED, f"the result of {what} {when} is no longer known")
     happened = {MISSED: "was skipped by its schedule", ABSENT: "did not exist"}.get(result, f"ended as {result}")
     message = f"{what} {when} {happened}. Repeat it ({cure}), then rerun this task"
     return Verdict("Failed", Reason.AWAITED_RUN_FAILED, message, waiting_for=awaited)
-
-
-def _failure(reason: Reason, message: str) -> Verdict:
-    return Verdict("Failed", reason, message)
 
 
 def _when(period: Interval, table: Timetable | None) -> str:
@@ -126,8 +118,7 @@ def _when(period: Interval, table: Timetable | None) -> str:
 def _passed_by(period: Interval, workflow: StoredWorkflow, table: Timetable | None) -> bool:
     if table is None or period.start == period.end:
         return False
-    cursor = workflow.status.get("cursor")
-    return period.end <= (parse_time(cursor) if cursor else table.first_start)
+    return period.end <= (time_in(workflow.status, "cursor") or table.first_start)
 
 
 def _backfill(name: str, period: Interval, table: Timetable | None) -> str:

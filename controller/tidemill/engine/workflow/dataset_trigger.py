@@ -34,8 +34,10 @@ class DatasetTriggerPass:
         self._keeps_step = bool(self._all) and len(trigger.names) > 1 and self._mode != "Partition"
         self._date_wanted: datetime | None = None
         self._examined = 0
-        # A consumer that has taken no dates yet learns the cadence from the events that came before it.
-        for backlog in self._inputs.values() if self._keeps_step and not backlogs.obstacle else ():
+
+    def learn_cadence(self) -> None:
+        """A consumer that has taken no dates yet learns the cadence from the events that came before it."""
+        for backlog in self._inputs.values() if self._keeps_step and not self._backlogs.obstacle else ():
             backlog.dates = backlog.dates or dates_after([], backlog.earlier(_MOST_JUDGED), self._zone)
 
     def next_run(self) -> PendingRun | None:

@@ -12,7 +12,7 @@ from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.decision import Decision, Effects, decision_for
 from tidemill.engine.cluster.deletion import delete_job, delete_run
 from tidemill.engine.cluster.stored import StoredWorkflow
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import fault_of
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, carried, clip, condition, find_condition, set_reason
@@ -49,14 +49,15 @@ _KEPT = (
 def advance_workflow(workflow: StoredWorkflow, view: ClusterView, now: datetime) -> Decision[WorkflowStatus]:
     """Decide whether the Workflow is ready, which runs its ticks and dataset events create, and which runs to prune."""
     effects = Effects.of(workflow, now)
-    return _Pass(workflow, view.noting(effects), effects).decide()
+    return _WorkflowReconciler(workflow, view.noting(effects), effects).decide()
 
 
-class _Pass:
+class _WorkflowReconciler:
     def __init__(self, workflow: StoredWorkflow, view: ClusterView, effects: Effects) -> None:
         self._workflow, self._view, self._effects = workflow, view, effects
         self._stored = workflow.status
         self._status = carried(self._stored, _KEPT)
+        self._pass = Pass(workflow, self._status, view, effects)
         self._runs = view.runs_of(workflow.name)
         self._pending = run_outbox.undelivered(self._stored.get("outbox", ()), view)
         self._missed: list[Interval] = []
@@ -79,9 +80,7 @@ class _Pass:
         self._effects.record_late_create(status)
         if isinstance(plan, Plan):
             if not fault:
-                self._missed = trigger_runs(
-                    self._workflow, status, plan, self._pending, self._backlogs, self._view, self._effects
-                )
+                self._missed = trigger_runs(self._pass, plan, self._pending, self._backlogs)
             self._keep_history(plan)
             self._prune(plan)
             self._show_warnings(plan)
@@ -156,7 +155,7 @@ class _Pass:
                 self._status["pruned"] = " ".join(list(remembered)[-_PRUNED_REMEMBERED:])
 
     def _notify(self, plan: Plan | Invalid, fault: Cause | None) -> None:
-        workflow, status, view, effects = self._workflow, self._status, self._view, self._effects
+        workflow, status, view, effects = self._pass
         entries = self._stored.get("notifications", [])
         if fault and "nextRunAt" in self._stored:
             status["nextRunAt"] = self._stored["nextRunAt"]

@@ -1,18 +1,18 @@
 """Moving a Workflow's cursor along its timetable."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
 from tidemill.api.run import PendingRun
 from tidemill.api.times import format_time, is_bare_date, parse_time, parse_user_time
 from tidemill.api.workflow import WorkflowStatus
-from tidemill.engine.cluster.decision import Effects, MetricSample
+from tidemill.engine.cluster.decision import MetricSample
 from tidemill.engine.cluster.run_outbox import pending_run
 from tidemill.engine.cluster.stored import StoredWorkflow
-from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.common.status import find_condition
+from tidemill.engine.cluster.view import Pass
+from tidemill.engine.common.status import find_condition, time_in
 from tidemill.engine.history.results import NO_RUN, History
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
@@ -21,33 +21,29 @@ from tidemill.engine.schedule.timetable import EXACT_COUNT, Due, Interval, Timet
 _MOST_LOOKED_AT = 500
 
 
-@dataclass
 class ScheduleTrigger:
-    workflow: StoredWorkflow
-    status: WorkflowStatus
-    plan: Plan
-    table: Timetable
-    view: ClusterView
-    effects: Effects
-    missed: list[Interval] = field(default_factory=list)
-    overdue: bool = False
-    """An interval is due and has no run yet."""
+    def __init__(self, this: Pass[WorkflowStatus], plan: Plan, table: Timetable) -> None:
+        self.workflow, self.status, self.view, self.effects = this
+        self.plan, self.table = plan, table
+        self.missed: list[Interval] = []
+        self.overdue = False
+        """An interval is due and has no run yet."""
 
     @cached_property
     def _history(self) -> History:
         return History(self.workflow, self.plan, self.view.runs_of(self.workflow.name))
 
-    def take(self, room: int, has_events: Callable[[PendingRun], bool] = lambda _: True) -> list[PendingRun]:
+    def take(self, room: int, has_events: Callable[[PendingRun], bool]) -> list[PendingRun]:
         """Move the cursor past what is skipped, and past the due intervals that have room and their dataset events."""
         now, runs = self.effects.now, list[PendingRun]()
         for _ in range(_MOST_LOOKED_AT):
-            due = self.table.due(self._cursor(), now, min(room - len(runs), 1))
+            due = self.table.due(time_in(self.status, "cursor"), now, min(room - len(runs), 1))
             if due.runs and not self._has_run(due.runs[0]):
                 run = pending_run(self.workflow, "scheduled", self.table.logical_date(due.runs[0]), due.runs[0])
                 if has_events(run):
                     runs.append(run)
                 else:
-                    due = self.table.due(self._cursor(), now, 0)
+                    due = self.table.due(time_in(self.status, "cursor"), now, 0)
             self._record(due)
             if not due.runs:
                 break
@@ -60,9 +56,6 @@ class ScheduleTrigger:
                 self.effects.wake(self.table.ticks.after(now))
         return runs
 
-    def _cursor(self) -> datetime | None:
-        return parse_time(self.status["cursor"]) if "cursor" in self.status else None
-
     def _has_run(self, interval: Interval) -> bool:
         """A backfill or a user may have been there first."""
         return all(result not in NO_RUN for _, result in self._history.by_date().over(interval))
@@ -74,12 +67,10 @@ class ScheduleTrigger:
             self.missed.append(due.skipped)
             count = f"about {due.skipped_count:,}" if due.skipped_count > EXACT_COUNT else str(due.skipped_count)
             cause = "they were later than maxLateness" if self.table.catchup else "catchup is off"
-            message = (
-                f"skipped {count} interval(s) from {format_time(due.skipped.start)} to {format_time(due.skipped.end)}"
-            )
+            start, end = map(format_time, due.skipped)
             if self.table.max_lateness and not self.table.catchup:
                 cause += ", or they were later than maxLateness"
-            self.effects.warn("IntervalsSkipped", f"{message}: {cause}")
+            self.effects.warn("IntervalsSkipped", f"skipped {count} interval(s) from {start} to {end}: {cause}")
             self.effects.samples.append(MetricSample("intervals_skipped", due.skipped_count))
 
 
@@ -109,9 +100,7 @@ def _with_stored_end(table: Timetable, stored: WorkflowStatus, status: WorkflowS
         ended = stored.get("scheduleEnd", {}).get("atMidnightOf") == date
     else:
         # Until then, `endDate` also bounded the start of an interval, whichever end dated it.
-        ended = replace(early, date_at_end=False).has_ended(
-            parse_time(stored["cursor"]) if "cursor" in stored else None
-        )
+        ended = replace(early, date_at_end=False).has_ended(time_in(stored, "cursor"))
     if ended:
         status["scheduleEnd"] = {"atMidnightOf": date}
     return early if ended else table

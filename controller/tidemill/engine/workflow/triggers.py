@@ -5,9 +5,8 @@ from tidemill.api.limits import MAX_RUN_EVENTS_BYTES
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, PendingRun
 from tidemill.api.workflow import WorkflowStatus
-from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common.status import Cause, set_reason, stored_size
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import describe
@@ -26,18 +25,13 @@ def is_suspended(workflow: StoredWorkflow) -> bool:
 
 
 def trigger_runs(
-    workflow: StoredWorkflow,
-    status: WorkflowStatus,
-    plan: Plan,
-    pending: list[PendingRun],
-    backlogs: Backlogs,
-    view: ClusterView,
-    effects: Effects,
+    this: Pass[WorkflowStatus], plan: Plan, pending: list[PendingRun], backlogs: Backlogs
 ) -> list[Interval]:
     """Add to the `pending` runs and move the cursors. Returns the intervals that were skipped."""
+    workflow, status, view, effects = this
     schedule, limit = plan.spec.schedule, plan.spec.max_active_runs
     table = anchor_timetable(workflow, status, plan, effects.now)
-    by_schedule = ScheduleTrigger(workflow, status, plan, table, view, effects) if table else None
+    by_schedule = ScheduleTrigger(this, plan, table) if table else None
     if schedule:
         status["schedule"] = describe(schedule)
     if is_suspended(workflow):
@@ -49,11 +43,10 @@ def trigger_runs(
         earlier = f"the runs of an earlier Workflow of this name: {some([run.name for run in left])}"
         set_reason(status, Cause(Reason.REPLACING, f"waiting for the garbage collector to delete {earlier}"))
         return []
-    by_datasets = (
-        DatasetTriggerPass(workflow, plan, schedule.datasets, backlogs, effects)
-        if schedule and schedule.datasets
-        else None
-    )
+    trigger = schedule and schedule.datasets
+    by_datasets = DatasetTriggerPass(workflow, plan, trigger, backlogs, effects) if trigger else None
+    if by_datasets:
+        by_datasets.learn_cadence()
     needs_both = bool(schedule and schedule.combine == "And")
     free_slots = limit - sum(map(_takes_room, view.runs_of(workflow.name)))
 
