@@ -78,9 +78,8 @@ def need(interval: Interval, rerun: Rerun, history: History) -> Need:
 def _must_give_way(runs: Sequence[StoredRun], own: Collection[str]) -> bool:
     """A backfill's runs are the oldest, so they would keep all others queued until it is done."""
     # Running runs that all wait for dependsOnPast move on only after an older run, which may be the backfill's.
-    stuck = {run.status.get("reason") for run in runs if run.status.get("phase") == "Running"} == {
-        Reason.DEPENDS_ON_PAST
-    }
+    reasons = {run.status.get("reason") for run in runs if run.status.get("phase") == "Running"}
+    stuck = reasons == {Reason.DEPENDS_ON_PAST}
     return not stuck and any(run.status.get("reason") == Reason.MAX_ACTIVE_RUNS and run.name not in own for run in runs)
 
 
@@ -95,9 +94,8 @@ def advance_backfill(backfill: Stored[BackfillStatus], view: ClusterView, now: d
 class _BackfillReconciler:
     def __init__(self, backfill: Stored[BackfillStatus], view: ClusterView, effects: Effects) -> None:
         self._backfill, self._view, self._effects = backfill, view, effects
-        self._status = BackfillStatus(intervals=0, succeeded=0, failed=0, passedOver=0) | carried(
-            backfill.status, _KEPT
-        )
+        counts = BackfillStatus(intervals=0, succeeded=0, failed=0, passedOver=0)
+        self._status = counts | carried(backfill.status, _KEPT)
         self._pending = run_outbox.undelivered(backfill.status.get("outbox", ()), view)
         self._active: list[str] = []
 
@@ -144,11 +142,8 @@ class _BackfillReconciler:
         if not self._count(wanted):
             return Cause(Reason.COUNTING, "counting its intervals")
         cause = self._create_runs(spec, wanted, workflow, plan)
-        return (
-            run_outbox.deliver(self._pending, self._backfill, workflow, self._view, self._effects)
-            or cause
-            or self._stall()
-        )
+        refusal = run_outbox.deliver(self._pending, self._backfill, workflow, self._view, self._effects)
+        return refusal or cause or self._stall()
 
     def _stall(self) -> Cause | None:
         """Why the Backfill stands still, if all its runs wait for dependsOnPast."""
@@ -207,9 +202,8 @@ class _BackfillReconciler:
                 )
             return self._finish("Failed", Reason.RUNS_FAILED, message)
         message = f"ran {status['succeeded']}, and {status['passedOver']} needed no run"
-        return self._finish(
-            "Succeeded", Reason.DONE, message + (wanted.left_out(status["cursor"]) if "cursor" in status else "")
-        )
+        left_out = wanted.left_out(status["cursor"]) if "cursor" in status else ""
+        return self._finish("Succeeded", Reason.DONE, message + left_out)
 
     def _new_run(self, workflow: StoredWorkflow, logical: datetime, interval: Interval, history: History) -> PendingRun:
         named = partial(run_outbox.pending_run, workflow, "backfill", logical, interval)

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
-from tidemill.api.times import parse_time, parse_user_time
+from tidemill.api.times import parse_user_time
 from tidemill.engine.cluster.observed import Job, Pod
 from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.common.status import time_in
 
 Rank = tuple[int, datetime, datetime, str]
 """The order in which runs get slots, lowest first."""
@@ -49,9 +50,7 @@ def runs_semaphore(run: StoredRun) -> Semaphore:
 
 def rank_of(run: StoredRun, status: RunStatus, priority: int = 0) -> Rank:
     try:
-        logical = (
-            parse_time(status["logicalDate"]) if "logicalDate" in status else parse_user_time(run.spec["logicalDate"])
-        )
+        logical = time_in(status, "logicalDate") or parse_user_time(run.spec["logicalDate"])
     except (KeyError, ValueError):
         logical = run.created
     return -priority, logical, run.created, run.name
@@ -63,9 +62,8 @@ def claims_of(run: StoredRun, status: RunStatus) -> Claims:
     phase, reason = status.get("phase", "Queued"), status.get("reason")
     # A run that waits only for an earlier one keeps later runs out, but lets the earlier one be run again.
     if (phase, reason) in (("Queued", None), ("Queued", Reason.MAX_ACTIVE_RUNS), ("Running", Reason.DEPENDS_ON_PAST)):
-        claims.wanted.append(
-            (runs_semaphore(run), SlotRequest(rank_of(run, status), run.uid, 1, refused=reason is not None))
-        )
+        request = SlotRequest(rank_of(run, status), run.uid, 1, refused=reason is not None)
+        claims.wanted.append((runs_semaphore(run), request))
     elif phase == "Running":
         claims.held[runs_semaphore(run)] = 1
     for use in status.get("pools", ()) if phase not in FINISHED else ():

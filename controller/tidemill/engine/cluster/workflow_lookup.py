@@ -18,9 +18,8 @@ def fault_of(workflow: StoredWorkflow, view: ClusterView) -> Cause | None:
     if isinstance(plan, Invalid):
         return Cause(Reason.INVALID, str(plan))
     if missing := [name for name in plan.datasets if not view.dataset(name, with_status=False)]:
-        return Cause(
-            Reason.DATASET_NOT_FOUND, f"there is no Dataset named {', '.join(missing)} in this namespace; apply it"
-        )
+        message = f"there is no Dataset named {', '.join(missing)} in this namespace; apply it"
+        return Cause(Reason.DATASET_NOT_FOUND, message)
     if loop := _trigger_loop(workflow, plan, view):
         message = (
             f"these workflows would trigger each other for ever: {' -> '.join(loop)}. Remove an outlet or a dataset"
@@ -29,15 +28,22 @@ def fault_of(workflow: StoredWorkflow, view: ClusterView) -> Cause | None:
     return None
 
 
-def ready_workflow(name: str, view: ClusterView) -> tuple[StoredWorkflow, Plan] | Cause:
-    workflow = view.workflow(name)
+def valid_workflow(name: str, view: ClusterView, *, with_status: bool = False) -> tuple[StoredWorkflow, Plan] | Cause:
+    workflow = view.workflow(name, with_status=with_status)
     if workflow is None:
         return Cause(Reason.WORKFLOW_NOT_FOUND, f'waiting for a Workflow named "{name}" in this namespace')
-    if fault := fault_of(workflow, view):
-        return Cause(Reason.WORKFLOW_NOT_READY, f'the workflow "{name}" is not ready: {fault.message}')
     plan = view.definition(workflow).plan
-    assert isinstance(plan, Plan)
-    return workflow, plan
+    return _not_ready(name, str(plan)) if isinstance(plan, Invalid) else (workflow, plan)
+
+
+def ready_workflow(name: str, view: ClusterView) -> tuple[StoredWorkflow, Plan] | Cause:
+    found = valid_workflow(name, view)
+    fault = None if isinstance(found, Cause) else fault_of(found[0], view)
+    return _not_ready(name, fault.message) if fault else found
+
+
+def _not_ready(name: str, why: str) -> Cause:
+    return Cause(Reason.WORKFLOW_NOT_READY, f'the workflow "{name}" is not ready: {why}')
 
 
 def _trigger_loop(workflow: StoredWorkflow, plan: Plan, view: ClusterView) -> list[str] | None:
@@ -77,15 +83,13 @@ def _outlets(plan: Plan, view: ClusterView) -> list[str]:
 
 def current_plan(name: str, view: ClusterView) -> Plan | None:
     """The plan of the Workflow of this name, if it exists and is valid."""
-    workflow = view.workflow(name)
-    plan = view.definition(workflow).plan if workflow else None
-    return plan if isinstance(plan, Plan) else None
+    found = valid_workflow(name, view)
+    return None if isinstance(found, Cause) else found[1]
 
 
 def _triggered_by(plan: Plan, datasets: set[str]) -> bool:
     schedule = plan.spec.schedule
     if not schedule or not schedule.datasets or schedule.combine == "And":
         return False
-    return datasets.issuperset(schedule.datasets.all or ()) and not datasets.isdisjoint(
-        schedule.datasets.any or datasets
-    )
+    trigger = schedule.datasets
+    return datasets.issuperset(trigger.all or ()) and not datasets.isdisjoint(trigger.any or datasets)

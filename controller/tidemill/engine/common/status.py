@@ -31,11 +31,8 @@ def condition(
     """A condition that keeps the time it has in `status` unless its truth changed."""
     truth: Literal["True", "False", "Unknown"] = "Unknown" if is_true is None else "True" if is_true else "False"
     earlier = find_condition(status, name)
-    since = (
-        earlier["lastTransitionTime"]
-        if earlier and earlier["status"] == truth
-        else format_time(now.replace(microsecond=0))
-    )
+    is_same = earlier and earlier["status"] == truth
+    since = earlier["lastTransitionTime"] if is_same else format_time(now.replace(microsecond=0))
     return {"type": name, "status": truth, "reason": reason, "message": message, "lastTransitionTime": since}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tidemill.api.sensor import IN_OPERATOR
 from tidemill.api.task import ONE_ACTION, Task
 from tidemill.api.times import parse_user_time
 from tidemill.api.workflow import WorkflowSpec
@@ -48,9 +49,9 @@ def sources_of(task: Task) -> Iterator[Source]:
         yield from ((*each, "text") for each in strings_in(path, value))
     if task.wait:
         yield from ((("wait", *path), source, kind) for path, source, kind in probe_templates(task.wait))
-        written = task.wait.manifest()
-        for condition in ("until", "workflow", "dataset", "approval"):
-            yield from ((*each, "text") for each in strings_in(("wait", condition), written.get(condition)))
+        if (condition := task.wait.condition) in IN_OPERATOR:
+            settings = task.wait.manifest().get(condition)
+            yield from ((*each, "text") for each in strings_in(("wait", condition), settings))
     if words := [*(task.command or ()), *(task.args or ())]:
         yield from zip(argv_paths(task.command or [], task.args or []), words, kinds_of_argv(words), strict=True)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, dropwhile, takewhile
 from operator import itemgetter
 
-from tidemill.api.dataset import DatasetEvent, DatasetStatus
+from tidemill.api.dataset import DatasetEvent, DatasetStatus, PageEntry
 from tidemill.api.limits import MAX_DATASET_DATES, MAX_DATASET_EVENTS
 from tidemill.api.times import format_time, parse_time, parse_user_time
 from tidemill.engine.cluster.decision import AdoptPage, DeletePage, Effects, MetricSample
@@ -150,10 +150,8 @@ def _shorten_status(dataset: StoredDataset, offered: set[str], wanted: Sequences
         manifest = page_manifest(dataset, page)
         name, first, last = manifest["metadata"]["name"], page[0]["sequence"], page[-1]["sequence"]
         effects.values[name] = manifest
-        status["pages"] = [
-            *status.get("pages", ()),
-            {"name": name, "first": first, "last": last, "time": page[-1]["time"]},
-        ]
+        entry: PageEntry = {"name": name, "first": first, "last": last, "time": page[-1]["time"]}
+        status["pages"] = [*status.get("pages", ()), entry]
         cut += len(page)
     if not cut:
         return

@@ -34,12 +34,8 @@ def clear_outbox(this: Pass[RunStatus]) -> list[NotificationEvent]:
     run, status, view, effects = this
     outbox = status.pop("outbox", [])
     datasets = {name: view.dataset(name) for name in dict.fromkeys(event["dataset"] for event in outbox)}
-    stored = {
-        (name, event["key"])
-        for name, dataset in datasets.items()
-        if dataset
-        for event in dataset.status.get("events", ())
-    }
+    found = filter(None, datasets.values())
+    stored = {(dataset.name, event["key"]) for dataset in found for event in dataset.status.get("events", ())}
     lost: list[str] = []
     for event in outbox:
         dataset = datasets[event["dataset"]]

@@ -23,10 +23,7 @@ from tidemill.engine.dataset.outlets import is_for
 from tidemill.engine.dataset.sequences import Sequences
 from tidemill.engine.dataset.subscriptions import RESTORE_TIME, cursor_of, subscription
 
-_KEPT = (
-    *("version", "updatedAt", "events", "pages", "dropped", "restored"),
-    *("earlierDates", "datesForgottenBefore"),
-)
+_KEPT = ("version", "updatedAt", "events", "pages", "dropped", "restored", "earlierDates", "datesForgottenBefore")
 
 
 def arrivals(dataset: StoredDataset, view: ClusterView, now: datetime) -> list[DatasetEvent]:
@@ -49,11 +46,8 @@ def advance_dataset(
         return Decision(waiting, effects)
     status = DatasetStatus(version=0) | carried(stored, _KEPT)
     if dataset.uid != (status["restored"]["uid"] if "restored" in status else dataset.first_uid):
-        status["restored"] = {
-            "uid": dataset.uid,
-            "version": status["version"],
-            "time": format_time(now.replace(microsecond=0)),
-        }
+        time = format_time(now.replace(microsecond=0))
+        status["restored"] = {"uid": dataset.uid, "version": status["version"], "time": time}
     if producers := sorted({workflow.name for workflow, _ in view.linked("produces", dataset.name)}):
         status["producers"] = producers
     consumers = _subscribe(dataset, status, view, effects)
@@ -66,11 +60,8 @@ def advance_dataset(
     for consumer in consumers if "pages" in status else ():
         # A page can be deleted once every consumer has taken its events.
         effects.wake_on(consumer)
-    if done := [
-        key
-        for event in status.get("events", ())
-        if (key := EVENT_PREFIX + event["key"]) in dataset.annotations and event["key"] in offered
-    ]:
+    announced = (EVENT_PREFIX + event["key"] for event in status.get("events", ()) if event["key"] in offered)
+    if done := [key for key in announced if key in dataset.annotations]:
         effects.actions.append(RemoveAnnotations(done))
     try:
         _set_fresh(dataset, parse(DatasetSpec, dataset.spec, ("spec",)), status, effects)

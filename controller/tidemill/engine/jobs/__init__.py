@@ -1,1 +1,1 @@
-"""One attempt as a Kubernetes Job: its manifest, following its pod, and its verdict."""
+"""One attempt as a Kubernetes Job: its manifest, following its pod, its verdict, and the retry that may follow."""

@@ -11,7 +11,7 @@ from tidemill.engine.cluster.decision import Effects, MetricSample
 from tidemill.engine.cluster.deletion import is_in_backfill
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import Pass
-from tidemill.engine.common.status import Cause
+from tidemill.engine.common.status import Cause, time_in
 from tidemill.engine.history.results import interval_in
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
@@ -91,18 +91,15 @@ def late_skips(
     lost = table.max_lateness is not None and now >= last + table.max_lateness
     if now >= first + after or (lost and ("lateThrough" not in status or now >= known + 2 * after)):
         status["lateThrough"] = format_time(now - after)
-        fact = (
-            f"the run due at {format_time(last)} was"
-            if first == last
-            else f"the runs due from {format_time(first)} to {format_time(last)} were"
-        )
+        since, until = format_time(first), format_time(last)
+        fact = f"the run due at {until} was" if first == last else f"the runs due from {since} to {until} were"
         cause = "later than maxLateness" if lost else "catchup is off, and a newer one was due"
         yield _report(f"{fact} skipped", cause, ("skipped", last), effects)
 
 
 def _due(status: WorkflowStatus, end: datetime) -> datetime:
     """A catch-up cannot have been due before its schedule existed."""
-    return max(end, parse_time(status["scheduledSince"])) if "scheduledSince" in status else end
+    return max(end, time_in(status, "scheduledSince") or end)
 
 
 def _covered(status: WorkflowStatus, end: datetime) -> bool:

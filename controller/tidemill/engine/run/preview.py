@@ -44,9 +44,8 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
     if instance.task.is_mapped:
         items = instance.task.for_each
         first = items[0] if isinstance(items, list) and items else "<item>"
-        instance = TaskInstance(
-            instance.task, 0, template.render_value(first, context.names(instance, 1), template.is_own_template)
-        )
+        item = template.render_value(first, context.names(instance, 1), template.is_own_template)
+        instance = TaskInstance(instance.task, 0, item)
     job = context.manifest(instance, JobKey(run, task, 1, instance.map_index), {})
     del job["metadata"]["ownerReferences"]
     return job

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from tidemill.api.limits import MAX_NOTIFICATION_STEPS
+from tidemill.api.notify import Occasion
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunPhase, RunStatus
 from tidemill.api.task_status import TaskStatus
@@ -70,11 +71,8 @@ def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime
 def _expire_jobs(run: StoredRun, view: ClusterView, effects: Effects) -> None:
     """Delete a finished run's succeeded Jobs once `history.jobs` has passed."""
     # Lazily, since the deletion of each of a large run's Jobs brings another pass.
-    succeeded = (
-        job
-        for job in view.jobs_of(run)
-        if job.result == "Complete" and not job.gone and job.name not in effects.followed
-    )
+    kept = (job for job in view.jobs_of(run) if not job.gone and job.name not in effects.followed)
+    succeeded = (job for job in kept if job.result == "Complete")
     first = next(succeeded, None)
     plan = current_plan(run.spec["workflow"], view) if first else None
     if first and plan and effects.reached(ended_at(run) + plan.retention.jobs):
@@ -235,10 +233,9 @@ class _RunReconciler:
         if "startedAt" in status and not kept_end:
             effects.samples.append(MetricSample("run_duration", (effects.now - _last_start(status)).total_seconds()))
         if phase != "Cancelled":
-            event = NotificationEvent(
-                "RunFailed" if phase == "Failed" else "RunSucceeded", effects.now, message, culprit
-            )
-            self._notification_events.append(event._replace(cause=self._tasks[culprit].get("message", message)))
+            event: Occasion = "RunFailed" if phase == "Failed" else "RunSucceeded"
+            detail = self._tasks[culprit].get("message", message)
+            self._notification_events.append(NotificationEvent(event, effects.now, detail, culprit))
 
     def _notify(self) -> None:
         run, status = self._run, self._status

@@ -83,11 +83,8 @@ class _RequestHandler:
 
     def _started_plan(self) -> Plan:
         if self.plan is None:
-            raise Refused(
-                "the run's definition is gone; rerun with latest"
-                if "revision" in self.status
-                else "the run has not started"
-            )
+            is_lost = "revision" in self.status
+            raise Refused("the run's definition is gone; rerun with latest" if is_lost else "the run has not started")
         return self.plan
 
     def _cancel(self) -> None:
@@ -114,9 +111,8 @@ class _RequestHandler:
         before = dict(self.tasks.statuses)
         selection.change(self.tasks, chosen, answer)
         if self.tasks.statuses == before:
-            raise Refused(
-                f"{', '.join(request.tasks) + ' is not' if request.tasks else 'no task is'} waiting for approval"
-            )
+            subject = f"{', '.join(request.tasks)} is not" if request.tasks else "no task is"
+            raise Refused(f"{subject} waiting for approval")
         if request.action == "Reject":
             self.rejected.update(name for name in chosen if self.tasks[name] != before.get(name, {}))
 
@@ -142,11 +138,7 @@ class _RequestHandler:
         self._repeat(chosen)
         if request.latest:
             # What unfinished tasks wait for was worked out from the old definition.
-            self._repeat(
-                selection.matching(
-                    lambda task_status: task_status.get("phase") in _UNFINISHED_PHASES, self.tasks, self.tasks.statuses
-                )
-            )
+            self._repeat(selection.in_phases(_UNFINISHED_PHASES, self.tasks, self.tasks.statuses))
             for name in self.tasks.statuses.keys() - plan.tasks.keys():
                 del self.tasks[name]
             status.pop("revision", None)
@@ -190,7 +182,7 @@ class _RequestHandler:
     def _chosen(self, request: Request, plan: Plan, otherwise: tuple[str | None, ...]) -> Selection:
         if request.tasks:
             return selection.named(request.tasks, self.tasks, plan)
-        return selection.matching(lambda status: status.get("phase") in otherwise, self.tasks, plan.tasks)
+        return selection.in_phases(otherwise, self.tasks, plan.tasks)
 
     def _reopen(self) -> None:
         self.status["phase"] = "Queued"

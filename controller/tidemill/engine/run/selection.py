@@ -56,6 +56,10 @@ def matching(test: Callable[[TaskStatus], bool], table: TaskTable, tasks: Collec
     return selection
 
 
+def in_phases(phases: Collection[str | None], table: TaskTable, tasks: Collection[str]) -> Selection:
+    return matching(lambda status: status.get("phase") in phases, table, tasks)
+
+
 def with_downstream(selection: Selection, plan: Plan) -> Selection:
     reached = dict(selection)
     for name, upstream in plan.upstream.items():

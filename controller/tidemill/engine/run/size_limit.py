@@ -26,10 +26,8 @@ def _with_short_message(status: TaskStatus) -> TaskStatus:
 def _without_times(status: TaskStatus) -> TaskStatus:
     if "retryAt" in status:
         # Instances that retry on the same minute can share a range.
-        minute = (parse_time(status["retryAt"]) + timedelta(minutes=1, microseconds=-1)).replace(
-            second=0, microsecond=0
-        )
-        status = {**status, "retryAt": format_time(minute)}
+        later = parse_time(status["retryAt"]) + timedelta(minutes=1, microseconds=-1)
+        status = {**status, "retryAt": format_time(later.replace(second=0, microsecond=0))}
     return without(status, ("startedAt", "finishedAt")) if status["phase"] in (*FINISHED, "Retrying") else status
 
 
@@ -48,9 +46,8 @@ def shrink_to_limit(status: RunStatus, tasks: TaskTable, effects: Effects) -> No
     ):
         largest = max(expanded, key=lambda name: size_of(statuses[name]))
         message = "the states of its items do not fit in the run's status of 1 MiB; split the list over several runs"
-        tasks[largest] = in_phase(
-            for_each.attempts_of(statuses[largest]), "Failed", Cause(Reason.RUN_TOO_LARGE, message)
-        )
+        attempts = for_each.attempts_of(statuses[largest])
+        tasks[largest] = in_phase(attempts, "Failed", Cause(Reason.RUN_TOO_LARGE, message))
         # The actions may concern instances that are now forgotten. The next pass asks again for those that apply.
         effects.actions.clear()
         effects.wake(effects.now)
@@ -58,8 +55,5 @@ def shrink_to_limit(status: RunStatus, tasks: TaskTable, effects: Effects) -> No
 
 def _lightened(status: TaskStatus, lighten: Callable[[TaskStatus], TaskStatus], *, spared: bool) -> TaskStatus:
     if "instances" in status:
-        status = {
-            **status,
-            "instances": for_each.pack([lighten(each) if each else each for each in for_each.unpack(status)]),
-        }
+        status = {**status, "instances": for_each.pack([each and lighten(each) for each in for_each.unpack(status)])}
     return status if spared else lighten(status)

@@ -57,9 +57,8 @@ def prepare(this: Pass[RunStatus], config_maps: ConfigMaps) -> Plan | Cause:
         if (data := config_maps.get(name)) is None:
             # ConfigMaps are not watched: the operator would have to hold every one in the cluster.
             effects.wake(effects.now + _LOOK_AGAIN_AFTER)
-            return Cause(
-                Reason.CONFIG_MAP_NOT_FOUND, f'waiting for a ConfigMap named "{name}" in this namespace, for varsFrom'
-            )
+            message = f'waiting for a ConfigMap named "{name}" in this namespace, for varsFrom'
+            return Cause(Reason.CONFIG_MAP_NOT_FOUND, message)
         variables |= data
     if size_of(variables) > MAX_REVISION_BYTES:
         raise Invalid.at(("varsFrom",), f"the ConfigMaps hold more than the limit of {MAX_REVISION_BYTES:,} bytes")

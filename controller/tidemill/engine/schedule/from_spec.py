@@ -50,11 +50,8 @@ def schedule_problems(spec: WorkflowSpec, zone: ZoneInfo) -> Iterator[Problem]:
     yield from _trigger_problems(schedule)
     if schedule.start_date and schedule.catchup is None and not _is_once(schedule):
         yield Problem(at, CATCHUP_REQUIRED)
-    if (
-        schedule.start_date
-        and schedule.end_date
-        and parse_bounds(schedule.end_date, zone)[1] < parse_user_time(schedule.start_date, zone)
-    ):
+    start, end = schedule.start_date, schedule.end_date
+    if start and end and parse_bounds(end, zone)[1] < parse_user_time(start, zone):
         yield Problem((*at, "endDate"), "is before startDate")
     if schedule.max_lateness is not None and schedule.max_lateness < _SHORTEST_PERIOD:
         yield Problem((*at, "maxLateness"), "should be at least 1s, or every interval is skipped")
@@ -107,11 +104,8 @@ def timetable(plan: Plan, created: datetime, scheduled_since: datetime | None = 
 def describe(schedule: Schedule) -> str:
     time = f"every {format_period(schedule.every)}" if schedule.every else schedule.cron
     trigger = schedule.datasets
-    datasets = (
-        ""
-        if trigger is None
-        else "on " + " & ".join(filter(None, (*(trigger.all or ()), " | ".join(trigger.any or ()))))
-    )
+    needed = (*(trigger.all or ()), " | ".join(trigger.any or ())) if trigger else ()
+    datasets = "on " + " & ".join(filter(None, needed)) if trigger else ""
     return f" {(schedule.combine or '').lower()} ".join(filter(None, (time, datasets)))
 
 

@@ -1,1 +1,1 @@
-"""The task state machine (`state`), and one handler for each kind of task (`handlers`)."""
+"""The task state machine (`state`), and one handler for each kind of task (`handlers`), such as `sensors`."""

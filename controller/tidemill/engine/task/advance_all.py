@@ -119,13 +119,8 @@ class _Scheduler:
         instances = [each and reset(each) for each in self._tasks.instances(task.name)[: len(items)]]
         instances += [reset(status) if "attempt" in status else {}] * (len(items) - len(instances))
         counted = for_each.attempts_of(status) if "attempt" in status or len(items) < count else TaskStatus()
-        fields = items_fields(items)
-        self._tasks[task.name] = {
-            **reset(counted),
-            "count": len(items),
-            **fields,
-            "instances": for_each.pack(instances),
-        }
+        fields, packed = items_fields(items), for_each.pack(instances)
+        self._tasks[task.name] = {**reset(counted), "count": len(items), **fields, "instances": packed}
         # The items are read back, so that the first instances see what those of later passes will.
         self._advance_instances(task, items_in(fields))
         self._summarise(task.name)
@@ -182,9 +177,8 @@ class _Scheduler:
         probes = due[: run_pass.view.probes_allowed(run_pass.run)] if due else []
         effects.probes_started, effects.probes_waiting = len(probes), len(due) - len(probes)
         for instance, status in probes:
-            self._store_started(
-                instance, advance_one.follow(run_pass, instance, begin_probe(run_pass, instance, status))
-            )
+            probing = begin_probe(run_pass, instance, status)
+            self._store_started(instance, advance_one.follow(run_pass, instance, probing))
         for name in dict.fromkeys(each.task.name for each, _ in (*self._queued, *probes) if each.map_index is not None):
             self._summarise(name)
         run_pass.status.pop("pools", None)

@@ -55,9 +55,8 @@ def start(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> Task
 def stop(run_pass: RunPass, instance: TaskInstance, status: TaskStatus, reason: Reason) -> TaskStatus:
     """The next status in a run that was cancelled or has timed out. A mark that is already stopping it prevails."""
     if is_under_way(status):
-        status = follow(
-            run_pass, instance, status if status.get("stopping") in _MARKS else {**status, "stopping": reason}
-        )
+        stopping: TaskStatus = status if status.get("stopping") in _MARKS else {**status, "stopping": reason}
+        status = follow(run_pass, instance, stopping)
     is_idle = not is_under_way(status) and classify(status) is not TaskState.FINISHED
     return in_phase(status, "Cancelled", Cause(reason)) if is_idle else status
 
@@ -78,10 +77,9 @@ def follow(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> Tas
     if not isinstance(step, Verdict):
         return step
     if step.output is not None and stored_bytes(run_pass.status) > MAX_RUN_OUTPUT_BYTES:
-        limit = f"the run's outputs are over the limit of {MAX_RUN_OUTPUT_BYTES // 2**20} MiB in all"
-        step = Verdict(
-            "Failed", Reason.RUN_TOO_LARGE, f"{limit}; pass files' names instead", step.exit_code, final=True
-        )
+        limit = f"the limit of {MAX_RUN_OUTPUT_BYTES // 2**20} MiB in all"
+        message = f"the run's outputs are over {limit}; pass files' names instead"
+        step = Verdict("Failed", Reason.RUN_TOO_LARGE, message, step.exit_code, final=True)
     settled = _settled(run_pass, instance, status, step)
     phase, attempt = settled["phase"], settled["attempt"]
     if phase == "Retrying" and step.outcome != "Lost":

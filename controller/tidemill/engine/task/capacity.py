@@ -54,9 +54,8 @@ class JobCapacity:
             return Cause(Reason.POOL_NOT_FOUND, f'waiting for a Pool named "{task.pool}" in this namespace')
         size = pool.spec["slots"]
         if task.pool_slots > size:
-            return Cause(
-                Reason.POOL_TOO_SMALL, f'the task needs {task.pool_slots} slots, and the pool "{task.pool}" has {size}'
-            )
+            message = f'the task needs {task.pool_slots} slots, and the pool "{task.pool}" has {size}'
+            return Cause(Reason.POOL_TOO_SMALL, message)
         if task.pool not in self._blocked:
             semaphore = Semaphore("pool", self._run.namespace, task.pool)
             rank = rank_of(self._run, self._status, task.priority)

@@ -78,9 +78,8 @@ def _missing(run_pass: RunPass, status: TaskStatus) -> Cause | Verdict:
 def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, status: TaskStatus) -> Cause | Verdict:
     depth = run_pass.run.spec.get("origin", {}).get("depth", 0) + 1
     if depth > MAX_CHILD_RUN_DEPTH:
-        return Verdict(
-            "Failed", Reason.NESTED_TOO_DEEP, f"runs may start runs to a depth of {MAX_CHILD_RUN_DEPTH}", final=True
-        )
+        message = f"runs may start runs to a depth of {MAX_CHILD_RUN_DEPTH}"
+        return Verdict("Failed", Reason.NESTED_TOO_DEEP, message, final=True)
     found = ready_workflow(action.workflow, run_pass.view)
     # A create whose reply was lost may have landed, so a stopped task still makes sure of its run and then cancels it.
     refused = "childRun" in status and run_pass.view.refusal(run_pass.run, status["childRun"])

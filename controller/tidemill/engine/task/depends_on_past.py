@@ -44,17 +44,15 @@ class Past:
                 return Cause(Reason.HISTORY_PRUNED, f"{name}, was pruned before this task had dependsOnPast")
             if result == DELETED:
                 cure = self._command_for(date, period)
-                return Cause(
-                    Reason.DEPENDS_ON_PAST, f"the previous run, {format_time(date)}, was deleted; repeat it: {cure}"
-                )
+                message = f"the previous run, {format_time(date)}, was deleted; repeat it: {cure}"
+                return Cause(Reason.DEPENDS_ON_PAST, message)
             if run:
                 self._effects.wake_on(run)
             awaited = WaitingFor(kind="WorkflowRun", names=[run.name]) if run else None
             if result == STILL_RUNNING:
                 return Cause(Reason.DEPENDS_ON_PAST, f"waiting for this task in {name}", awaited)
-            return Cause(
-                Reason.DEPENDS_ON_PAST, f"this task ended as {result} in {name}; rerun or backfill it", awaited
-            )
+            message = f"this task ended as {result} in {name}; rerun or backfill it"
+            return Cause(Reason.DEPENDS_ON_PAST, message, awaited)
         return None
 
     def _command_for(self, date: datetime, period: Interval) -> str:

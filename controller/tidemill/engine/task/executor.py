@@ -1,6 +1,7 @@
 """How an attempt is executed. The handlers know only `Executor`, and not that each attempt gets a Job."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from tidemill.api.reasons import Reason
@@ -64,18 +65,15 @@ class JobExecutor:
         if uncreated and self.effects.must_pause():
             self.effects.followed.add(key.name)
             return status
-        return Attempt(
-            *(status, key.name, seen, task, lambda: self.context.manifest(instance, key, status), self.effects),
-            is_new=key.name in self._begun,
-            # A probe answers through its output.
-            output_needed=task.name in self.outputs_read or bool(key.check),
-        ).follow()
+        manifest = partial(self.context.manifest, instance, key, status)
+        # A probe answers through its output.
+        is_new, output_needed = key.name in self._begun, task.name in self.outputs_read or bool(key.check)
+        return Attempt(status, key.name, seen, task, manifest, self.effects, is_new, output_needed).follow()
 
     def still_running(self, instance: TaskInstance, status: TaskStatus) -> Cause | None:
         pods = self._observed(self._key(instance, status)).pods if "attempt" in status else ()
-        return next(
-            (Cause(Reason.PREVIOUS_ATTEMPT, f"waiting for pod {pod.name} to end") for pod in pods if pod.live), None
-        )
+        live = next((pod for pod in pods if pod.live), None)
+        return Cause(Reason.PREVIOUS_ATTEMPT, f"waiting for pod {live.name} to end") if live else None
 
     def _begin(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
         self._begun.add(self._key(instance, status).name)

@@ -115,9 +115,8 @@ def summarise(status: TaskStatus, instances: list[TaskStatus], now: str) -> Task
         cause = Cause(Reason.EMPTY_LIST, "the list of items is empty")
     elif phase != "Succeeded" and "reason" in (shown := instances[first[phase]]):
         others = f" (and {counts[phase] - 1} more)" if counts[phase] > 1 else ""
-        cause = Cause(
-            CopiedReason(shown["reason"]), f"item {first[phase]}{others}: {shown.get('message', shown['reason'])}"
-        )
+        message = f"item {first[phase]}{others}: {shown.get('message', shown['reason'])}"
+        cause = Cause(CopiedReason(shown["reason"]), message)
     summary["phase"], summary["progress"] = phase, f"{finished}/{len(instances)}"
     set_reason(summary, cause)
     if packed := pack(instances):

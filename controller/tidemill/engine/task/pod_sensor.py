@@ -34,9 +34,8 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskSt
     assert deadline
     if classify(status) is not TaskState.PROBING:
         status = {"nextCheckAt": effects.timestamp, "message": _NO_ANSWER_YET, **status}
-        return (
-            {**status, "reason": Reason.CHECK_QUEUED} if effects.reached(parse_time(status["nextCheckAt"])) else status
-        )
+        is_due = effects.reached(parse_time(status["nextCheckAt"]))
+        return {**status, "reason": Reason.CHECK_QUEUED} if is_due else status
     if _overdue(run_pass, wait, status, deadline):
         status = {"stopping": Reason.SENSOR_TIMEOUT, **status}
     step = run_pass.executor.follow(instance, status)
@@ -44,16 +43,11 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskSt
         # Between answers the task goes on showing the last one, unless its pod cannot start.
         last = status.get("message", _NO_ANSWER_YET) if status.get("reason") == Reason.NOT_YET else _NO_ANSWER_YET
         polling = wait.mode == "poke" and step["phase"] == "Running"
-        return {
-            "reason": Reason.NOT_YET,
-            "message": "a pod keeps checking; its log says why" if polling else last,
-            **step,
-            "phase": "Waiting",
-        }
+        message = "a pod keeps checking; its log says why" if polling else last
+        return {"reason": Reason.NOT_YET, "message": message, **step, "phase": "Waiting"}
     if step.reason == Reason.SENSOR_TIMEOUT:
-        return timed_out(
-            wait, "the condition was never met" if wait.mode == "poke" else "the last check never answered"
-        )
+        why = "the condition was never met" if wait.mode == "poke" else "the last check never answered"
+        return timed_out(wait, why)
     seen = carried(status, ("listing",))
     if step.outcome in ("Disrupted", "Lost") or step.reason == Reason.OUTPUT_LOST:
         why = f"a check was lost: {step.message}"

@@ -76,17 +76,12 @@ class Preconditions:
         ruling = trigger_rules.rule_on(task.trigger_rule, self.upstream(task.name) | counterpart)
         if ruling == "run" or ruling == "wait":
             return ruling
-        culprits, fate = (
-            (trigger_rules.SKIPPED, "was skipped") if ruling == "Skipped" else (trigger_rules.ANY_FAILURE, "failed")
-        )
+        culprits = trigger_rules.SKIPPED if ruling == "Skipped" else trigger_rules.ANY_FAILURE
         named = (name for name in self._plan.upstream[task.name] if self._results[name] & culprits)
         culprit = next(named, task.depends_on_each if counterpart & culprits else None)
-        rule = task.trigger_rule
-        return Ending(
-            ruling,
-            Reason.TRIGGER_RULE,
-            f"{culprit} {fate}, and the rule is {rule}" if culprit else f"the rule {rule} can no longer be met",
-        )
+        rule, fate = task.trigger_rule, "was skipped" if ruling == "Skipped" else "failed"
+        message = f"{culprit} {fate}, and the rule is {rule}" if culprit else f"the rule {rule} can no longer be met"
+        return Ending(ruling, Reason.TRIGGER_RULE, message)
 
     def _cleanup_rule(self, task: Task, counterpart: int) -> Readiness:
         assert task.cleanup and self._busy is not None
@@ -158,20 +153,14 @@ class Preconditions:
             return _no_list(sources, Ending("Failed", Reason.TEMPLATE_ERROR, f"forEach: {error}"))
         if not isinstance(items, list):
             hint = "; write a JSON list, or use .splitlines()" if isinstance(items, str) else ""
-            return _no_list(
-                sources,
-                Ending("Failed", Reason.NOT_A_LIST, f"forEach gave {written.source_of(items)[:80]}, not a list{hint}"),
-            )
+            message = f"forEach gave {written.source_of(items)[:80]}, not a list{hint}"
+            return _no_list(sources, Ending("Failed", Reason.NOT_A_LIST, message))
         if len(items) > MAX_FOR_EACH_ITEMS:
-            return Ending(
-                "Failed",
-                Reason.TOO_MANY_ITEMS,
-                f"forEach gave {len(items):,} items, and the limit is {MAX_FOR_EACH_ITEMS:,}",
-            )
+            message = f"forEach gave {len(items):,} items, and the limit is {MAX_FOR_EACH_ITEMS:,}"
+            return Ending("Failed", Reason.TOO_MANY_ITEMS, message)
         if not is_shallow(items):
-            return Ending(
-                "Failed", Reason.INVALID_ITEMS, f"forEach gave an item over the limit of {MAX_VALUE_DEPTH} levels"
-            )
+            message = f"forEach gave an item over the limit of {MAX_VALUE_DEPTH} levels"
+            return Ending("Failed", Reason.INVALID_ITEMS, message)
         fields = items_fields(items)
         # Items that are stored as text have their quotes escaped, for which their object has half as much room again.
         if (size := max(size_of(fields["items"]), size_of(fields.get("itemsText")) * 2 // 3)) > MAX_REVISION_BYTES:

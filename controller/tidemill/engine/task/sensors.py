@@ -111,12 +111,10 @@ def _check_dataset(
         return _MET
     horizon = time_in(dataset.status, "datesForgottenBefore")
     if not sensor.newer_than and horizon and start < horizon:
-        return Verdict(
-            "Failed", Reason.HISTORY_PRUNED, f'"{name}" no longer knows of events as old as {text}', final=True
-        )
-    return Cause(
-        Reason.DATASET, f'waiting for an event of "{name}" for {text}{wanted}', awaited | {"logicalDate": text}
-    )
+        message = f'"{name}" no longer knows of events as old as {text}'
+        return Verdict("Failed", Reason.HISTORY_PRUNED, message, final=True)
+    message = f'waiting for an event of "{name}" for {text}{wanted}'
+    return Cause(Reason.DATASET, message, awaited | {"logicalDate": text})
 
 
 # One for each field of `Wait` that `IN_OPERATOR` names. Each gives a verdict, or says what it still waits for.

@@ -18,12 +18,8 @@ def stray_children(run: StoredRun, status: RunStatus, view: ClusterView) -> list
     children = view.linked("is awaited by", run.first_uid)
     if not children:
         return []
-    awaited = {
-        each.get("childRun")
-        for task_status in status.get("tasks", {}).values()
-        if task_status["phase"] not in FINISHED
-        for each in with_instances(task_status)
-    }
+    unfinished = (task for task in status.get("tasks", {}).values() if task["phase"] not in FINISHED)
+    awaited = {each.get("childRun") for task in unfinished for each in with_instances(task)}
     return [child for child, _ in children if child.name not in awaited]
 
 

@@ -20,6 +20,7 @@ from tidemill.engine.common import metering, written
 from tidemill.engine.common.status import size_of, without
 from tidemill.engine.common.value_fields import output_in
 from tidemill.engine.dataset.event_dates import date_of
+from tidemill.engine.history.results import interval_in
 from tidemill.engine.jobs import probe_command
 from tidemill.engine.jobs.command import launch
 from tidemill.engine.jobs.manifest import JobKey, helper_manifest, job_manifest
@@ -149,13 +150,13 @@ class RunContext:
             grow_memory(job, task.on_out_of_memory, status["outOfMemory"])
         return job
 
-    def _date(self, field: str) -> datetime:
-        return parse_time(cast(Mapping[str, str], self._status)[field])
+    @cached_property
+    def _run_dates(self) -> tuple[datetime, datetime, datetime]:
+        return parse_time(self._status["logicalDate"]), *interval_in(self._status)
 
     @cached_property
     def _dates(self) -> Mapping[str, Any]:
-        logical, start, end = map(self._date, ("logicalDate", "intervalStart", "intervalEnd"))
-        return template.date_names(logical, start, end, self._plan.template_zone)
+        return template.date_names(*self._run_dates, self._plan.template_zone)
 
     @cached_property
     def _shared(self) -> Json:
@@ -184,14 +185,12 @@ class RunContext:
 
     @cached_property
     def _variables(self) -> dict[str, str]:
-        def local(field: str) -> datetime:
-            return self._date(field).astimezone(self._plan.template_zone)
-
+        logical, start, end = (each.astimezone(self._plan.template_zone) for each in self._run_dates)
         return {
             "TIDEMILL_RUN_ID": self._status["runId"],
-            "TIDEMILL_DS": local("logicalDate").date().isoformat(),
-            "TIDEMILL_LOGICAL_DATE": local("logicalDate").isoformat(),
-            "TIDEMILL_INTERVAL_START": local("intervalStart").isoformat(),
-            "TIDEMILL_INTERVAL_END": local("intervalEnd").isoformat(),
+            "TIDEMILL_DS": logical.date().isoformat(),
+            "TIDEMILL_LOGICAL_DATE": logical.isoformat(),
+            "TIDEMILL_INTERVAL_START": start.isoformat(),
+            "TIDEMILL_INTERVAL_END": end.isoformat(),
             "TIDEMILL_PARAMS": written.dumps(self._shared["params"], separators=written.COMPACT),
         }

@@ -64,9 +64,7 @@ class Values:
             return self._output(task, None, task_status)
         if task_status["phase"] == "Skipped" and task_status["count"]:
             return None
-        return written.WrittenList(
-            self._output(task, map_index, each) for map_index, each in enumerate(for_each.unpack(task_status))
-        )
+        return written.WrittenList(self._output(task, *each) for each in enumerate(for_each.unpack(task_status)))
 
     def items(self, task: str, status: TaskStatus) -> list[Any]:
         items: list[Any] = (
@@ -115,34 +113,28 @@ def move_out(this: Pass[RunStatus], tasks: TaskTable) -> None:
         return {**without(task_status, OUTPUT_FIELDS), "outputStored": True}
 
     for name, before in statuses.items():
-        task_status = before
-        if "items" in task_status and _is_over(limit, task_status["items"], task_status.get("itemsText", "")):
-            if "itemsText" in task_status:
-                moved[f"{name}#items{_AS_TEXT}"] = task_status["itemsText"]
+        after = before
+        if "items" in after and _is_over(limit, after["items"], after.get("itemsText", "")):
+            if "itemsText" in after:
+                moved[f"{name}#items{_AS_TEXT}"] = after["itemsText"]
             else:
-                moved[f"{name}#items"] = task_status["items"]
-            task_status = without(task_status, ITEMS_FIELDS)
-        if has_output(task_status) and _is_over(limit, task_status.get("output"), task_status.get("outputText", "")):
-            task_status = (
-                without(task_status, OUTPUT_FIELDS) if "count" in task_status else lighten(name, None, task_status)
-            )
-        if crowded and any(map(has_output, task_status.get("instances", {}).values())):
-            task_status = {
-                **task_status,
-                "instances": for_each.pack([lighten(name, *each) for each in enumerate(for_each.unpack(task_status))]),
-            }
-        if task_status != before:
-            tasks[name] = task_status
+                moved[f"{name}#items"] = after["items"]
+            after = without(after, ITEMS_FIELDS)
+        if has_output(after) and _is_over(limit, after.get("output"), after.get("outputText", "")):
+            after = without(after, OUTPUT_FIELDS) if "count" in after else lighten(name, None, after)
+        if crowded and any(map(has_output, after.get("instances", {}).values())):
+            instances = [lighten(name, *each) for each in enumerate(for_each.unpack(after))]
+            after = {**after, "instances": for_each.pack(instances)}
+        if after != before:
+            tasks[name] = after
     if size_of(status.get("vars")) > MAX_INLINE_BYTES:
         moved[_VARS] = status.pop("vars")
     for part in _parts(moved):
         text = orjson.dumps(part, option=orjson.OPT_SORT_KEYS)
         name = f"{names.slug(run.name, 40)}-values-{names.digest(run.uid, text)}"
         effects.values[name] = part
-        status["stored"] = [
-            *(entry for entry in status.get("stored", ()) if entry["name"] != name),
-            {"name": name, "bytes": len(text)},
-        ]
+        others = [entry for entry in status.get("stored", ()) if entry["name"] != name]
+        status["stored"] = [*others, {"name": name, "bytes": len(text)}]
 
 
 def _is_over(limit: int, value: Any, text: str) -> bool:

@@ -10,7 +10,7 @@ from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import Days, format_time, instant_of, parse_time
 from tidemill.engine import template
 from tidemill.engine.cluster.stored import StoredWorkflow
-from tidemill.engine.common.problems import Invalid
+from tidemill.engine.cluster.workflow_lookup import valid_workflow
 from tidemill.engine.common.status import Cause, time_in
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.history.by_date import MISSED
@@ -28,18 +28,13 @@ def check_workflow(
     names = run_pass.context.names(instance, status["attempt"])
     name = template.render_text(sensor.name, names)
     subject = template.render_text(sensor.task, names) if sensor.task else None
-    workflow = run_pass.view.workflow(name, with_status=True)
-    if workflow is None:
-        return Cause(Reason.WORKFLOW_NOT_FOUND, f'waiting for a Workflow named "{name}" in this namespace')
-    plan = run_pass.view.definition(workflow).plan
-    if isinstance(plan, Invalid):
-        return Cause(Reason.WORKFLOW_NOT_READY, f'the workflow "{name}" is not ready: {plan}')
+    found = valid_workflow(name, run_pass.view, with_status=True)
+    if isinstance(found, Cause):
+        return found
+    workflow, plan = found
     if subject and subject not in plan.upstream:
-        return Verdict(
-            "Failed",
-            Reason.UNKNOWN_TASK,
-            f'"{name}" has no task or group "{subject}".{did_you_mean(subject, plan.upstream)}',
-        )
+        message = f'"{name}" has no task or group "{subject}".{did_you_mean(subject, plan.upstream)}'
+        return Verdict("Failed", Reason.UNKNOWN_TASK, message)
     if subject:
         for each in run_pass.view.runs_of(name):
             if each.status.get("phase") not in FINISHED:

@@ -64,9 +64,8 @@ def trigger_runs(
         pending.append(run)
     lacking, overdue = by_datasets.obstacle() if by_datasets else None, bool(by_schedule and by_schedule.overdue)
     if free_slots <= len(pending) and (overdue or (by_datasets and not needs_both and not lacking)):
-        set_reason(
-            status, Cause(Reason.MAX_ACTIVE_RUNS, f"a run is due, and the workflow has its maxActiveRuns of {limit}")
-        )
+        message = f"a run is due, and the workflow has its maxActiveRuns of {limit}"
+        set_reason(status, Cause(Reason.MAX_ACTIVE_RUNS, message))
     elif overdue or not by_schedule or backlogs.obstacle:
         set_reason(status, lacking)
     return by_schedule.missed if by_schedule else []
