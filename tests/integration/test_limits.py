@@ -64,6 +64,8 @@ LIMITS = {
     "Intervals": [limits.MAX_BACKFILL_INTERVALS],
     "Unfinished runs": [limits.MAX_TRACKED_UNFINISHED_RUNS],
     "Ledger": [limits.MAX_HISTORY_SPANS, limits.MAX_HISTORY_DATES],
+    "One run of a kubeconfig": [limits.MAX_EXEC_PLUGIN_SECONDS],
+    "A command's retries": [limits.MAX_COMMAND_RETRIES, limits.MAX_RETRY_AFTER_SECONDS],
 }
 
 

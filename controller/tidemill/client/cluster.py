@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
+from tidemill.api.limits import MAX_COMMAND_RETRIES
 from tidemill.api.names import GROUP
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.kube.client import Client
@@ -15,8 +16,6 @@ from tidemill.kube.errors import ApiError, KubeError
 from tidemill.kube.transport import HttpTransport, Query
 
 _OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-# As many as kubectl makes.
-_RETRIES = 10
 
 
 class NotFound(KubeError):
@@ -85,7 +84,7 @@ class Cluster:
 async def connect(context: str | None = None, namespace: str | None = None) -> AsyncIterator[Cluster]:
     """Connect as kubectl would, to this kubeconfig context and namespace or else the current ones."""
     connection = Connection.load(context)
-    transport = _Transport(connection, _RETRIES)
+    transport = _Transport(connection, MAX_COMMAND_RETRIES)
     try:
         yield Cluster(transport, Client(transport), namespace or connection.namespace, connection)
     finally:

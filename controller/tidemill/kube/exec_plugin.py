@@ -10,10 +10,9 @@ from contextlib import suppress
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_EXEC_PLUGIN_SECONDS
 from tidemill.kube.kubeconfig import Cluster, Exec, cause_of
 
-# A person may be logging in with a browser.
-_LONGEST_RUN = 300
 _EXTENSION = "client.authentication.k8s.io/exec"
 
 
@@ -63,10 +62,10 @@ async def _output(plugin: Exec, cluster: Cluster) -> bytes:
     except OSError as error:
         raise ValueError(f"cannot run {plugin.command}: {error.strerror}. {plugin.install_hint}") from None
     try:
-        async with asyncio.timeout(_LONGEST_RUN):
+        async with asyncio.timeout(MAX_EXEC_PLUGIN_SECONDS):
             output, _ = await process.communicate()
     except TimeoutError:
-        raise ValueError(f"{plugin.command} did not end within {_LONGEST_RUN} s") from None
+        raise ValueError(f"{plugin.command} did not end within {MAX_EXEC_PLUGIN_SECONDS} s") from None
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

@@ -10,6 +10,7 @@ import aiohttp
 import orjson
 
 from tidemill.api.base import Json
+from tidemill.api.limits import MAX_RETRY_AFTER_SECONDS
 from tidemill.kube.connection import Connection
 from tidemill.kube.decoding import decode
 from tidemill.kube.errors import ApiError, Unreachable
@@ -18,7 +19,6 @@ Query = Mapping[str, str] | None
 
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=5)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5)
-_LONGEST_RETRY_AFTER = 60
 
 
 class Transport(Protocol):
@@ -85,7 +85,7 @@ def _may_repeat(method: str, response: aiohttp.ClientResponse) -> bool:
     """A 429 comes before any work is done. A write that got a 5xx may have landed."""
     pause = response.headers.get("Retry-After", "")
     harmless = response.status == 429 or (response.status >= 500 and method == "GET")
-    return harmless and pause.isdecimal() and int(pause) <= _LONGEST_RETRY_AFTER
+    return harmless and pause.isdecimal() and int(pause) <= MAX_RETRY_AFTER_SECONDS
 
 
 async def api_error(response: aiohttp.ClientResponse) -> ApiError:
