@@ -1,4 +1,4 @@
-"""Kubernetes' Job controller and scheduler, for Jobs of one pod that is never replaced."""
+"""Kubernetes' Job controller and scheduler, for Jobs of one pod that only a suspension replaces."""
 
 from tidemill.api import kinds
 from tidemill.api.base import Json
@@ -19,6 +19,14 @@ class JobController:
     def _job_changed(self, old: Json | None, job: Json, deleted: bool) -> None:
         if (old is None or old["spec"].get("suspend")) and not job["spec"].get("suspend"):
             self._loop.call_later(_POD_CREATION * self._slowness, self._create_pod, uid_of(job))
+        elif old and job["spec"].get("suspend"):
+            self._loop.call_later(_POD_CREATION * self._slowness, self._withdraw_pods, uid_of(job))
+
+    def _withdraw_pods(self, uid: str) -> None:
+        for pod_uid in list(self._active):
+            if (pod := self._store.find(pod_uid)) and controller_uid(pod["metadata"]) == uid:
+                self._active.remove(pod_uid)
+                self._store.delete(kinds.POD, pod)
 
     def _create_pod(self, uid: str) -> None:
         if not (job := self._store.find(uid)):

@@ -18,8 +18,11 @@ _LONGEST_SECRET = 128 * 1024
 def _relay(task: subprocess.Popen[bytes], pipe: int, secrets: Secrets, is_bare: bool) -> None:
     """Passes on whole lines, since a secret may be written in pieces."""
     stopped = []
-    # The supervisor signals every process. A bare command has no supervisor.
-    signal.signal(signal.SIGTERM, lambda *_: task.terminate() if is_bare else stopped.append(True))
+    # The supervisor signals every process. A bare command has none, and gets its image's STOPSIGNAL through this one.
+    for name in ("TERM", "INT", "QUIT", "HUP", "USR1", "USR2", "WINCH") if is_bare else ("TERM",):
+        signal.signal(
+            getattr(signal, "SIG" + name), lambda got, _: task.send_signal(got) if is_bare else stopped.append(True)
+        )
     held, over = bytearray(), False
     while not over:
         # A process left behind may keep the pipe open. Only one that was told to stop is waited for.

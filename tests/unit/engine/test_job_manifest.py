@@ -80,3 +80,21 @@ def test_a_value_cannot_expand_a_secret_but_the_author_can():
 def test_a_variable_too_large_for_linux_is_refused_by_name():
     with pytest.raises(TemplateError, match=r"TWICE would be 140,006 bytes"):
         job(x="x" * 70_000, env={"TWICE": "{{ params.x }}{{ params.x }}"})
+
+
+EVICT, DISRUPT = "cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt"
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, ("false", "true")),
+        ({"retries": 2, "retryOnDisruption": False}, ("false", "true")),
+        ({"retries": 2}, (None, None)),
+        ({"retryOnDisruption": True}, (None, None)),
+        ({"podTemplate": {"metadata": {"annotations": {EVICT: "true"}}}}, ("true", "true")),
+    ],
+)
+def test_autoscalers_are_told_to_spare_a_task_that_would_not_be_repeated(fields, expected):
+    annotations = job(**fields)["spec"]["template"]["metadata"]["annotations"]
+    assert (annotations.get(EVICT), annotations.get(DISRUPT)) == expected

@@ -122,3 +122,10 @@ def test_only_waits_that_may_pass_by_themselves_are_excused():
 def test_a_jobs_result(conditions, result):
     status = {"conditions": [{"type": name, "status": truth} for name, truth in conditions.items()]}
     assert job_of({"metadata": METADATA, "spec": {}, "status": status}).result == result
+
+
+def test_a_passed_deadline_ends_a_pod_only_once_its_containers_exit_shows():
+    fields = {"phase": "Failed", "sandbox": False, "reason": "DeadlineExceeded"}
+    early = pod(RUNNING, **fields)
+    late = pod(exited(143, message="last words"), **fields).after(early)
+    assert (early.ended, late.ended, late.exit.code, late.exit.message) == (False, True, 143, "last words")

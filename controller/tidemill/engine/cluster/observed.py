@@ -18,6 +18,7 @@ from tidemill.protocol import is_supervised
 
 # A pod is stopped by giving it this deadline, which unlike a deletion keeps its log.
 STOP_DEADLINE = 1
+_DELETED = "the pod was deleted"
 _MESSAGE_BYTES_PER_POD = 12 * 1024
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 # The API server names the ResourceQuota that refused an object only in its message.
@@ -62,6 +63,8 @@ class Pod:
     supervised: bool = False
     """The pod's command never exits 0 when it is killed."""
     stopping: bool = False
+    overdue_at: datetime | None = None
+    """When the operator gives up on the deadline that it asked for."""
     grace: timedelta = timedelta()
     start_obstacle: Cause | None = None
     failure: Cause | None = None
@@ -74,9 +77,15 @@ class Pod:
         """Whether the pod runs something, or still may."""
         return not self.ended and (self.exit is None or self.containers_running)
 
+    @property
+    def deleted(self) -> bool:
+        """Whether a plain deletion cut it short, as when its Job is suspended."""
+        return self.disruption == _DELETED
+
     def after(self, earlier: "Pod") -> "Pod":
         """Keep what only an earlier status showed: a pod that is taken down loses its history."""
-        pod = replace(self, job_uid=earlier.job_uid, started_at=self.started_at or earlier.started_at)
+        started_at, overdue_at = self.started_at or earlier.started_at, self.overdue_at or earlier.overdue_at
+        pod = replace(self, job_uid=earlier.job_uid, started_at=started_at, overdue_at=overdue_at)
         if earlier.exited_unprompted or (earlier.ended and earlier.exit):
             return replace(
                 pod,
@@ -88,7 +97,7 @@ class Pod:
         return replace(pod, disruption=pod.disruption or earlier.disruption) if earlier.stopping else pod
 
     def gone(self) -> "Pod":
-        cause = self.disruption if self.ended or self.exited_unprompted else self.disruption or "the pod was deleted"
+        cause = self.disruption if self.ended or self.exited_unprompted else self.disruption or _DELETED
         return replace(
             self,
             ended=True,
@@ -147,6 +156,11 @@ class ObservedAttempt(NamedTuple):
     """The end of the pod's log, if it was asked for."""
 
 
+def current_pod(pods: Sequence[Pod]) -> Pod:
+    """A Job's first pod, unless that was deleted and the Job has made another."""
+    return next((pod for pod in pods if not pod.deleted), pods[-1])
+
+
 def controller_uid(metadata: Json) -> str:
     return next((owner["uid"] for owner in metadata.get("ownerReferences", ()) if owner.get("controller")), "")
 
@@ -187,7 +201,9 @@ def pod_of(body: Json) -> Pod:
         exit = exit._replace(message=reportable_start_error(exit.message, container, spec))
     elif exit and exit.code:
         exit = exit._replace(message=reportable(exit.message, MAIN_CONTAINER, spec))
-    ended = status.get("phase") in ("Succeeded", "Failed")
+    # The kubelet may report a passed deadline a moment before the exit of the container that it killed.
+    exit_follows = status.get("reason") == Reason.DEADLINE_EXCEEDED and "running" in main
+    ended = status.get("phase") in ("Succeeded", "Failed") and not exit_follows
     stopping = "deletionTimestamp" in metadata or spec.get("activeDeadlineSeconds") == STOP_DEADLINE
     sandbox = find_condition(status, "PodReadyToStartContainers") or {}
     disruption = _disruption(metadata, status, exit)
@@ -249,7 +265,7 @@ def _disruption(metadata: Json, status: Json, exit: Exit | None) -> str | None:
             seconds=metadata.get("deletionGracePeriodSeconds", 0)
         )
         if not exit or asked <= exit.at:
-            return "the pod was deleted"
+            return _DELETED
     return None
 
 

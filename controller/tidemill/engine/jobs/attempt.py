@@ -21,11 +21,12 @@ from tidemill.engine.cluster.decision import (
     Verify,
 )
 from tidemill.engine.cluster.deletion import delete_job
-from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, is_quota, refusing_quota
+from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, current_pod, is_quota, refusing_quota
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause, set_reason
 from tidemill.engine.jobs.output import log_lines_needed, read_output
+from tidemill.engine.jobs.retries import repeats_disrupted
 from tidemill.engine.jobs.verdict import Verdict
 
 ACTIVE = ("Starting", "Running")
@@ -59,9 +60,14 @@ class Attempt:
         self.status = self.status.copy()
         if self.seen.job:
             self.status["jobUID"] = self.seen.job.uid
-        if not self.seen.pods:
+        pods = [pod for pod in self.seen.pods if not self._is_withdrawn(pod)]
+        suspended = self.seen.job and self.seen.job.suspended and repeats_disrupted(self.settings)
+        if (suspended or len(pods) < len(self.seen.pods)) and not any(pod.started_at for pod in pods):
+            self.status["phase"] = "Starting"
+            self.status.pop("startedAt", None)
+        if not pods:
             return self._without_pod()
-        pod, *surplus = self.seen.pods
+        pod, *surplus = pods
         for second in surplus:
             stop_pod(second, self.seen, self.effects)
         if pod.started_at:
@@ -70,6 +76,16 @@ class Attempt:
         if isinstance(step, Verdict):
             return replace(step, started_at=pod.started_at, exited_at=pod.exit.at if pod.exit else None)
         return step
+
+    def _is_withdrawn(self, pod: Pod) -> bool:
+        """Suspending a Job deletes its pod, and resuming it makes another. Any other deletion fails the Job."""
+        if not pod.deleted:
+            return False
+        job, harmless = self.seen.job, repeats_disrupted(self.settings) or not (pod.started_at or pod.vanished)
+        if pod is not self.seen.pods[-1]:
+            return harmless
+        goes_on = job and not job.gone and not job.result and (job.suspended or not (pod.live or pod.end_missed))
+        return bool(harmless and goes_on) and "stopping" not in self.status
 
     def _with_pod(self, pod: Pod) -> TaskStatus | Verdict:
         if pod.exit and pod.exited_unprompted:
@@ -103,6 +119,8 @@ class Attempt:
             if self.seen.job and self.seen.job.result == "Complete":
                 return self._without_pod()
         disruption = pod.disruption or evicted
+        if pod.deleted and self.seen.job and self.seen.job.suspended:
+            disruption = "the Job was suspended, which deleted its pod"
         if "stopping" in self.status and (pod.failure or disruption or not pod.exit):
             return self._stopped(pod.exit)
         if disruption and not pod.started_at and not pod.vanished and "startedAt" not in self.status:
@@ -267,14 +285,17 @@ class Attempt:
 
 
 def stop_pod(pod: Pod, seen: ObservedAttempt, effects: Effects) -> None:
-    if not pod.live or (pod.stopping and (pod.containers_running or pod.started_at)):
+    if not pod.live:
         return
-    first = pod.uid == seen.pods[0].uid
-    if first and not pod.containers_running and not effects.create_may_arrive():
-        # There is no log to keep, and a pod that waits for a node or a volume ignores its deadline.
+    current = current_pod(seen.pods)
+    # There is no log to keep, and a pod that waits for a node or a volume ignores its deadline.
+    unstarted = pod is current and not pod.containers_running and not (pod.stopping and pod.started_at)
+    # A quota may refuse the deadline, and a virtual kubelet ignore it.
+    overdue = pod.overdue_at and effects.reached(pod.overdue_at) and (pod is current or not current.live)
+    if (unstarted or overdue) and not effects.create_may_arrive():
         if seen.job:
             delete_job(seen.job, effects)
-    elif not pod.stopping and (first or pod.node):
+    elif (pod is current or pod.node) and not (pod.stopping and (pod.overdue_at or pod.disruption)):
         effects.actions.append(StopPod(pod))
 
 

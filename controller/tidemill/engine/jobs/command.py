@@ -15,10 +15,12 @@ from tidemill.runner.sources import python_source
 OUTPUT_FILE = "/dev/shm/tidemill-output"
 
 # As process 1 a script would ignore TERM, so the supervisor passes it on, and never lets a stopped task exit 0.
+# An image's STOPSIGNAL may be another: 37 is systemd's, and a terminal sends WINCH when it is resized.
 # The output is copied only on success, so that the kubelet reports a failure's last log lines instead.
 # A pod's containers share 12 KiB for such messages, so only a small output goes there. The rest goes to the log.
 _SUPERVISOR = f"""\
-trap 'trap "" TERM; stopped=1; kill -TERM 0' TERM
+trap 'trap "" TERM INT QUIT; stopped=1; kill -TERM 0' TERM INT QUIT
+[ -t 1 ] || command trap 'kill $$' HUP USR1 USR2 WINCH 37 2>/dev/null
 "$@" &
 wait $!
 code=$?

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tidemill.api import names
 from tidemill.api.base import Json
-from tidemill.api.limits import MAX_ARGUMENT_BYTES
+from tidemill.api.limits import MAX_ARGUMENT_BYTES, MAX_DISRUPTIONS
 from tidemill.api.pod import EnvSource, Mount, PodFields, PodTemplate
 from tidemill.api.task import Settings
 from tidemill.engine import template
@@ -17,6 +17,7 @@ from tidemill.engine.common.merge import merge
 from tidemill.engine.common.problems import Problem
 from tidemill.engine.jobs.command import Launch
 from tidemill.engine.jobs.masking import with_masking
+from tidemill.engine.jobs.retries import repeats_disrupted
 from tidemill.protocol import CONNECTION_PREFIX
 
 # The names of Tidemill's Jobs and their pods.
@@ -25,6 +26,7 @@ NAME_SHAPE = re.compile(r"-\d+-[0-9a-f]{10}(-[a-z0-9]{5})?$")
 _LONGEST_NAME = 57
 _REFERENCE = re.compile(r"\$(?:\$|\(([-.\w]+)\))")
 _VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
+_NO_EVICTION = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 _HELPER_POD = {
     "spec": {
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
@@ -134,6 +136,9 @@ def job_manifest(
     # The annotation keeps the Job's pool slots counted if its run is deleted.
     claim = {names.POOL_ANNOTATION: f"{fields.pool}/{fields.pool_slots}"} if fields.pool and not key.check else {}
     annotations = {"kubectl.kubernetes.io/default-container": names.MAIN_CONTAINER} | metadata.get("annotations", {})
+    # Autoscalers evict running pods to empty a node, which would fail a task that is not repeated.
+    if not key.check and (not repeats_disrupted(fields) or key.attempt > MAX_DISRUPTIONS):
+        annotations = _NO_EVICTION | annotations
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",

@@ -39,7 +39,7 @@ def settle(status: TaskStatus, verdict: Verdict, settings: Settings, now: dateti
         # A node that turns every pod away must not cause a storm of Jobs.
         losses = settled["losses"] = status.get("losses", 0) + 1
         delay = timedelta(seconds=min(2 ** min(losses - 1, 10) - 1, _LONGEST_REPLACEMENT_DELAY))
-    elif verdict.outcome == "Disrupted" and _repeats_disrupted(settings) and disruptions < MAX_DISRUPTIONS:
+    elif verdict.outcome == "Disrupted" and repeats_disrupted(settings) and disruptions < MAX_DISRUPTIONS:
         settled["disruptions"], delay = disruptions + 1, timedelta()
     elif verdict.outcome == "Failed" and not verdict.final and failures < settings.retries:
         settled["failures"], delay = failures + 1, retry_delay(settings, failures)
@@ -64,5 +64,5 @@ def retry_delay(settings: Settings, earlier_failures: int) -> timedelta:
     return timedelta(seconds=round(min(grown, max(settings.max_retry_delay, settings.retry_delay).total_seconds()), 3))
 
 
-def _repeats_disrupted(settings: Settings) -> bool:
+def repeats_disrupted(settings: Settings) -> bool:
     return settings.retries > 0 if settings.retry_on_disruption is None else settings.retry_on_disruption

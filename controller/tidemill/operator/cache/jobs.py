@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple
 
-from tidemill.engine.cluster.observed import Job, ObservedAttempt, Pod, Refusal
+from tidemill.engine.cluster.observed import Job, ObservedAttempt, Pod, Refusal, current_pod
 from tidemill.engine.common.status import Cause
 
 
@@ -99,10 +100,13 @@ class JobIndex:
         attempt = self.attempt(owner_uid, name)
         uid, read = attempt.job.uid if attempt.job else job_uid, attempt.live_read
         pods = self.pods_of(uid or "")
+        pod = current_pod(pods) if pods else None
+        # A Job whose pod was deleted may be trying to make another.
+        subject = pod.uid if pod and not (pod.deleted and pod.ended and attempt.job and not attempt.job.result) else uid
         return ObservedAttempt(
             attempt.job,
             pods,
-            self._warnings.about(pods[0].uid if pods else uid or ""),
+            self._warnings.about(subject or ""),
             attempt.refusal,
             read is not None and read.job_uid == uid,
             read is not None and read.killed,
@@ -144,6 +148,12 @@ class JobIndex:
         if earlier := self._pods.get(pod.uid):
             pod = pod.after(earlier)
         return None if pod == earlier else self._store_pod(_PodRecord(pod))
+
+    def set_overdue(self, uid: str, moment: datetime) -> None:
+        """The earliest moment holds, however often the pod is asked to stop."""
+        if pod := self._pods.get(uid):
+            sooner = replace(pod, overdue_at=min(moment, pod.overdue_at or moment))
+            self._store_pod(self._pods_of[pod.job_uid][uid]._replace(pod=sooner))
 
     def delete_pod(self, uid: str) -> str | None:
         pod = self._pods[uid]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import assert_never
 
 from tidemill.api import kinds, names
@@ -18,7 +19,11 @@ from tidemill.operator.queue import Clock, WorkQueue
 
 # For one object's pass, so that a wide fan-out leaves the API server time for others.
 _CALLS_AT_ONCE = 16
+# The answers of RBAC, admission and quotas, which a repeat does not change.
+REFUSED = (400, 403, 405, 413, 422)
 _TRANSIENT = (401, 409, 429)
+# Beyond its grace period, for a busy kubelet to stop a pod and report that.
+_STOP_MARGIN = timedelta(seconds=30)
 _MOST_LOG_BYTES = 4 * 1024 * 1024
 
 
@@ -54,40 +59,53 @@ class Actions:
         self._cache.delete(kind, uid)
 
     async def _in_turn(self, owner: StoredObject, actions: Iterable[decision.Action]) -> None:
+        """A refusal holds up only the actions of its own type: a Job that cannot be deleted keeps no task waiting."""
+        refusals: dict[type, ApiError] = {}
         for action in actions:
-            match action:
-                case decision.CreateJob(manifest):
-                    await self._create(kinds.JOB, owner, manifest)
-                case decision.CreateRun(manifest):
-                    await self._create(kinds.RUN, owner, manifest)
-                case decision.DeleteJob(job):
-                    await self.delete(kinds.JOB, job.namespace, job.name, job.uid)
-                case decision.DeleteRun(run):
-                    if await self._client.delete(
-                        run.kind, run.namespace, run.name, resourceVersion=str(run.resource_version)
-                    ):
-                        self._cache.delete(run.kind, run.uid)
-                case decision.StopPod(pod):
-                    await self._stop(owner.namespace, pod)
-                case decision.Verify():
-                    await self._verify(owner, action)
-                case decision.CheckEviction(name, pod):
-                    await self._read_evictions(owner, name, pod)
-                case decision.ReadLog(name, pod, lines):
-                    await self._read_log(owner, name, pod, lines)
-                case decision.CancelRun(run, request):
-                    cancel = {"action": "Cancel", "after": list(run.request_arrivals)}
-                    await self.patch(run, {"spec": {"requests": {request: cancel}}})
-                case decision.AdoptPage(name):
-                    patch = {"metadata": {"ownerReferences": [owner.owner_reference()]}}
-                    page = await self._client.merge(kinds.REVISION, owner.namespace, name, patch)
-                    self._cache.put(kinds.REVISION, page)
-                case decision.DeletePage(name, uid):
-                    await self.delete(kinds.REVISION, owner.namespace, name, uid)
-                case decision.RemoveAnnotations(keys):
-                    await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
-                case _:
-                    assert_never(action)
+            try:
+                if type(action) not in refusals:
+                    await self._carry_out(owner, action)
+            except ApiError as error:
+                if error.code not in REFUSED:
+                    raise
+                refusals[type(action)] = error
+        if refusals:
+            raise next(iter(refusals.values()))
+
+    async def _carry_out(self, owner: StoredObject, action: decision.Action) -> None:
+        match action:
+            case decision.CreateJob(manifest):
+                await self._create(kinds.JOB, owner, manifest)
+            case decision.CreateRun(manifest):
+                await self._create(kinds.RUN, owner, manifest)
+            case decision.DeleteJob(job):
+                await self.delete(kinds.JOB, job.namespace, job.name, job.uid)
+            case decision.DeleteRun(run):
+                if await self._client.delete(
+                    run.kind, run.namespace, run.name, resourceVersion=str(run.resource_version)
+                ):
+                    self._cache.delete(run.kind, run.uid)
+            case decision.StopPod(pod):
+                await self._stop(owner, pod)
+            case decision.Verify():
+                await self._verify(owner, action)
+            case decision.CheckEviction(name, pod):
+                await self._read_evictions(owner, name, pod)
+            case decision.ReadLog(name, pod, lines):
+                await self._read_log(owner, name, pod, lines)
+            case decision.CancelRun(run, request):
+                cancel = {"action": "Cancel", "after": list(run.request_arrivals)}
+                await self.patch(run, {"spec": {"requests": {request: cancel}}})
+            case decision.AdoptPage(name):
+                patch = {"metadata": {"ownerReferences": [owner.owner_reference()]}}
+                page = await self._client.merge(kinds.REVISION, owner.namespace, name, patch)
+                self._cache.put(kinds.REVISION, page)
+            case decision.DeletePage(name, uid):
+                await self.delete(kinds.REVISION, owner.namespace, name, uid)
+            case decision.RemoveAnnotations(keys):
+                await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
+            case _:
+                assert_never(action)
 
     async def _create(self, kind: Kind, owner: StoredObject, manifest: Json) -> None:
         name = manifest["metadata"]["name"]
@@ -129,14 +147,20 @@ class Actions:
         self._cache.jobs.open_attempt(owner.uid, name).log = log
         self._queue.add(key_of(owner), urgent=True)
 
-    async def _stop(self, namespace: str, pod: Pod) -> None:
+    async def _stop(self, owner: StoredObject, pod: Pod) -> None:
+        overdue_at = self._clock() + pod.grace + _STOP_MARGIN
         patch = {"metadata": {"uid": pod.uid}, "spec": {"activeDeadlineSeconds": STOP_DEADLINE}}
         try:
-            self._cache.put(kinds.POD, await self._client.merge(kinds.POD, namespace, pod.name, patch))
+            if not pod.stopping:
+                self._cache.put(kinds.POD, await self._client.merge(kinds.POD, owner.namespace, pod.name, patch))
         except ApiError as error:
             if error.code != 404:
+                self._cache.jobs.set_overdue(pod.uid, self._clock() if error.code in REFUSED else overdue_at)
                 raise
             self._cache.delete(kinds.POD, pod.uid)
+        self._cache.jobs.set_overdue(pod.uid, overdue_at)
+        if not pod.overdue_at:
+            self._queue.add(key_of(owner))
 
     async def _verify(self, owner: StoredObject, asked: decision.Verify) -> None:
         namespace, name, uid = owner.namespace, asked.job_name, asked.job_uid
