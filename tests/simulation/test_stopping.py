@@ -1,8 +1,12 @@
 """Pods that do not stop when asked, and Jobs that are suspended while they have a pod."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
-from dev.sim import Behaviour, Faults, Simulation
+from dev.shell import ROOT
+from dev.sim import Behaviour, Faults, Simulation, process
 from dev.sim.kubelet import _PodWorker
 from tidemill.api import kinds
 from tidemill.kube.errors import ApiError
@@ -104,3 +108,33 @@ def test_a_preempted_task_can_be_cancelled():
         assert sim.finish(run, within=10)["phase"] == "Cancelled"
         sim.run_for(10)
         assert not sim.objects(kinds.JOB)
+
+
+def fail_job(sim, job):
+    """As a sidecar does that is stopped, or that exits 1."""
+    sim.store.set_status(kinds.JOB, job, job["status"] | {"conditions": [{"type": "Failed", "status": "True"}]})
+
+
+@pytest.mark.parametrize(("history", "cap"), [({}, 1)])
+def test_the_failed_job_of_a_task_that_succeeded_goes_as_a_succeeded_one(monkeypatch, history, cap):
+    with Simulation(lambda job: Behaviour(exit_code=int(job.task == "bad"))) as sim:
+        tasks = [TASK | {"name": "bad", "allowFailure": True}, TASK | {"dependsOn": ["bad"]}]
+        sim.workflow("w", [*tasks, TASK | {"name": "each", "dependsOn": ["a"], "forEach": [1, 2]}], history=history)
+        sim.finish(sim.start_run("w"))
+        sim.run_for(10)
+        sim.stop_operators()
+        for job in sim.objects(kinds.JOB):
+            fail_job(sim, job)
+        monkeypatch.setattr(process, "_OPTIONS", replace(process._OPTIONS, max_finished_jobs=cap))
+        sim.start_operator()
+        sim.run_for(700)
+        assert [each.job.task for each in sim.containers if sim.exists(each.job.body)] == ["bad"]
+
+
+def test_the_manuals_route_for_kube_job_failed_matches_the_jobs_of_tasks_and_not_of_cron_jobs():
+    pattern = re.search(r'job_name=~"(.+?)"', (ROOT / "docs/monitoring.md").read_text())[1]
+    with Simulation() as sim:
+        sim.workflow("w", [TASK, TASK | {"name": "each", "forEach": [1]}])
+        sim.finish(sim.start_run("w"))
+    assert [bool(re.fullmatch(pattern, each.job.name)) for each in sim.containers] == [True, True]
+    assert not re.fullmatch(pattern, "backup-2-28491720")

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     REPLACING = "Replacing"
     RESTORED = "Restored"
     INTERNAL_ERROR = "InternalError"
+    REFUSED = "Refused"
 
     # Runs
     WORKFLOW_NOT_FOUND = "WorkflowNotFound"

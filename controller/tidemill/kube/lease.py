@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -29,6 +30,10 @@ def holder_version(lease: Json) -> str | None:
     return version if renewed == lease["spec"].get("renewTime") else None
 
 
+class WentBack(Exception):
+    """The Lease is older than it was, so etcd was restored. No watch tells of that, and no cache is right any more."""
+
+
 class Lease:
     # Not the loop's clock: uvloop reads it once a turn, so it would miss a pause in the middle of one.
     def __init__(
@@ -47,6 +52,7 @@ class Lease:
         self._writes_in_flight = 0
         self._body: Json | None = None
         self._last_complaint = ""
+        self._version = 0
 
     @property
     def held(self) -> bool:
@@ -86,7 +92,8 @@ class Lease:
         self._held_until, latest = 0, self._time() + _LANDING
         while self._time() < (latest if self._writes_in_flight else self._landed_by):
             await asyncio.sleep(0.02)
-        with suppress(KubeError, TimeoutError):
+        # A Lease that went back is left as it is, for the other replicas to see.
+        with suppress(KubeError, TimeoutError, WentBack):
             async with asyncio.timeout(_CALL_TIMEOUT):
                 while (body := await self._read()) and body["spec"].get("holderIdentity") == self._identity:
                     try:
@@ -140,10 +147,21 @@ class Lease:
             if self._body["spec"].get("holderIdentity") != self._identity:
                 spec |= {"acquireTime": now, "leaseTransitions": self._body["spec"].get("leaseTransitions", 0) + 1}
             self._body = await self._write(self._body, spec, **marks)
+        self._note_version(self._body)
         self._held_until = sent + HOLDS_FOR
 
     async def _read(self) -> Json | None:
-        return await self._client.get(LEASE, self._namespace, self._name)
+        if body := await self._client.get(LEASE, self._namespace, self._name):
+            self._note_version(body)
+        return body
+
+    def _note_version(self, body: Json) -> None:
+        version = int(body["metadata"]["resourceVersion"])
+        if version < self._version:
+            # For good, since the restored cluster's versions will pass the old ones again.
+            self._held_until, self._version = 0, sys.maxsize
+            raise WentBack
+        self._version = version
 
     async def _write(self, seen: Json, spec: Json, **marks: object) -> Json:
         patch = {"metadata": {"resourceVersion": seen["metadata"]["resourceVersion"], **marks}, "spec": spec}

@@ -26,6 +26,7 @@ from tidemill.operator.reconcile.actions import Actions
 from tidemill.operator.reconcile.events import Events
 from tidemill.operator.reconcile.pacing import PassCost
 from tidemill.operator.reconcile.reconcilers import Reconcilers
+from tidemill.operator.reconcile.refusals import Refusals, is_refusal
 from tidemill.operator.reconcile.revisions import NoPlanYet, Revisions
 from tidemill.operator.reconcile.slicing import Slicer
 from tidemill.operator.reconcile.status_writer import StatusWriter
@@ -58,6 +59,7 @@ class Controller:
         self._events = Events(client, clock)
         self._actions = Actions(client, self.cache, self.queue, clock)
         self._status_writer = StatusWriter(client, self.cache, self.queue, self._actions, self._events, metrics)
+        self._refusals = Refusals(self._status_writer, self._events, metrics, clock)
         self._reconcilers = Reconcilers(
             client,
             self.cache,
@@ -188,6 +190,7 @@ class Controller:
             # A pass that raises returns no reads, and its back-off timer stands in for them.
             with self._subscriptions.renewing(key) as topics:
                 cost = await self._pass(key, topics)
+                await self._refusals.clear(key, self.cache.get(key))
         except Exception as error:
             trace = not isinstance(error, KubeError)
             log.warning("the pass failed and will be repeated: %s", error, extra={"object": str(key)}, exc_info=trace)
@@ -195,9 +198,14 @@ class Controller:
             delay = min(_FIRST_RETRY * 2 ** min(self._failures[key], 10), _LONGEST_RETRY)
             asked = error.retry_after if isinstance(error, ApiError) else 0
             self.queue.set_timer(key, self._clock() + timedelta(seconds=max(delay, asked)))
+            await self._show_refusal(key, self.cache.get(key), error)
             return PassCost()
         self._failures.pop(key, None)
         return cost
+
+    async def _show_refusal(self, key: Key, subject: StoredObject | None, error: Exception) -> None:
+        if subject and isinstance(error, ApiError) and is_refusal(error, self._failures[key]):
+            await self._refusals.show(key, subject, error)
 
     async def _pass(self, key: Key, topics: set[Hashable]) -> PassCost:
         if key == _ALL_JOBS:
@@ -232,5 +240,10 @@ class Controller:
         jobs, cap = self.cache.jobs.settled(), self._options.max_finished_jobs
         for deletion in cap_jobs(jobs, cap, self.cache.by_uid, self._clock()):
             assert isinstance(deletion, DeleteJob)
-            await self._actions.delete(kinds.JOB, deletion.job.namespace, deletion.job.name, deletion.job.uid)
+            job = deletion.job
+            try:
+                await self._actions.delete(kinds.JOB, job.namespace, job.name, job.uid)
+            except ApiError as error:
+                await self._show_refusal(_ALL_JOBS, self.cache.by_uid.get(job.owner_uid), error)
+                raise
         return PassCost(len(self.cache.jobs.jobs), wrote=True)

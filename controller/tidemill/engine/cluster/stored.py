@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from tidemill.api.base import Identity, Json
+from tidemill.api.base import Condition, Identity, Json
 from tidemill.api.dataset import DatasetStatus
 from tidemill.api.kinds import RUN, WORKFLOW, Kind
 from tidemill.api.names import is_ours
+from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus, written_status
 from tidemill.engine.cluster.last_applied import spec_as_applied
 from tidemill.engine.cluster.request_order import Arrival, arrivals
+from tidemill.engine.common.status import find_condition
 
 S = TypeVar("S", bound=Mapping[str, Any])
 
@@ -42,6 +44,8 @@ class Stored(Generic[S]):
     """Empty until the operator first writes it."""
     request_arrivals: dict[str, Arrival]
     """For each of a run's unanswered requests."""
+    refusal: Condition | None = None
+    """The operator's own condition, which is kept out of `status` so that no decision depends on it."""
 
     @classmethod
     def of(cls, kind: Kind, body: Json) -> "Stored[Any]":
@@ -49,7 +53,11 @@ class Stored(Generic[S]):
         status: Any = written_status(body)
         identity_stored = "identity" in status
         identity = status.pop("identity", metadata)
+        if refusal := find_condition(status, Reason.REFUSED):
+            others = [each for each in status.pop("conditions") if each is not refusal]
+            status |= {"conditions": others} if others else {}
         return cls(
+            refusal=refusal,
             kind=kind,
             namespace=metadata["namespace"],
             name=metadata["name"],

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from functools import cache
+from itertools import chain, filterfalse, islice
 
 from tidemill.api.run import FINISHED
 from tidemill.api.workflow import Retention
@@ -10,6 +12,7 @@ from tidemill.engine.cluster.deletion import delete_job
 from tidemill.engine.cluster.observed import Job
 from tidemill.engine.cluster.stored import StoredObject, StoredRun
 from tidemill.engine.history.results import ended_at, was_skipped
+from tidemill.engine.task.job_results import succeeded_in
 
 
 def surplus_runs(runs: Sequence[StoredRun], keep: Retention) -> list[StoredRun]:
@@ -24,8 +27,14 @@ def surplus_runs(runs: Sequence[StoredRun], keep: Retention) -> list[StoredRun]:
 
 def cap_jobs(finished: Collection[Job], cap: int, owners: Mapping[str, StoredObject], now: datetime) -> list[Action]:
     """The deletions that bring the finished Jobs of all namespaces down to `cap`, the oldest succeeded ones first."""
-    actions = []
-    for job in sorted(finished, key=lambda job: (job.result != "Complete", job.created))[: max(len(finished) - cap, 0)]:
+    judge = cache(lambda uid: succeeded_in(owners.get(uid)))
+
+    def succeeded(job: Job) -> bool:
+        return judge(job.owner_uid)(job)
+
+    # Lazily, so that only the oldest runs' statuses are read.
+    actions, oldest = [], sorted(finished, key=lambda job: job.created)
+    for job in islice(chain(filter(succeeded, oldest), filterfalse(succeeded, oldest)), max(len(finished) - cap, 0)):
         effects = Effects.of(owners[job.owner_uid], now) if job.owner_uid in owners else Effects(now)
         delete_job(job, effects)
         actions += effects.actions

@@ -52,6 +52,12 @@ class Metrics:
         self.api_requests = Counter(
             "tidemill_api_requests", "Calls to the API server.", ("verb", "resource", "code"), registry=registry
         )
+        self.refusals = Counter(
+            "tidemill_refusals",
+            "Passes in which the cluster refused a request.",
+            ("namespace", "kind"),
+            registry=registry,
+        )
         self.reconcile = histogram("reconcile", "One pass, with its API calls.")
         self.handoff = histogram("handoff", "From a task's exit showing until the next Job exists.")
         self._schedule_delay = histogram("schedule_delay", "From a run being due until it starts.", 300, 3600)

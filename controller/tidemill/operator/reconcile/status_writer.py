@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from tidemill.api import kinds
+from tidemill.api.base import Condition
 from tidemill.api.run import FINISHED
 from tidemill.engine.cluster.decision import READS, Decision, Effects
 from tidemill.engine.cluster.stored import StoredObject
@@ -61,6 +62,11 @@ class StatusWriter:
         return not effects.reached(due)
 
     async def write(self, stored: StoredObject, status: Mapping[str, Any]) -> None:
+        await self.write_with(stored, status, stored.refusal)
+
+    async def write_with(self, stored: StoredObject, status: Mapping[str, Any], refusal: Condition | None) -> None:
+        if refusal:
+            status = {**status, "conditions": [*status.get("conditions", ()), refusal]}
         if stored.kind is not kinds.POOL:
             status = {**status, "identity": stored.identity}
         reply = await self.client.write_status(
