@@ -21,10 +21,8 @@ from tidemill.engine.common.status import size_of, without
 from tidemill.engine.common.value_fields import output_in
 from tidemill.engine.dataset.event_dates import date_of
 from tidemill.engine.history.results import interval_in
-from tidemill.engine.jobs import probe_command
-from tidemill.engine.jobs.command import launch
-from tidemill.engine.jobs.manifest import JobKey, helper_manifest, job_manifest
-from tidemill.engine.jobs.oom import grow_memory
+from tidemill.engine.jobs.manifest import JobKey
+from tidemill.engine.jobs.task_job import task_job
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.task.table import TaskInstance
@@ -126,28 +124,15 @@ class RunContext:
     def manifest(self, instance: TaskInstance, key: JobKey, status: TaskStatus) -> Json:
         """The Job for one attempt or probe. Raises `TemplateError`."""
         with task_budget():
-            job = self._manifest(instance, key, status)
+            task, names = instance.task, self.names(instance, key.attempt)
+            variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
+            job = task_job(key, task, status, variables, names, self._installation)
         size = size_of(job)
         metering.charge(_STEPS_PER_JOB + size // metering.CHARACTERS_PER_STEP)
         if size > MAX_OBJECT_BYTES:
             raise template.TemplateError(
                 f"The Job would be {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}. Pass files' names instead."
             )
-        return job
-
-    def _manifest(self, instance: TaskInstance, key: JobKey, status: TaskStatus) -> Json:
-        task, names = instance.task, self.names(instance, key.attempt)
-        variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
-        if wait := task.wait:
-            start = probe_command.probe_launch(wait, names, status.get("listing", ""))
-        else:
-            start = launch(task, names)
-        if wait and wait.shell is None:
-            job = helper_manifest(key, task, start, probe_command.probe_connection(wait), names, self._installation)
-        else:
-            job = job_manifest(key, task, start, variables, names, self._installation)
-        if task.on_out_of_memory and "outOfMemory" in status:
-            grow_memory(job, task.on_out_of_memory, status["outOfMemory"])
         return job
 
     @cached_property
