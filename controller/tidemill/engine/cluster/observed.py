@@ -193,11 +193,11 @@ def pod_of(body: Json) -> Pod:
     metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
     inits, containers = status.get("initContainerStatuses", []), status.get("containerStatuses", [])
     main: Json = next((each["state"] for each in containers if each["name"] == MAIN_CONTAINER), {})
+    container: Json = next((each for each in spec["containers"] if each["name"] == MAIN_CONTAINER), {})
     started = (main.get("running") or main.get("terminated") or {}).get("startedAt")
     exit = _exit_of(main.get("terminated"), len(spec["containers"]) + len(spec.get("initContainers", ())))
     # A container that never started has only the runtime's words.
     if exit and exit.reason == Reason.START_ERROR:
-        container = next(each for each in spec["containers"] if each["name"] == MAIN_CONTAINER)
         exit = exit._replace(message=reportable_start_error(exit.message, container, spec))
     elif exit and exit.code:
         exit = exit._replace(message=reportable(exit.message, MAIN_CONTAINER, spec))
@@ -221,9 +221,7 @@ def pod_of(body: Json) -> Pod:
         containers_running=any("running" in each["state"] for each in (*inits, *containers)),
         ended=ended,
         claim=_claim_of(metadata),
-        supervised=any(
-            is_supervised(each.get("command", [])) for each in spec["containers"] if each["name"] == MAIN_CONTAINER
-        ),
+        supervised=is_supervised(container.get("command", [])),
         stopping=stopping,
         grace=timedelta(seconds=spec.get("terminationGracePeriodSeconds", 30)),
         start_obstacle=None if started else _start_obstacle(spec, status),
@@ -239,9 +237,8 @@ def _exit_of(terminated: Json | None, containers: int) -> Exit | None:
         return None
     message = terminated.get("message", "")
     cut = len(message.encode()) >= min(MAX_TERMINATION_MESSAGE_BYTES, _MESSAGE_BYTES_PER_POD // containers)
-    return Exit(
-        terminated["exitCode"], terminated.get("reason", ""), message, parse_time(terminated["finishedAt"]), cut
-    )
+    at = parse_time(terminated["finishedAt"])
+    return Exit(terminated["exitCode"], terminated.get("reason", ""), message, at, cut)
 
 
 def _disruption(metadata: Json, status: Json, exit: Exit | None) -> str | None:
@@ -249,22 +246,14 @@ def _disruption(metadata: Json, status: Json, exit: Exit | None) -> str | None:
     if status.get("reason") not in (None, Reason.DEADLINE_EXCEEDED):
         return f"{status['reason']}: {status.get('message', '')}"
     target = find_condition(status, "DisruptionTarget")
-    # The kubelet adds its own condition only after it has killed the container.
-    if (
-        target
-        and target["status"] == "True"
-        and (
-            not exit
-            or target.get("reason") == "TerminationByKubelet"
-            or parse_time(target["lastTransitionTime"]) <= exit.at
-        )
-    ):
-        return str(target.get("message") or target.get("reason"))
+    if target and target["status"] == "True":
+        # The kubelet adds its own condition only after it has killed the container.
+        by_kubelet = target.get("reason") == "TerminationByKubelet"
+        if not exit or by_kubelet or parse_time(target["lastTransitionTime"]) <= exit.at:
+            return str(target.get("message") or target.get("reason"))
     if "deletionTimestamp" in metadata:
-        asked = parse_time(metadata["deletionTimestamp"]) - timedelta(
-            seconds=metadata.get("deletionGracePeriodSeconds", 0)
-        )
-        if not exit or asked <= exit.at:
+        grace = timedelta(seconds=metadata.get("deletionGracePeriodSeconds", 0))
+        if not exit or parse_time(metadata["deletionTimestamp"]) - grace <= exit.at:
             return _DELETED
     return None
 
@@ -296,9 +285,8 @@ def _start_obstacle(spec: Json, status: Json) -> Cause | None:
     scheduled = find_condition(status, "PodScheduled")
     if scheduled and scheduled["status"] == "False":
         message = scheduled.get("message", "")
-        return Cause(
-            scheduled.get("reason", "Unschedulable"), message, excused="persistentvolumeclaim" not in message.lower()
-        )
+        excused = "persistentvolumeclaim" not in message.lower()
+        return Cause(scheduled.get("reason", "Unschedulable"), message, excused=excused)
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         waiting = container["state"].get("waiting", {})
         if waiting.get("reason") and waiting["reason"] not in _ORDINARY_WAITS:

@@ -24,10 +24,10 @@ from tidemill.engine.cluster.deletion import delete_job
 from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, current_pod, is_quota, refusing_quota
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import ClusterView
-from tidemill.engine.common.status import Cause, set_reason
+from tidemill.engine.common.status import Cause, set_reason, time_in
 from tidemill.engine.jobs.output import log_lines_needed, read_output
 from tidemill.engine.jobs.retries import repeats_disrupted
-from tidemill.engine.jobs.verdict import Verdict
+from tidemill.engine.jobs.verdict import Outcome, Verdict
 
 ACTIVE = ("Starting", "Running")
 _LOG_LINES = 20
@@ -126,9 +126,7 @@ class Attempt:
         if disruption and not pod.started_at and not pod.vanished and "startedAt" not in self.status:
             return Verdict("Lost", Reason.POD_LOST, f"the pod was lost before its container started: {disruption}")
         if disruption:
-            return Verdict(
-                "Disrupted", Reason.DISRUPTED, _with_log(disruption, pod.exit), pod.exit.code if pod.exit else None
-            )
+            return _after_exit("Disrupted", Reason.DISRUPTED, disruption, pod.exit)
         if pod.runtime_fault:
             return self._failed_by_node(pod, pod.runtime_fault)
         if pod.failure:
@@ -145,18 +143,13 @@ class Attempt:
             return self._failed_by_node(pod, pod.runtime_fault)
         # The kernel may kill one process of a script for its memory while the script goes on to exit 0.
         if exit.reason == Reason.OOM_KILLED:
-            return Verdict("Failed", Reason.OOM_KILLED, _with_log("the container ran out of memory", exit), exit.code)
+            return _after_exit("Failed", Reason.OOM_KILLED, "the container ran out of memory", exit)
         if exit.code == 0:
             return self._succeeded(pod, exit)
         if exit.code in (self.settings.skip_exit_codes or ()):
             return Verdict("Skipped", Reason.SKIP_EXIT_CODE, f"exit code {exit.code} is in skipExitCodes", exit.code)
         hint = _BROKEN_PIPE if exit.code == 141 and pod.supervised else ""
-        return Verdict(
-            "Failed",
-            CopiedReason(exit.reason) or Reason.ERROR,
-            _with_log(f"exit code {exit.code}{hint}", exit),
-            exit.code,
-        )
+        return _after_exit("Failed", CopiedReason(exit.reason) or Reason.ERROR, f"exit code {exit.code}{hint}", exit)
 
     def _failed_by_node(self, pod: Pod, fault: str) -> Verdict:
         if "stopping" in self.status:
@@ -165,9 +158,8 @@ class Attempt:
             return Verdict("Disrupted", Reason.DISRUPTED, f"the container was lost on node {pod.node}: {fault}")
         # A fault that comes every time may lie in the pod after all, and must not go on for ever.
         hopeless = self.status.get("losses", 0) >= MAX_DISRUPTIONS
-        return Verdict(
-            "Failed" if hopeless else "Lost", Reason.START_ERROR, f"the pod did not start on node {pod.node}: {fault}"
-        )
+        message = f"the pod did not start on node {pod.node}: {fault}"
+        return Verdict("Failed" if hopeless else "Lost", Reason.START_ERROR, message)
 
     def _succeeded(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
         lines, log = log_lines_needed(exit), self.seen.log
@@ -187,7 +179,7 @@ class Attempt:
         cause: Reason | CopiedReason = CopiedReason(self.status["stopping"])
         if cause == Reason.TIMEOUT:
             message = f"stopped after its timeout of {format_duration(self.settings.timeout or timedelta())}"
-            return Verdict("Failed", cause, _with_log(message, exit), exit.code if exit else None)
+            return _after_exit("Failed", cause, message, exit)
         if cause == Reason.START_TIMEOUT:
             limit, reason = format_duration(self.settings.start_timeout), self.status.get("reason", "Pending")
             message = f"did not start within {limit}. {reason}: {self.status.get('message', '')}"
@@ -204,10 +196,8 @@ class Attempt:
                     self.effects.repeat_create()
                 return self._uncreated(self.seen.refusal)
             if stopping and in_doubt and self._create_may_arrive():
-                set_reason(
-                    self.status,
-                    Cause(Reason.STOPPING, "waiting about a minute, in case its Job is still being created"),
-                )
+                message = "waiting about a minute, in case its Job is still being created"
+                set_reason(self.status, Cause(Reason.STOPPING, message))
                 return self.status
         if job and not job.gone and not job.result and "startedAt" not in self.status:
             suspended = Cause(Reason.SUSPENDED, "the Job is suspended, as in a Kueue queue", excused=True)
@@ -221,24 +211,18 @@ class Attempt:
             return self._stopped()
         if job and job.result == "Complete" and not self.seen.killed:
             if self.output_needed:
-                return Verdict(
-                    "Failed",
-                    Reason.OUTPUT_LOST,
-                    "the task succeeded, but its pod was deleted before its output was read",
-                )
+                message = "the task succeeded, but its pod was deleted before its output was read"
+                return Verdict("Failed", Reason.OUTPUT_LOST, message)
             return Verdict("Succeeded")
         if job and not job.result and job.gone and not job.had_pod and "startedAt" not in self.status:
             return Verdict("Lost", Reason.JOB_LOST, "the Job was deleted before it had a pod")
         message = "the pod is gone, and was not seen to end by itself"
-        return Verdict(
-            "Disrupted", Reason.DISRUPTED, f"{message}. {job.result_message}" if job and job.result_message else message
-        )
+        detail = f". {job.result_message}" if job and job.result_message else ""
+        return Verdict("Disrupted", Reason.DISRUPTED, message + detail)
 
     def _create_may_arrive(self) -> bool:
-        first = self.status.get("startingSince")
-        return self.effects.create_may_arrive() or bool(
-            first and not self.effects.reached(parse_time(first) + REQUEST_TIMEOUT)
-        )
+        first = time_in(self.status, "startingSince")
+        return self.effects.create_may_arrive() or bool(first and not self.effects.reached(first + REQUEST_TIMEOUT))
 
     def _verify(self, *, had_pod: bool) -> TaskStatus:
         self.effects.actions.append(Verify(self.job_name, self.status.get("jobUID"), had_pod))
@@ -250,14 +234,8 @@ class Attempt:
         if refusal and refusal.code in (400, 413, 422) and "denied" not in refusal.message:
             return Verdict("Failed", Reason.INVALID_JOB, refusal.message, final=True)
         if refusal:
-            self._starting(
-                Cause(
-                    Reason.FAILED_CREATE,
-                    refusal.message,
-                    refusing_quota(refusal.message),
-                    excused=is_quota(refusal.message),
-                )
-            )
+            message = refusal.message
+            self._starting(Cause(Reason.FAILED_CREATE, message, refusing_quota(message), excused=is_quota(message)))
         if "stopping" in self.status:
             return self._without_pod()
         if not refusal or self.effects.reached(refusal.retry_at):
@@ -310,6 +288,10 @@ def stop_stray_jobs(owner: Stored[Any], view: ClusterView, effects: Effects) -> 
         # A Job that is suspended or has no pod would make one once quota frees up, or Kueue resumes it.
         if seen.job and not seen.job.result and (seen.job.suspended or not seen.pods):
             delete_job(seen.job, effects)
+
+
+def _after_exit(outcome: Outcome, reason: Reason | CopiedReason, message: str, exit: Exit | None) -> Verdict:
+    return Verdict(outcome, reason, _with_log(message, exit), exit.code if exit else None)
 
 
 def _with_log(message: str, exit: Exit | None) -> str:

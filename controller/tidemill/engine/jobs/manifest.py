@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 from tidemill.api import names
@@ -91,16 +91,10 @@ def helper_manifest(
         raise template.TemplateError("this needs the operator's image; start the operator with --helper-image")
     given = fields.pod_template.manifest() if fields.pod_template else {}
     own = {"name": names.MAIN_CONTAINER, "image": installation.helper_image, "command": launch.command, "args": []}
-    pod = merge(
-        merge(merge(_HELPER_POD, installation.helper_pod, in_pod=True), given, in_pod=True),
-        {"spec": {"containers": [own]}},
-        in_pod=True,
-    )
-    sources = (
-        [EnvSource.model_validate({"prefix": CONNECTION_PREFIX, "secretRef": {"name": connection}})]
-        if connection
-        else []
-    )
+    layers: list[Json] = [_HELPER_POD, installation.helper_pod, given, {"spec": {"containers": [own]}}]
+    pod = reduce(partial(merge, in_pod=True), layers)
+    source = {"prefix": CONNECTION_PREFIX, "secretRef": {"name": connection}}
+    sources = [EnvSource.model_validate(source)] if connection else []
     changes = {
         "image": None,
         "resources": None,

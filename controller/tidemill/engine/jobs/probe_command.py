@@ -139,9 +139,8 @@ def _settings(wait: Wait, context: template.Context) -> Json:
             "contains": template.render_text(wait.http.contains or "", context),
         }
     assert wait.sql
-    return bind(
-        pieces(wait.sql.query, binds_values=True), template.render_value(wait.sql.parameters, context)
-    )._asdict()
+    query = pieces(wait.sql.query, binds_values=True)
+    return bind(query, template.render_value(wait.sql.parameters, context))._asdict()
 
 
 def _seconds(duration: timedelta | None) -> float:

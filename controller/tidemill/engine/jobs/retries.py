@@ -23,11 +23,8 @@ def settle(status: TaskStatus, verdict: Verdict, settings: Settings, now: dateti
         settled["output"] = verdict.output
     if verdict.output_text:
         settled["outputText"] = verdict.output_text
-    if (
-        started := status.get("waitingSince")
-        or status.get("startedAt")
-        or (verdict.started_at and format_time(verdict.started_at))
-    ):
+    pod_started = verdict.started_at and format_time(verdict.started_at)
+    if started := status.get("waitingSince") or status.get("startedAt") or pod_started:
         settled["startedAt"] = started
     # A sensor's start is by the operator's clock, which may be ahead of the node's.
     settled["finishedAt"] = format_time(now if "waitingSince" in status else verdict.ended_at(now))
@@ -45,11 +42,8 @@ def settle(status: TaskStatus, verdict: Verdict, settings: Settings, now: dateti
         settled["failures"], delay = failures + 1, retry_delay(settings, failures)
     else:
         if verdict.outcome == "Disrupted":
-            cure = (
-                f"it was repeated {disruptions} times"
-                if disruptions
-                else "set retryOnDisruption if it is safe to repeat"
-            )
+            repeated = f"it was repeated {disruptions} times"
+            cure = repeated if disruptions else "set retryOnDisruption if it is safe to repeat"
             cause, newline, log = verdict.message.partition("\n")
             settled["message"] = clip(f"{cause} ({cure}){newline}{log}")
         settled.pop("waitingSince", None)
