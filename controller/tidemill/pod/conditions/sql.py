@@ -17,22 +17,26 @@ _FALSE_TEXT = ("", "0", "f", "false")
 # A failure to connect has no SQLSTATE in libpq.
 _POSTGRES_DOWN = re.compile(
     r"connection refused|timeout|timed out|no route|unreachable|resolve host|translate host|closed the connection"
-    r"|connection reset|eof detected|the database system is|too many|connection slots",
+    r"|connection reset|eof detected|the database system is|too many|connection slots"
+    # A proxy that has yet to make its socket, and a failover while `target_session_attrs` asks for the primary.
+    r'|socket "[^"]*" failed: no such file|session is read-only|server is in hot standby',
     re.IGNORECASE,
 )
+_POSTGRES_HOST = re.compile(r"(\[[^]]+]|[^][:]*)(:\d*)?")
 _POSTGRES_PASSING = ("08", "40", "53", "55P03", "57")
 _MYSQL_PASSING = (1040, 1053, 1203, 1205, 1213, 1927, 1969, 2002, 2003, 2006, 2013, 3024)
 _MYSQL_TLS = ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
 
 
 def check(parts: list[str], values: list[Any]) -> dict[str, Any]:
-    url = connection.split_url(connection.url_text())
+    url = connection.url_text()
+    scheme, _, rest = url.partition("://")
     # SQLAlchemy's URLs name a driver after a "+".
-    match url.scheme.partition("+")[0]:
+    match scheme.lower().partition("+")[0]:
         case "postgresql" | "postgres":
-            row = _postgres(url, parts, values)
+            row = _postgres(rest, parts, values)
         case "mysql" | "mariadb":
-            row = _mysql(url, parts, values)
+            row = _mysql(connection.split_url(url), parts, values)
         case _:
             raise Failure("the connection's URL must start with postgresql:// or mysql://")
     if not row:
@@ -47,16 +51,13 @@ def check(parts: list[str], values: list[Any]) -> dict[str, Any]:
     return {"value": cell if isinstance(cell, int | float) else str(cell)}
 
 
-def _postgres(url: SplitResult, parts: list[str], values: list[Any]) -> Row:
+def _postgres(after_scheme: str, parts: list[str], values: list[Any]) -> Row:
     import psycopg
 
     query = parts[0] + "".join(f" ${number} {part}" for number, part in enumerate(parts[1:], 1))
-    # libpq ends the password at the first "@", and would then show the rest as a host's name.
-    netloc = url.netloc.replace("@", "%40", max(url.netloc.count("@") - 1, 0))
+    url, hosts = _libpq_url(after_scheme)
     try:
-        database = psycopg.connect(
-            url._replace(scheme="postgresql", netloc=netloc).geturl(), connect_timeout=CONNECT_SECONDS
-        )
+        database = psycopg.connect(url, connect_timeout=CONNECT_SECONDS)
         database.read_only = True
         database.execute(f"SET LOCAL statement_timeout = '{_QUERY_SECONDS}s'")
         rows = psycopg.RawCursor(database).stream(query, values)
@@ -66,9 +67,22 @@ def _postgres(url: SplitResult, parts: list[str], values: list[Any]) -> Row:
     except psycopg.Error as error:
         state, cause = error.sqlstate, error.diag.message_primary or str(error)
         if state.startswith(_POSTGRES_PASSING) and state != "08P01" if state else _is_down(cause):
-            raise NotYet(f"{connection.address(url)} is not available: {cause}") from None
+            raise NotYet(f"{hosts or 'PostgreSQL'} is not available: {cause}") from None
         cure = "; give the value a type, with CAST(… AS text)" if state == "42P18" else ""
         raise Failure(f"PostgreSQL: {cause}{cure}") from None
+
+
+def _libpq_url(after_scheme: str) -> tuple[str, str]:
+    """The URL and its hosts. Unlike other URLs it may have several, or none and a socket's folder in its query."""
+    authority = re.split("[/?#]", after_scheme)[0]
+    login, at, hosts = authority.rpartition("@")
+    rest = after_scheme.removeprefix(authority)
+    # A "/" in a password cuts it short. Its start then reads as a port, and libpq would show it.
+    is_cut_short = not at and ":" in hosts and "@" in rest.partition("=")[0]
+    if is_cut_short or not all(map(_POSTGRES_HOST.fullmatch, hosts.split(","))):
+        raise Failure("the URL should look like postgresql://user:password@host:port/db, with / ? # @ encoded")
+    # libpq ends the password at the first "@", and would then show the rest as a host's name.
+    return f"postgresql://{login.replace('@', '%40')}{at}{hosts}{rest}", hosts
 
 
 def _is_down(cause: str) -> bool:
