@@ -102,6 +102,11 @@ def _connection() -> tuple[Configuration, requests.Session]:
     return settings, session
 
 
+def forget_connection() -> None:
+    """The next request reads the kubeconfig again."""
+    _connection.cache_clear()
+
+
 def _request(method: str, path: str, headers: dict[str, str] | None = None, **options: Any) -> requests.Response:
     settings, session = _connection()
     token = settings.get_api_key_with_prefix("BearerToken")

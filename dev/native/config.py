@@ -55,8 +55,8 @@ BRIDGE = {
 
 def write() -> None:
     """Fill the empty state folder with all that node.sh reads."""
-    _write_keys()
-    _write_credentials()
+    write_keys(STATE, NODE_IP, SERVICE_IP)
+    write_credentials(STATE, NODE_IP)
     (STATE / "kubelet.json").write_text(json.dumps(KUBELET))
     (STATE / "containerd.toml").write_text(CONTAINERD)
     (STATE / "cni").mkdir()
@@ -64,21 +64,21 @@ def write() -> None:
     shutil.copy(Path(__file__).with_name("node.sh"), NODE_SCRIPT)  # the node outlives edits to the checkout
 
 
-def _write_keys() -> None:
+def write_keys(folder: Path, *addresses: str) -> None:
     run(
         *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"),
         *("-days", "365", "-keyout", "tls.key", "-out", "tls.crt", "-subj", "/CN=tidemill"),
-        *("-addext", f"subjectAltName=IP:{NODE_IP},IP:{SERVICE_IP}"),
+        *("-addext", "subjectAltName=" + ",".join(f"IP:{address}" for address in addresses)),
         *("-addext", "keyUsage=digitalSignature,keyCertSign"),
-        cwd=STATE,
+        cwd=folder,
     )
-    run("openssl", "ec", "-in", "tls.key", "-out", "sa.key", cwd=STATE)
+    run("openssl", "ec", "-in", "tls.key", "-out", "sa.key", cwd=folder)
 
 
-def _write_credentials() -> None:
+def write_credentials(folder: Path, address: str) -> None:
     token = secrets.token_hex(16)
-    (STATE / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-    server = {"server": f"https://{NODE_IP}", "certificate-authority": CERTIFICATE}
+    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+    server = {"server": f"https://{address}", "certificate-authority": str(folder / "tls.crt")}
     kubeconfig = {
         "apiVersion": "v1",
         "kind": "Config",
@@ -87,5 +87,6 @@ def _write_credentials() -> None:
         "contexts": [{"name": "tidemill", "context": {"cluster": "tidemill", "user": "admin"}}],
         "current-context": "tidemill",
     }
-    KUBECONFIG.touch(mode=0o600)
-    KUBECONFIG.write_text(json.dumps(kubeconfig))
+    path = folder / KUBECONFIG.name
+    path.touch(mode=0o600)
+    path.write_text(json.dumps(kubeconfig))

@@ -1,21 +1,24 @@
 """What the chart renders, with no cluster."""
 
+import asyncio
 import json
+import socket
+from pathlib import Path
 
 import pytest
 import yaml
 
 from dev.release import CHART
 from dev.shell import DevError, run
-from dev.tools import require
+from tests.integration.own_network import in_own_network
+from tidemill.cli.commands.operator import command as operator_command
+from tidemill.operator.server import serving
 
 ON, OFF = {"enabled": True}, {"enabled": False}
 CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def helm():
-    require("helm")
+pytestmark = pytest.mark.usefixtures("each_helm")
 
 
 def render(namespace="system", **values):
@@ -128,3 +131,21 @@ def test_a_wrong_value_is_refused_by_name(values, place):
 def test_the_manual_names_every_value():
     manual = (CHART.parents[1] / "docs/install.md").read_text()
     assert [name for name in yaml.safe_load((CHART / "values.yaml").read_text()) if f"`{name}" not in manual] == []
+
+
+@pytest.mark.parametrize("hosts", [("127.0.0.1", "::1"), ("127.0.0.1",)], ids=["dual-stack", "ipv6-off"])
+@in_own_network
+def test_the_probes_reach_the_operator_at_any_address_of_its_pod(hosts):
+    if "::1" not in hosts:
+        Path("/proc/sys/net/ipv6/conf/all/disable_ipv6").write_text("1")
+    [container] = pod(render())["spec"]["containers"]
+    address = operator_command.make_context("operator", container["args"][1:]).params["metrics_address"]
+
+    async def probe():
+        async with serving(address, None, lambda: None, lambda: None):
+            for host in hosts:
+                with socket.create_connection((host, container["ports"][0]["containerPort"]), timeout=60) as kubelet:
+                    kubelet.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+                    assert b" 200 " in await asyncio.to_thread(kubelet.recv, 100)
+
+    asyncio.run(probe())
