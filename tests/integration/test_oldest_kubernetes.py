@@ -15,6 +15,7 @@ from dev.oldest_server import oldest_server
 from dev.operators import LocalOperator
 from dev.release import Release
 from dev.shell import ROOT, DevError
+from dev.tools import require
 from tests.e2e import test_install, test_schema, test_security
 from tests.e2e.namespace import Namespace
 
@@ -28,6 +29,7 @@ def new_namespace():
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster(tmp_path_factory):
+    require("helm")
     with oldest_server(tmp_path_factory.mktemp("server")) as kubeconfig, pytest.MonkeyPatch.context() as patch:
         for module in (shell, kube):
             patch.setattr(module, "KUBECONFIG", kubeconfig)
@@ -47,54 +49,59 @@ def test_the_chart_installs_upgrades_and_uninstalls(each_helm, cluster, unwatche
     test_install.test_crds_upgrade_with_the_chart_and_survive_an_uninstall(cluster, release, unwatched, tmp_path)
 
 
-class TestWithTheChartInstalled:
-    @pytest.fixture(scope="class")
-    def watched(self, cluster, tmp_path_factory):
-        """Namespaces under the admission policy, with an operator that runs outside the cluster."""
-        namespaces = [new_namespace() for _ in range(8)]
-        names = [each.name for each in namespaces]
-        release = Release("tidemill", new_namespace().name)
-        release.install(IMAGE, {"watchNamespaces": names}, wait=False)
-        wait_for_crds()
-        log = tmp_path_factory.mktemp("operator") / "log"
-        operator = LocalOperator([f"--namespace={name}" for name in names], log, kubeconfig=cluster.kubeconfig)
-        try:
-            operator.start()
-            yield namespaces
-        finally:
-            operator.remove()
+@pytest.fixture(scope="module")
+def watched(cluster, tmp_path_factory):
+    """Namespaces under the admission policy, with an operator that runs outside the cluster."""
+    namespaces = [new_namespace() for _ in range(8)]
+    names = [each.name for each in namespaces]
+    release = Release("tidemill", new_namespace().name)
+    release.install(IMAGE, {"watchNamespaces": names}, wait=False)
+    wait_for_crds()
+    log = tmp_path_factory.mktemp("operator") / "log"
+    operator = LocalOperator([f"--namespace={name}" for name in names], log, kubeconfig=cluster.kubeconfig)
+    try:
+        operator.start()
+        yield namespaces
+    finally:
+        operator.remove()
 
-    @pytest.fixture
-    def ns(self, watched):
-        return watched.pop()
 
-    def test_the_rules_of_the_crds(self, watched):
-        test_schema.test_apply_refuses_what_a_schema_can_catch(new_namespace())
-        test_schema.test_only_the_requests_of_a_run_can_change(new_namespace())
+@pytest.fixture
+def ns(watched):
+    return watched.pop()
 
-    def test_the_admission_policy(self, ns, jobless, unwatched):
-        test_security.test_the_other_ways_to_shape_a_pod_take_that_right_too(ns, jobless)
-        test_security.test_the_policy_leaves_other_namespaces_alone(ns, jobless, unwatched)
-        test_security.test_the_built_in_roles_cover_tidemill(ns, jobless)
-        test_security.test_defining_a_workflow_takes_the_right_to_create_jobs(ns, jobless)
 
-    def test_the_examples_become_ready(self, ns):
-        ns.kubectl("apply", "--filename", ROOT / "examples")
-        ns.kubectl("wait", "workflows", "--all", "--for=condition=Ready", "--timeout=170s")
+def test_the_rules_of_the_crds(watched):
+    test_schema.test_apply_refuses_what_a_schema_can_catch(new_namespace())
+    test_schema.test_only_the_requests_of_a_run_can_change(new_namespace())
 
-    def test_an_optional_parameter_survives_an_upgrade(self, each_helm, ns, tmp_path):
-        install(ns, tmp_path, params={"since": {"default": "x"}})
-        install(ns, tmp_path, params={"since": {"optional": True}, "until": {"type": "string", "optional": True}})
-        assert ns.finished(ns.start("w"))["status"]["phase"] == "Succeeded"
 
-    def test_helm_waits_for_the_operators_verdict(self, ns, unwatched, tmp_path):
-        """Helm 3 waits for no custom resource."""
-        with pytest.raises(DevError, match="InProgress"):
-            install(unwatched, tmp_path, "--wait", "--timeout=2s")
-        install(ns, tmp_path, "--wait")
-        with pytest.raises(DevError, match="Workflow"):
-            install(ns, tmp_path, "--wait", "--timeout=3s", schedule={"cron": "never"})
-        ns.kubectl("wait", "workflow/w", "--for=condition=Stalled")
+def test_the_admission_policy(ns, jobless, unwatched):
+    test_security.test_the_other_ways_to_shape_a_pod_take_that_right_too(ns, jobless)
+    test_security.test_the_policy_leaves_other_namespaces_alone(ns, jobless, unwatched)
+    test_security.test_the_built_in_roles_cover_tidemill(ns, jobless)
+    test_security.test_defining_a_workflow_takes_the_right_to_create_jobs(ns, jobless)
+
+
+def test_the_examples_become_ready(ns):
+    ns.kubectl("apply", "--filename", ROOT / "examples")
+    ns.kubectl("wait", "workflows", "--all", "--for=condition=Ready", "--timeout=170s")
+
+
+def test_an_optional_parameter_survives_an_upgrade(each_helm, ns, tmp_path):
+    install(ns, tmp_path, params={"since": {"default": "x"}})
+    install(ns, tmp_path, params={"since": {"optional": True}, "until": {"type": "string", "optional": True}})
+    assert ns.finished(ns.start("w"))["status"]["phase"] == "Succeeded"
+
+
+def test_helm_waits_for_the_operators_verdict(ns, unwatched, tmp_path):
+    """Helm 3 waits for no custom resource."""
+    with pytest.raises(DevError, match="InProgress"):
+        install(unwatched, tmp_path, "--wait", "--timeout=2s")
+    install(ns, tmp_path, "--wait")
+    with pytest.raises(DevError, match="Workflow"):
+        install(ns, tmp_path, "--wait", "--timeout=3s", schedule={"cron": "never"})
+    ns.kubectl("wait", "workflow/w", "--for=condition=Stalled")
 
 
 def install(namespace, chart, *options, **spec):
