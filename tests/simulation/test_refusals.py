@@ -77,3 +77,12 @@ def test_runs_that_cannot_be_deleted_hold_up_no_tick():
         sim.workflow("w", TASKS, schedule={"cron": "* * * * *"}, history={"succeeded": 0})
         sim.run_for(630)
         assert len(sim.containers) in (10, 11)
+
+
+def test_an_outage_that_fails_many_passes_is_logged_once():
+    with Simulation() as sim:
+        refuse(sim, "patch", "workflows", 503)
+        for name in "abc":
+            sim.workflow(name, TASKS)
+        sim.run_for(20)
+        assert sum("the pass failed" in line for line in sim._log) == 1

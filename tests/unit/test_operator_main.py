@@ -1,6 +1,7 @@
 """The whole operator on loopback, with an API server that is away at first, and one that goes back in time."""
 
 import asyncio
+import gc
 import logging
 from contextlib import aclosing, asynccontextmanager
 from random import Random
@@ -11,7 +12,7 @@ from tidemill.kube import lease
 from tidemill.kube.connection import Connection
 from tidemill.kube.transport import HttpTransport
 from tidemill.local.store import Store
-from tidemill.operator import main
+from tidemill.operator import logs, main
 from tidemill.operator.options import Options
 
 
@@ -66,3 +67,29 @@ def test_it_takes_in_the_older_objects_of_a_restored_cluster(monkeypatch):
             await until(lambda: has_status(restored))
 
     asyncio.run(check())
+
+
+def test_the_tasks_that_kopf_abandons_in_an_outage_are_not_logged_but_any_other_is(caplog):
+    # A record that holds an error would keep its task from being collected.
+    caplog.set_level(logging.ERROR, "tidemill")
+    caplog.set_level(logging.CRITICAL, "kopf")
+    caplog.set_level(logging.ERROR, "asyncio")
+
+    async def fail():
+        raise ValueError
+
+    async def check():
+        api = Api(Store(Clock(), Random(0)))
+        async with operating(api) as operator:
+            await until(lambda: not operator.unready())
+            # An error in the stream ends kopf, whose next start asks for two pages of discovery at once.
+            api.refusal = 503
+            api.end_watches(500)
+            await until(lambda: api.refused > 30)
+        await asyncio.wait([asyncio.create_task(fail())])
+
+    asyncio.run(check())
+    gc.collect()
+    abandoned = [each for each in caplog.records if each.name == "asyncio"]
+    assert len(abandoned) > 1
+    assert [each.exc_info[0] for each in abandoned if logs.is_not_kopfs_task(each)] == [ValueError]

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from tidemill.api.base import Json
+from tidemill.api.reasons import Reason
 from tidemill.api.times import parse_time
+from tidemill.engine.common.status import find_condition
 
 # How long a working operator may take over something that is due.
 _GRACE = timedelta(seconds=30)
@@ -25,6 +28,11 @@ class Explanation:
 def no_operator(evidence: str, state: str = "Silent") -> Explanation:
     cure = "check that it runs and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tidemill"
     return Explanation("operator", "", state, "NoOperator", evidence, cure)
+
+
+def refusal(status: Json) -> list[Explanation]:
+    found, cure = find_condition(status, Reason.REFUSED), "change the role, quota or policy that the message names"
+    return [Explanation("operator", "", "Held", Reason.REFUSED, found["message"], cure)] if found else []
 
 
 def overdue(due: str | None, what: str, now: datetime) -> list[Explanation]:

@@ -14,8 +14,9 @@ from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
+from tidemill.api.workflow import written_status
 from tidemill.client.cluster import Cluster
-from tidemill.client.explanation import Explanation, no_operator, overdue
+from tidemill.client.explanation import Explanation, no_operator, overdue, refusal
 from tidemill.client.graph import Graph
 from tidemill.client.presence import absent_operator
 from tidemill.client.runs import find_run, find_subject, finished, list_pods, list_runs, run_graph
@@ -59,7 +60,7 @@ class _Inquirer:
         self._all_runs: list[Json] | None = None
 
     async def workflow(self, workflow: Json, *, about_past: bool = False, dated: str = "") -> Explanation:
-        name, status = workflow["metadata"]["name"], workflow.get("status", {})
+        name, status = workflow["metadata"]["name"], written_status(workflow)
         ready = find_condition(status, "Ready") or {}
         state = "NotReady" if ready.get("status") == "False" else "Held" if "reason" in status else "Ready"
         answer = Explanation(
@@ -69,7 +70,8 @@ class _Inquirer:
             answer.message = answer.message or "see above"
             return answer
         if status.get("observedGeneration") != workflow["metadata"]["generation"]:
-            answer.causes = [no_operator(f"it has not seen the workflow{' since its last edit' if status else ''}")]
+            unseen = no_operator(f"it has not seen the workflow{' since its last edit' if status else ''}")
+            answer.causes = refusal(status) or [unseen]
             return answer
         if answer.reason == Reason.RESTORED:
             answer.cure = f"tidemill resume {name}"
@@ -90,6 +92,7 @@ class _Inquirer:
         if any(not finished(run) for run in blocking) and not answer.reason:
             answer.cure = ""
         answer.causes += await self._branches([partial(self.run, run) for run in blocking], "runs")
+        answer.causes += refusal(status)
         return answer
 
     async def run(self, run: Json, task: str | None = None) -> Explanation:
@@ -97,8 +100,8 @@ class _Inquirer:
         answer = Explanation(
             "run", name, status.get("phase", "Queued"), status.get("reason", ""), status.get("message", "")
         )
-        if not status:
-            answer.causes = [no_operator("it has not seen the run")]
+        if not status or (refusal(status) and "phase" not in status):
+            answer.causes = refusal(status) or [no_operator("it has not seen the run")]
             return answer
         if task is None and not self._is_new("run", name):
             answer.message = answer.message or "see above"
@@ -111,7 +114,9 @@ class _Inquirer:
             answer.causes = await self._tasks(run, graph, refs)
         if answer.reason == Reason.TASK_FAILED:
             answer.message, answer.cure = "", f"tidemill rerun {name}"
-        if "stopping" not in status and (requests := list(Stored.of(RUN, run).request_arrivals)):
+        if refused := refusal(status):
+            answer.causes += refused
+        elif "stopping" not in status and (requests := list(Stored.of(RUN, run).request_arrivals)):
             answer.causes.append(no_operator(f"it has not answered the request {requests[0]}"))
         return answer
 

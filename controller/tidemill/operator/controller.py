@@ -12,7 +12,7 @@ from tidemill.engine.cluster.decision import DeleteJob
 from tidemill.engine.cluster.stored import StoredObject
 from tidemill.engine.workflow.retention import cap_jobs
 from tidemill.kube.client import Client
-from tidemill.kube.errors import ApiError, KubeError
+from tidemill.kube.errors import ApiError, KubeError, Unreachable
 from tidemill.operator.cache.allocation import Allocation
 from tidemill.operator.cache.links import LinkIndex
 from tidemill.operator.cache.objects import Cache, key_of, spec_changed
@@ -40,6 +40,10 @@ _WORKERS = 32
 _LONGEST_PASS = 900
 _ALL_JOBS = Key(kinds.JOB, "", "")
 _FIRST_RETRY, _LONGEST_RETRY = 0.05, 10.0
+
+
+def _is_outage(error: Exception) -> bool:
+    return isinstance(error, Unreachable) or (isinstance(error, ApiError) and error.code in (429, 502, 503, 504))
 
 
 class Controller:
@@ -192,8 +196,10 @@ class Controller:
                 cost = await self._pass(key, topics)
                 await self._refusals.clear(key, self.cache.get(key))
         except Exception as error:
-            trace = not isinstance(error, KubeError)
-            log.warning("the pass failed and will be repeated: %s", error, extra={"object": str(key)}, exc_info=trace)
+            # An outage fails every pass alike, so only its first failure is logged.
+            if not (self._failures and _is_outage(error)):
+                about, trace = {"object": str(key)}, not isinstance(error, KubeError)
+                log.warning("the pass failed and will be repeated: %s", error, extra=about, exc_info=trace)
             self._failures[key] += 1
             delay = min(_FIRST_RETRY * 2 ** min(self._failures[key], 10), _LONGEST_RETRY)
             asked = error.retry_after if isinstance(error, ApiError) else 0
