@@ -1,8 +1,9 @@
 """What a test does in its own namespace."""
 
+import json
 import subprocess
 import textwrap
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import yaml
 
@@ -60,6 +61,20 @@ class Namespace(Kube):
                 return predicate()
 
         return wait_for(holds, what, timeout)
+
+    @contextmanager
+    def watch(self, kind):
+        """Gives each event from now on as (type, object), for what polling could miss."""
+
+        def events():
+            for event in map(json.loads, response.iter_lines(chunk_size=None)):
+                assert event["type"] != "ERROR", event["object"]
+                yield event["type"], event["object"]
+            raise AssertionError(f"the watch of {kind} ended before the awaited event")
+
+        options = {"params": {"watch": "true", "timeoutSeconds": 3 * TIMEOUT}, "stream": True}
+        with self.request("GET", kind, **options) as response:
+            yield events()
 
     def status(self, run):
         return self.get("workflowrun", name_of(run)).get("status", {})

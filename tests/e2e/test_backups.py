@@ -34,4 +34,4 @@ def test_a_restore_loses_nothing_and_doubles_nothing(ns, operator):
 
     tasks = work.see_it_through()
     assert (tasks["running"]["disruptions"], tasks["running"].get("failures", 0)) == (1, 0)
-    assert all(each["metadata"]["ownerReferences"] for each in ns.list("controllerrevisions"))
+    assert {"ownerReferences" in each["metadata"] for each in ns.list("controllerrevisions")} == {True}

@@ -4,7 +4,7 @@ import json
 from datetime import date, timedelta
 from pathlib import Path
 
-from tests.e2e.namespace import name_of
+from tests.e2e.namespace import TIMEOUT, name_of
 from tidemill.api.names import DATASET_LABEL, EVENT_PREFIX, WORKFLOW_LABEL
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "02-datasets.yaml"
@@ -45,7 +45,7 @@ def test_the_example_runs_as_written(ns):
     status = ns.get("dataset", "preprocessed")["status"]
     assert (status["version"], status["producers"], status["consumers"]) == (1, ["producer"], ["consumer"])
     assert status["events"][0]["source"] == f"{name_of(produced)}/preprocess"
-    ns.kubectl("wait", "dataset/preprocessed", "--for=condition=Fresh")
+    ns.kubectl("wait", "dataset/preprocessed", "--for=condition=Fresh", f"--timeout={TIMEOUT}s")
 
 
 def test_a_chain_of_three_passes_one_ds_down(ns):
@@ -67,7 +67,7 @@ def test_fifty_events_at_once_are_each_taken_once_by_one_run_at_a_time(ns):
     announce(ns, "d", "k00", "last")
     ns.wait(lambda: "last" in taken(ns, "w"), "the last run")
     assert taken(ns, "w") == [*keys, "last"]
-    assert not [key for key in ns.get("dataset", "d")["metadata"]["annotations"] if key.startswith(EVENT_PREFIX)]
+    ns.wait(lambda: EVENT_PREFIX not in str(ns.get("dataset", "d")["metadata"]["annotations"]), "the annotations to go")
 
 
 def test_events_wait_for_a_busy_or_suspended_consumer_and_for_the_operator(ns, operator):
@@ -126,7 +126,7 @@ def test_a_loop_is_reported(ns):
     dataset(ns, "d", "e")
     for name, source, outlet in (("ping", "d", "e"), ("pong", "e", "d")):
         consumer(ns, name, source, [{"name": "a", "join": True, "outlets": [outlet]}])
-    ns.kubectl("wait", "workflow/ping", "workflow/pong", "--for=condition=Ready=False")
+    ns.kubectl("wait", "workflow/ping", "workflow/pong", "--for=condition=Ready=False", f"--timeout={TIMEOUT}s")
     assert "ping -> pong -> ping" in ns.get("workflow", "ping")["status"]["message"]
 
 

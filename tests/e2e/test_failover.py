@@ -2,8 +2,9 @@
 
 import signal
 import time
+from datetime import UTC, datetime
 
-from tests.e2e.namespace import GATED
+from tests.e2e.namespace import GATED, name_of
 
 NOTHING = {"tasks": [{"name": "a", "join": True}]}
 TRUE = {"image": "busybox:1.36", "shell": "true"}
@@ -43,13 +44,22 @@ def test_a_leader_that_was_paused_past_its_term_writes_nothing(unwatched, start_
     take_over(ns, standby, lambda: paused.process.send_signal(signal.SIGSTOP), "a pause")
     # Work that only the paused one could do waits in its sockets.
     standby.kill()
-    ns.start(ns.workflow("w", NOTHING))
-    (lease,) = ns.list("leases")
+    run = ns.start(ns.workflow("w", NOTHING))
+    ns.wait(lambda: run.encode() in paused.proxy.received, "the run to be sent to it")
+    lease = name_of(ns.list("leases")[0])
+
+    def stands_by():
+        # Renewed for the dead leader, so that no write can be excused by a new term.
+        ns.patch("lease", lease, {"spec": {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}})
+        return "lost the Lease" in paused.logs() and not paused.leads()
+
     paused.process.send_signal(signal.SIGCONT)
-    ns.wait(lambda: "lost the Lease" in paused.logs(), "it to notice")
-    writes = list(paused.proxy.writes)
-    # Unless the dead leader's term has run out as well.
-    assert writes == [] or ns.list("leases")[0]["spec"]["holderIdentity"] != lease["spec"]["holderIdentity"]
+    ns.wait(stands_by, "it to notice")
+    assert (paused.proxy.writes, ns.status(run)) == ([], {})
+
+    ns.patch("lease", lease, {"spec": {"holderIdentity": None}})
+    assert ns.finished(run)["status"]["phase"] == "Succeeded"
+    assert paused.proxy.writes
 
 
 def test_a_leader_gives_way_to_whoever_the_lease_names(unwatched, start_replica):

@@ -1,8 +1,10 @@
 """Pruning and restoring on a real cluster."""
 
 import shlex
+from datetime import UTC, datetime
 
 from tidemill.api.names import UID_ANNOTATION
+from tidemill.api.times import parse_time
 
 
 def names(ns, kind):
@@ -35,6 +37,7 @@ def test_succeeded_jobs_expire_and_failed_ones_stay(ns):
 def test_a_restored_workflow_is_held_and_then_goes_on_from_its_next_tick(ns):
     spec = {"schedule": {"cron": "@yearly", "startDate": "2020-01-01", "catchup": True}}
     ns.workflow("w", spec | {"tasks": [{"name": "a", "join": True}]})
+    ns.wait(lambda: parse_time(ns.get("workflow", "w")["status"]["nextRunAt"]) > datetime.now(UTC), "the last tick")
     ns.wait(lambda: ns.get("workflow", "w")["status"]["activeRuns"] == 0, "the catch-up")
     backup = ns.get("workflow", "w")
     ns.kubectl("delete", "workflows.tidemill.dev/w")

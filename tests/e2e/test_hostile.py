@@ -55,10 +55,10 @@ def test_a_value_too_deep_for_python_does_not_stop_the_watch(ns, operator):
     run = f'{{{head}, "spec": {{"workflow": "plain", "params": {{"p": {value}}}}}}}'
     ns.kubectl("create", "--filename=-", stdin=run)
     try:
-        assert ns.finished(ns.start("plain"), timeout=30)["status"]["phase"] == "Succeeded"
+        assert ns.finished(ns.start("plain"))["status"]["phase"] == "Succeeded"
         operator.stop()
         operator.start()
-        assert ns.finished(ns.start("plain"), timeout=30)["status"]["phase"] == "Succeeded"
+        assert ns.finished(ns.start("plain"))["status"]["phase"] == "Succeeded"
         assert "nested deeper" in ns.kubectl("get", "twr", "deep", "-o=jsonpath={.status.message}").stdout
     finally:
         ns.kubectl("delete", "twr", "deep")

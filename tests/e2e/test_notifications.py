@@ -51,5 +51,5 @@ def test_a_refused_webhook_is_shown_counted_and_retried(ns, operator):
         delivery(ns, run, "Succeeded")
     assert [json.loads(request.body)["message"] for request in web.requests] == ["orders is done"] * 2
     assert ns.status(run)["phase"] == "Succeeded"
-    assert any(event["reason"] == "NotificationFailed" for event in ns.list("events"))
+    ns.wait(lambda: any(event["reason"] == "NotificationFailed" for event in ns.list("events")), "the Event")
     ns.wait(lambda: operator.metrics()("tidemill_notifications_total", namespace=ns.name) == 2, "both to be counted")

@@ -1,6 +1,6 @@
 """The operator dies in the middle of a run."""
 
-from tests.e2e.namespace import name_of
+from tests.e2e.namespace import GATED, name_of
 
 
 def test_no_task_runs_twice_and_no_result_is_lost(ns, operator):
@@ -67,12 +67,13 @@ def test_a_pod_removed_while_the_operator_is_down_is_no_success(ns, operator):
 
 
 def test_a_job_that_ran_and_was_deleted_before_it_was_recorded_is_not_created_again(ns, operator):
-    run = ns.start(ns.workflow("once", 'tasks: [{name: a, image: "busybox:1.36", shell: sleep 3}]'))
-    ns.reaches(run, "a", "Running")
+    run = ns.start(ns.workflow("once", {"tasks": [{"name": "a", "image": "busybox:1.36", "shell": "true", **GATED}]}))
+    (pod,) = ns.wait(lambda: ns.pods(run), "the pod")
     operator.stop()
     # As if the operator had died just after it created the Job.
-    intent = {"phase": "Starting", "jobUID": None, "startedAt": None}
+    intent = {"phase": "Starting", "jobUID": None, "reason": None, "message": None}
     ns.patch("workflowrun", f"{run}/status", {"status": {"tasks": {"a": intent}}})
+    ns.ungate(pod)
     ns.wait(lambda: ns.pods(run, "a")[0]["status"]["phase"] == "Succeeded", "the task to end")
     ns.delete("job", name_of(ns.list("jobs")[0]))
     ns.wait(lambda: not ns.pods(run), "the pod to go")

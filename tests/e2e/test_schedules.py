@@ -1,6 +1,5 @@
 """Schedules on a real cluster."""
 
-import json
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -23,35 +22,33 @@ def status(ns):
 
 def test_a_catch_up_runs_each_interval_once_across_a_killed_operator(ns, operator):
     days = [f"2024-01-{day:02}" for day in range(1, 31)]
-    since = ns.request("GET", "workflowruns").json()["metadata"]["resourceVersion"]
-    ns.workflow(
-        "w",
-        {
-            "schedule": {"cron": "@daily", "startDate": days[0], "endDate": days[-1], "catchup": True},
-            "maxActiveRuns": 2,
-            "history": {"succeeded": 1},
-            "tasks": [{"name": "a", "image": "busybox:1.36", "shell": "echo {{ ds }}"}],
-        },
-    )
-    ns.wait(lambda: status(ns)["cursor"] >= "2024-01-10", "a third of the intervals")
-    operator.kill()
-    operator.start()
+    spec = {
+        "schedule": {"cron": "@daily", "startDate": days[0], "endDate": days[-1], "catchup": True},
+        "maxActiveRuns": 2,
+        "history": {"succeeded": 1},
+        "tasks": [{"name": "a", "image": "busybox:1.36", "shell": "echo {{ ds }}"}],
+    }
+    created, unfinished, most, pruned = [], set(), 0, 0
+    # Watched as it happens, since the API server may refuse to replay it afterwards.
+    with ns.watch("workflowruns") as events:
+        ns.workflow("w", spec)
+        while pruned < len(days) - 1:
+            change, run = next(events)
+            pruned += change == "DELETED"
+            if change == "ADDED":
+                created.append(run["spec"]["logicalDate"][:10])
+                unfinished.add(run["metadata"]["uid"])
+                if len(created) == 10:
+                    operator.kill()
+                    operator.start()
+            if "finishedAt" in run.get("status", {}):
+                unfinished.discard(run["metadata"]["uid"])
+            most = max(most, len(unfinished))
+
+    assert (created, most) == (days, 2)
     whole = ["2024-01-01T00:00:00Z/2024-01-31T00:00:00Z Succeeded"]
     ns.wait(lambda: status(ns)["ledger"]["runs"]["results"] == whole, "every interval to succeed")
-    ns.wait(lambda: len(ns.list("workflowruns")) == 1, "the others to be pruned")
-
-    # A watch from the start replays every write, those to pruned runs too.
-    replay = ns.request("GET", "workflowruns", params={"watch": "true", "resourceVersion": since, "timeoutSeconds": 2})
-    created, unfinished, most = [], set(), 0
-    for event in map(json.loads, replay.text.splitlines()):
-        run = event["object"]
-        if event["type"] == "ADDED":
-            created.append(run["spec"]["logicalDate"][:10])
-            unfinished.add(run["metadata"]["uid"])
-        if "finishedAt" in run.get("status", {}):
-            unfinished.discard(run["metadata"]["uid"])
-        most = max(most, len(unfinished))
-    assert (created, most) == (days, 2)
+    assert len(ns.list("workflowruns")) == 1
 
 
 def test_editing_the_cron_repeats_nothing(ns):

@@ -3,6 +3,8 @@
 import json
 from datetime import datetime
 
+from tests.e2e.namespace import GATED
+
 HOSTILE = 'it\'s "$(echo run)" `id` $HOME $(TIDEMILL_TASK) $$ \\n * {{ 7 * 7 }}\n; exit 1 # é'
 
 
@@ -157,9 +159,10 @@ def test_pod_fields_and_variables(ns):
 
 
 def test_max_active_tasks(ns):
-    tasks = [{"name": name, "shell": "sleep 2"} for name in ("one", "two")]
+    tasks = [{"name": "one", "shell": "sleep 2", **GATED}, {"name": "two", "shell": "true"}]
     ns.workflow("narrow", {"maxActiveTasks": 1, "defaults": {"image": "busybox:1.36"}, "tasks": tasks})
     run = ns.start("narrow")
     assert "maxActiveTasks" in ns.reaches(run, "two", "Queued")["message"]
+    ns.ungate(ns.wait(lambda: ns.pods(run, "one"), "the first pod")[0])
     assert ns.finished(run)["status"]["phase"] == "Succeeded"
     assert container_times(ns, run, "one")[1] <= container_times(ns, run, "two")[0]

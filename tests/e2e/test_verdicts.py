@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 
+from dev.shell import environment
 from tests.e2e.namespace import name_of
 
 GATED = """
@@ -21,7 +22,8 @@ def patch(ns, run, name, action, *flags):
 def leave_request(ns, run, command):
     """The command would wait ten seconds for an operator that is down."""
     before = len(ns.get("workflowrun", run)["spec"].get("requests", ()))
-    with subprocess.Popen(["tidemill", command, run, "--namespace", ns.name], stderr=subprocess.DEVNULL) as process:
+    words = ["tidemill", command, run, "--namespace", ns.name]
+    with subprocess.Popen(words, env=environment(), stderr=subprocess.DEVNULL) as process:
         try:
             ns.wait(lambda: len(ns.get("workflowrun", run)["spec"]["requests"]) > before, "the request")
         finally:
