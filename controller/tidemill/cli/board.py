@@ -46,8 +46,8 @@ class Board:
         """When each task's last attempt ran."""
         if "startedAt" not in status:
             return self.full(status, now)
-        tasks, states = self.tasks(status), status.get("tasks", {})
-        times = {task: _times(states[task], now) for task in tasks if task in states}
+        tasks, statuses = self.tasks(status), status.get("tasks", {})
+        times = {task: _times(statuses[task], now) for task in tasks if task in statuses}
         start = min([parse_time(status["startedAt"]), *(each[0] for each in times.values() if each)])
         length = max(
             (parse_time(status["finishedAt"]) if "finishedAt" in status else now) - start, timedelta(seconds=0.1)
@@ -56,7 +56,7 @@ class Board:
         cells = max(columns - width - 14, 20)
         lines = [*self._head(status, now), "", style(f"{'':{width + 12}}0{span(length):>{cells - 1}}", dim=True)]
         for task in tasks:
-            (symbol, colour), took, drawn = look(_phase(states, task)), "", style(_phase(states, task), dim=True)
+            (symbol, colour), took, drawn = look(_phase(statuses, task)), "", style(_phase(statuses, task), dim=True)
             if ran := times.get(task):
                 first, last = (min(max(round((each - start) / length * cells), 0), cells) for each in ran)
                 first, took = min(first, cells - 1), span(ran[1] - ran[0])
@@ -68,25 +68,25 @@ class Board:
         """At most `height` lines, with the tasks that matter most."""
         lines, tasks = [*self._head(status, now), ""], self.tasks(status)
         room = max(height - len(lines), 2)
-        states = status.get("tasks", {})
+        statuses = status.get("tasks", {})
         if len(tasks) <= room:
-            fans = sum("instances" in state for state in states.values())
-            each = min((room - len(tasks)) // max(fans, 1) - 1, _INSTANCE_ROWS)
+            mapped = sum("instances" in task_status for task_status in statuses.values())
+            each = min((room - len(tasks)) // max(mapped, 1) - 1, _INSTANCE_ROWS)
             return [*lines, *self._rows(status, tasks, now, moving=True, instances=max(each, 0))]
         # Failures may take half of the rows, so that progress stays in sight.
-        failed = [task for task in tasks if _phase(states, task) == "Failed"]
+        failed = [task for task in tasks if _phase(statuses, task) == "Failed"]
         spare = set(failed[room // 2 :])
         kept = set(
-            sorted(tasks, key=lambda task: 9 if task in spare else _URGENCY.get(_phase(states, task), 10))[: room - 1]
+            sorted(tasks, key=lambda task: 9 if task in spare else _URGENCY.get(_phase(statuses, task), 10))[: room - 1]
         )
         rows = self._rows(status, [task for task in tasks if task in kept], now, moving=True)
         return [*lines, *rows, style(f"  … and {len(tasks) - len(kept):,} more", dim=True)]
 
     def causes(self, status: RunStatus, tasks: Sequence[str]) -> Iterator[str]:
         """The messages that do not fit on a row: those that end in a log."""
-        states = status.get("tasks", {})
+        statuses = status.get("tasks", {})
         for task in tasks:
-            first, *log = printable(states.get(task, {}).get("message", "")).rstrip().split("\n")
+            first, *log = printable(statuses.get(task, {}).get("message", "")).rstrip().split("\n")
             if log:
                 yield ""
                 yield style(f"{one_line(task)}: {first}", bold=True)
@@ -111,20 +111,20 @@ class Board:
         self, status: RunStatus, tasks: list[str], now: datetime, *, moving: bool = False, instances: int = 0
     ) -> Iterator[str]:
         """A bracket joins the tasks that are equally deep in the graph."""
-        states = status.get("tasks", {})
-        parts = {task: _instances(task, states.get(task, {}), instances) for task in tasks}
+        statuses = status.get("tasks", {})
+        parts = {task: _instances(task, statuses.get(task, {}), instances) for task in tasks}
         names = [*tasks, *(name for shown, _ in parts.values() for name, _ in shown)]
         width = min(max(map(len, names), default=0), _NAME_WIDTH)
         group_width = max((len(self._groups.get(task, "")) for task in tasks), default=0)
-        unfinished = {task for task in self._graph.tasks if _phase(states, task) not in FINISHED}
+        unfinished = {task for task in self._graph.tasks if _phase(statuses, task) not in FINISHED}
         unfinished |= {name for name in self._graph.upstream if not unfinished.isdisjoint(self._graph.members(name))}
 
-        def row(bracket: str, name: str, state: TaskStatus, why: str) -> str:
-            phase = state.get("phase", "Pending")
+        def row(bracket: str, name: str, task_status: TaskStatus, why: str) -> str:
+            phase = task_status.get("phase", "Pending")
             symbol, colour = look(phase)
             if moving and phase == "Running":
                 symbol = _SPINNER[int(now.timestamp() * 8) % len(_SPINNER)]
-            took = span(ran[1] - ran[0]) if (ran := _times(state, now)) else ""
+            took = span(ran[1] - ran[0]) if (ran := _times(task_status, now)) else ""
             group = style(f"  {self._groups.get(name, ''):{group_width}}", dim=True) if group_width else ""
             start = f"{style(bracket, dim=True)} {style(symbol, fg=colour)} {one_line(name):{width}}{group}"
             line = f"{start}  {style(one_line(phase), fg=colour)} {took:>{20 - len(phase)}}  "
@@ -133,8 +133,13 @@ class Board:
         for _, group in groupby(tasks, self._graph.stages.get):
             stage = list(group)
             for task, bracket in zip(stage, "─" if len(stage) == 1 else f"┌{'├' * (len(stage) - 2)}└", strict=True):
-                state, (shown, hidden) = states.get(task, {}), parts[task]
-                yield row(bracket, task, state, detail(state, now) if state else self._awaited(task, unfinished))
+                task_status, (shown, hidden) = statuses.get(task, {}), parts[task]
+                yield row(
+                    bracket,
+                    task,
+                    task_status,
+                    detail(task_status, now) if task_status else self._awaited(task, unfinished),
+                )
                 rail = "│" if bracket in "┌├" else " "
                 yield from (row(rail, name, each, detail(each, now)) for name, each in shown)
                 if hidden:
@@ -145,23 +150,23 @@ class Board:
         return f"after {some(awaited)}" if awaited else ""
 
 
-def detail(state: TaskStatus, now: datetime) -> str:
+def detail(status: TaskStatus, now: datetime) -> str:
     """Why a task is held or how it ended, in one line."""
-    parts = [f"{state['progress']} items"] if "progress" in state else []
-    if state.get("attempt", 1) > 1:
-        parts.append(f"attempt {state['attempt']}")
-    if "check" in state:
-        parts.append(f"check {state['check']}")
-    if cause := state.get("message", "").partition("\n")[0] or state.get("reason"):
+    parts = [f"{status['progress']} items"] if "progress" in status else []
+    if status.get("attempt", 1) > 1:
+        parts.append(f"attempt {status['attempt']}")
+    if "check" in status:
+        parts.append(f"check {status['check']}")
+    if cause := status.get("message", "").partition("\n")[0] or status.get("reason"):
         parts.append(cause)
-    if "retryAt" in state:
-        parts.append(f"next attempt in {span(parse_time(state['retryAt']) - now)}")
-    if "nextCheckAt" in state and classify(state) is not TaskState.PROBE_QUEUED:
-        parts.append(f"next check in {span(parse_time(state['nextCheckAt']) - now)}")
-    if has_output(state):
-        output = dumps(output_in(state))
+    if "retryAt" in status:
+        parts.append(f"next attempt in {span(parse_time(status['retryAt']) - now)}")
+    if "nextCheckAt" in status and classify(status) is not TaskState.PROBE_QUEUED:
+        parts.append(f"next check in {span(parse_time(status['nextCheckAt']) - now)}")
+    if has_output(status):
+        output = dumps(output_in(status))
         parts.append(f"output {output if len(output) <= 60 else output[:59] + '…'}")
-    elif state.get("outputStored"):
+    elif status.get("outputStored"):
         parts.append("output stored (see tidemill output)")
     return one_line(" · ".join(parts))
 
@@ -176,11 +181,11 @@ def unsent(status: RunStatus) -> Iterator[str]:
             yield style(one_line(f'! "{entry["title"]}" {fate} through {entry["connection"]}: {cause}'), fg="yellow")
 
 
-def _instances(task: str, state: TaskStatus, most: int) -> tuple[list[tuple[str, TaskStatus]], int]:
+def _instances(task: str, status: TaskStatus, most: int) -> tuple[list[tuple[str, TaskStatus]], int]:
     """The ranges of instances that get a row, and how many instances do not. A task that went well needs none."""
-    if not most or "instances" not in state or state["phase"] in ("Succeeded", "Skipped"):
+    if not most or "instances" not in status or status["phase"] in ("Succeeded", "Skipped"):
         return [], 0
-    urgent = sorted(for_each.ranges(state), key=lambda each: (_URGENCY.get(each[1]["phase"], 10), each[0].start))
+    urgent = sorted(for_each.ranges(status), key=lambda each: (_URGENCY.get(each[1]["phase"], 10), each[0].start))
     shown = [
         (f"  {task}[{span.start}{f'-{span[-1]}' if len(span) > 1 else ''}]", instance)
         for span, instance in sorted(urgent[:most], key=lambda each: each[0].start)
@@ -188,15 +193,15 @@ def _instances(task: str, state: TaskStatus, most: int) -> tuple[list[tuple[str,
     return shown, sum(len(span) for span, _ in urgent[most:])
 
 
-def _times(state: TaskStatus, now: datetime) -> tuple[datetime, datetime] | None:
-    started = state.get("waitingSince") or state.get("startedAt")
-    if not started or (state["phase"] in FINISHED and "finishedAt" not in state):
+def _times(status: TaskStatus, now: datetime) -> tuple[datetime, datetime] | None:
+    started = status.get("waitingSince") or status.get("startedAt")
+    if not started or (status["phase"] in FINISHED and "finishedAt" not in status):
         return None
-    return parse_time(started), parse_time(state["finishedAt"]) if "finishedAt" in state else now
+    return parse_time(started), parse_time(status["finishedAt"]) if "finishedAt" in status else now
 
 
-def _phase(states: dict[str, TaskStatus], task: str) -> str:
-    return states[task]["phase"] if task in states else "Pending"
+def _phase(statuses: dict[str, TaskStatus], task: str) -> str:
+    return statuses[task]["phase"] if task in statuses else "Pending"
 
 
 def bar(counts: Counter[str]) -> str:

@@ -37,9 +37,9 @@ def nodes_of(graph: Graph, status: RunStatus | None) -> list[Node]:
     awaited, nodes = {each for before in graph.upstream.values() for each in before}, []
     for name, before in graph.upstream.items():
         if name in graph.tasks:
-            task, state = graph.task(name), (status or {}).get("tasks", {}).get(name, {})
-            notes = ", ".join(filter(None, (*(_traits(task) if task else ()), state.get("progress"))))
-            phase = "" if status is None else state.get("phase", "Pending")
+            task, task_status = graph.task(name), (status or {}).get("tasks", {}).get(name, {})
+            notes = ", ".join(filter(None, (*(_traits(task) if task else ()), task_status.get("progress"))))
+            phase = "" if status is None else task_status.get("phase", "Pending")
             nodes.append(Node(name, "task", before, (task and task.group) or "", notes, phase))
         elif name in awaited:
             nodes.append(Node(name, "group", before, name, "the whole group"))

@@ -36,7 +36,7 @@ async def show_progress(
         status = await _live(board, statuses, console, clock)
     else:
         status = await _lines(name, board, statuses, err, clock)
-    failed = [task for task, state in status.get("tasks", {}).items() if state["phase"] == "Failed"]
+    failed = [task for task, task_status in status.get("tasks", {}).items() if task_status["phase"] == "Failed"]
     for line in (*board.causes(status, failed[:_CAUSES_SHOWN]), *unsent(status)):
         click.echo(line, err=err)
 
@@ -87,16 +87,25 @@ async def _lines(name: str, board: Board, statuses: AsyncIterable[RunStatus], er
             click.echo(one_line(f"{now:%H:%M:%SZ}  {subject}  {'  '.join(filter(None, words))}"), err=err)
 
     async for status in statuses:
-        now, states = clock(), status.get("tasks", {})
+        now, task_statuses = clock(), status.get("tasks", {})
         phase, message = status.get("phase", "Queued"), status.get("message", "")
         if phase not in FINISHED:
             say(f"run/{name}", (phase, message), phase, message)
         for task in board.tasks(status):
-            state = states.get(task)
-            significant = state and (state["phase"], state.get("attempt"), state.get("reason"), state.get("progress"))
-            if state and said.get(task) != significant:
-                took = elapsed(state.get("startedAt"), state["finishedAt"], now) if "finishedAt" in state else ""
-                say(task, significant, state["phase"], took, detail(state, now))
+            task_status = task_statuses.get(task)
+            significant = task_status and (
+                task_status["phase"],
+                task_status.get("attempt"),
+                task_status.get("reason"),
+                task_status.get("progress"),
+            )
+            if task_status and said.get(task) != significant:
+                took = (
+                    elapsed(task_status.get("startedAt"), task_status["finishedAt"], now)
+                    if "finishedAt" in task_status
+                    else ""
+                )
+                say(task, significant, task_status["phase"], took, detail(task_status, now))
         if phase in FINISHED:
             say(f"run/{name}", phase, phase, elapsed(status.get("startedAt"), status.get("finishedAt"), now), message)
     return status

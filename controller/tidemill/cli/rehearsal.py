@@ -158,8 +158,10 @@ class Rehearsal:
                 raise click.ClickException(f"stopped after {most:,} runs; do the workflows start each other?")
 
     def _give_hints(self, status: RunStatus) -> None:
-        for state in status.get("tasks", {}).values():
-            if not self._fast_forward and (classify(state) is TaskState.RETRYING or state.get("reason") in _SKIPPABLE):
+        for task_status in status.get("tasks", {}).values():
+            if not self._fast_forward and (
+                classify(task_status) is TaskState.RETRYING or task_status.get("reason") in _SKIPPABLE
+            ):
                 self._narrator.hint("To skip waits and retry delays, add --fast-forward.")
 
     def _questions(self) -> Iterator[tuple[str, str, str]]:

@@ -19,8 +19,8 @@ class Approval(NamedTuple):
 
 def pending_approvals(status: RunStatus) -> Iterator[Approval]:
     """One approval for each task that waits for an answer."""
-    for name, state in status.get("tasks", {}).items():
-        asking = refs_where(lambda each: classify(each) is TaskState.WAITING_FOR_APPROVAL, name, state)
+    for name, task_status in status.get("tasks", {}).items():
+        asking = refs_where(lambda each: classify(each) is TaskState.WAITING_FOR_APPROVAL, name, task_status)
         if first := next(asking, None):
             shown = status_of(first, status)
             question = shown.get("waitingFor", {}).get("question", shown.get("message", ""))

@@ -99,7 +99,9 @@ class _Reader:
             yield piece
         if not shown and task:
             wanted = f"an attempt {self._only}" if self._only else "a pod"
-            yield Absent(f"nothing in {task} has had {wanted}; {refs[0]} is {describe_status(self._state(refs[0]))}")
+            yield Absent(
+                f"nothing in {task} has had {wanted}; {refs[0]} is {describe_status(self._task_status(refs[0]))}"
+            )
         elif not shown:
             yield Absent(f"no task has had a pod: {self._status.get('message') or 'the run has started none'}")
 
@@ -110,7 +112,9 @@ class _Reader:
             await self._until(lambda: self._next_to_follow(refs) is not None)
             ref = (self._follow and self._next_to_follow(refs)) or refs[0]
             at = refs.index(ref)
-            refs[at : at + 1] = (TaskRef(ref.task, map_index) for map_index in range(self._state(ref).get("count", 0)))
+            refs[at : at + 1] = (
+                TaskRef(ref.task, map_index) for map_index in range(self._task_status(ref).get("count", 0))
+            )
             if self._attempts(ref) >= (self._only or 1):
                 async for piece in self._instance(ref):
                     yield piece
@@ -119,11 +123,11 @@ class _Reader:
         """The first that has begun. An instance lets an earlier one go first, if nothing holds that one's pod up."""
         about_to_begin = set()
         for ref in refs:
-            state = self._state(ref)
+            status = self._task_status(ref)
             if self._begun(ref, 1):
                 if ref.task not in about_to_begin:
                     return ref
-            elif state.get("phase") == "Starting" and "reason" not in state:
+            elif status.get("phase") == "Starting" and "reason" not in status:
                 about_to_begin.add(ref.task)
         return None
 
@@ -134,9 +138,9 @@ class _Reader:
                 yield Waiting(f"waiting for attempt {attempt} of {ref} to start")
                 await self._until(partial(self._begun, ref, attempt))
             if attempt > (last := self._attempts(ref)):
-                state = self._state(ref)
+                status = self._task_status(ref)
                 yield Absent(
-                    f"the last attempt of {ref} is {last}" if last else f"{ref} has no log: {describe_status(state)}"
+                    f"the last attempt of {ref} is {last}" if last else f"{ref} has no log: {describe_status(status)}"
                 )
                 return
             check = self._check(ref, attempt)
@@ -148,7 +152,7 @@ class _Reader:
             await self._until(partial(self._moved_on, ref, attempt, check))
             if self._check(ref, attempt) > check:
                 continue
-            if self._only or (self._state(ref).get("phase") in FINISHED and self._attempts(ref) == attempt):
+            if self._only or (self._task_status(ref).get("phase") in FINISHED and self._attempts(ref) == attempt):
                 return
             attempt += 1
 
@@ -160,7 +164,7 @@ class _Reader:
             key = (JobKey(Stored.of(RUN, self._run), ref.task, attempt, ref.map_index, check).name,)
         if key not in self._pods or (task and task.wait):
             await self._find_pods(ref, attempt)
-        now = f"; the task is {describe_status(self._state(ref))}" if attempt == self._attempts(ref) else ""
+        now = f"; the task is {describe_status(self._task_status(ref))}" if attempt == self._attempts(ref) else ""
         gone = f"the pod of {ref}, attempt {attempt}, is gone or was never created, so there is no log{now}"
         if key not in self._pods:
             yield Absent(gone if self._begun(ref, attempt) else f"{ref} has no pod yet{now}")
@@ -189,7 +193,7 @@ class _Reader:
         status: RunStatus = self._run.get("status", {})
         return status
 
-    def _state(self, ref: TaskRef) -> TaskStatus:
+    def _task_status(self, ref: TaskRef) -> TaskStatus:
         return status_of(ref, self._status)
 
     def _has_pod(self, ref: TaskRef) -> bool:
@@ -198,31 +202,31 @@ class _Reader:
 
     def _is_mapped(self, ref: TaskRef) -> bool:
         task = self._graph.task(ref.task)
-        return ref.map_index is None and (task.is_mapped if task else "count" in self._state(ref))
+        return ref.map_index is None and (task.is_mapped if task else "count" in self._task_status(ref))
 
     def _podless(self, ref: TaskRef) -> str:
-        state, task = self._state(ref), self._graph.task(ref.task)
-        if task and task.run and (child := state.get("childRun") or state.get("output")):
+        status, task = self._task_status(ref), self._graph.task(ref.task)
+        if task and task.run and (child := status.get("childRun") or status.get("output")):
             return f"{ref} has no pod; it started another run: tidemill logs {child}"
-        return f"{ref} has no pod, so no log; it is {describe_status(state)}"
+        return f"{ref} has no pod, so no log; it is {describe_status(status)}"
 
     def _attempts(self, ref: TaskRef) -> int:
-        return self._state(ref).get("attempt", 0)
+        return self._task_status(ref).get("attempt", 0)
 
     def _check(self, ref: TaskRef, attempt: int) -> int:
-        return self._state(ref).get("check", 0) if self._attempts(ref) == attempt else 0
+        return self._task_status(ref).get("check", 0) if self._attempts(ref) == attempt else 0
 
     def _begun(self, ref: TaskRef, attempt: int) -> bool:
         """Whether the attempt's container has started or never will, or a `forEach` task has its items."""
-        state = self._state(ref)
-        if state.get("phase") == "Waiting":
-            started = "check" in state and ("startedAt" in state or "nextCheckAt" in state)
+        status = self._task_status(ref)
+        if status.get("phase") == "Waiting":
+            started = "check" in status and ("startedAt" in status or "nextCheckAt" in status)
         else:
-            started = state.get("phase") != "Starting"
-        return "count" in state or (state.get("attempt") == attempt and started) or self._over(ref, attempt)
+            started = status.get("phase") != "Starting"
+        return "count" in status or (status.get("attempt") == attempt and started) or self._over(ref, attempt)
 
     def _over(self, ref: TaskRef, attempt: int) -> bool:
-        phase, attempts = self._state(ref).get("phase"), self._attempts(ref)
+        phase, attempts = self._task_status(ref).get("phase"), self._attempts(ref)
         return phase in FINISHED or attempts > attempt or (attempts == attempt and phase == "Retrying")
 
     def _moved_on(self, ref: TaskRef, attempt: int, check: int) -> bool:

@@ -89,8 +89,8 @@ async def run_graph(cluster: Cluster, run: Json) -> Graph:
             definition = await cluster.find(WORKFLOW, run["spec"]["workflow"])
         if definition:
             return Graph.of(compile_workflow(definition["spec"]))
-    states = status.get("tasks", {})
-    return Graph(dict.fromkeys(sorted(states, key=lambda name: states[name].get("startedAt", "~")), ()))
+    statuses = status.get("tasks", {})
+    return Graph(dict.fromkeys(sorted(statuses, key=lambda name: statuses[name].get("startedAt", "~")), ()))
 
 
 async def list_pods(cluster: Cluster, run: Json, ref: TaskRef | None = None, attempt: int | None = None) -> list[Json]:

@@ -19,28 +19,28 @@ from tidemill.engine.template import TemplateError
 
 def status_of(ref: TaskRef, run_status: RunStatus) -> TaskStatus:
     """The status of a task or a task instance, which is empty until the run has reached it."""
-    state = run_status.get("tasks", {}).get(ref.task, {})
+    status = run_status.get("tasks", {}).get(ref.task, {})
     if ref.map_index is None:
-        return state
-    if exact := state.get("instances", {}).get(str(ref.map_index)):
+        return status
+    if exact := status.get("instances", {}).get(str(ref.map_index)):
         return exact
-    return next((each for span, each in for_each.ranges(state) if ref.map_index in span), TaskStatus())
+    return next((each for span, each in for_each.ranges(status) if ref.map_index in span), TaskStatus())
 
 
-def refs_where(test: Callable[[TaskStatus], bool], task: str, state: TaskStatus) -> Iterator[TaskRef]:
+def refs_where(test: Callable[[TaskStatus], bool], task: str, status: TaskStatus) -> Iterator[TaskRef]:
     """The instances of a task that pass the test, by map index. A task that has none stands for itself."""
-    spans = (span for span, each in for_each.task_instances(state) if test(each))
+    spans = (span for span, each in for_each.task_instances(status) if test(each))
     return (TaskRef(task, index) for span in sorted(spans, key=lambda span: span[0] or 0) for index in span)
 
 
 def resolve(text: str, graph: Graph, status: RunStatus) -> list[TaskRef]:
     """The tasks, or the one task instance, that a TASK argument names. Raises `NotFound`."""
-    ref, states = TaskRef.parse(text), status.get("tasks", {})
-    if ref.task not in graph.upstream and ref.task not in states:
+    ref, statuses = TaskRef.parse(text), status.get("tasks", {})
+    if ref.task not in graph.upstream and ref.task not in statuses:
         raise NotFound(f'there is no task or group "{ref.task}".{did_you_mean(ref.task, graph.upstream)}')
     if ref.map_index is None:
         return [TaskRef(name) for name in graph.members(ref.task) or (ref.task,)]
-    task, count = graph.task(ref.task), states.get(ref.task, {}).get("count")
+    task, count = graph.task(ref.task), statuses.get(ref.task, {}).get("count")
     if graph.plan and not (task and task.is_mapped):
         raise NotFound(f"{ref.task} has no forEach, so it has no item {ref.map_index}")
     if count is not None and ref.map_index >= count:
@@ -48,10 +48,10 @@ def resolve(text: str, graph: Graph, status: RunStatus) -> list[TaskRef]:
     return [ref]
 
 
-def describe_status(state: TaskStatus) -> str:
+def describe_status(status: TaskStatus) -> str:
     """A task's phase, with the first line of its message."""
-    cause = state.get("message", "").partition("\n")[0]
-    return state.get("phase", "not reached") + (f" ({cause})" if cause else "")
+    cause = status.get("message", "").partition("\n")[0]
+    return status.get("phase", "not reached") + (f" ({cause})" if cause else "")
 
 
 async def read_outputs(cluster: Cluster, status: RunStatus, refs: list[TaskRef]) -> dict[str, Any]:
@@ -61,8 +61,8 @@ async def read_outputs(cluster: Cluster, status: RunStatus, refs: list[TaskRef])
         stored |= stored_values((await cluster.find(REVISION, entry["name"]) or {}).get("data", {}))
     values, outputs = Values(status, stored), {}
     for ref in refs:
-        if (state := status_of(ref, status)).get("phase") not in ("Succeeded", "Skipped"):
-            raise NotFound(f"{ref} has no output: it is {describe_status(state)}")
+        if (task_status := status_of(ref, status)).get("phase") not in ("Succeeded", "Skipped"):
+            raise NotFound(f"{ref} has no output: it is {describe_status(task_status)}")
         try:
             output = values.output(ref.task)
         except TemplateError as error:

@@ -60,9 +60,9 @@ def size_of_workflow(runs: int) -> int:
 
 def size_of_run(decision: Decision[RunStatus]) -> int:
     tasks = decision.status.get("tasks", {}).values()
-    busy = sum(state.get("count", 1) for state in tasks if state["phase"] not in FINISHED)
+    busy = sum(status.get("count", 1) for status in tasks if status["phase"] not in FINISHED)
     # A long chain has one change at a time, so a rest would gather nothing.
     if busy <= _FEW_TASKS:
         return 0
-    entries = sum(1 + len(state.get("instances", ())) + state.get("count", 0) // 5 for state in tasks)
+    entries = sum(1 + len(status.get("instances", ())) + status.get("count", 0) // 5 for status in tasks)
     return entries + 3 * len(decision.effects.followed)

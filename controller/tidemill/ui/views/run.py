@@ -14,15 +14,15 @@ _MOST_NAMED = 5
 async def overview(backend: Backend, query: Query) -> Json:
     run = backend.subject(RUN, query)
     spec, status = run["spec"], run.get("status", {})
-    states, origin = status.get("tasks", {}), spec.get("origin", {})
+    statuses, origin = status.get("tasks", {}), spec.get("origin", {})
     return {
         **run_summary(run),
         **pick(spec, "workflow", "params"),
         **pick(status, "reason", "message", "intervalStart", "intervalEnd", "stopping", "lateSince"),
         "parent": origin.get("parent"),
         "datasets": sorted({event["dataset"] for event in origin.get("events", ()) if "dataset" in event}),
-        "tasks": {name: task_summary(state) for name, state in states.items()},
-        "failures": list(islice(failed(states), _MOST_NAMED)),
+        "tasks": {name: task_summary(task_status) for name, task_status in statuses.items()},
+        "failures": list(islice(failed(statuses), _MOST_NAMED)),
         "approvals": [
             {"task": str(approval.first), "message": approval.question}
             for approval in islice(pending_approvals(status), _MOST_NAMED)

@@ -48,12 +48,12 @@ def _unchecked_schedule(schedule: Json) -> str | None:
 
 def run_summary(run: Json) -> Json:
     status = run.get("status", {})
-    phase, states = status.get("phase", "Queued"), status.get("tasks", {})
+    phase, statuses = status.get("phase", "Queued"), status.get("tasks", {})
     return {
         **identity(run),
         **pick(status, "trigger", "logicalDate", "startedAt", "finishedAt", "progress"),
         "phase": phase,
-        "failed": next(failed(states), None) if phase == "Failed" else None,
+        "failed": next(failed(statuses), None) if phase == "Failed" else None,
         "asking": next((str(each.first) for each in pending_approvals(status)), None) if phase == "Running" else None,
     }
 
@@ -67,18 +67,18 @@ def last_run(workflow: Json, runs: list[Json]) -> Json | None:
     return run_summary(run) if run else identity(workflow) | named | {"pruned": True}
 
 
-def task_summary(state: TaskStatus) -> Json:
-    summary = pick(state, "phase", "reason", "attempt", "startedAt", "finishedAt", "count", "progress")
-    if "count" in state:
+def task_summary(status: TaskStatus) -> Json:
+    summary = pick(status, "phase", "reason", "attempt", "startedAt", "finishedAt", "count", "progress")
+    if "count" in status:
         summary["counts"] = counts = Counter[str]()
-        for span, each in for_each.ranges(state):
+        for span, each in for_each.ranges(status):
             counts[each["phase"]] += len(span)
     return summary
 
 
-def failed(states: Mapping[str, TaskStatus]) -> Iterator[str]:
+def failed(statuses: Mapping[str, TaskStatus]) -> Iterator[str]:
     """The failed tasks, latest first: a task that was allowed to fail tends to fail before the fatal one."""
-    names = [name for name, state in states.items() if state.get("phase") == "Failed"]
-    names.sort(key=lambda name: states[name].get("finishedAt", ""), reverse=True)
+    names = [name for name, status in statuses.items() if status.get("phase") == "Failed"]
+    names.sort(key=lambda name: statuses[name].get("finishedAt", ""), reverse=True)
     for name in names:
-        yield str(next(refs_where(lambda each: each["phase"] == "Failed", name, states[name]), name))
+        yield str(next(refs_where(lambda each: each["phase"] == "Failed", name, statuses[name]), name))

@@ -37,31 +37,31 @@ async def details(backend: Backend, query: Query) -> Json:
     graph, cluster, status = await backend.graph(run), backend.cluster_of(run), run.get("status", {})
     if resolve(str(ref), graph, status) != [ref]:
         raise NotFound(f"{ref} is a group; choose one of its tasks")
-    task, state = graph.task(ref.task), status_of(ref, status)
-    fans = ref.map_index is None and (task.is_mapped if task else "count" in state)
+    task, task_status = graph.task(ref.task), status_of(ref, status)
+    fans = ref.map_index is None and (task.is_mapped if task else "count" in task_status)
     has_log = not fans and (task is None or task.has_pod)
     return {
-        **task_summary(state),
-        **pick(state, "message", "exitCode", "retryAt", "nextCheckAt", "childRun"),
+        **task_summary(task_status),
+        **pick(task_status, "message", "exitCode", "retryAt", "nextCheckAt", "childRun"),
         "name": str(ref),
         "parent": None if ref.map_index is None else ref.task,
         "hasLog": has_log,
-        "attempts": await _attempts(cluster, run, ref, task, state) if has_log else [],
-        "instances": instances(state) if fans else None,
+        "attempts": await _attempts(cluster, run, ref, task, task_status) if has_log else [],
+        "instances": instances(task_status) if fans else None,
         "output": await _output(cluster, run, ref),
         "outlets": task and task.outlets,
         "definition": task and dump({"name": task.name} | task.manifest()),
     }
 
 
-def instances(state: TaskStatus) -> list[Json]:
+def instances(status: TaskStatus) -> list[Json]:
     """Of a long list, those that went wrong or are unfinished come first."""
-    items, states = items_in(state) if "items" in state else [], list(enumerate(for_each.unpack(state)))
-    if len(states) > _MOST_INSTANCES:
-        states.sort(key=lambda each: (each[1].get("phase") != "Failed", each[1].get("phase") == "Succeeded"))
+    items, statuses = items_in(status) if "items" in status else [], list(enumerate(for_each.unpack(status)))
+    if len(statuses) > _MOST_INSTANCES:
+        statuses.sort(key=lambda each: (each[1].get("phase") != "Failed", each[1].get("phase") == "Succeeded"))
     return [
         task_summary(each) | {"index": index, "item": dumps(items[index], separators=COMPACT)[:200] if items else None}
-        for index, each in states[:_MOST_INSTANCES]
+        for index, each in statuses[:_MOST_INSTANCES]
     ]
 
 
@@ -79,8 +79,8 @@ async def _output(cluster: Cluster, run: Json, ref: TaskRef) -> str | None:
     return text[:_LONGEST_OUTPUT] + (rest if len(text) > _LONGEST_OUTPUT else "")
 
 
-async def _attempts(cluster: Cluster, run: Json, ref: TaskRef, task: Task | None, state: TaskStatus) -> list[Json]:
-    last, pods = state.get("attempt", 0), {}
+async def _attempts(cluster: Cluster, run: Json, ref: TaskRef, task: Task | None, status: TaskStatus) -> list[Json]:
+    last, pods = status.get("attempt", 0), {}
     # Somebody who may not read pods still sees how many attempts there were.
     with suppress(ApiError):
         if last:
@@ -92,10 +92,10 @@ async def _attempts(cluster: Cluster, run: Json, ref: TaskRef, task: Task | None
         for each in range(max(last - _MOST_ATTEMPTS, 0) + 1, last + 1)
     ]
     # A mark, a trigger rule or a cancel between attempts sets the task's phase, and not that of its last attempt.
-    own = "finishedAt" in state or state.get("phase") in ("Starting", "Running", "Waiting", "Succeeded", "Failed")
-    phase = state.get("attemptPhase") if state.get("reason") == Reason.MARKED else state["phase"] if own else None
+    own = "finishedAt" in status or status.get("phase") in ("Starting", "Running", "Waiting", "Succeeded", "Failed")
+    phase = status.get("attemptPhase") if status.get("reason") == Reason.MARKED else status["phase"] if own else None
     if attempts and phase not in (None, "Retrying"):
-        attempts[-1] |= pick(state, "startedAt", "finishedAt", "exitCode") | {"phase": phase}
+        attempts[-1] |= pick(status, "startedAt", "finishedAt", "exitCode") | {"phase": phase}
     return attempts
 
 

@@ -34,9 +34,9 @@ async def overview(backend: Backend, query: Query) -> Json:
 async def grid(backend: Backend, query: Query) -> Json:
     graph = await backend.graph(backend.subject(WORKFLOW, query))
     runs = _runs(backend, query)[-_GRID_RUNS:]
-    states = [run.get("status", {}).get("tasks", {}) for run in runs]
+    statuses = [run.get("status", {}).get("tasks", {}) for run in runs]
     # Tasks that the definition no longer has still show in the runs that had them.
-    known = dict.fromkeys((*graph.tasks, *(name for each in states for name in each)))
+    known = dict.fromkeys((*graph.tasks, *(name for each in statuses for name in each)))
     groups = {name: task.group or "" if (task := graph.task(name)) else "" for name in known}
     places = {group: at for at, group in reversed(list(enumerate(groups.values()))) if group}
     order = {name: places.get(group, at) for at, (name, group) in enumerate(groups.items())}
@@ -44,14 +44,14 @@ async def grid(backend: Backend, query: Query) -> Json:
     names = sorted((name for name in known if wanted in f"{groups[name]} {name}".casefold()), key=order.__getitem__)
 
     def cell(name: str, of_run: Json) -> Json:
-        state = of_run.get(name, {})
-        return pick(state, "phase", "attempt", "progress") | {"task": next(failed({name: state}), name)}
+        status = of_run.get(name, {})
+        return pick(status, "phase", "attempt", "progress") | {"task": next(failed({name: status}), name)}
 
     return {
         "runs": list(map(run_summary, runs)),
         "chosen": len(names),
         "rows": [
-            {"name": name, "group": groups[name], "cells": [cell(name, each) for each in states]}
+            {"name": name, "group": groups[name], "cells": [cell(name, each) for each in statuses]}
             for name in names[: number(query, "limit", _GRID_TASKS)]
         ],
     }
@@ -63,8 +63,8 @@ async def durations(backend: Backend, query: Query) -> Json:
     points = []
     for run in runs:
         status = run.get("status", {})
-        for name, state in status.get("tasks", {}).items():
-            if (seconds := _seconds(state)) is not None:
+        for name, task_status in status.get("tasks", {}).items():
+            if (seconds := _seconds(task_status)) is not None:
                 samples.setdefault(name, []).append(seconds)
         measured = status.get("tasks", {}).get(task, {}) if task else status
         if (seconds := _seconds(measured)) is not None:
@@ -81,9 +81,9 @@ async def durations(backend: Backend, query: Query) -> Json:
     }
 
 
-def _seconds(state: Json) -> float | None:
-    if "startedAt" in state and "finishedAt" in state:
-        return (parse_time(state["finishedAt"]) - parse_time(state["startedAt"])).total_seconds()
+def _seconds(status: Json) -> float | None:
+    if "startedAt" in status and "finishedAt" in status:
+        return (parse_time(status["finishedAt"]) - parse_time(status["startedAt"])).total_seconds()
     return None
 
 
