@@ -2146,6 +2146,24 @@ spec:
               lastSuccessAt:
                 type: string
                 description: When a run last succeeded that was not for older data than `lastResult`.
+              totals:
+                type: object
+                additionalProperties:
+                  type: integer
+                description: How many runs have ended in each phase, and the `SkippedIntervals`. Pruning does not lower them.
+              counted:
+                type: object
+                additionalProperties:
+                  type: string
+                description: When the last runs in `totals` ended, by a digest of each, so that none is counted twice.
+              countedThrough:
+                type: string
+                description: Runs that ended by this time are in `totals`.
+              lastFailures:
+                type: object
+                additionalProperties:
+                  type: string
+                description: When it or a run last had `RunFailed`, `IntervalsSkipped`, `EventsDropped` or `NotificationFailed`.
               activeRuns:
                 type: integer
                 description: How many runs are queued or running.

@@ -5,15 +5,24 @@ Queries about workflows drop `instance` and `pod`, so that a line goes on when t
 
 import json
 
-from dev.grafana import RED_WHEN_ANY, Column, dashboard, graph, stat, table
+from dev.grafana import RED_WHEN_ANY, Column, dashboard, graph, stat, table, variable
 from dev.shell import ROOT
 
 FOLDER = ROOT / "helm/tidemill/files/dashboards"
 _NAMESPACE = 'namespace=~"$namespace"'
 _WORKFLOW = f'{_NAMESPACE},workflow=~"$workflow"'
 _NAME = "{{namespace}}/{{workflow}}"
-_RED_WHEN_NONE = ((None, "red"), (1, "green"))
-_FAILED = ',phase="Failed"'
+_FAILED, _SUCCEEDED = ',phase="Failed"', ',phase="Succeeded"'
+_SECONDS = {"$__range": "$__range_s", "$__interval": "$__interval_ms / 1000"}
+_LEADER = f"tidemill_leader{{{_NAMESPACE}}}"
+_LEADERLESS = f"count by (namespace) (last_over_time({_LEADER}[$__range])) unless on (namespace) {_LEADER} == 1"
+# Workflows whose operator has reported them in the time range, and has no leader now.
+_UNREPORTED = (
+    f"max by (namespace, workflow) (last_over_time(tidemill_workflow_info{{{_WORKFLOW}}}[$__range])"
+    " and on (job, instance)"
+    " (last_over_time(tidemill_leader[$__range]) unless on (namespace, job) tidemill_leader == 1)"
+    " unless on (namespace) tidemill_workflow_info)"
+)
 
 
 def _gauge(name: str, also: str = "") -> str:
@@ -24,20 +33,45 @@ def _of(label: str, name: str) -> str:
     return f"max by (namespace, {label}) (tidemill_{label}_{name}{{{_NAMESPACE}}})"
 
 
-def _added(name: str, by: str = "namespace, workflow", only: str = "", over: str = "$__range") -> str:
-    return f"sum by ({by}) (increase(tidemill_{name}{{{_WORKFLOW}{only}}}[{over}]))"
+def _added(name: str, over: str) -> str:
+    return f"sum by (namespace, workflow) (increase(tidemill_{name}{{{_WORKFLOW}}}[{over}]))"
 
 
-def _bars(name: str, by: str) -> dict[str, str]:
-    return {f"{{{{{by}}}}}": _added(name, by, over="$__interval")}
+def _counted(name: str, only: str = "", over: str = "$__range", label: str = "workflow", also: str = "") -> str:
+    """The exact growth of a stored total, which `increase` would extrapolate, and lose between two leaders.
+
+    It starts from zero for an object that was created in the span, else from the last value before it or its first.
+    """
+    chosen = _WORKFLOW if label == "workflow" else _NAMESPACE
+    series, by = f"tidemill_{name}{{{chosen}{only}}}", f"by (namespace, {label}{also})"
+    end = f"(max {by} ({series}) or max {by} (last_over_time({series}[{over}])))"
+    is_new = (
+        f"last_over_time(tidemill_{label}_created_timestamp_seconds{{{chosen}}}[{over}]) > time() - {_SECONDS[over]}"
+    )
+    start = (
+        f"max {by} ({series} offset {over}) or max {by} (last_over_time({series}[1h] offset {over}))"
+        f" or min {by} (min_over_time({series}[{over}]))"
+    )
+    return f"({end} and on (namespace, {label}) {is_new} or clamp_min({end} - ({start}), 0))"
+
+
+def _by_result(name: str) -> dict[str, str]:
+    """Whole counts for each bar, from a counter that each leader starts at zero."""
+    series = f"tidemill_{name}{{{_WORKFLOW}}}"
+    end, start = f"last_over_time({series}[$__interval])", f"{series} offset $__interval"
+    return {"{{result}}": f"sum by (result) ({end} - ({start} or min_over_time({series}[$__interval])) >= 0 or {end})"}
 
 
 def _mean(name: str, over: str) -> str:
-    return f"{_added(f'{name}_seconds_sum', over=over)} / ({_added(f'{name}_seconds_count', over=over)} > 0)"
+    return f"{_added(f'{name}_seconds_sum', over)} / ({_added(f'{name}_seconds_count', over)} > 0)"
+
+
+def _rate(name: str, only: str = "", over: str = "$__rate_interval") -> str:
+    return f"rate(tidemill_{name}{{{_NAMESPACE}{only}}}[{over}])"
 
 
 def _quantile(name: str, share: float, over: str = "$__rate_interval") -> str:
-    return f"histogram_quantile({share}, sum by (le) (rate(tidemill_{name}_seconds_bucket[{over}])))"
+    return f"histogram_quantile({share}, sum by (le) ({_rate(f'{name}_seconds_bucket', over=over)}))"
 
 
 def _quantiles(name: str) -> dict[str, str]:
@@ -45,47 +79,69 @@ def _quantiles(name: str) -> dict[str, str]:
 
 
 def _total(query: str) -> str:
-    return f"sum({query}) or vector(0)"
+    """Zero is shown only while every chosen workflow is being reported."""
+    reported = f'count({{__name__=~"tidemill_(workflow_info|dataset_fresh)",{_NAMESPACE}}})'
+    return f"sum({query}) > 0 or (0 * {reported} unless on () {_UNREPORTED})"
+
+
+def _while_led(query: str) -> str:
+    """A standby's empty queue, or the figures of an operator that has gone, say nothing of its health."""
+    return f"({query}) and on () {_LEADER} == 1 unless on () ({_LEADERLESS})"
 
 
 def _process(series: str) -> str:
-    return f"max by (instance) ({series} and on (job, instance) tidemill_leader)"
+    return f"max by (instance) ({series} and on (job, instance) {_LEADER})"
 
 
-_EVENTS = f"increase(tidemill_dataset_events_total{{{_NAMESPACE}}}[$__range])"
+_STATE = (
+    f"3 + ({_gauge('workflow_ready')} == 0) or 2 + 0 * ({_gauge('runs_late')} > 0)"
+    f" or 4 * {_UNREPORTED} or ({_counted('runs_total', _FAILED)} > bool 0 and {_gauge('workflow_ready')})"
+)
 _PIPELINES = dashboard(
     "tidemill-pipelines",
     "Tidemill / Pipelines",
     [
-        stat("Failed runs", "In the time range.", _total(_added("runs_total", only=_FAILED)), steps=RED_WHEN_ANY),
+        variable("namespace", "Namespace", '{__name__=~"tidemill_(workflow_info|dataset_fresh|pool_slots)"}'),
+        variable("workflow", "Workflow", f"tidemill_workflow_info{{{_NAMESPACE}}}"),
+    ],
+    [
+        stat("Failed runs", "In the time range.", _total(_counted("runs_total", _FAILED)), steps=RED_WHEN_ANY),
         stat("Late runs", "Past alertAfter now.", _total(_gauge("runs_late")), steps=RED_WHEN_ANY),
         stat("Not ready", "They start no runs.", _total(f"1 - {_gauge('workflow_ready')}"), steps=RED_WHEN_ANY),
         stat("Stale datasets", "Past freshness.", _total(f"1 - {_of('dataset', 'fresh')}"), steps=RED_WHEN_ANY),
-        stat("Skipped intervals", "In the time range.", _total(_added("intervals_skipped_total")), steps=RED_WHEN_ANY),
+        stat(
+            "Skipped intervals", "In the time range.", _total(_counted("intervals_skipped_total")), steps=RED_WHEN_ANY
+        ),
         stat("Active runs", "Queued or running.", _total(_gauge("runs_active", ", phase"))),
         stat("Suspended", "They start no scheduled runs.", _total(_gauge("workflow_suspended"))),
-        stat("Workflows", "That match the variables.", _total(_gauge("workflow_info"))),
+        stat("Chosen workflows", "That match the variables.", _total(_gauge("workflow_info"))),
     ],
     [
         table(
             "Workflows",
             "Counts are over the time range. `tidemill why NAME` explains what holds one.",
-            "Failed",
-            Column("Ready", _gauge("workflow_ready"), steps=_RED_WHEN_NONE, words=("no", "yes")),
+            "State",
+            Column("State", _STATE, steps=RED_WHEN_ANY, words=("OK", "Failed runs", "Late", "Not ready", "No data")),
             Column("Suspended", _gauge("workflow_suspended"), words=("no", "yes")),
             Column("Active", f"sum by (namespace, workflow) ({_gauge('runs_active', ', phase')})"),
             Column("Late", _gauge("runs_late"), steps=RED_WHEN_ANY),
-            Column("Failed", f"round({_added('runs_total', only=_FAILED)})", steps=RED_WHEN_ANY),
-            Column("Succeeded", "round(" + _added("runs_total", only=',phase="Succeeded"') + ")"),
+            Column("Failed", _counted("runs_total", _FAILED), steps=RED_WHEN_ANY),
+            Column("Succeeded", _counted("runs_total", _SUCCEEDED)),
             Column("Mean run", _mean("run_duration", "$__range"), "s"),
             Column("Last success", f"1000 * {_gauge('workflow_last_success_timestamp_seconds')}", "dateTimeFromNow"),
             Column("Next run", f"1000 * {_gauge('workflow_next_run_timestamp_seconds')}", "dateTimeFromNow"),
+            link="workflow",
         )
     ],
     [
-        graph("Finished runs", "By how they ended.", _bars("runs_total", "phase"), bars=True),
-        graph("Finished attempts", "Each retry is an attempt.", _bars("task_attempts_total", "result"), bars=True),
-        graph("Notifications", "Attempts to send one.", _bars("notifications_total", "result"), bars=True),
+        graph(
+            "Finished runs",
+            "By how they ended.",
+            {"{{phase}}": f"sum by (phase) {_counted('runs_total', over='$__interval', also=', phase')}"},
+            bars=True,
+        ),
+        graph("Finished attempts", "Each retry is an attempt.", _by_result("task_attempts_total"), bars=True),
+        graph("Attempts to notify", "Each retry is an attempt.", _by_result("notifications_total"), bars=True),
     ],
     [
         graph(
@@ -106,8 +162,18 @@ _PIPELINES = dashboard(
         ),
     ],
     [
-        graph("Slowest runs", "The mean over an hour.", {_NAME: f"topk(10, {_mean('run_duration', '1h')})"}, "s"),
-        graph("Slowest tasks", "The mean over an hour.", {_NAME: f"topk(10, {_mean('task_duration', '1h')})"}, "s"),
+        graph(
+            "Workflows with the slowest runs",
+            "The mean over an hour.",
+            {_NAME: f"topk(10, {_mean('run_duration', '1h')})"},
+            "s",
+        ),
+        graph(
+            "Workflows with the slowest tasks",
+            "The mean over an hour.",
+            {_NAME: f"topk(10, {_mean('task_duration', '1h')})"},
+            "s",
+        ),
     ],
     [
         table(
@@ -116,7 +182,8 @@ _PIPELINES = dashboard(
             "Stale",
             Column("Stale", f"1 - {_of('dataset', 'fresh')}", steps=RED_WHEN_ANY, words=("no", "yes")),
             Column("Updated", f"1000 * {_of('dataset', 'updated_timestamp_seconds')}", "dateTimeFromNow"),
-            Column("Events", f"round(sum by (namespace, dataset) ({_EVENTS}))"),
+            Column("Events", _counted("dataset_events_total", label="dataset")),
+            link="dataset",
         ),
         table(
             "Pools",
@@ -129,15 +196,23 @@ _PIPELINES = dashboard(
     ],
 )
 
-_CALLS = "rate(tidemill_api_requests_total[$__rate_interval])"
-_REFUSED = 'rate(tidemill_api_requests_total{code!~"2..|404|409"}[$__rate_interval])'
+_CALLS = _rate("api_requests_total")
+_REFUSED = _rate("api_requests_total", ',code!~"2..|404|409"')
+_ATTEMPTS = "rate(tidemill_task_attempts_total[5m])"
+_QUEUE = f"max(tidemill_queue_depth{{{_NAMESPACE}}})"
 _OPERATOR = dashboard(
     "tidemill-operator",
     "Tidemill / Operator",
+    [variable("namespace", "Operator's namespace", "tidemill_leader")],
     [
-        stat("Leaders", "One for each installation.", _total("tidemill_leader"), steps=_RED_WHEN_NONE),
-        stat("Replicas", "That answer a scrape.", "count(tidemill_leader) or vector(0)", steps=_RED_WHEN_NONE),
-        stat("Queue", "Waiting for a pass.", "max(tidemill_queue_depth)", steps=((None, "green"), (100, "red"))),
+        stat(
+            "Without a leader",
+            "Namespaces that had an operator in the time range, and have no leader now.",
+            f"count({_LEADERLESS}) or 0 * count({_LEADER})",
+            steps=RED_WHEN_ANY,
+        ),
+        stat("Replicas", "That answer a scrape.", f"count({_LEADER})"),
+        stat("Queue", "Waiting for a pass.", _while_led(_QUEUE), steps=((None, "orange"), (0, "green"), (100, "red"))),
         stat("Hand-off, p90", "Over the time range.", f"{_quantile('handoff', 0.9, '$__range')} >= 0", "s"),
         stat(
             "Schedule delay, p90", "Over the time range.", f"{_quantile('schedule_delay', 0.9, '$__range')} >= 0", "s"
@@ -145,9 +220,9 @@ _OPERATOR = dashboard(
         stat(
             "API errors",
             "Calls that failed, other than with 404 or 409, which are routine.",
-            _total(_REFUSED),
+            _while_led(f"sum({_REFUSED}) or vector(0)"),
             "reqps",
-            ((None, "green"), (0.01, "red")),
+            ((None, "orange"), (0, "green"), (0.01, "red")),
         ),
     ],
     [
@@ -156,12 +231,12 @@ _OPERATOR = dashboard(
         graph("Pass", "One pass over one object, with its API calls.", _quantiles("reconcile"), "s"),
     ],
     [
-        graph("Queue", "Objects waiting for a pass.", {"waiting": "max(tidemill_queue_depth)"}),
-        graph("Passes", "Per second.", {"passes": "sum(rate(tidemill_reconcile_seconds_count[$__rate_interval]))"}),
+        graph("Queue", "Objects waiting for a pass.", {"waiting": _QUEUE}),
+        graph("Passes", "Per second.", {"passes": f"sum({_rate('reconcile_seconds_count')})"}),
         graph(
             "Busiest workflows",
             "Attempts that end, per second.",
-            {_NAME: f"topk(10, {_added('task_attempts_total', over='5m')} / 300)"},
+            {_NAME: f"topk(10, sum by (namespace, workflow) ({_ATTEMPTS} and on (job, instance) {_LEADER}))"},
         ),
     ],
     [
@@ -179,7 +254,7 @@ _OPERATOR = dashboard(
         ),
     ],
     [
-        graph("Leader", "1 on the replica that works.", {"{{instance}}": "max by (instance) (tidemill_leader)"}),
+        graph("Leader", "1 on the replica that works.", {"{{instance}}": f"max by (instance) ({_LEADER})"}),
         graph(
             "CPU",
             "The operator can use about one core.",

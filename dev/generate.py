@@ -1,11 +1,11 @@
-"""Write the generated files: the CRDs, the JSON Schemas, the field reference and the dashboards."""
+"""Write the generated files: the CRDs, the JSON Schemas, the field reference, the alerts and the dashboards."""
 
 import argparse
 import json
 import sys
 from collections.abc import Iterator
 
-from dev import dashboards
+from dev import alerts, dashboards
 from dev.shell import ROOT
 from tidemill.api.base import Json
 from tidemill.api.crds import DEFINITIONS, crd, schema
@@ -105,6 +105,7 @@ def generated() -> dict[str, str]:
     # `tidemill doctor` checks the operator's rights, and is installed without the chart.
     rules = (ROOT / "helm/tidemill/files/rules.yaml").read_text()
     files["controller/tidemill/api/operator_rules.yaml"] = f"# Copied from the chart by `make generate`.\n{rules}"
+    files[str(alerts.FILE.relative_to(ROOT))] = alerts.generated()
     for definition in DEFINITIONS.values():
         text = f"# {NOTICE}\n" + dump(crd(definition))
         for folder in ("crds", "helm/tidemill/files/crds"):

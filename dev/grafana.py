@@ -20,7 +20,10 @@ _COLOURS = {
     "Skipped": "yellow",
     "Cancelled": "#808080",
 }
-RED_WHEN_ANY = ((None, "green"), (1, "red"))
+# Grafana gives a missing value the first colour.
+RED_WHEN_ANY = ((None, "orange"), (0, "green"), (1, "red"))
+_NO_DATA = {"type": "special", "options": {"match": "null+nan", "result": {"text": "No data", "color": "orange"}}}
+_UI = "${ui:raw}"
 Steps = Sequence[tuple[float | None, str]]
 
 
@@ -34,7 +37,9 @@ class Column(NamedTuple):
 
 
 def stat(title: str, meaning: str, query: str, unit: str = "none", steps: Steps = ((None, "text"),)) -> Json:
-    defaults = {"unit": unit, "thresholds": _thresholds(steps), **({"decimals": 0} if unit == "none" else {})}
+    defaults: Json = {"unit": unit, "thresholds": _thresholds(steps), "noValue": "No data", "mappings": [_NO_DATA]}
+    if unit == "none":
+        defaults["decimals"] = 0
     return {
         **_panel("stat", title, meaning, 3, defaults),
         "targets": [_target("A", query, instant=True)],
@@ -50,8 +55,11 @@ def graph(title: str, meaning: str, queries: Mapping[str, str], unit: str = "sho
         for name, colour in _COLOURS.items()
         if queries.keys() & {"{{phase}}", "{{result}}"}
     ]
+    defaults: Json = {"unit": unit, "min": 0, "custom": style, **({"decimals": 0} if bars else {})}
+    if any("{{workflow}}" in legend for legend in queries):
+        defaults["links"] = _links("/workflows/${__field.labels.namespace}/${__field.labels.workflow}")
     return {
-        **_panel("timeseries", title, meaning, 8, {"unit": unit, "min": 0, "custom": style}, colours),
+        **_panel("timeseries", title, meaning, 8, defaults, colours),
         "targets": [
             {**_target(chr(ord("A") + index), query, instant=False), "legendFormat": legend}
             for index, (legend, query) in enumerate(queries.items())
@@ -64,13 +72,17 @@ def graph(title: str, meaning: str, queries: Mapping[str, str], unit: str = "sho
     }
 
 
-def table(title: str, meaning: str, sort_by: str, *columns: Column) -> Json:
-    """One row for each set of labels."""
+def table(title: str, meaning: str, sort_by: str, *columns: Column, link: str = "") -> Json:
+    """One row for each set of labels. `link` is the label, `workflow` or `dataset`, that has a page in the UI."""
     targets = [_target(chr(ord("A") + index), each.query, instant=True) for index, each in enumerate(columns)]
     names = {f"Value #{target['refId']}": each.title for target, each in zip(targets, columns, strict=True)}
     defaults = {"noValue": "-", "custom": {"filterable": True, "minWidth": 90}}
+    looks = [_override(each.title, _look(each)) for each in columns]
+    if link:
+        page = f"/{link}s/${{__data.fields.namespace}}/${{__data.fields.{link}}}"
+        looks.append(_override(link, {"links": _links(page)}))
     return {
-        **_panel("table", title, meaning, 9, defaults, [_override(each.title, _look(each)) for each in columns]),
+        **_panel("table", title, meaning, 9, defaults, looks),
         "targets": [{**target, "format": "table"} for target in targets],
         "transformations": [
             {"id": "merge", "options": {}},
@@ -80,7 +92,7 @@ def table(title: str, meaning: str, sort_by: str, *columns: Column) -> Json:
     }
 
 
-def dashboard(uid: str, title: str, *rows: Sequence[Json]) -> Json:
+def dashboard(uid: str, title: str, choices: Sequence[Json], *rows: Sequence[Json]) -> Json:
     panels: list[Json] = []
     top = 0
     for row in rows:
@@ -91,8 +103,8 @@ def dashboard(uid: str, title: str, *rows: Sequence[Json]) -> Json:
         top += height
     variables = [
         {"name": "datasource", "label": "Data source", "type": "datasource", "query": "prometheus"},
-        _variable("namespace", '{__name__=~"tidemill_(workflow_info|dataset_fresh|pool_slots)"}'),
-        _variable("workflow", 'tidemill_workflow_info{namespace=~"$namespace"}'),
+        *choices,
+        {"name": "ui", "label": "Tidemill UI", "type": "textbox", "query": "http://127.0.0.1:8470"},
     ]
     return {
         "uid": uid,
@@ -102,7 +114,7 @@ def dashboard(uid: str, title: str, *rows: Sequence[Json]) -> Json:
         "graphTooltip": 1,
         "refresh": "1m",
         "time": {"from": "now-24h", "to": "now"},
-        "links": [{"type": "dashboards", "tags": ["tidemill"], "includeVars": True, "keepTime": True}],
+        "links": [{"type": "dashboards", "tags": ["tidemill"], "keepTime": True}],
         "templating": {"list": variables},
         "panels": panels,
     }
@@ -114,9 +126,14 @@ def _panel(kind: str, title: str, meaning: str, height: int, defaults: Json, ove
         "title": title,
         "description": meaning,
         "datasource": _SOURCE,
+        "links": _links("/"),
         "gridPos": {"h": height},
         "fieldConfig": {"defaults": defaults, "overrides": list(overrides)},
     }
+
+
+def _links(path: str) -> list[Json]:
+    return [{"title": "Open in Tidemill", "url": _UI + path, "targetBlank": True}]
 
 
 def _target(name: str, query: str, *, instant: bool) -> Json:
@@ -144,10 +161,10 @@ def _override(name: str, properties: Json) -> Json:
     }
 
 
-def _variable(label: str, series: str) -> Json:
+def variable(label: str, title: str, series: str) -> Json:
     return {
         "name": label,
-        "label": label.capitalize(),
+        "label": title,
         "type": "query",
         "datasource": _SOURCE,
         "query": f"label_values({series}, {label})",

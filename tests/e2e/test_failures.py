@@ -73,6 +73,7 @@ def test_a_failure_shows_its_log_and_is_reported(ns, operator):
         return {event["reason"] for event in ours if event["type"] == "Warning"}
 
     ns.wait(lambda: warnings() >= {"TaskRetrying", "TaskFailed", "RunFailed"}, "the Events")
+    ns.wait(lambda: ns.get("workflow", "broken")["status"]["totals"], "the run to be counted")
     metrics = operator.metrics()
     assert metrics("tidemill_runs_total", namespace=ns.name, workflow="broken", phase="Failed") == 1
     assert metrics("tidemill_task_attempts_total", namespace=ns.name, result="Failed") == 2

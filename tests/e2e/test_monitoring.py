@@ -13,9 +13,10 @@ import yaml
 from dev.dashboards import FOLDER
 from dev.prometheus import prometheus_program
 from dev.shell import ROOT, attempt, environment, wait_for
+from tests.integration.monitoring.test_dashboards import STATS, filled, query_of
 
 HELM_VALUES = {"crds": {"install": False}}
-MACROS = {"$__range": "10m", "$__rate_interval": "10m", "$__interval": "10m", "$workflow": ".*"}
+OWN = {"namespace": "operators"}
 OBJECTS = """
     {apiVersion: tidemill.dev/v1, kind: Pool, metadata: {name: database}, spec: {slots: 2}}
     ---
@@ -58,17 +59,26 @@ def running(*command, log):
 @pytest.fixture
 def prometheus(operator, tmp_path):
     """Calls the HTTP API of a Prometheus that scrapes the operator's pods, with the alert rules loaded."""
-    address, targets = f"127.0.0.1:{free_port()}", []
+    targets = []
     with ExitStack() as stack:
         for pod in operator.kube.list("pods"):
             name, port = pod["metadata"]["name"], free_port()
             forward = ("kubectl", "port-forward", f"--namespace={operator.release.namespace}", name, f"{port}:8080")
             stack.enter_context(running(*forward, log=tmp_path / f"{name}.log"))
             targets.append(f"127.0.0.1:{port}")
+        yield stack.enter_context(scraping(targets, tmp_path))
+
+
+@contextmanager
+def scraping(targets, tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    with ExitStack() as stack:
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(ROOT / "helm/tidemill/files/alerts.yaml")],
-            "scrape_configs": [{"job_name": "tidemill", "static_configs": [{"targets": targets}]}],
+            "scrape_configs": [
+                {"job_name": "tidemill", "honor_labels": True, "static_configs": [{"targets": targets, "labels": OWN}]}
+            ],
         }
         (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
         flags = {"config.file": tmp_path / "config.yaml", "storage.tsdb.path": tmp_path, "web.listen-address": address}
@@ -95,24 +105,21 @@ def test_prometheus_sees_a_mixed_workload(ns, operator, prometheus):
     def values(query):
         return [float(each["value"][1]) for each in prometheus("query", query=query)["result"]]
 
-    def filled(query):
-        for macro, value in {**MACROS, "$namespace": ns.name}.items():
-            query = query.replace(macro, value)
-        return query
-
     ns.apply(OBJECTS)
     for name, spec in WORKFLOWS.items():
         ns.workflow(name, spec)
     ns.wait(lambda: values('count(tidemill_runs_total{phase="Failed"})') == [len(WORKFLOWS)], "counters at zero")
-    good, bad, _ = map(ns.start, ("good", "bad", "stuck"))
+    good, bad, stuck = map(ns.start, ("good", "bad", "stuck"))
     ns.finished(good)
     ns.finished(bad)
 
     boards = [json.loads(path.read_text()) for path in FOLDER.glob("*.json")]
-    queries = [target["expr"] for board in boards for panel in board["panels"] for target in panel["targets"]]
-    # The fallback would hide a misspelt name. The one panel that needs it here counts the API's errors.
+    chosen = {"tidemill-pipelines": ns.name, "tidemill-operator": OWN["namespace"]}
     empty = {
-        filled(query).removesuffix(" or vector(0)") if 'code!~"2' not in query else filled(query) for query in queries
+        filled(target["expr"], chosen[board["uid"]])
+        for board in boards
+        for panel in board["panels"]
+        for target in panel["targets"]
     }
 
     def all_have_data():
@@ -124,10 +131,10 @@ def test_prometheus_sees_a_mixed_workload(ns, operator, prometheus):
     finally:
         print("no data:", *empty, sep="\n")
     for board in boards:
-        for variable in board["templating"]["list"][1:]:
-            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"])).groups()
+        for variable in board["templating"]["list"][1:-1]:
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"], ns.name)).groups()
             found = prometheus(f"label/{label}/values", **{"match[]": series})
-            assert found == {"namespace": [ns.name], "workflow": sorted(WORKFLOWS)}[label]
+            assert found == {"namespace": [chosen[board["uid"]]], "workflow": sorted(WORKFLOWS)}[label]
 
     def alerts():
         labels = [alert["labels"] for alert in prometheus("alerts")["alerts"]]
@@ -144,8 +151,46 @@ def test_prometheus_sees_a_mixed_workload(ns, operator, prometheus):
     ns.wait(lambda: values('tidemill_task_starting_seconds{workflow="stuck"} > 0'), "a task to be starting")
     assert values(r'tidemill_workflow_info{owner="the \"data\" team"}') == [1]
 
+    def delivery():
+        return ns.status(stuck)["notifications"][0]["delivery"]
+
+    ns.wait(lambda: "does not exist" in delivery()["message"], "the missing Secret to fail an attempt", timeout=60)
+
     checked = attempt(prometheus_program("promtool"), "check", "metrics", stdin=operator.fetch("/metrics"))
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
 
     ns.delete("workflow", "bad")
     ns.wait(lambda: not values('{__name__=~"tidemill_.*",workflow="bad"}'), "its series to go")
+
+
+def test_counts_agree_with_kubectl_across_a_failover_and_pruning(unwatched, start_replica, tmp_path):
+    ns, replicas = unwatched, [start_replica(), start_replica()]
+    with scraping([replica.address for replica in replicas], tmp_path) as prometheus:
+
+        def values(query):
+            return [float(each["value"][1]) for each in prometheus("query", query=filled(query))["result"]]
+
+        def fail(count):
+            for run in [ns.start("bad") for _ in range(count)]:
+                assert ns.finished(run)["status"]["phase"] == "Failed"
+
+        def shows(count):
+            ns.wait(lambda: values(query_of("Failed runs")) == [count], f"the dashboard to count {count}", timeout=60)
+
+        spec = {"tasks": [{"name": "a", "wait": {"approval": {}, "timeout": "1s"}}]}
+        ns.workflow("bad", spec)
+        fail(3)
+        replicas[0].kill()
+        fail(4)
+        shows(ns.kubectl("get", "twr", "--no-headers").stdout.count(" Failed "))
+        shows(7)
+        ns.workflow("bad", spec | {"history": {"failed": 0}})
+        ns.start("bad")
+        ns.wait(lambda: not ns.list("workflowruns"), "every run to be pruned")
+        shows(8)
+        assert values('ALERTS{alertname="TidemillRunFailed",alertstate="firing"}') == [1]
+
+        replicas[1].kill()
+        ns.wait(lambda: not values("tidemill_leader"), "the scrapes to fail")
+        shown = {panel["title"]: found for panel in STATS if (found := values(panel["targets"][0]["expr"]))}
+        assert shown == {"Failed runs": [8], "Without a leader": [1]}

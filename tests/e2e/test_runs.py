@@ -130,6 +130,7 @@ def test_the_operator_can_be_observed(ns, operator):
     ns.finished(run)
     ns.wait(lambda: "RunSucceeded" in [event["reason"] for event in ns.list("events")], "the Event")
     assert operator.fetch("/healthz") == operator.fetch("/readyz") == "ok\n"
+    ns.wait(lambda: ns.get("workflow", "seen")["status"]["totals"], "the run to be counted")
     metrics = operator.metrics()
     assert metrics("tidemill_runs_total", namespace=ns.name, workflow="seen", phase="Succeeded") == 1
     assert metrics("tidemill_run_duration_seconds_count", namespace=ns.name) == 1

@@ -1,11 +1,12 @@
 import asyncio
 import re
+from random import Random
 
 import pytest
 
 from dev.operators import Metrics as Scrape
 from dev.shell import ROOT
-from dev.sim import Behaviour, Simulation
+from dev.sim import Behaviour, Faults, Simulation
 from tidemill.api import kinds
 from tidemill.kube.errors import ApiError
 from tidemill.operator.server import in_turns
@@ -121,7 +122,7 @@ def test_the_manual_lists_exactly_the_metrics_that_exist(busy):
     text = scrape(busy).text
     listed = re.findall(r"^\| `(\w+)", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
     assert sorted(re.findall(r"^# TYPE tidemill_(\w+)", text, re.MULTILINE)) == sorted(listed)
-    assert "_created" not in text
+    assert "_created gauge" not in text
 
 
 def test_counters_exist_at_zero_before_the_first_run():
@@ -199,3 +200,36 @@ def test_other_work_goes_on_during_a_scrape(monkeypatch):
     monkeypatch.setattr("tidemill.operator.server.perf_counter", lambda: clock[0])
     assert asyncio.run(body()) == b"012"
     assert order == ["piece", "other"] * 3
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_runs_are_counted_once_under_faults_and_pruning(seed):
+    history = {"succeeded": seed % 3, "failed": seed % 3}
+    with Simulation(lambda job: Behaviour(exit_code=1), faults=Faults.drawn(Random(seed)), seed=seed) as sim:
+        sim.workflow("w", [TASK], history=history)
+        for _ in range(7):
+            sim.start_run("w")
+            sim.run_for(4)
+        sim.run_for(3600)
+        status = sim.status(kinds.WORKFLOW, "w")
+    assert status["totals"] == {"Failed": 7}
+    assert list(status["lastFailures"]) == ["RunFailed"]
+
+
+def test_a_broken_connection_is_a_failure_within_minutes_that_outlives_the_leader_and_the_run():
+    def failures():
+        return series(scrape(sim), "workflow_last_failure_timestamp_seconds", "reason")
+
+    with Simulation(lambda job: Behaviour(exit_code=1)) as sim:
+        sim.workflow("w", [TASK], notify=[{"events": ["RunFailed"], "connection": "chat"}], history={"failed": 0})
+        sim.start_run("w")
+        sim.run_for(60)
+        failed_at = failures()["RunFailed"]
+        assert list(failures()) == ["RunFailed"]
+        sim.run_for(120)
+        assert "NotificationFailed" in failures()
+        sim.run_for(3600)
+        restart(sim)
+        assert not sim.objects(kinds.RUN)
+        assert failures()["RunFailed"] == failed_at < failures()["NotificationFailed"] - 600
+        assert scrape(sim)("tidemill_runs_total", phase="Failed") == 1

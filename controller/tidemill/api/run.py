@@ -173,6 +173,8 @@ class RunStatus(TypedDict, total=False):
     """The pool slots that the run holds and waits for."""
     tasks: dict[str, TaskStatus]
     """The tasks that have been reached, by name."""
+    lastFailures: dict[str, str]
+    """When it last had `RunFailed`, `EventsDropped` or `NotificationFailed`, for the alerts."""
     identity: Identity
     """What it was before any restore from a backup."""
 

@@ -264,6 +264,14 @@ class WorkflowStatus(TypedDict, total=False):
     """Of the runs that succeeded or failed, that of the newest data. If it failed, the workflow is failing."""
     lastSuccessAt: str
     """When a run last succeeded that was not for older data than `lastResult`."""
+    totals: dict[str, int]
+    """How many runs have ended in each phase, and the `SkippedIntervals`. Pruning does not lower them."""
+    counted: dict[str, str]
+    """When the last runs in `totals` ended, by a digest of each, so that none is counted twice."""
+    countedThrough: str
+    """Runs that ended by this time are in `totals`."""
+    lastFailures: dict[str, str]
+    """When it or a run last had `RunFailed`, `IntervalsSkipped`, `EventsDropped` or `NotificationFailed`."""
     activeRuns: int
     """How many runs are queued or running."""
     cursor: str

@@ -25,7 +25,7 @@ def variables() -> dict[str, str]:
 
 def url_text() -> str:
     if not (text := variables().get("URL")):
-        raise Failure("the connection's Secret has no key URL")
+        raise Failure("the connection's Secret has no key URL, or does not exist")
     return text
 
 

@@ -31,6 +31,12 @@ tests:
         exp_samples: []
       - expr: count by (job) (ALERTS{alertname="TidemillNoLeader",alertstate="firing"})
         eval_time: 10m
+        exp_samples: [{labels: '{job="t"}', value: 1}]
+
+  - name: no replica has ever answered
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="TidemillNoLeader",alertstate="firing"})
+        eval_time: 4m
         exp_samples: [{labels: '{}', value: 1}]
 
   - name: a burst drains, and a backlog does not
@@ -49,6 +55,8 @@ tests:
   - name: WorkflowNotReady lasts through a change of leader, and ends with its cause
     interval: 1m
     input_series:
+      - series: tidemill_leader{job="t",instance="b"}
+        values: 1x30
       - series: tidemill_workflow_ready{namespace="n",workflow="fine",instance="a"}
         values: 1x30
       - series: tidemill_workflow_ready{namespace="n",workflow="x",instance="a"}
@@ -72,6 +80,8 @@ tests:
   - name: DatasetStale lasts through a change of leader, and ends with its cause
     interval: 1m
     input_series:
+      - series: tidemill_leader{job="t",instance="b"}
+        values: 1x30
       - series: tidemill_dataset_fresh{namespace="n",dataset="fine",instance="a"}
         values: 1x30
       - series: tidemill_dataset_fresh{namespace="n",dataset="x",instance="a"}
@@ -95,6 +105,8 @@ tests:
   - name: RunLate lasts through a change of leader, and ends with its cause
     interval: 1m
     input_series:
+      - series: tidemill_leader{job="t",instance="b"}
+        values: 1x30
       - series: tidemill_runs_late{namespace="n",workflow="fine",instance="a"}
         values: 0x30
       - series: tidemill_runs_late{namespace="n",workflow="x",instance="a"}
@@ -115,26 +127,24 @@ tests:
         eval_time: 25m
         exp_samples: []
 
-  - name: RunFailed sees the first time, even if that was before a new leader's first scrape
+  - name: RunFailed sees what no leader was scraped for, and a new instance label invents nothing
     interval: 1m
     input_series:
-      - series: tidemill_runs_total{namespace="n",workflow="first",instance="a",phase="Failed"}
-        values: 0x4 1x60
-      - series: tidemill_runs_total{namespace="n",workflow="fine",instance="a",phase="Failed"}
-        values: 0x60
-      - series: tidemill_runs_total{namespace="n",workflow="fine",instance="a",phase="Succeeded"}
-        values: 0+1x60
-      - series: tidemill_runs_total{namespace="n",workflow="unseen",instance="b",phase="Failed"}
+      - series: tidemill_leader{namespace="o",job="t",instance="a"}
+        values: 1x60
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="unseen",instance="b",reason="RunFailed"}
+        values: _x30 1740x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="a",reason="RunFailed"}
+        values: 0x29 stale
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="b",reason="RunFailed"}
+        values: _x30 0x30
+      - series: tidemill_runs_total{namespace="n",workflow="old",instance="b",phase="Failed"}
         values: _x30 1x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="other",instance="b",reason="Other"}
+        values: _x30 1740x30
     promql_expr_test:
       - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
-        eval_time: 4m
-        exp_samples: []
-      - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
-        eval_time: 6m
-        exp_samples: [{labels: '{workflow="first"}', value: 1}]
-      - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
-        eval_time: 25m
+        eval_time: 29m
         exp_samples: []
       - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
         eval_time: 31m
@@ -143,24 +153,22 @@ tests:
         eval_time: 50m
         exp_samples: []
 
-  - name: IntervalsSkipped sees the first time, even if that was before a new leader's first scrape
+  - name: IntervalsSkipped sees what no leader was scraped for, and a new instance label invents nothing
     interval: 1m
     input_series:
-      - series: tidemill_intervals_skipped_total{namespace="n",workflow="first",instance="a"}
-        values: 0x4 1x60
-      - series: tidemill_intervals_skipped_total{namespace="n",workflow="fine",instance="a"}
-        values: 0x60
-      - series: tidemill_intervals_skipped_total{namespace="n",workflow="unseen",instance="b"}
-        values: _x30 1x30
+      - series: tidemill_leader{namespace="o",job="t",instance="a"}
+        values: 1x60
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="unseen",instance="b",reason="IntervalsSkipped"}
+        values: _x30 1740x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="a",reason="IntervalsSkipped"}
+        values: 0x29 stale
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="b",reason="IntervalsSkipped"}
+        values: _x30 0x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="other",instance="b",reason="Other"}
+        values: _x30 1740x30
     promql_expr_test:
       - expr: count by (workflow) (ALERTS{alertname="TidemillIntervalsSkipped",alertstate="firing"})
-        eval_time: 4m
-        exp_samples: []
-      - expr: count by (workflow) (ALERTS{alertname="TidemillIntervalsSkipped",alertstate="firing"})
-        eval_time: 6m
-        exp_samples: [{labels: '{workflow="first"}', value: 1}]
-      - expr: count by (workflow) (ALERTS{alertname="TidemillIntervalsSkipped",alertstate="firing"})
-        eval_time: 25m
+        eval_time: 29m
         exp_samples: []
       - expr: count by (workflow) (ALERTS{alertname="TidemillIntervalsSkipped",alertstate="firing"})
         eval_time: 31m
@@ -169,24 +177,22 @@ tests:
         eval_time: 50m
         exp_samples: []
 
-  - name: EventsDropped sees the first time, even if that was before a new leader's first scrape
+  - name: EventsDropped sees what no leader was scraped for, and a new instance label invents nothing
     interval: 1m
     input_series:
-      - series: tidemill_events_dropped_total{namespace="n",workflow="first",instance="a"}
-        values: 0x4 1x60
-      - series: tidemill_events_dropped_total{namespace="n",workflow="fine",instance="a"}
-        values: 0x60
-      - series: tidemill_events_dropped_total{namespace="n",workflow="unseen",instance="b"}
-        values: _x30 1x30
+      - series: tidemill_leader{namespace="o",job="t",instance="a"}
+        values: 1x60
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="unseen",instance="b",reason="EventsDropped"}
+        values: _x30 1740x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="a",reason="EventsDropped"}
+        values: 0x29 stale
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="b",reason="EventsDropped"}
+        values: _x30 0x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="other",instance="b",reason="Other"}
+        values: _x30 1740x30
     promql_expr_test:
       - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
-        eval_time: 4m
-        exp_samples: []
-      - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
-        eval_time: 6m
-        exp_samples: [{labels: '{workflow="first"}', value: 1}]
-      - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
-        eval_time: 25m
+        eval_time: 29m
         exp_samples: []
       - expr: count by (workflow) (ALERTS{alertname="TidemillEventsDropped",alertstate="firing"})
         eval_time: 31m
@@ -195,32 +201,132 @@ tests:
         eval_time: 50m
         exp_samples: []
 
-  - name: NotificationsFailing sees the first time, even if that was before a new leader's first scrape
+  - name: NotificationsFailing sees what no leader was scraped for, and a new instance label invents nothing
     interval: 1m
     input_series:
-      - series: tidemill_notifications_total{namespace="n",workflow="first",instance="a",result="Failed"}
-        values: 0x4 1x60
-      - series: tidemill_notifications_total{namespace="n",workflow="fine",instance="a",result="Failed"}
-        values: 0x60
-      - series: tidemill_notifications_total{namespace="n",workflow="fine",instance="a",result="Retrying"}
-        values: 0+1x60
-      - series: tidemill_notifications_total{namespace="n",workflow="unseen",instance="b",result="Failed"}
-        values: _x30 1x30
+      - series: tidemill_leader{namespace="o",job="t",instance="a"}
+        values: 1x60
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="unseen",instance="b",reason="NotificationFailed"}
+        values: _x30 1740x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="a",reason="NotificationFailed"}
+        values: 0x29 stale
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="b",reason="NotificationFailed"}
+        values: _x30 0x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="other",instance="b",reason="Other"}
+        values: _x30 1740x30
     promql_expr_test:
       - expr: count by (workflow) (ALERTS{alertname="TidemillNotificationsFailing",alertstate="firing"})
-        eval_time: 4m
-        exp_samples: []
-      - expr: count by (workflow) (ALERTS{alertname="TidemillNotificationsFailing",alertstate="firing"})
-        eval_time: 6m
-        exp_samples: [{labels: '{workflow="first"}', value: 1}]
-      - expr: count by (workflow) (ALERTS{alertname="TidemillNotificationsFailing",alertstate="firing"})
-        eval_time: 25m
+        eval_time: 29m
         exp_samples: []
       - expr: count by (workflow) (ALERTS{alertname="TidemillNotificationsFailing",alertstate="firing"})
         eval_time: 31m
         exp_samples: [{labels: '{workflow="unseen"}', value: 1}]
       - expr: count by (workflow) (ALERTS{alertname="TidemillNotificationsFailing",alertstate="firing"})
         eval_time: 50m
+        exp_samples: []
+
+  - name: a failure just before a long outage is alerted after it
+    interval: 1m
+    input_series:
+      - series: tidemill_leader{namespace="o",job="t",instance="a"}
+        values: 1x9 stale
+      - series: tidemill_leader{namespace="o",job="t",instance="b"}
+        values: _x60 1x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="x",instance="b",reason="RunFailed"}
+        values: _x60 570x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="a",reason="RunFailed"}
+        values: -3600x9 stale
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="b",reason="RunFailed"}
+        values: _x60 -3600x30
+    promql_expr_test:
+      - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
+        eval_time: 61m
+        exp_samples: [{labels: '{workflow="x"}', value: 1}]
+      - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
+        eval_time: 80m
+        exp_samples: []
+
+  - name: a new Prometheus alerts no old failure
+    interval: 1m
+    input_series:
+      - series: tidemill_leader{namespace="o",job="t",instance="a"}
+        values: 1x30
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="old",instance="a",reason="RunFailed"}
+        values: -3600x30
+    promql_expr_test:
+      - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
+        eval_time: 1m
+        exp_samples: []
+      - expr: count by (workflow) (ALERTS{alertname="TidemillRunFailed",alertstate="firing"})
+        eval_time: 16m
+        exp_samples: []
+
+  - name: one team's operator is gone, crashing or never up, while another's works and changes its job label
+    interval: 1m
+    input_series:
+      - series: tidemill_leader{namespace="fine",job="t",instance="a"}
+        values: 1x5 stale
+      - series: tidemill_leader{namespace="fine",job="renamed",instance="a"}
+        values: _x6 1x30
+      - series: tidemill_leader{namespace="gone",job="t",instance="b"}
+        values: 1x5 stale
+      - series: tidemill_leader{namespace="crashing",job="t",instance="c"}
+        values: 1x5 0 stale 0 stale 0 stale 0
+      - series: up{namespace="never",job="tidemill",instance="d"}
+        values: 0x30
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="TidemillNoLeader",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{namespace="never"}', value: 1}]
+      - expr: count by (namespace) (ALERTS{alertname="TidemillNoLeader",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{namespace="gone"}', value: 1}, {labels: '{namespace="crashing"}', value: 1}, {labels: '{namespace="never"}', value: 1}]
+
+  - name: no alert resolves while its operator is down
+    interval: 1m
+    input_series:
+      - series: tidemill_leader{namespace="o",job="t",instance="a"}
+        values: 1x20 stale
+      - series: tidemill_leader{namespace="o",job="t",instance="b"}
+        values: _x60 1x20
+      - series: tidemill_queue_depth{namespace="o",job="t",instance="a"}
+        values: 500x20 stale
+      - series: tidemill_workflow_ready{namespace="n",workflow="y",instance="a"}
+        values: 0x20 stale
+      - series: tidemill_runs_late{namespace="n",workflow="x",instance="a"}
+        values: 1x20 stale
+      - series: tidemill_dataset_fresh{namespace="n",dataset="x",instance="a"}
+        values: 0x20 stale
+      - series: tidemill_task_starting_seconds{namespace="n",workflow="x",instance="a"}
+        values: 600x20 stale
+      - series: tidemill_workflow_next_run_timestamp_seconds{namespace="n",workflow="x",instance="a"}
+        values: -3600x20 stale
+      - series: tidemill_workflow_last_failure_timestamp_seconds{namespace="n",workflow="x",instance="a",reason="RunFailed"}
+        values: _x10 600x10 stale
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertname=~"Tidemill.+",alertstate="firing"})
+        eval_time: 23m
+        exp_samples:
+          - {labels: '{alertname="TidemillWorkflowNotReady"}', value: 1}
+          - {labels: '{alertname="TidemillRunLate"}', value: 1}
+          - {labels: '{alertname="TidemillDatasetStale"}', value: 1}
+          - {labels: '{alertname="TidemillTaskStuckStarting"}', value: 1}
+          - {labels: '{alertname="TidemillScheduleOverdue"}', value: 1}
+          - {labels: '{alertname="TidemillRunFailed"}', value: 1}
+          - {labels: '{alertname="TidemillQueueBackingUp"}', value: 1}
+      - expr: count by (alertname) (ALERTS{alertname=~"Tidemill.+",alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="TidemillWorkflowNotReady"}', value: 1}
+          - {labels: '{alertname="TidemillRunLate"}', value: 1}
+          - {labels: '{alertname="TidemillDatasetStale"}', value: 1}
+          - {labels: '{alertname="TidemillTaskStuckStarting"}', value: 1}
+          - {labels: '{alertname="TidemillScheduleOverdue"}', value: 1}
+          - {labels: '{alertname="TidemillRunFailed"}', value: 1}
+          - {labels: '{alertname="TidemillQueueBackingUp"}', value: 1}
+          - {labels: '{alertname="TidemillNoLeader"}', value: 1}
+      - expr: count by (alertname) (ALERTS{alertname=~"Tidemill.+",alertstate="firing"})
+        eval_time: 65m
         exp_samples: []
 
   - name: only a schedule that stands still is overdue
@@ -247,6 +353,8 @@ tests:
   - name: many short waits are not one long one
     interval: 1m
     input_series:
+      - series: tidemill_leader{job="t",instance="b"}
+        values: 1x30
       - series: tidemill_task_starting_seconds{namespace="n",workflow="busy",instance="a"}
         values: 30x30
       - series: tidemill_task_starting_seconds{namespace="n",workflow="stuck",instance="a"}
@@ -259,5 +367,22 @@ tests:
         eval_time: 12m
         exp_samples: [{labels: '{workflow="stuck"}', value: 1}]
       - expr: count by (workflow) (ALERTS{alertname="TidemillTaskStuckStarting",alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
+  - name: a refusal that lasts is an alert, and one that passes is not
+    interval: 1m
+    input_series:
+      - series: tidemill_leader{job="t",instance="a"}
+        values: 1x30
+      - series: tidemill_refusals_total{namespace="lasting",kind="Backfill",instance="a"}
+        values: 1+6x15 91x15
+      - series: tidemill_refusals_total{namespace="passing",kind="Backfill",instance="a"}
+        values: 1 3x30
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="TidemillWritesRefused",alertstate="firing"})
+        eval_time: 7m
+        exp_samples: [{labels: '{namespace="lasting"}', value: 1}]
+      - expr: count by (namespace) (ALERTS{alertname="TidemillWritesRefused",alertstate="firing"})
         eval_time: 20m
         exp_samples: []

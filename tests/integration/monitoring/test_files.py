@@ -20,7 +20,9 @@ def test_the_alerts_fire_when_they_should():
 
 def test_each_alert_is_shown_both_firing_and_quiet():
     checks = [check for case in yaml.safe_load(CASES.read_text())["tests"] for check in case["promql_expr_test"]]
-    shown = {(re.search(r"Tidemill\w+", check["expr"])[0], bool(check["exp_samples"])) for check in checks}
+    shown = {
+        (name, bool(check["exp_samples"])) for check in checks for name in re.findall(r"Tidemill\w+", check["expr"])
+    }
     assert shown == {(name, firing) for name in ALERTS for firing in (True, False)}
 
 

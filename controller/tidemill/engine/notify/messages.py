@@ -9,6 +9,7 @@ from tidemill.api import names
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_MESSAGE_LENGTH, MAX_MESSAGES_PER_EVENT, MAX_NOTIFICATION_STEPS, MAX_TASK_MESSAGES
 from tidemill.api.notify import TEMPLATE_NAMES, Notification, NotifyRule, Occasion
+from tidemill.api.pod import EnvSource
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
 from tidemill.api.task import Settings
@@ -27,7 +28,7 @@ from tidemill.engine.jobs.retries import settle
 from tidemill.engine.jobs.verdict import Verdict, next_attempt
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.plan.plan import Plan
-from tidemill.protocol import HELPER, NOTIFICATION_VARIABLE, SENT_TO
+from tidemill.protocol import CONNECTION_PREFIX, HELPER, NOTIFICATION_VARIABLE, SENT_TO
 
 _ABOUT_TASKS = {"TaskRetrying", "TaskFailed"}
 _WORDS: dict[Occasion, tuple[str, str]] = {
@@ -38,6 +39,8 @@ _WORDS: dict[Occasion, tuple[str, str]] = {
     "RunLate": ("is late", "warning"),
     "EventsDropped": ("were dropped", "failure"),
 }
+# Two minutes of retries tell a broken connection from a hiccup.
+_ATTEMPTS_BEFORE_ALERT = 4
 _SENDING = Settings.model_construct(
     retries=5,
     retry_delay=timedelta(seconds=10),
@@ -170,7 +173,10 @@ def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects
         if "sentTo" in entry:
             payload["sentTo"] = entry["sentTo"]
         launch = Launch([*HELPER, "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))})
-        return helper_manifest(key, _SENDING, launch, entry["connection"], {}, view.installation)
+        # Without the Secret the pod fails at once and says so, where it would otherwise wait out its startTimeout.
+        secret = {"prefix": CONNECTION_PREFIX, "secretRef": {"name": entry["connection"], "optional": True}}
+        settings = _SENDING.model_copy(update={"env_from": [EnvSource.model_validate(secret)]})
+        return helper_manifest(key, settings, launch, None, {}, view.installation)
 
     try:
         seen = view.observed_attempt(owner, key.name, status.get("jobUID"))
@@ -186,4 +192,6 @@ def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects
         then = "it will be retried" if settled["phase"] == "Retrying" else "giving up"
         message = f'could not send "{entry["title"]}" through {entry["connection"]}, {then}: {settled["message"]}'
         effects.warn("NotificationFailed", message)
+        if settled["phase"] == "Failed" or settled["attempt"] >= _ATTEMPTS_BEFORE_ALERT:
+            effects.samples.append(MetricSample("notification_failing"))
     return settled

@@ -21,6 +21,7 @@ from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, ending_conditions, set_reason
 from tidemill.engine.dataset import outlets
 from tidemill.engine.history.results import ended_at
+from tidemill.engine.history.totals import note_failures
 from tidemill.engine.jobs.attempt import stop_stray_jobs
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.notify import messages
@@ -119,6 +120,7 @@ class _RunReconciler:
         if run.status.get("phase") in FINISHED and status["phase"] in FINISHED:
             _expire_jobs(run, view, effects)
         effects.record_late_create(status)
+        note_failures(status, effects)
         status["conditions"] = ending_conditions(run.status, status, effects.now)
         if not status["tasks"]:
             del status["tasks"]

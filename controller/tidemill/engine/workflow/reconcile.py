@@ -19,6 +19,7 @@ from tidemill.engine.common.status import Cause, carried, clip, condition, find_
 from tidemill.engine.dataset.subscriptions import subscribing_cause
 from tidemill.engine.history.last_run import note_last_run
 from tidemill.engine.history.results import History, receipt, receipts, unfinished_names, was_skipped
+from tidemill.engine.history.totals import add_totals, note_failures
 from tidemill.engine.jobs.attempt import stop_stray_jobs
 from tidemill.engine.notify import messages
 from tidemill.engine.notify.lateness import late_skips, late_workflow, report_skipped
@@ -43,6 +44,8 @@ _KEPT = (
     "lastRun",
     "lastResult",
     "lastSuccessAt",
+    "lastFailures",
+    "countedThrough",
 )
 
 
@@ -93,6 +96,8 @@ class _WorkflowReconciler:
         self._notify(plan, fault)
         status["activeRuns"] = len(self._pending) + sum(run.status.get("phase") not in FINISHED for run in self._runs)
         note_last_run(status, self._runs)
+        note_failures(status, self._effects, self._runs)
+        add_totals(stored, status, self._runs, self._effects)
         return decision_for(self._workflow, status, self._effects, decisive=self._ledger_awaited)
 
     def _fault(self) -> Cause | None:

@@ -1,11 +1,10 @@
-"""The counters and histograms of each Workflow and Dataset, as plain numbers."""
+"""The counters and histograms of each Workflow that a leader starts at zero, as plain numbers."""
 
 from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple, get_args
 
 from tidemill.api import kinds
-from tidemill.api.kinds import Kind
 from tidemill.engine.cluster.decision import MetricSample
 from tidemill.engine.cluster.stored import StoredObject
 from tidemill.engine.jobs.verdict import Outcome
@@ -24,7 +23,6 @@ class _Family(NamedTuple):
     series: tuple[tuple[str, str], ...]
     """The name and the further labels of each."""
     values: tuple[str | None, ...] = ()
-    kind: Kind = kinds.WORKFLOW
 
 
 def _counter(name: str, meaning: str, by: str = "", *values: str) -> _Family:
@@ -38,16 +36,13 @@ def _histogram(name: str, meaning: str) -> _Family:
 
 
 _FAMILIES = {
-    "runs": _counter("runs_total", "Finished runs.", "phase", "Succeeded", "Failed", "Cancelled"),
     "task_attempts": _counter("task_attempts_total", "Finished attempts.", "result", *get_args(Outcome)),
-    "intervals_skipped": _counter("intervals_skipped_total", "Intervals that got no run."),
     "notifications": _counter(
         "notifications_total", "Attempts to send a notification.", "result", "Succeeded", "Retrying", "Failed"
     ),
     "events_dropped": _counter(
         "events_dropped_total", "Dataset events that it sent or awaited, and that were dropped."
     ),
-    "dataset_events": _counter("dataset_events_total", "Events stored.")._replace(kind=kinds.DATASET),
     "run_duration": _histogram("run_duration_seconds", "From a run's start to its end."),
     "task_duration": _histogram("task_duration_seconds", "From an attempt's start to its end."),
 }
@@ -59,9 +54,10 @@ class Counters:
         """By metric and the object's UID."""
 
     def add(self, cache: Cache, namespace: str, name: str, metric: MetricSample) -> None:
-        family = _FAMILIES[metric.name]
-        owner = cache.get(Key(family.kind, namespace, name))
-        if owner is None:
+        family = _FAMILIES.get(metric.name)
+        owner = cache.get(Key(kinds.WORKFLOW, namespace, name))
+        # The other samples have gone into a status, and are read from there.
+        if family is None or owner is None:
             return
         numbers = self._numbers[metric.name].setdefault(owner.uid, [0] * len(family.series))
         if family.metric_type == "counter":
@@ -83,6 +79,6 @@ class Counters:
             counted, zeros = self._numbers[metric], [0] * len(family.series)
             for stored in objects:
                 silent = metric == "notifications" and not stored.spec.get("notify") and stored.uid not in counted
-                if stored.kind is family.kind and not silent:
+                if stored.kind is kinds.WORKFLOW and not silent:
                     labels, pairs = identity(stored), zip(family.series, counted.get(stored.uid, zeros), strict=True)
                     yield "".join([sample(name, labels + further, value) for (name, further), value in pairs])

@@ -1,4 +1,4 @@
-"""The gauges of each Workflow, Dataset and Pool. They are read from the cache, so a restart does not change them."""
+"""The gauges and totals that are read from stored Workflows, Datasets and Pools, so that a restart changes none."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -9,6 +9,7 @@ from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
 from tidemill.engine.cluster.stored import StoredDataset, StoredObject, StoredRun, StoredWorkflow
 from tidemill.engine.common.status import find_condition
+from tidemill.engine.history.totals import SKIPPED_INTERVALS, last_failures
 from tidemill.engine.task import for_each
 from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.table import TaskRef
@@ -18,6 +19,10 @@ from tidemill.operator.metrics.text import heading, identity, label, sample
 
 _MEANINGS = {
     "workflow_info": "Always 1, with the workflow's owner.",
+    "workflow_created_timestamp_seconds": "When the workflow was created.",
+    "workflow_last_failure_timestamp_seconds": "When the workflow last had a failure of this reason.",
+    "runs_total": "Finished runs.",
+    "intervals_skipped_total": "Intervals that got no run.",
     "workflow_ready": "1 if the workflow can run.",
     "workflow_suspended": "1 if the workflow is suspended.",
     "workflow_last_success_timestamp_seconds": "When a run last succeeded.",
@@ -30,9 +35,12 @@ _MEANINGS = {
     "pool_slots_used": "Slots that tasks hold.",
     "pool_slots_waiting": "Slots that queued tasks ask for.",
     "dataset_updated_timestamp_seconds": "When the last event came.",
+    "dataset_created_timestamp_seconds": "When the dataset was created.",
+    "dataset_events_total": "Events stored.",
     "dataset_fresh": "0 if the dataset has had no event within its freshness, else 1.",
 }
 _RUN_PHASES = {phase: label("phase", phase) for phase in ("Queued", "Running")}
+_RESULTS = {phase: label("phase", phase) for phase in ("Succeeded", "Failed", "Cancelled")}
 _TASK_PHASES = {phase: label("phase", phase) for phase in ("Queued", "Starting", "Running", "Waiting", "Retrying")}
 
 
@@ -59,7 +67,7 @@ class Reading:
                 self._pool(stored)
             yield ""
         for name, meaning in _MEANINGS.items():
-            yield heading(name, "gauge", meaning)
+            yield heading(name, "counter" if name.endswith("_total") else "gauge", meaning)
             yield from self._lines.pop(name)
 
     def _set(self, name: str, value: float, further: str = "") -> None:
@@ -75,11 +83,20 @@ class Reading:
         self._set("workflow_suspended", int(is_suspended(workflow)))
         self._set_time("workflow_last_success_timestamp_seconds", workflow.status.get("lastSuccessAt"))
         self._set_time("workflow_next_run_timestamp_seconds", workflow.status.get("nextRunAt"))
+        self._set("workflow_created_timestamp_seconds", workflow.created.timestamp())
+        totals = workflow.status.get("totals", {})
+        self._set("intervals_skipped_total", totals.get(SKIPPED_INTERVALS, 0))
+        for phase, further in _RESULTS.items():
+            self._set("runs_total", totals.get(phase, 0), further)
 
     def _runs(self, workflow: StoredWorkflow) -> Iterator[str]:
         runs, tasks = dict.fromkeys(_RUN_PHASES, 0), dict.fromkeys(_TASK_PHASES, 0)
         late, starting = int(_next_run_is_late(workflow)), self._now
+        # A Workflow takes over the failures of its runs only at its next pass.
+        failures = [workflow.status["lastFailures"]] if "lastFailures" in workflow.status else []
         for run in self._cache.children(kinds.RUN, workflow.namespace, workflow.name):
+            if "lastFailures" in run.status:
+                failures.append(run.status["lastFailures"])
             phase = run.status.get("phase", "Queued")
             if phase in FINISHED or run.deleting:
                 continue
@@ -91,6 +108,8 @@ class Reading:
                 if state.get("phase") == "Starting":
                     starting = min(starting, self._starting_since(run, ref, state))
             yield ""
+        for reason, time in last_failures(failures).items() if failures else ():
+            self._set("workflow_last_failure_timestamp_seconds", parse_time(time).timestamp(), label("reason", reason))
         self._set("runs_late", late)
         for phase, count in runs.items():
             self._set("runs_active", count, _RUN_PHASES[phase])
@@ -111,6 +130,8 @@ class Reading:
     def _dataset(self, dataset: StoredDataset) -> None:
         self._set("dataset_fresh", int(_truth(dataset, "Fresh") != "False"))
         self._set_time("dataset_updated_timestamp_seconds", dataset.status.get("updatedAt"))
+        self._set("dataset_created_timestamp_seconds", dataset.created.timestamp())
+        self._set("dataset_events_total", dataset.status.get("version", 0))
 
     def _pool(self, pool: StoredObject) -> None:
         self._set("pool_slots", pool.spec.get("slots", 0))

@@ -21,7 +21,9 @@ from tidemill.operator.metrics.gauges import Reading
 from tidemill.operator.metrics.text import OBJECT_LABELS
 from tidemill.operator.queue import Clock
 
-_MILLISECONDS_TO_MINUTES = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+# A quantile is guessed within its bucket, so each bound is at most a third above the one before.
+_STEPS = (1, 1.25, 1.6, 2, 2.5, 3, 4, 5, 6, 8)
+_BOUNDS = sorted({3600, *(float(f"{step}e{power}") for power in range(-3, 5) for step in _STEPS)})
 _RECORDS_AT_ONCE = 1000
 
 
@@ -42,8 +44,8 @@ class Metrics:
         self._term: _Term | None = None
         ProcessCollector(registry=registry)
 
-        def histogram(name: str, meaning: str, *longer: float) -> Histogram:
-            buckets = (*_MILLISECONDS_TO_MINUTES, *longer)
+        def histogram(name: str, meaning: str, longest: float = 60) -> Histogram:
+            buckets = [bound for bound in _BOUNDS if bound <= longest]
             return Histogram(f"tidemill_{name}_seconds", meaning, registry=registry, buckets=buckets)
 
         leader = Gauge("tidemill_leader", "1 on the replica that holds the Lease.", registry=registry)
@@ -60,7 +62,7 @@ class Metrics:
         )
         self.reconcile = histogram("reconcile", "One pass, with its API calls.")
         self.handoff = histogram("handoff", "From a task's exit showing until the next Job exists.")
-        self._schedule_delay = histogram("schedule_delay", "From a run being due until it starts.", 300, 3600)
+        self._schedule_delay = histogram("schedule_delay", "From a run being due until it starts.", 80_000)
 
     def lead(self, cache: Cache, clock: Clock) -> None:
         self._term = _Term(cache, clock)

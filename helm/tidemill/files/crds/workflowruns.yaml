@@ -366,6 +366,11 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, listing, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+              lastFailures:
+                type: object
+                additionalProperties:
+                  type: string
+                description: When it last had `RunFailed`, `EventsDropped` or `NotificationFailed`, for the alerts.
               identity:
                 type: object
                 properties:
