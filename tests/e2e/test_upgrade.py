@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from dev.history import extract_commit
 from dev.kube import apply_crds, create_namespace, wait_for_crds
 from dev.release import Release
 from dev.shell import ROOT, run
@@ -15,9 +16,7 @@ LAST_RELEASE = "76384bdbb7956251281184893b8f159db8c3f048"
 
 @pytest.fixture
 def released_sources(tmp_path):
-    """They come from Git's history, which a shallow clone lacks: `git fetch --unshallow`."""
-    run("git", "archive", "--output", tmp_path / "sources.tar", LAST_RELEASE)
-    run("tar", "--extract", "--file=sources.tar", cwd=tmp_path)
+    extract_commit(LAST_RELEASE, tmp_path)
     return tmp_path
 
 
