@@ -82,7 +82,11 @@ def test_monitoring_carries_the_charts_files_and_keeps_the_series_own_namespace(
     assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
     assert service["spec"]["selector"].items() <= pod(objects)["metadata"]["labels"].items()
     assert not pod(objects)["metadata"]["annotations"]
-    assert one(objects, "PrometheusRule")["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    rules, shipped = one(objects, "PrometheusRule")["spec"], yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    assert one(render(operator=OFF, prometheusRule=ON), "PrometheusRule")["spec"] == shipped
+    own, _ = (each["groups"][0]["rules"][0].pop("expr") for each in (rules, shipped))
+    assert 'absent(tidemill_leader{namespace="system",service="tidemill"} == 1)' in own
+    assert rules == shipped
     dashboards = sorted(path.read_text() for path in (CHART / "files/dashboards").glob("*.json"))
     assert dashboards
     assert sorted(one(objects, "ConfigMap")["data"].values()) == dashboards

@@ -38,7 +38,15 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ merge dict .Values.prometheusRule.labels $labels | toJson }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $rules := .Files.Get "files/alerts.yaml" }}
+{{- if .Values.operator.enabled }}
+{{- /* Only the release knows that it should have an operator, which may never have had a pod to scrape. */}}
+{{- $service := .Values.serviceMonitor.enabled | ternary (printf ",service=%q" $name) "" }}
+{{- $absent := printf "absent(tidemill_leader{namespace=%q%s} == 1)" .Release.Namespace $service }}
+{{- $own := printf `or on (namespace) label_replace(%s, "namespace", %q, "", "")` $absent .Release.Namespace }}
+{{- $rules = replace "or on () absent(tidemill_leader)" $own $rules }}
+{{- end }}
+spec: {{- $rules | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboards.enabled }}
 ---

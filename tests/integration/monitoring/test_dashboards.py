@@ -7,6 +7,8 @@ import yaml
 from dev import dashboards
 from dev.prometheus import prometheus_program
 from dev.shell import run
+from dev.tools import require
+from tests.integration.test_chart import ON, one, render
 
 BOARDS = {name: json.loads(text)["panels"] for name, text in dashboards.generated().items()}
 STATS = [panel for panels in BOARDS.values() for panel in panels if panel["type"] == "stat"]
@@ -88,3 +90,11 @@ def test_the_state_that_sorts_the_table_is_worst_for_a_workflow_that_is_not_read
 def test_every_query_honours_the_namespace():
     for panels in BOARDS.values():
         assert all("$namespace" in target["expr"] for panel in panels for target in panel["targets"])
+
+
+def test_a_release_whose_operator_never_had_a_pod_is_alerted(tmp_path):
+    require("helm")
+    rules = one(render("new", prometheusRule=ON), "PrometheusRule")["spec"]["groups"]
+    firing = 'count by (namespace) (ALERTS{alertname="TidemillNoLeader",alertstate="firing"})'
+    series = healthy("other", 30) | {'leader{namespace="new"}': "_x10 1x20"}
+    check(tmp_path, series, [(firing, 5, {'{namespace="new"}': 1}), (firing, 12, {})], rules)
