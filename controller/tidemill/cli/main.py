@@ -50,6 +50,7 @@ SECTIONS = {
         "reject": "Reject them.",
     },
     "Set up": {
+        "doctor": "Check an installation, and say how to mend it.",
         "operator": "Run the controller.",
         "backup": "Print a namespace's objects with their statuses.",
         "restore": "Put such a backup back.",

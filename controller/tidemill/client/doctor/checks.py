@@ -1,0 +1,55 @@
+"""The checks, in their order."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import NamedTuple
+
+from tidemill.client.doctor import access, leader, rights, task, versions
+from tidemill.client.doctor.finding import Examination, Finding, Options, Result
+from tidemill.kube.errors import ApiError, KubeError
+
+
+class Check(NamedTuple):
+    name: str
+    make: Callable[[Examination], Awaitable[Finding]]
+    needs: tuple[str, ...] = ()
+    """The earlier checks whose failure makes this one pointless."""
+
+
+CHECKS = (
+    Check("context", access.check_context),
+    Check("cluster", access.check_cluster, needs=("context",)),
+    Check("user", access.check_user, needs=("cluster",)),
+    Check("namespace", access.check_namespace, needs=("user",)),
+    Check("crds", versions.check_crds, needs=("user",)),
+    Check("leader", leader.check_leader, needs=("namespace",)),
+    Check("versions", versions.check_versions, needs=("crds", "leader")),
+    Check("rights", rights.check_user_rights, needs=("namespace",)),
+    Check("operator-rights", rights.check_operator_rights, needs=("namespace",)),
+    Check("task", task.check_task, needs=("crds", "leader")),
+)
+
+
+async def examine(options: Options, report: Callable[[str, Finding], None]) -> dict[str, Finding]:
+    """Make every check, and report each as soon as it is made."""
+    async with AsyncExitStack() as resources:
+        examination = Examination(options, resources)
+        failures: dict[str, set[str]] = {}
+        for check in CHECKS:
+            if earlier := set[str]().union(*(failures[name] for name in check.needs)):
+                finding = Finding(Result.NOT_CHECKED, f"not checked, since {' and '.join(sorted(earlier))} failed")
+            else:
+                finding = await _make(check, examination)
+            failures[check.name] = {check.name} if finding.result is Result.FAILED else earlier
+            examination.findings[check.name] = finding
+            report(check.name, finding)
+        return examination.findings
+
+
+async def _make(check: Check, examination: Examination) -> Finding:
+    try:
+        return await check.make(examination)
+    except KubeError as error:
+        if isinstance(error, ApiError) and error.code == 403:
+            return Finding(Result.NOT_CHECKED, f"not checked: {error}")
+        return Finding(Result.FAILED, str(error), "try again; if it stays, tell the cluster's administrator")
