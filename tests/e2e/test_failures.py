@@ -21,8 +21,10 @@ def test_retries_skips_and_allowed_failures_leave_a_run_successful(ns):
           - {name: end, dependsOn: [flaky, load], triggerRule: none_failed_min_one_success, join: true}
         """,
     )
-    run = ns.start("mild")
-    waiting = ns.reaches(run, "flaky", "Retrying")
+    with ns.watch("workflowruns") as events:
+        run = ns.start("mild")
+        states = (found.get("status", {}).get("tasks", {}).get("flaky", {}) for _, found in events)
+        waiting = next(state for state in states if state.get("phase") == "Retrying")
     due = datetime.fromisoformat(waiting["retryAt"])
     assert due - datetime.fromisoformat(waiting["finishedAt"]) == timedelta(seconds=3)
     status = ns.finished(run)["status"]

@@ -96,7 +96,7 @@ def test_a_runs_timeout_then_the_workflows_deletion(ns):
 
 
 def test_every_gives_contiguous_intervals(ns):
-    ns.workflow("often", {"schedule": {"every": "3s"}, "tasks": NO_POD})
+    ns.workflow("often", {"schedule": {"every": "3s", "catchup": True}, "tasks": NO_POD})
 
     def three_runs():
         done = [run["status"] for run in ns.list("workflowruns") if run["status"]["phase"] == "Succeeded"]
