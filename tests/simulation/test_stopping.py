@@ -115,7 +115,7 @@ def fail_job(sim, job):
     sim.store.set_status(kinds.JOB, job, job["status"] | {"conditions": [{"type": "Failed", "status": "True"}]})
 
 
-@pytest.mark.parametrize(("history", "cap"), [({}, 1)])
+@pytest.mark.parametrize(("history", "cap"), [({"jobs": 600}, 100), ({}, 1)])
 def test_the_failed_job_of_a_task_that_succeeded_goes_as_a_succeeded_one(monkeypatch, history, cap):
     with Simulation(lambda job: Behaviour(exit_code=int(job.task == "bad"))) as sim:
         tasks = [TASK | {"name": "bad", "allowFailure": True}, TASK | {"dependsOn": ["bad"]}]

@@ -34,6 +34,7 @@ from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.run.start import ConfigMaps, at_max_active_runs, prepare
 from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_all import advance_tasks
+from tidemill.engine.task.job_results import succeeded_in
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.stray_children import cancel_stray_children
@@ -71,13 +72,10 @@ def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime
 
 def _expire_jobs(run: StoredRun, view: ClusterView, effects: Effects) -> None:
     """Delete a finished run's succeeded Jobs once `history.jobs` has passed."""
-    # Lazily, since the deletion of each of a large run's Jobs brings another pass.
-    kept = (job for job in view.jobs_of(run) if not job.gone and job.name not in effects.followed)
-    succeeded = (job for job in kept if job.result == "Complete")
-    first = next(succeeded, None)
-    plan = current_plan(run.spec["workflow"], view) if first else None
-    if first and plan and effects.reached(ended_at(run) + plan.retention.jobs):
-        for job in (first, *succeeded):
+    kept = [job for job in view.jobs_of(run) if job.result and not job.gone and job.name not in effects.followed]
+    plan = current_plan(run.spec["workflow"], view) if kept else None
+    if plan and effects.reached(ended_at(run) + plan.retention.jobs):
+        for job in filter(succeeded_in(run), kept):
             delete_job(job, effects)
 
 
