@@ -7,7 +7,7 @@ import pytest
 from tests.e2e.servers import LOOPBACK, PASSWORD, s3_server
 from tests.integration.own_network import in_own_network
 from tidemill.pod.conditions import object as condition
-from tidemill.pod.outcome import NotYet
+from tidemill.pod.outcome import Failure, NotYet
 from tidemill.protocol import CONNECTION_PREFIX
 
 TOKEN = "/computeMetadata/v1/instance/service-accounts/default/token"
@@ -87,3 +87,8 @@ def test_keys_with_a_doubled_slash_hide_no_others(in_a_pod):
             assert in_a_pod(f"s3://lake/{folder}/**/{name}", s3.secret) == {"match": f"s3://lake/{key}"}
         with pytest.raises(NotYet, match="nothing matches"):
             in_a_pod("s3://lake/**/x.csv", s3.secret)
+        with pytest.raises(Failure, match="holds // cannot be read"):
+            in_a_pod("s3://lake/in/g//x.csv", s3.secret)
+        s3.put("in//x.csv")
+        with pytest.raises(Failure, match="both in// and in/b/e//"):
+            in_a_pod("s3://lake/in/**/z.csv", s3.secret)

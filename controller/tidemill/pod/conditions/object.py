@@ -47,6 +47,8 @@ def _check_once(url: str, quiet_for: float, listing: str) -> dict[str, Any]:
     scheme, _, rest = url.partition("://")
     bucket, _, pattern = rest.partition("/")
     root = f"{scheme.lower()}://{bucket}"
+    if "//" in pattern:
+        raise Failure(f"{url}: a key that holds // cannot be read; remove one slash")
     try:
         store, in_order = _open(root), not bucket.endswith("--x-s3")
         matches = (found for each in alternatives(pattern) for found in _matches(store, each, in_order))
