@@ -215,7 +215,7 @@ class ScheduleEnd(TypedDict, total=False):
 
 
 @documented
-class StoredTrack(TypedDict, total=False):
+class StoredResults(TypedDict, total=False):
     results: list[str]
     """`START/END RESULT` for a range of intervals, and `DATE RESULT` for a run that is of no interval."""
     earlierIntervals: str
@@ -230,9 +230,9 @@ class StoredTrack(TypedDict, total=False):
 
 @documented
 class Ledger(TypedDict, total=False):
-    runs: StoredTrack
+    runs: StoredResults
     """The results of the runs. `Missed` was skipped by the schedule, and `Deleted` went before it finished."""
-    tasks: dict[str, StoredTrack]
+    tasks: dict[str, StoredResults]
     """The results of the tasks that later runs ask about."""
     entered: list[str]
     """Digests of the existing runs that have been entered."""

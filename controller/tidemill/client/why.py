@@ -133,39 +133,43 @@ class _Inquirer:
 
     async def _task(self, run: Json, graph: Graph, ref: TaskRef) -> Explanation:
         status, name = run["status"], run["metadata"]["name"]
-        task, state = graph.task(ref.task), status_of(ref, status)
+        task, task_status = graph.task(ref.task), status_of(ref, status)
         answer = Explanation(
-            "task", str(ref), state.get("phase", "Pending"), state.get("reason", ""), state.get("message", "")
+            "task",
+            str(ref),
+            task_status.get("phase", "Pending"),
+            task_status.get("reason", ""),
+            task_status.get("message", ""),
         )
         if not self._is_new("task", name, str(ref)):
             return answer
-        if "instances" in state and (instances := list(refs_where(_is_blocking, ref.task, state))):
+        if "instances" in task_status and (instances := list(refs_where(_is_blocking, ref.task, task_status))):
             fate = "failed" if answer.state == "Failed" else "failed or are unfinished"
-            answer.message = f"{len(instances):,} of its {state['count']:,} items {fate}"
+            answer.message = f"{len(instances):,} of its {task_status['count']:,} items {fate}"
             answer.causes = await self._tasks(run, graph, instances)
-        elif _follows_upstream(state):
+        elif _follows_upstream(task_status):
             answer.message = answer.message or "it waits for the tasks before it"
             answer.causes = await self._tasks(run, graph, _roots(graph, status, ref))
         elif answer.reason == Reason.MAX_ACTIVE_TASKS:
             answer.causes = await self._tasks(run, graph, _executing(status))
         else:
-            answer.causes = await self._outside(run, task, ref, state)
-        if _log_tells(task, state):
+            answer.causes = await self._outside(run, task, ref, task_status)
+        if _log_tells(task, task_status):
             answer.cure = f"tidemill logs {name} {ref if ref.map_index is None else repr(str(ref))}"
-        if answer.state == "Running" and not answer.message and "startedAt" in state:
-            answer.message = f"since {state['startedAt']}"
+        if answer.state == "Running" and not answer.message and "startedAt" in task_status:
+            answer.message = f"since {task_status['startedAt']}"
         return answer
 
-    async def _outside(self, run: Json, task: Task | None, ref: TaskRef, state: TaskStatus) -> list[Explanation]:
+    async def _outside(self, run: Json, task: Task | None, ref: TaskRef, status: TaskStatus) -> list[Explanation]:
         """What a task that has been reached waits for, outside its run."""
-        reason, awaited = state.get("reason"), state.get("waitingFor") or _implied(task, state)
+        reason, awaited = status.get("reason"), status.get("waitingFor") or _implied(task, status)
         if causes := await self._awaited(awaited, ref.task if reason == Reason.DEPENDS_ON_PAST else None):
             return causes
         if "until" in awaited:
             return overdue(awaited["until"], "its wait ended", self._now)
-        if _is_executing(state) and not reason:
-            return overdue(await self._pod_end(run, ref, state), "the task's pod ended", self._now)
-        return overdue(state.get("retryAt") or state.get("nextCheckAt"), "its next try was due", self._now)
+        if _is_executing(status) and not reason:
+            return overdue(await self._pod_end(run, ref, status), "the task's pod ended", self._now)
+        return overdue(status.get("retryAt") or status.get("nextCheckAt"), "its next try was due", self._now)
 
     async def _awaited(self, awaited: WaitingFor, task: str | None = None) -> list[Explanation]:
         """Follow a `waitingFor` to the objects that it names, and in a run to `task` if one is given."""
@@ -184,9 +188,9 @@ class _Inquirer:
                 return [_full_quota(quota)]
         return []
 
-    async def _pod_end(self, run: Json, ref: TaskRef, state: TaskStatus) -> str | None:
+    async def _pod_end(self, run: Json, ref: TaskRef, status: TaskStatus) -> str | None:
         try:
-            pods = await list_pods(self._cluster, run, ref, state.get("attempt"))
+            pods = await list_pods(self._cluster, run, ref, status.get("attempt"))
         except ApiError:
             return None
         containers = pods[-1]["status"].get("containerStatuses", ()) if pods else ()
@@ -258,20 +262,20 @@ class _Inquirer:
         return new
 
 
-def _implied(task: Task | None, state: TaskStatus) -> WaitingFor:
+def _implied(task: Task | None, status: TaskStatus) -> WaitingFor:
     """What a task waits for by its other fields. A status near its size limit has dropped `waitingFor`."""
-    if "childRun" in state:
-        return {"kind": "WorkflowRun", "names": [state["childRun"]]}
-    if state.get("reason") == Reason.POOL_FULL and task and task.pool:
+    if "childRun" in status:
+        return {"kind": "WorkflowRun", "names": [status["childRun"]]}
+    if status.get("reason") == Reason.POOL_FULL and task and task.pool:
         return {"kind": "Pool", "names": [task.pool]}
     return {}
 
 
-def _log_tells(task: Task | None, state: TaskStatus) -> bool:
+def _log_tells(task: Task | None, status: TaskStatus) -> bool:
     """Whether the pod's log says more than the status: the command failed, or a `poke` sensor is still checking."""
-    if state.get("reason") == Reason.NOT_YET and task and task.wait:
-        return task.wait.mode == "poke" and "startedAt" in state
-    return state.get("phase") in ("Failed", "Retrying") and "exitCode" in state
+    if status.get("reason") == Reason.NOT_YET and task and task.wait:
+        return task.wait.mode == "poke" and "startedAt" in status
+    return status.get("phase") in ("Failed", "Retrying") and "exitCode" in status
 
 
 def _full_quota(quota: Json) -> Explanation:
@@ -285,31 +289,31 @@ def _phase(run: Json) -> str:
     return str(run.get("status", {}).get("phase", "Queued"))
 
 
-def _follows_upstream(state: TaskStatus) -> bool:
+def _follows_upstream(status: TaskStatus) -> bool:
     """Whether a task's state follows from those of its upstream tasks."""
-    return is_pending(state) or state.get("reason") in (Reason.TRIGGER_RULE, Reason.COUNTERPART)
+    return is_pending(status) or status.get("reason") in (Reason.TRIGGER_RULE, Reason.COUNTERPART)
 
 
 def _blocking(graph: Graph, status: RunStatus) -> list[TaskRef]:
     """The tasks that keep a run from ending, or that failed it."""
-    states = status.get("tasks", {})
-    own = [name for name in graph.tasks if name in states and not _follows_upstream(states[name])]
-    failed = [name for name in own if states[name]["phase"] == "Failed"]
-    return [TaskRef(name) for name in (*(name for name in own if states[name]["phase"] not in FINISHED), *failed)]
+    statuses = status.get("tasks", {})
+    own = [name for name in graph.tasks if name in statuses and not _follows_upstream(statuses[name])]
+    failed = [name for name in own if statuses[name]["phase"] == "Failed"]
+    return [TaskRef(name) for name in (*(name for name in own if statuses[name]["phase"] not in FINISHED), *failed)]
 
 
-def _is_blocking(state: TaskStatus) -> bool:
-    return state["phase"] == "Failed" or state["phase"] not in FINISHED
+def _is_blocking(status: TaskStatus) -> bool:
+    return status["phase"] == "Failed" or status["phase"] not in FINISHED
 
 
 def _executing(status: RunStatus) -> list[TaskRef]:
     """The tasks and task instances that count toward `maxActiveTasks` and hold their pool's slots."""
-    states = status.get("tasks", {})
-    return [ref for name, state in states.items() for ref in refs_where(_is_executing, name, state)]
+    statuses = status.get("tasks", {})
+    return [ref for name, task_status in statuses.items() for ref in refs_where(_is_executing, name, task_status)]
 
 
-def _is_executing(state: TaskStatus) -> bool:
-    return classify(state) is TaskState.EXECUTING
+def _is_executing(status: TaskStatus) -> bool:
+    return classify(status) is TaskState.EXECUTING
 
 
 def _roots(graph: Graph, status: RunStatus, ref: TaskRef) -> list[TaskRef]:
@@ -321,9 +325,13 @@ def _roots(graph: Graph, status: RunStatus, ref: TaskRef) -> list[TaskRef]:
         task = graph.task(current.task)
         for name in graph.upstream.get(current.task, ()):
             before = TaskRef(name, current.map_index if task and task.depends_on_each == name else None)
-            state = status_of(before, status)
-            is_blamed = state.get("phase") in blamed[phase] if phase in blamed else state.get("phase") not in FINISHED
+            task_status = status_of(before, status)
+            is_blamed = (
+                task_status.get("phase") in blamed[phase]
+                if phase in blamed
+                else task_status.get("phase") not in FINISHED
+            )
             if before not in seen and (is_blamed or name not in graph.tasks):
                 seen.add(before)
-                (queue if _follows_upstream(state) else roots).append(before)
+                (queue if _follows_upstream(task_status) else roots).append(before)
     return roots

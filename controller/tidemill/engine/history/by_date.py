@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tidemill.api.times import format_time, parse_time
-from tidemill.api.workflow import StoredTrack
+from tidemill.api.workflow import StoredResults
 from tidemill.engine.common.status import time_in
 from tidemill.engine.schedule.timetable import Interval
 
@@ -38,7 +38,7 @@ class ResultsByDate:
         self.spans_forgotten_before: datetime | None = None
         self.dates_forgotten_before: datetime | None = None
 
-    def load(self, stored: StoredTrack) -> "ResultsByDate":
+    def load(self, stored: StoredResults) -> "ResultsByDate":
         """What is stored overrules what is already here."""
         own = [*self.spans, *(Span(date, date, result) for date, result in self.dates.items())]
         self.spans = list(_unpack(stored.get("earlierIntervals", "")))
@@ -53,13 +53,13 @@ class ResultsByDate:
         self.dates_forgotten_before = time_in(stored, "datesForgottenBefore")
         return self
 
-    def dump(self, spelt: int, limit: int = 0, date_limit: int = 0) -> StoredTrack:
+    def dump(self, spelt: int, limit: int = 0, date_limit: int = 0) -> StoredResults:
         """The newest `spelt` spans and dates as text, older ones packed up to the limits, and a note of the rest."""
         limit, date_limit = max(limit, spelt), max(date_limit, spelt)
         spans, dates = self.spans[-limit:], sorted(self.dates)[-date_limit:]
         lines = [f"{format_time(start)}/{format_time(end)} {result}" for start, end, result in spans[-spelt:]]
         lines += [f"{format_time(date)} {self.dates[date]}" for date in dates[-spelt:]]
-        stored: StoredTrack = {"results": lines}
+        stored: StoredResults = {"results": lines}
         if len(spans) > spelt:
             stored["earlierIntervals"] = _pack(spans[:-spelt])
         if len(dates) > spelt:

@@ -102,11 +102,11 @@ class Reading:
                 continue
             runs[phase] += 1
             late += "lateSince" in run.status
-            for ref, count, state in _task_instances(run):
-                if state.get("phase") in tasks:
-                    tasks[state["phase"]] += count
-                if state.get("phase") == "Starting":
-                    starting = min(starting, self._starting_since(run, ref, state))
+            for ref, count, status in _task_instances(run):
+                if status.get("phase") in tasks:
+                    tasks[status["phase"]] += count
+                if status.get("phase") == "Starting":
+                    starting = min(starting, self._starting_since(run, ref, status))
             yield ""
         for reason, time in last_failures(failures).items() if failures else ():
             self._set("workflow_last_failure_timestamp_seconds", parse_time(time).timestamp(), label("reason", reason))
@@ -118,13 +118,13 @@ class Reading:
             for phase, count in tasks.items():
                 self._set("tasks_active", count, _TASK_PHASES[phase])
 
-    def _starting_since(self, run: StoredRun, ref: TaskRef, state: TaskStatus) -> datetime:
+    def _starting_since(self, run: StoredRun, ref: TaskRef, status: TaskStatus) -> datetime:
         # `startingSince` leaves out the waits that have no timeout, and those are the ones that can last for ever.
-        if job := self._cache.jobs.jobs.get(state.get("jobUID", "")):
+        if job := self._cache.jobs.jobs.get(status.get("jobUID", "")):
             return parse_time(job.created)
-        if "startingSince" in state:
-            return parse_time(state["startingSince"])
-        attempt = f"{run.uid}/{ref}/{state.get('attempt')}"
+        if "startingSince" in status:
+            return parse_time(status["startingSince"])
+        attempt = f"{run.uid}/{ref}/{status.get('attempt')}"
         return self.first_seen.setdefault(attempt, self._seen_earlier.get(attempt, self._now))
 
     def _dataset(self, dataset: StoredDataset) -> None:
@@ -150,7 +150,7 @@ def _next_run_is_late(workflow: StoredWorkflow) -> bool:
 
 def _task_instances(run: StoredRun) -> Iterator[tuple[TaskRef, int, TaskStatus]]:
     """Each unfinished task, or each range of its instances: the first one, how many there are, and their status."""
-    for name, state in run.status.get("tasks", {}).items():
-        if classify(state) is not TaskState.FINISHED:
-            for span, each in for_each.task_instances(state):
+    for name, status in run.status.get("tasks", {}).items():
+        if classify(status) is not TaskState.FINISHED:
+            for span, each in for_each.task_instances(status):
                 yield TaskRef(name, span[0]), len(span), each
