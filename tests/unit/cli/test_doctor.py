@@ -148,3 +148,10 @@ def test_an_operator_that_has_only_just_died_is_not_a_second_one(doctor):
     dead = lease("dead")
     found = doctor({LEASES: lambda: listing(dead, lease())})["leader"]
     assert (found.result, found.facts["holder"]) == ("Passed", "pod-a")
+
+
+@pytest.mark.parametrize("option", ["--image={{ ds }}", "--image=", "--timeout=0", "--timeout=1h", "--timeout=soon"])
+def test_a_bad_option_is_refused_before_any_check(option, tmp_path):
+    result = CliRunner().invoke(main, ["doctor", option], env={"KUBECONFIG": str(tmp_path / "none")})
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert option.partition("=")[0] in result.stderr

@@ -1,6 +1,7 @@
 """`tidemill doctor`."""
 
 import asyncio
+import re
 import signal
 from collections import Counter
 from dataclasses import asdict
@@ -39,9 +40,18 @@ def _timeout(ctx: click.Context, option: click.Parameter, given: str) -> timedel
     return timeout
 
 
+def _image(ctx: click.Context, option: click.Parameter, given: str | None) -> str | None:
+    # A task's `image` is a template, so braces would be evaluated.
+    if given is not None and not re.fullmatch(r"[-\w.:/@\[\]]+", given, re.ASCII):
+        raise click.BadParameter(f"{given!r} is not an image's name, such as busybox:1.36")
+    return given
+
+
 @click.command("doctor")
 @click.option("--skip-task", is_flag=True, help="Run no task, and so change nothing in the cluster.")
-@click.option("--image", metavar="IMAGE", help="Run the task in this image, and not in the operator's.")
+@click.option(
+    "--image", metavar="IMAGE", callback=_image, help="Run the task in this image, and not in the operator's."
+)
 @click.option(
     "--timeout", metavar="DURATION", default="1m", show_default=True, callback=_timeout, help="How long the task has."
 )

@@ -38,9 +38,9 @@ _KINDS = [definition.kind for definition in DEFINITIONS.values()]
 _READ = rights_on(_KINDS, "get", "list", "watch")
 _START = [*_READ, *rights_on([RUN, BACKFILL], "create", "patch"), *rights_on([REVISION], "get")]
 _VIEW = [*_READ, *rights_on([POD], "list"), Right("get", "", "pods/log"), *rights_on([REVISION], "get")]
-# What the chart's roles allow, in words and in rights.
+# The chart's roles: in words what only that role adds, and all its rights.
 ROLES = {
-    "view": ("read workflows, runs and logs", _VIEW),
+    "view": ("read pods and their logs", _VIEW),
     "starter": ("start and steer runs", _START),
     "edit": (
         "define workflows",
