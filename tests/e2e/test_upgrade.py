@@ -17,6 +17,9 @@ LAST_RELEASE = "76384bdbb7956251281184893b8f159db8c3f048"
 @pytest.fixture
 def released_sources(tmp_path):
     extract_commit(LAST_RELEASE, tmp_path)
+    # The test cluster guards owner references, where that release starts no Backfill without this right.
+    with (tmp_path / "helm/tidemill/files/rules.yaml").open("a") as rules:
+        rules.write("- {apiGroups: [tidemill.dev], resources: [backfills], verbs: [delete]}\n")
     return tmp_path
 
 
