@@ -16,7 +16,7 @@ from tidemill.api.reencoding import reencoded
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
 from tidemill.runner.python_values import PYTHON_TYPE, decode, encode
 
-SEEDS = range(40)
+SAMPLES = range(40)
 PAUSE = {"name": "pause", "dependsOn": ["write"], "wait": {"delay": "1m"}}
 
 
@@ -61,7 +61,7 @@ def finish_across_a_restart(sim, **spec):
     assert status["phase"] == "Succeeded", status
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SAMPLES)
 def test_an_output_reaches_tasks_inputs_and_child_runs(seed):
     random = Random(seed)
     value = at_times_large(random, json_value(random)) if seed % 2 else output(random)
@@ -96,7 +96,7 @@ def test_an_output_reaches_tasks_inputs_and_child_runs(seed):
         assert seen(sim, "in-child", "TEXT") == [{"TEXT": value.printed}]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SAMPLES)
 def test_items_and_the_outputs_of_instances(seed):
     random = Random(seed)
     # Enough of them, at times, for all to leave the status.
@@ -126,7 +126,7 @@ def test_items_and_the_outputs_of_instances(seed):
         assert seen(sim, "gather") == [gathered]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SAMPLES)
 @pytest.mark.parametrize("source", ["task", "instances", "annotation"])
 def test_the_output_of_a_dataset_event(seed, source):
     value = json_value(Random(seed), depth=2)
@@ -149,7 +149,7 @@ def test_the_output_of_a_dataset_event(seed, source):
         assert seen(sim, "read") == [wanted]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SAMPLES)
 def test_what_a_python_function_returns(seed):
     random = Random(seed)
     items = [python_value(random) for _ in range(3)]
@@ -193,7 +193,7 @@ def test_what_a_python_function_returns(seed):
         assert PYTHON_TYPE not in printed
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SAMPLES)
 def test_a_parameter_is_its_text_or_the_value_that_kubernetes_stores(seed):
     text = json_value(Random(seed)).text
     given = {"text": text, "value": orjson.loads(text)}
