@@ -137,6 +137,28 @@ class Namespace(Kube):
         self.wait(lambda: self.get("persistentvolumeclaim", name)["status"]["phase"] == "Bound", f"{name} to be bound")
         return name
 
+    def deny_jobs(self, operation, message):
+        """Add an admission policy, and return the function that lifts it."""
+        policy = f"""
+            apiVersion: admissionregistration.k8s.io/v1
+            kind: ValidatingAdmissionPolicy
+            metadata: {{name: {self.name}}}
+            spec:
+              matchConstraints:
+                namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {self.name}}}}}
+                resourceRules:
+                  - {{apiGroups: [batch], apiVersions: [v1], operations: [{operation}], resources: [jobs]}}
+              validations: [{{expression: "false", message: {message}}}]
+            ---
+            apiVersion: admissionregistration.k8s.io/v1
+            kind: ValidatingAdmissionPolicyBinding
+            metadata: {{name: {self.name}}}
+            spec: {{policyName: {self.name}, validationActions: [Deny]}}
+            """
+        self.apply(policy)
+        kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding"
+        return lambda: self.kubectl("delete", kinds, self.name, "--ignore-not-found")
+
     def clear(self):
         """Stop what a test left going, so that it does not slow the next ones. The operator still watches here."""
         for kind in ("workflows", "workflowruns", "jobs"):

@@ -29,28 +29,7 @@ def test_tasks_past_a_quota_say_so_keep_their_retries_and_start_when_there_is_ro
 
 @pytest.fixture
 def no_jobs_allowed(ns):
-    policy = f"""
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicy
-        metadata: {{name: {ns.name}}}
-        spec:
-          matchConstraints:
-            namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {ns.name}}}}}
-            resourceRules: [{{apiGroups: [batch], apiVersions: [v1], operations: [CREATE], resources: [jobs]}}]
-          validations: [{{expression: "false", message: a cost centre is required}}]
-        ---
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicyBinding
-        metadata: {{name: {ns.name}}}
-        spec: {{policyName: {ns.name}, validationActions: [Deny]}}
-        """
-
-    def lift():
-        ns.kubectl(
-            "delete", "validatingadmissionpolicy,validatingadmissionpolicybinding", ns.name, "--ignore-not-found"
-        )
-
-    ns.apply(policy)
+    lift = ns.deny_jobs("CREATE", "a cost centre is required")
     try:
         probe = ("create", "job", "probe", "--image=busybox:1.36", "--dry-run=server")
         ns.wait(lambda: "cost centre" in ns.kubectl(*probe, check=False).stderr, "the policy to take effect")

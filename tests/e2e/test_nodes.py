@@ -45,32 +45,17 @@ def test_a_preempted_job_is_kept_unless_its_task_must_not_be_repeated(ns):
 
 
 def test_history_goes_by_the_verdict_and_says_when_it_may_not_delete(ns):
-    policy = f"""
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicy
-        metadata: {{name: {ns.name}}}
-        spec:
-          matchConstraints:
-            namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {ns.name}}}}}
-            resourceRules: [{{apiGroups: [batch], apiVersions: [v1], operations: [DELETE], resources: [jobs]}}]
-          validations: [{{expression: "false", message: under audit}}]
-        ---
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicyBinding
-        metadata: {{name: {ns.name}}}
-        spec: {{policyName: {ns.name}, validationActions: [Deny]}}
-        """
     sidecar = IMAGE | {"name": "sidecar", "command": ["sleep", "600"]}
     pod = {"spec": {"terminationGracePeriodSeconds": 2, "containers": [sidecar]}}
     tasks = [{"name": "good", "shell": "true", "podTemplate": pod}, {"name": "late", "shell": ENDLESS, "timeout": 1}]
-    ns.apply(policy)
+    lift = ns.deny_jobs("DELETE", "under audit")
     try:
         run = ns.start(ns.workflow("w", {"defaults": IMAGE, "history": {"jobs": 0}, "tasks": tasks}))
         refusal = ns.wait(lambda: find_condition(ns.status(run), "Refused"), "the refusal to show")
         assert "under audit" in refusal["message"]
         assert "under audit" in ns.tidemill("why", run, check=False).stdout
     finally:
-        ns.kubectl("delete", "validatingadmissionpolicy,validatingadmissionpolicybinding", ns.name)
+        lift()
     ns.wait(lambda: not find_condition(ns.status(run), "Refused"), "the refusal to go")
     assert [name_of(job) for job in ns.list("jobs")] == [job_of(ns, run, "late")]
     late = ns.status(run)["tasks"]["late"]
