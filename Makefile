@@ -73,5 +73,5 @@ $(VENV): pyproject.toml requirements/dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/pip install --quiet --constraint requirements/dev.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements/dev.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements/dev.txt --editable .
 	@touch $@
