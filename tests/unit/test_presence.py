@@ -18,7 +18,7 @@ def held_lease(*watched):
 
     async def create(kind, namespace, body):
         written.append(body)
-        return body
+        return body | {"metadata": body["metadata"] | {"resourceVersion": "1"}}
 
     asyncio.run(Lease(SimpleNamespace(get=get, create=create), "system", "tidemill", "me", watched=watched).acquire())
     return written[0]

@@ -12,14 +12,10 @@ from tidemill.api.names import GROUP
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.kube.client import Client
 from tidemill.kube.connection import Connection
-from tidemill.kube.errors import ApiError, KubeError
+from tidemill.kube.errors import ApiError, KubeError, NotFound
 from tidemill.kube.transport import HttpTransport, Query
 
 _OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-
-
-class NotFound(KubeError):
-    """Nothing has the name that the user gave."""
 
 
 class NotInstalled(KubeError):

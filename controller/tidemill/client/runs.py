@@ -9,14 +9,14 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import POD, REVISION, RUN, WORKFLOW
 from tidemill.api.names import WORKFLOW_LABEL, label_value
 from tidemill.api.run import FINISHED
-from tidemill.client.cluster import Cluster, NotFound
+from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
 from tidemill.client.watch import answer
 from tidemill.engine.cluster.request_order import arrivals
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.compile.compile import compile_workflow
 from tidemill.engine.task.table import TaskRef
-from tidemill.kube.errors import ApiError
+from tidemill.kube.errors import ApiError, NotFound
 
 
 class Answered(NamedTuple):

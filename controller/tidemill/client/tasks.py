@@ -1,13 +1,12 @@
 """Reading what a TASK argument names in a run: a task, a group, or a task instance such as `load[3]`."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import REVISION
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
-from tidemill.client.cluster import Cluster, NotFound
 from tidemill.client.graph import Graph
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.common.written import NO_OUTPUT
@@ -15,6 +14,11 @@ from tidemill.engine.task import for_each
 from tidemill.engine.task.table import TaskRef
 from tidemill.engine.task.values import Values, stored_values
 from tidemill.engine.template import TemplateError
+from tidemill.kube.errors import NotFound
+
+if TYPE_CHECKING:
+    # `tidemill test` uses this module, and should not wait for the HTTP libraries to load.
+    from tidemill.client.cluster import Cluster
 
 
 def status_of(ref: TaskRef, run_status: RunStatus) -> TaskStatus:
@@ -54,7 +58,7 @@ def describe_status(status: TaskStatus) -> str:
     return status.get("phase", "not reached") + (f" ({cause})" if cause else "")
 
 
-async def read_outputs(cluster: Cluster, status: RunStatus, refs: list[TaskRef]) -> dict[str, Any]:
+async def read_outputs(cluster: "Cluster", status: RunStatus, refs: list[TaskRef]) -> dict[str, Any]:
     """The output of each task, from the status or a revision. Raises `NotFound` if a task has not ended well."""
     stored: Json = {}
     for entry in status.get("stored", ()):

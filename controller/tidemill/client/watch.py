@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
-from tidemill.client.cluster import Cluster, NotFound
+from tidemill.client.cluster import Cluster
 from tidemill.client.patience import Patience
+from tidemill.kube.errors import NotFound
 from tidemill.kube.watch import Changed, Listed, Page, list_and_watch
 
 T = TypeVar("T")

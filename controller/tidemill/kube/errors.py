@@ -24,3 +24,7 @@ class ApiError(KubeError):
         super().__init__(message)
         self.code = code
         self.retry_after = retry_after
+
+
+class NotFound(KubeError):
+    """Nothing has the name that the user gave."""

@@ -24,7 +24,7 @@ class _Files:
             for dataset in trigger.names if trigger else ():
                 self.consumers.setdefault(dataset, []).append((_Named(name), ""))
 
-    def workflow(self, name: str) -> _Named | None:
+    def workflow(self, name: str, *, with_status: bool = False) -> _Named | None:
         return _Named(name) if name in self._plans else None
 
     def definition(self, workflow: _Named) -> CompiledRevision:

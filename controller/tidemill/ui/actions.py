@@ -14,11 +14,10 @@ from tidemill.api.kinds import RUN, WORKFLOW, Kind
 from tidemill.api.run import Request, RunSpec
 from tidemill.api.times import parse_time
 from tidemill.client import backfills, runs, workflows
-from tidemill.client.cluster import NotFound
 from tidemill.engine.backfill.reconcile import Range
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.plan.plan import Plan
-from tidemill.kube.errors import ApiError, KubeError
+from tidemill.kube.errors import ApiError, KubeError, NotFound
 from tidemill.ui import forms
 from tidemill.ui.backend import BACKEND, Backend
 

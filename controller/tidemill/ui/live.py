@@ -12,8 +12,7 @@ import orjson
 from aiohttp import WSMsgType, web
 
 from tidemill.api.base import Json
-from tidemill.client.cluster import NotFound
-from tidemill.kube.errors import KubeError
+from tidemill.kube.errors import KubeError, NotFound
 from tidemill.ui.backend import BACKEND, Backend, Query
 from tidemill.ui.logs import tail_log
 from tidemill.ui.views import VIEWS, View

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, DATASET, RUN, WORKFLOW, Kind
-from tidemill.client.cluster import Cluster, NotFound
+from tidemill.client.cluster import Cluster
 from tidemill.client.watch import watch
 from tidemill.engine.common.suggest import did_you_mean
-from tidemill.kube.errors import KubeError
+from tidemill.kube.errors import KubeError, NotFound
 
 KINDS = (WORKFLOW, RUN, DATASET, BACKFILL)
 _RETRY_SECONDS = 5

@@ -9,7 +9,7 @@ from tidemill.api.kinds import RUN
 from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
-from tidemill.client.cluster import Cluster, NotFound
+from tidemill.client.cluster import Cluster
 from tidemill.client.runs import list_pods
 from tidemill.client.tasks import read_outputs, resolve, status_of
 from tidemill.engine.common.value_fields import items_in
@@ -18,7 +18,7 @@ from tidemill.engine.jobs.command import PIPEFAIL
 from tidemill.engine.jobs.masking import without_masking
 from tidemill.engine.task import for_each
 from tidemill.engine.task.table import TaskRef
-from tidemill.kube.errors import ApiError
+from tidemill.kube.errors import ApiError, NotFound
 from tidemill.manifests.dumper import dump
 from tidemill.protocol import is_supervised
 from tidemill.ui.backend import Backend, Query
