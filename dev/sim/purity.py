@@ -4,7 +4,7 @@ import io
 import itertools
 import pickle
 from contextvars import Context
-from math import isqrt
+from math import cbrt
 from typing import Any
 
 from tidemill.api import kinds
@@ -30,14 +30,14 @@ _STATEFUL = ("tidemill.operator", "tidemill.engine.cluster", "tidemill.engine.ru
 
 
 class PurityCheck:
-    """Unless it checks `every_call`, it checks the 1st, 4th, 9th and so on, since a check reads the whole cache."""
+    """Unless it checks `every_call`, it checks the 1st, 8th, 27th and so on, since a check reads the whole cache."""
 
     def __init__(self, *, every_call: bool, may_pause: bool) -> None:
         self._every_call, self._may_pause, self._calls = every_call, may_pause, itertools.count(1)
 
     def call(self, advance: Advance, stored: StoredObject, *arguments: object) -> Decision[Any]:
         number = next(self._calls)
-        if not self._every_call and isqrt(number) ** 2 != number:
+        if not self._every_call and round(cbrt(number)) ** 3 != number:
             return advance(stored, *arguments)
 
         def without_pauses() -> Decision[Any]:

@@ -1,5 +1,6 @@
 """`make soak`: every seeded fault test, a batch of seeds at a time, and the pytest plugin that picks them."""
 
+import gc
 import os
 import re
 import subprocess
@@ -15,6 +16,9 @@ _PYTEST = ("pytest", "-q", "-p", "dev.sim.soak", "--numprocesses=auto", "tests/s
 
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     items[:] = [item for item in items if "seed" in item.fixturenames and hasattr(item.module, "SEEDS")]
+    # Full collections would otherwise walk every module and every collected test, again and again.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def soak(first: int, end: int) -> None:
