@@ -37,8 +37,9 @@ class Connection:
     def __init__(self, chosen: kubeconfig.Context, paths: str | None = None) -> None:
         self._chosen, self._paths = chosen, paths
         self.context, self.user, self.namespace = chosen.name, chosen.user_name, chosen.namespace
-        self.server, self.files = chosen.cluster.server, list(chosen.files)
-        self._url = URL(self.server)
+        # Messages name the server, and its address may have a password.
+        self._url = URL(chosen.cluster.server).with_user(None)
+        self.server, self.files = str(self._url), list(chosen.files)
         self.path_prefix = self._url.path.rstrip("/")
         """Not empty behind a proxy that serves several clusters."""
         self._proxy = proxy_for(self._url, chosen.cluster.proxy_url)
@@ -90,7 +91,7 @@ class Connection:
             # The user may have logged in again.
             with suppress(NoCluster):
                 fresh = await asyncio.to_thread(kubeconfig.load, self.context, self._paths)
-                if fresh.cluster.server == self.server:
+                if fresh.cluster.server == self._chosen.cluster.server:
                     self._chosen = fresh
         try:
             self._credentials, self._failure = await obtain(self._chosen, self._credentials), None

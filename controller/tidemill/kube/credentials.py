@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import aiohttp
+from yarl import URL
 
 from tidemill.kube import exec_plugin, oidc
 from tidemill.kube.kubeconfig import Context, User
@@ -45,7 +46,9 @@ async def obtain(context: Context, previous: Credentials | None) -> Credentials:
         good_until = oidc.good_until(token)
 
     headers = _impersonation(user)
-    if token:
+    if (address := URL(cluster.server)).user:
+        headers.append(("Authorization", aiohttp.encode_basic_auth(address.user, address.password or "")))
+    elif token:
         headers.append(("Authorization", f"Bearer {token}"))
     elif user.username:
         headers.append(("Authorization", aiohttp.encode_basic_auth(user.username, user.password)))

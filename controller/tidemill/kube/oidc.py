@@ -6,10 +6,13 @@ A refresh token may work only once, so the new one goes into the kubeconfig, whe
 import asyncio
 import base64
 import json
+import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote_plus
 
 import aiohttp
@@ -24,6 +27,13 @@ from tidemill.kube.tls import trusting
 _CLOCK_SKEW = 10
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=30)
 _LONGEST_WAIT_FOR_LOCK = 30
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the text that only kubectl would take for a boolean or a number, such as y, 1e3 and 089."""
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[yYnN]$|[-+.0-9]"), list("yYnN-+.0123456789"))
 
 
 def good_until(token: str) -> float:
@@ -51,12 +61,21 @@ def renewed_token(path: Path, user: str) -> str:
         granted = asyncio.run(_refresh(provider.config))
         tokens = {key.replace("_", "-"): granted[key] for key in ("id_token", "refresh_token") if granted.get(key)}
         file.entries["user"][user]["auth-provider"]["config"].update(tokens)
-        # Writing in place keeps the file's links, owner and mode.
-        stream.write(yaml.safe_dump(file.document, sort_keys=False).encode())
-        stream.truncate()
+        _overwrite(stream, yaml.dump(file.document, Dumper=_Dumper, sort_keys=False).encode())
     if "id-token" not in tokens:
         raise ValueError(f"{provider.config.idp_issuer_url} gave no ID token; log in again with the scope openid")
     return str(tokens["id-token"])
+
+
+def _overwrite(stream: BinaryIO, content: bytes) -> None:
+    """Writing in place keeps the file's links, owner and mode."""
+    size = stream.seek(0, os.SEEK_END)
+    # Blank lines take the room first, so that a full disk fails before any entry is touched.
+    stream.write(b"\n" * (len(content) - size))
+    stream.flush()
+    stream.seek(0)
+    stream.write(content.ljust(size, b"\n"))
+    stream.truncate(len(content))
 
 
 @contextmanager
@@ -81,6 +100,8 @@ async def _refresh(oidc: Oidc) -> Json:
     status, found = await _call(oidc, f"{oidc.idp_issuer_url.rstrip('/')}/.well-known/openid-configuration")
     if not isinstance(endpoint := found.get("token_endpoint"), str):
         raise ValueError(f"{oidc.idp_issuer_url} answered {status}, and named no token_endpoint")
+    if URL(endpoint).scheme not in ("https", URL(oidc.idp_issuer_url).scheme):
+        raise ValueError(f"{oidc.idp_issuer_url} names a token_endpoint without TLS, which is sent no refresh-token")
     grant = {"grant_type": "refresh_token", "refresh_token": oidc.refresh_token}
     basic = aiohttp.encode_basic_auth(quote_plus(oidc.client_id), quote_plus(oidc.client_secret))
     status, granted = await _call(oidc, endpoint, grant, {"Authorization": basic})
@@ -88,7 +109,7 @@ async def _refresh(oidc: Oidc) -> Json:
         # Some providers take the client's name and secret only in the form.
         client = {"client_id": oidc.client_id} | ({"client_secret": oidc.client_secret} if oidc.client_secret else {})
         status, granted = await _call(oidc, endpoint, grant | client)
-    if status >= 400:
+    if status >= 300:
         cause = granted.get("error_description") or granted.get("error") or status
         raise ValueError(f"{oidc.idp_issuer_url} refused the refresh-token ({cause}); log in again")
     return granted
@@ -102,7 +123,10 @@ async def _call(
     try:
         async with (
             session_through(proxy_for(URL(url)), timeout=_CALL_TIMEOUT) as session,
-            session.request("POST" if form else "GET", url, data=form, headers=headers, ssl=tls) as response,
+            # A redirect would take the form's secrets along.
+            session.request(
+                "POST" if form else "GET", url, data=form, headers=headers, ssl=tls, allow_redirects=not form
+            ) as response,
         ):
             body = await response.json(content_type=None)
     except (aiohttp.ClientError, TimeoutError) as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from typing import Protocol
 
@@ -91,6 +91,9 @@ def _may_repeat(method: str, response: aiohttp.ClientResponse) -> bool:
 async def api_error(response: aiohttp.ClientResponse) -> ApiError:
     # The API server throttles in plain text, so only the header always says for how long.
     pause = response.headers.get("Retry-After", "")
-    status = orjson.loads(await response.read()) if response.content_type == "application/json" else {}
-    message = status.get("message") or f"{response.status} {response.reason}"
+    message = f"{response.status} {response.reason}"
+    # A gateway in front of the API server may answer with anything.
+    with suppress(orjson.JSONDecodeError, LookupError, TypeError):
+        if response.content_type == "application/json":
+            message = str(orjson.loads(await response.read())["message"] or message)
     return ApiError(response.status, message, int(pause) if pause.isdecimal() else 0)

@@ -222,6 +222,7 @@ TABLE = {
     "a provider that wants a form": one(oidc(client_id="form")),
     "a provider behind a proxy": one(oidc(issuer="only-proxied.test:@provider@"), env={"HTTPS_PROXY": PROXY}),
     "tokens go back to their own file": merged(config() | {"users": []}, config(oidc(id_token="")), calls=2),
+    "a password in the address wins": one(host="ann:hunter2@127.0.0.1:@api@"),
     "a spent refresh token": one(oidc(refresh_token="hunter2"), error="(invalid_grant); log in again"),
     "no refresh token": one(oidc(refresh_token=""), error="log in again"),
     "a removed provider": one({"auth-provider": {"name": "gcp"}}, error="exec plugin"),

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -14,6 +15,8 @@ import pytest
 import uvloop
 import yaml
 
+from dev.shell import run
+from dev.tools import require
 from tests.integration.kubeconfig.mocks import FRESH_ID_TOKEN, Mock, Provider, client_pair
 from tests.integration.kubeconfig.table import NOW, V1, config, oidc, prints
 from tidemill.kube import connection
@@ -189,6 +192,54 @@ def test_programs_that_share_a_refresh_token_spend_it_once(laptop):
     assert sorted(each.name for each in laptop.folder.iterdir()) == ["config", "dotfile"]
 
 
+def test_kubectl_still_reads_text_as_text_after_a_renewal(laptop):
+    texts = ["089123456789", "y", "N", "1e3", "0o17", "-1E3", "+.5", "on", "2026-01-02", "plain"]
+    require("kubectl")
+    with Mock(Provider) as provider:
+        laptop.user(oidc(issuer=f"127.0.0.1:{provider.port}") | {"as": "ann", "as-groups": texts})
+        laptop.run(lambda call: call())
+    read = json.loads(run("kubectl", "--kubeconfig", laptop.kubeconfig, "config", "view", "-o", "json"))
+    assert (read["users"][0]["user"]["as-groups"], len(provider.seen)) == (texts, 1)
+
+
+def test_a_full_disk_leaves_the_kubeconfig_whole(laptop):
+    with Mock(Provider) as provider:
+        # With no ID token yet, the file has to grow.
+        laptop.user(oidc(issuer=f"127.0.0.1:{provider.port}", id_token=""))
+        laptop.kubeconfig.write_text(before := yaml.safe_dump(json.loads(laptop.kubeconfig.read_text())))
+        done = subprocess.run(
+            [sys.executable, "-B", "-m", "tidemill", "list", "pools"],
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (len(before), len(before))),
+            capture_output=True,
+            text=True,
+        )
+    assert "File too large" in done.stderr
+    assert laptop.kubeconfig.read_text() == before
+
+
+@pytest.mark.parametrize("way", ["a redirect", "an endpoint without TLS"])
+def test_a_refresh_token_goes_nowhere_else(laptop, way):
+    class Astray(Provider):
+        def do_GET(self):
+            return super().do_GET() if way == "a redirect" else self.reply(200, {"token_endpoint": elsewhere})
+
+        def do_POST(self):
+            self.body()
+            self.reply(307, {}, {"Location": elsewhere})
+
+    with Mock(Astray) as provider, Mock(names=()) as other:
+        elsewhere = f"http://127.0.0.1:{other.port}/token"
+        laptop.user(oidc(issuer=f"127.0.0.1:{provider.port}"))
+        with pytest.raises(NoCredentials, match="refresh-token"):
+            laptop.run(lambda call: call())
+    assert other.seen == []
+
+
+def test_a_password_in_the_address_is_in_no_message(laptop):
+    laptop.kubeconfig.write_text(json.dumps(config({}, host=f"ann:hunter2@127.0.0.1:{laptop.api.port}")))
+    assert "hunter2" not in str(Connection.load().unreachable(TimeoutError()))
+
+
 @pytest.mark.parametrize(
     ("method", "refusal", "retries"),
     [("POST", (504, NOW), 10), ("GET", (429, {"Retry-After": "3600"}), 10), ("GET", (429, NOW), 0)],
@@ -200,6 +251,18 @@ def test_what_is_not_sent_again(laptop, method, refusal, retries):
     with pytest.raises(ApiError):
         laptop.run(lambda call: call(method), retries)
     assert laptop.sent() == ["t"]
+
+
+@pytest.mark.parametrize("body", ["Forbidden", ["denied"], None, {"error": "denied"}])
+def test_a_gateway_may_refuse_with_any_json(laptop, body):
+    class Gateway(Provider):
+        def do_GET(self):
+            self.reply(403, body)
+
+    with Mock(Gateway) as laptop.api:
+        laptop.user({"token": "t"})
+        with pytest.raises(ApiError, match="403 Forbidden"):
+            laptop.run(lambda call: call())
 
 
 def test_a_throttled_write_is_sent_again(laptop):
