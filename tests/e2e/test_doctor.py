@@ -82,6 +82,8 @@ def test_missing_rights_and_a_missing_operator(ns, unwatched, operator, tmp_path
     ns.wait(lambda: doctor(ns, kubeconfig=viewer)[1]["rights"]["facts"]["roles"] == ["view"], "the role to take effect")
     code, checks = doctor(ns, kubeconfig=viewer)
     assert (code, with_result(checks, "NotChecked")) == (3, {"leader", "versions", "operator-rights", "task"})
+    ns.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", f"--serviceaccount={ns.name}:viewer")
+    ns.wait(lambda: doctor(ns, kubeconfig=viewer)[0] == 0, "the role edit to be enough")
 
     code, checks = doctor(unwatched)
     assert (code, with_result(checks, "Failed"), checks["task"]["result"]) == (1, {"leader"}, "NotChecked")

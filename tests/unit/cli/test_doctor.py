@@ -14,8 +14,8 @@ from tidemill.api.names import GROUP, VERSION_ANNOTATION, WATCHED_ANNOTATION
 from tidemill.api.version import VERSION
 from tidemill.cli.main import main
 from tidemill.client.doctor import leader
-from tidemill.client.doctor.checks import CHECKS, examine
-from tidemill.client.doctor.finding import Options
+from tidemill.client.doctor.checks import CHECKS, examine, overall
+from tidemill.client.doctor.finding import Finding, Options, Result
 
 LEASES, OPENAPI = "/apis/coordination.k8s.io/v1/leases", "/openapi/v3/apis/tidemill.dev/v1"
 OWN_LEASES = "/apis/coordination.k8s.io/v1/namespaces/data/leases"
@@ -127,6 +127,20 @@ def test_a_failure_stops_only_the_checks_that_need_it(doctor):
     findings = doctor({OPENAPI: 404})
     assert findings["versions"].message == findings["task"].message == "not checked, since crds failed"
     assert findings["leader"].result == findings["rights"].result == "Passed"
+
+
+@pytest.mark.parametrize(
+    ("leader", "task", "result"),
+    [
+        ("Passed", "Skipped", "Passed"),
+        ("NotChecked", "Passed", "Warning"),
+        ("NotChecked", "Skipped", "NotChecked"),
+        ("Passed", "NotChecked", "NotChecked"),
+        ("NotChecked", "Failed", "Failed"),
+    ],
+)
+def test_only_a_task_that_ran_makes_up_for_a_check_that_was_not_made(leader, task, result):
+    assert overall({"leader": Finding(Result(leader), ""), "task": Finding(Result(task), "")}) == result
 
 
 def test_a_check_needs_only_earlier_ones():

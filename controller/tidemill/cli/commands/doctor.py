@@ -13,7 +13,7 @@ from tidemill.api.times import format_duration, parse_duration
 from tidemill.cli import options
 from tidemill.cli.explaining import cure_line, explanation_lines
 from tidemill.cli.output import print_data
-from tidemill.client.doctor.checks import CHECKS, examine
+from tidemill.client.doctor.checks import CHECKS, examine, overall
 from tidemill.client.doctor.finding import Finding, Options, Result
 from tidemill.client.doctor.task import LONGEST_TIMEOUT
 from tidemill.text import one_line
@@ -62,7 +62,7 @@ def _image(ctx: click.Context, option: click.Parameter, given: str | None) -> st
 def command(settings: options.Settings, /, skip_task: bool, image: str | None, timeout: timedelta) -> None:
     """Check the context, the versions, the leader and the rights, and run a task to its end.
 
-    Exits 1 if a check failed, and otherwise 3 if one could not be made.
+    Exits 1 if a check failed, and otherwise 3 if one could not be made and no task ran to its end.
     """
     asked = Options(settings.context, settings.namespace, skip_task, image, timeout)
     findings: dict[str, Finding] = {}
@@ -77,7 +77,7 @@ def command(settings: options.Settings, /, skip_task: bool, image: str | None, t
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     asyncio.run(examine(asked, report))
     counts = Counter(finding.result for finding in findings.values())
-    worst = next((result for result in (*_EXIT_CODES, Result.WARNING) if counts[result]), Result.PASSED)
+    worst = overall(findings)
     if settings.output:
         checks = [{"name": name, **asdict(each), "result": str(each.result)} for name, each in findings.items()]
         print_data({"result": str(worst), "checks": checks}, settings.output)

@@ -46,6 +46,16 @@ async def examine(options: Options, report: Callable[[str, Finding], None]) -> d
         return examination.findings
 
 
+def overall(findings: dict[str, Finding]) -> Result:
+    results = {finding.result for finding in findings.values()}
+    if Result.FAILED in results:
+        return Result.FAILED
+    if Result.NOT_CHECKED in results:
+        # Most users may not see the operator. A task that ran to its end shows that one works for them.
+        return Result.WARNING if findings["task"].result is Result.PASSED else Result.NOT_CHECKED
+    return Result.WARNING if Result.WARNING in results else Result.PASSED
+
+
 async def _make(check: Check, examination: Examination) -> Finding:
     try:
         return await check.make(examination)
