@@ -23,6 +23,11 @@ def test_a_link_works_in_a_new_tab_and_the_cookie_alone_changes_nothing(unwatche
     other = page.context.new_page()
     other.goto(f"/workflows/{unwatched.name}/orders")
     expect(other.get_by_role("heading", level=1)).to_have_text("orders")
+    address = other.url
+    other.goto(f'data:text/html,<a href="{address}">Dashboard</a>')
+    other.get_by_role("link", name="Dashboard").click()
+    other.get_by_role("link", name="Open this page in Tidemill").click()
+    expect(other.get_by_role("heading", level=1)).to_have_text("orders")
     subject, origin = {"namespace": unwatched.name, "name": "orders"}, {"Origin": page.url.rstrip("/")}
     assert page.request.post("/do/suspend", params=subject, headers=origin, data={}).status == 401
     assert page.request.get("/live/session").status == 401

@@ -18,6 +18,15 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+# This page waits for a click. If it went on by itself, any site could put the UI's buttons under the user's pointer.
+_FROM_A_LINK = """<!doctype html>
+<html lang="en">
+<meta name="color-scheme" content="light dark">
+<title>Tidemill</title>
+<p>A link on another site led here.</p>
+<h1><a href="">Open this page in Tidemill</a></h1>
+</html>
+"""
 
 
 class Guard:
@@ -56,6 +65,8 @@ class Guard:
         if host not in self._hosts:
             return web.Response(status=403, text="Refused: this server answers only at its loopback address.")
         if not _is_own(request, f"http://{host}"):
+            if request.headers.get("Sec-Fetch-Dest") == "document" and self._is_page_file(request):
+                return web.Response(status=403, text=_FROM_A_LINK, content_type="text/html")
             return web.Response(status=403, text="Refused: the request came from another site.")
         if not self._has_secret(request):
             return web.Response(status=401, text="Open the address that `tidemill ui` printed, with its token.")

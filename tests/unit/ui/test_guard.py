@@ -47,6 +47,13 @@ def test_the_cookie_opens_the_page_and_nothing_else():
     assert ask("POST", "/data", Origin="http://127.0.0.1:{port}").status == 401
 
 
+def test_a_link_on_another_site_leads_to_a_page_that_opens_nothing():
+    link = {"Sec_Fetch_Site": "cross-site", "Sec_Fetch_Dest": "document"}
+    page, data = ask(path="/runs/a/b?token={token}", **link), ask(**link)
+    assert (page.status, page.content_type, dict(page.cookies)) == (403, "text/html", {})
+    assert (data.status, data.content_type) == (403, "text/plain")
+
+
 @pytest.mark.parametrize(
     ("request_", "status"),
     [
