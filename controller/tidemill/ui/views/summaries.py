@@ -7,6 +7,7 @@ from typing import Any
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.api.task_status import TaskStatus
+from tidemill.api.workflow import written_status
 from tidemill.client.approvals import pending_approvals
 from tidemill.client.tasks import refs_where
 from tidemill.client.workflows import is_restored
@@ -25,7 +26,7 @@ def identity(found: Json) -> Json:
 
 
 def workflow_summary(workflow: Json) -> Json:
-    spec, status = workflow["spec"], workflow.get("status", {})
+    spec, status = workflow["spec"], written_status(workflow)
     ready = find_condition(status, "Ready") or {}
     return {
         **identity(workflow),
