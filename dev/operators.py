@@ -35,6 +35,9 @@ class Operator(ABC):
     def metrics(self) -> Metrics:
         return Metrics(self.fetch("/metrics"))
 
+    def leads(self) -> bool:
+        return self.metrics()("tidemill_leader") == 1
+
     @abstractmethod
     def start(self) -> None:
         """Return once it is ready. Harmless if it is running."""

@@ -151,9 +151,6 @@ class Replica(LocalOperator):
             [f"--namespace={name}" for name in namespaces], folder / "log", kubeconfig=self.proxy.kubeconfig
         )
 
-    def leads(self):
-        return self.metrics()("tidemill_leader") == 1
-
     def remove(self):
         super().remove()
         self.proxy.close()

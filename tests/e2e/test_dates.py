@@ -53,4 +53,6 @@ def test_a_run_that_queues_behind_a_backfill_is_skipped_at_max_lateness(ns):
     ns.wait(skipped, "a skipped run")
     assert "startedAt" not in skipped()[0]
     ns.wait(lambda: "Missed" in str(ns.get("workflow", "w")["status"].get("ledger")), "its entry in the ledger")
-    assert "Cancelled" not in str(ns.get("workflow", "w")["status"])
+    status = ns.get("workflow", "w")["status"]
+    del status["totals"]  # It counts runs by the phase that kubectl shows.
+    assert "Cancelled" not in str(status)

@@ -97,7 +97,9 @@ def test_python_and_scripts_run_as_written(ns):
     run = ns.start(ns.workflow("written", spec), logicalDate="2024-03-05")
     tasks = ns.finished(run)["status"]["tasks"]
     assert tasks["stopped"]["reason"] == "Timeout"
-    assert ns.logs(run, "stopped").startswith("INFO:root:working\ntidied\nThe task was stopped at:\n")
+    before, tidied, after = ns.logs(run, "stopped").partition("tidied\n")
+    # The container runtime keeps no order between stdout and stderr.
+    assert tidied and (before + after).startswith("INFO:root:working\nThe task was stopped at:\n")
     printed = "dump --table a --table b --done\n<2024-03-05 00:00:00+00:00><s3://lake/day=2024-03-05>"
     assert ns.logs(run, "shebang").rstrip() == printed
     assert "broken pipe" in tasks["head"]["message"] and "pipefail" in tasks["head"]["message"]

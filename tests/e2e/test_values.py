@@ -86,6 +86,7 @@ def test_every_reader_sees_what_was_written_across_a_restart(ns, operator):
     ns.reaches(run, "pause", "Waiting")
     operator.kill()
     operator.start()
+    ns.wait(operator.leads, "the killed operator's Lease to run out")
     ns.tidemill("approve", run)
     status = ns.finished(run)["status"]
     assert status["phase"] == "Succeeded"
