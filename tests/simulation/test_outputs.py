@@ -77,9 +77,9 @@ def test_a_deleted_store_says_so_and_a_rerun_mends_it():
         assert sim.status(kinds.RUN, run)["phase"] == "Succeeded"
 
 
-def memory_of_attempts(resources, rule, killed):
+def memory_of_attempts(resources, rule, killed, exit_code=1):
     task = {"name": "a", "shell": "work", "retries": 3, "resources": resources, "onOutOfMemory": rule}
-    sim, _ = play(lambda job: Behaviour(exit_code=137, out_of_memory=job.attempt in killed), [task])
+    sim, _ = play(lambda job: Behaviour(exit_code=exit_code, out_of_memory=job.attempt in killed), [task])
     given = [each.job.body["spec"]["template"]["spec"]["containers"][0]["resources"] for each in sim.containers]
     return [tuple(side["memory"] for side in each.values()) for each in given]
 
@@ -92,6 +92,12 @@ def test_memory_grows_only_after_a_kill_and_only_so_far():
         ("512Mi", "2048Mi"),
         ("1024Mi", "3072Mi"),
     ]
+
+
+def test_a_kill_that_the_runtime_reports_as_an_error_counts_only_under_a_memory_limit():
+    grown = memory_of_attempts({"limits": {"memory": "1Gi"}}, {"upTo": "4Gi"}, killed=(), exit_code=137)
+    assert grown == [("1Gi",), ("2048Mi",), ("4096Mi",), ("4096Mi",)]
+    assert memory_of_attempts({"requests": {"memory": "1Gi"}}, {"upTo": "4Gi"}, (), exit_code=137) == [("1Gi",)] * 4
 
 
 def test_a_request_never_outgrows_its_limit():

@@ -62,6 +62,7 @@ class Pod:
     """The pod vanished with no sign of being taken down, so it may have ended well during a gap in the watch."""
     supervised: bool = False
     """The pod's command never exits 0 when it is killed."""
+    has_memory_limit: bool = False
     stopping: bool = False
     overdue_at: datetime | None = None
     """When the operator gives up on the deadline that it asked for."""
@@ -222,6 +223,7 @@ def pod_of(body: Json) -> Pod:
         ended=ended,
         claim=_claim_of(metadata),
         supervised=is_supervised(container.get("command", [])),
+        has_memory_limit="memory" in container.get("resources", {}).get("limits", {}),
         stopping=stopping,
         grace=timedelta(seconds=spec.get("terminationGracePeriodSeconds", 30)),
         start_obstacle=None if started else _start_obstacle(spec, status),

@@ -148,6 +148,9 @@ class Attempt:
             return self._succeeded(pod, exit)
         if exit.code in (self.settings.skip_exit_codes or ()):
             return Verdict("Skipped", Reason.SKIP_EXIT_CODE, f"exit code {exit.code} is in skipExitCodes", exit.code)
+        # containerd sometimes loses the kernel's word that it killed a container for its memory.
+        if exit.code == 137 and pod.has_memory_limit:
+            return _after_exit("Failed", Reason.OOM_KILLED, "the container was killed, probably for its memory", exit)
         hint = _BROKEN_PIPE if exit.code == 141 and pod.supervised else ""
         return _after_exit("Failed", CopiedReason(exit.reason) or Reason.ERROR, f"exit code {exit.code}{hint}", exit)
 
