@@ -19,6 +19,8 @@ UID_ANNOTATION = f"{GROUP}/uid"
 SUSPENDED_ANNOTATION = f"{GROUP}/suspended"
 EVENT_PREFIX = f"event.{GROUP}/"
 AWAITED_BY_ANNOTATION = f"{GROUP}/awaited-by"
+# On a finished run: the server's word that all of it is in the store.
+STORED_ANNOTATION = f"{GROUP}/stored"
 POOL_ANNOTATION = f"{GROUP}/pool"
 # On an operator's Lease: the namespaces that it watches, between commas, or nothing for all.
 WATCHED_ANNOTATION = f"{GROUP}/watched"

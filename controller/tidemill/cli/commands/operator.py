@@ -80,6 +80,9 @@ def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> di
     help="Past this many, the oldest succeeded Jobs are deleted.",
 )
 @click.option(
+    "--wait-for-store", is_flag=True, help="Prune a run or its Jobs only once `tidemill server` has stored them."
+)
+@click.option(
     "--lease",
     metavar="NAMESPACE/NAME",
     callback=_lease,
@@ -94,6 +97,7 @@ def command(
     helper_image: str,
     helper_pod: dict[str, Any],
     task_pod: dict[str, Any],
+    wait_for_store: bool,
     **given: Any,
 ) -> None:
     """Run the controller, in or outside a cluster."""
@@ -106,7 +110,7 @@ def command(
         Options(
             context=settings.context,
             namespaces=watched,
-            installation=Installation(helper_image, helper_pod, task_pod),
+            installation=Installation(helper_image, helper_pod, task_pod, wait_for_store),
             **given,
         )
     )

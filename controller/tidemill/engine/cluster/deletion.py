@@ -1,5 +1,6 @@
 """The one gate for deleting a Job or a run. A caller says what it no longer needs; the conditions here may keep it."""
 
+from tidemill.api.names import STORED_ANNOTATION, digest
 from tidemill.api.run import FINISHED
 from tidemill.engine.cluster.decision import DeleteJob, DeleteRun, Effects
 from tidemill.engine.cluster.observed import Job
@@ -18,28 +19,38 @@ def delete_run(run: StoredRun, view: ClusterView, effects: Effects) -> bool:
     # Only a run's name keeps a late create request from creating it again.
     if run.deleting or effects.create_may_arrive():
         return False
-    if _has_work_left(run, view) or _is_awaited(run, view):
+    # A run without an owner has yet to be adopted, and its stored values with it.
+    if not is_settled(run) or not run.workflow_uid or _is_awaited(run, view):
         effects.wake_on(run)
         return False
     effects.actions.append(DeleteRun(run))
     return True
 
 
-def _has_work_left(run: StoredRun, view: ClusterView) -> bool:
+def is_settled(run: StoredRun) -> bool:
+    """Whether the run has finished and has no work left, so that only a new request changes its status."""
     deliveries = (entry.get("delivery", {}) for entry in run.status.get("notifications", ()))
-    return bool(
-        run.request_arrivals
-        # A run without an owner has yet to be adopted, and its stored values with it.
-        or not run.workflow_uid
-        or "outbox" in run.status
-        or "lateCreateUntil" in run.status
-        or view.linked("is awaited by", run.first_uid)
-        or any(delivery.get("phase") not in FINISHED for delivery in deliveries)
+    return (
+        run.status.get("phase") in FINISHED
+        and not (run.request_arrivals or "outbox" in run.status or "lateCreateUntil" in run.status)
+        and all(delivery.get("phase") in FINISHED for delivery in deliveries)
     )
 
 
+def stored_mark(run: StoredRun) -> str:
+    """What the server writes on a settled run that it has stored. A request or a restore makes it outdated."""
+    status = run.status
+    return digest(run.uid, status.get("finishedAt"), status.get("restartedAt"), *sorted(status.get("requests", ())))
+
+
+def is_stored(run: StoredRun) -> bool:
+    return STORED_ANNOTATION in run.annotations and run.annotations[STORED_ANNOTATION] == stored_mark(run)
+
+
 def _is_awaited(run: StoredRun, view: ClusterView) -> bool:
-    """Whether a parent run or a Backfill may yet ask for the run's result."""
+    """Whether a child run still goes on, or a parent run or a Backfill may yet ask for the run's result."""
+    if view.linked("is awaited by", run.first_uid):
+        return True
     parent = view.run(name) if (name := run.spec.get("origin", {}).get("parent")) else None
     return bool(parent and parent.status.get("phase") not in FINISHED) or is_in_backfill(run, view)
 

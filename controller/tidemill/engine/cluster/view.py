@@ -19,13 +19,15 @@ from tidemill.engine.plan.plan import Plan
 
 @dataclass(frozen=True)
 class Installation:
-    """What the operator adds to every Job."""
+    """What the operator adds to every Job, and what it runs beside."""
 
     helper_image: str = ""
     helper_pod: Json = field(default_factory=dict)
     """A pod template that lies under that of each built-in sensor's probe and notification."""
     task_pod: Json = field(default_factory=dict)
     """A pod template that lies under every pod's."""
+    wait_for_store: bool = False
+    """Whether a server copies runs and logs, so that pruning waits for it."""
 
 
 NO_INSTALLATION = Installation()
