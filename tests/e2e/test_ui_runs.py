@@ -54,7 +54,7 @@ def test_start_a_run_watch_it_fail_read_the_log_and_rerun_it(ns, visit):
     page.get_by_role("link", name="Attempt 1").click()
     expect(page.get_by_text("is gone")).to_be_visible()
     link = f"https://logs.example/?q={run['metadata']['name']}/load/1"
-    expect(page.get_by_role("link", name="Open in the log store")).to_have_attribute("href", link)
+    expect(page.get_by_role("link", name="Open in your logging system")).to_have_attribute("href", link)
 
 
 def test_a_long_log_streams_from_its_end_and_is_searched_whole(ns, visit):

@@ -51,6 +51,8 @@ param = click.option(
     help="Set a parameter. Arrays and objects are JSON. May be repeated.",
 )
 time_option = partial(click.option, metavar="TIME", callback=_time)
+first_date = time_option("--from", "first", help="Only runs with this logical date or a later one.")
+last_date = time_option("--to", "last", help="Only runs up to this logical date. A bare date covers its whole day.")
 logical_date = time_option("--logical-date", help="The date that the run is about. Default: now.")
 no_emit = click.option("--no-emit", "emit", flag_value=False, default=True, help="Give no dataset an event.")
 

@@ -110,7 +110,8 @@ class _Program(click.Group):
         try:
             return super().invoke(ctx)
         except KubeError as error:
-            raise click.ClickException(one_line(str(error))) from None
+            lines = (str(error), *getattr(error, "__notes__", ()))
+            raise click.ClickException("\n  ".join(map(one_line, lines))) from None
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 

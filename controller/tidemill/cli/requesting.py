@@ -9,7 +9,8 @@ from tidemill.api.run import RequestAction
 from tidemill.cli.output import report
 from tidemill.client.approvals import pending_approvals
 from tidemill.client.cluster import Cluster
-from tidemill.client.runs import ask, find_run, list_runs
+from tidemill.client.lookup import find_run
+from tidemill.client.runs import ask, list_runs
 from tidemill.text import one_line
 
 no_downstream = click.option(
@@ -37,7 +38,7 @@ def done(run: Json, words: str) -> None:
 async def awaiting_approval(cluster: Cluster, name: str) -> Json:
     """A workflow's name must not let somebody approve another run than the one that they looked at."""
     run = await find_run(cluster, name)
-    if run["metadata"]["name"] == name:
+    if run["spec"]["workflow"] != name or run["metadata"]["name"] == name:
         return run
     waiting = [each for each in await list_runs(cluster, name) if any(pending_approvals(each.get("status", {})))]
     if len(waiting) > 1:

@@ -1,4 +1,4 @@
-"""Starting, finding, following and stopping runs."""
+"""Starting runs, reading the live ones, and steering them."""
 
 import secrets
 from contextlib import suppress
@@ -16,7 +16,7 @@ from tidemill.engine.cluster.request_order import arrivals
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.compile.compile import compile_workflow
 from tidemill.engine.task.table import TaskRef
-from tidemill.kube.errors import ApiError, NotFound
+from tidemill.kube.errors import ApiError
 
 
 class Answered(NamedTuple):
@@ -27,6 +27,10 @@ class Answered(NamedTuple):
 
 def finished(run: Json) -> bool:
     return run.get("status", {}).get("phase") in FINISHED
+
+
+def phase_of(run: Json) -> str:
+    return str(run.get("status", {}).get("phase", "Queued"))
 
 
 def metadata_for(workflow: str, joint: str = "-") -> Json:
@@ -56,40 +60,21 @@ async def list_runs(cluster: Cluster, workflow: str | None = None, *, everywhere
     )
 
 
-async def find_run(cluster: Cluster, name: str) -> Json:
-    """The run of this name, or else the latest run of the workflow of this name."""
-    if run := await cluster.find(RUN, name):
-        return run
-    if name and (runs := await list_runs(cluster, name)):
-        return runs[-1]
-    if await cluster.find(WORKFLOW, name):
-        raise NotFound(f"workflow {name} has no runs; start one with `tidemill run {name}`")
-    raise await cluster.not_found(name, RUN, WORKFLOW)
-
-
-async def find_subject(cluster: Cluster, name: str) -> Json:
-    """The run of this name, or else the workflow. `workflow/NAME` and `run/NAME` look for only that."""
-    prefix, _, bare = name.rpartition("/")
-    kinds = {"": (RUN, WORKFLOW), "workflow": (WORKFLOW,), "run": (RUN,)}.get(prefix.lower())
-    if kinds is None:
-        raise NotFound(f'"{name}" is not NAME, workflow/NAME or run/NAME')
-    for kind in kinds:
-        if found := await cluster.find(kind, bare):
-            return found
-    raise await cluster.not_found(bare, *kinds)
+async def definition_of(cluster: Cluster, run: Json) -> Json | None:
+    """The Workflow as the run follows it, or None if that is gone or forbidden."""
+    with suppress(ApiError):
+        if revision := run.get("status", {}).get("revision"):
+            return (await cluster.find(REVISION, revision) or {}).get("data")
+        return await cluster.find(WORKFLOW, run["spec"]["workflow"])
+    return None
 
 
 async def run_graph(cluster: Cluster, run: Json) -> Graph:
     """A run's graph. If its definition is gone, invalid or forbidden, that has only the tasks that were reached."""
-    status = run.get("status", {})
-    with suppress(ApiError, Invalid):
-        if "revision" in status:
-            definition = (await cluster.find(REVISION, status["revision"]) or {}).get("data")
-        else:
-            definition = await cluster.find(WORKFLOW, run["spec"]["workflow"])
-        if definition:
+    with suppress(Invalid):
+        if definition := await definition_of(cluster, run):
             return Graph.of(compile_workflow(definition["spec"]))
-    statuses = status.get("tasks", {})
+    statuses = run.get("status", {}).get("tasks", {})
     return Graph(dict.fromkeys(sorted(statuses, key=lambda name: statuses[name].get("startedAt", "~")), ()))
 
 

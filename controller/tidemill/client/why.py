@@ -18,8 +18,9 @@ from tidemill.api.workflow import written_status
 from tidemill.client.cluster import Cluster
 from tidemill.client.explanation import Explanation, no_operator, overdue, refusal
 from tidemill.client.graph import Graph
+from tidemill.client.lookup import find_subject, latest_run
 from tidemill.client.presence import absent_operator
-from tidemill.client.runs import find_run, find_subject, finished, list_pods, list_runs, run_graph
+from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph
 from tidemill.client.tasks import refs_where, resolve, status_of
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
@@ -46,8 +47,7 @@ async def _follow(cluster: Cluster, name: str, task: str | None, now: datetime) 
     if task is None:
         return await (inquirer.run(found) if found["kind"] == RUN.name else inquirer.workflow(found))
     if found["kind"] != RUN.name:
-        name = found["metadata"]["name"]
-        found = (await list_runs(cluster, name) or [await find_run(cluster, name)])[-1]
+        found = await latest_run(cluster, found["metadata"]["name"])
     return await inquirer.run(found, task)
 
 
@@ -123,7 +123,7 @@ class _Inquirer:
     async def _before_start(self, run: Json, reason: str) -> list[Explanation]:
         name = run["spec"]["workflow"]
         if reason == Reason.MAX_ACTIVE_RUNS:
-            holders = [each for each in await list_runs(self._cluster, name) if _phase(each) == "Running"]
+            holders = [each for each in await list_runs(self._cluster, name) if phase_of(each) == "Running"]
             return await self._branches([partial(self.run, each) for each in holders], "runs")
         return overdue(run["status"]["logicalDate"], "it was due", self._now) if reason == Reason.FUTURE_DATE else []
 
@@ -220,7 +220,7 @@ class _Inquirer:
         refs = [ref for ref in _executing(run["status"]) if (task := graph.task(ref.task)) and task.pool == pool]
         slots = sum(use["slots"] for use in run["status"]["pools"] if use["pool"] == pool and not use["waiting"])
         tasks = await self._tasks(run, graph, refs)
-        return Explanation("run", run["metadata"]["name"], _phase(run), "HoldsSlots", f"holds {slots}", causes=tasks)
+        return Explanation("run", run["metadata"]["name"], phase_of(run), "HoldsSlots", f"holds {slots}", causes=tasks)
 
     async def _dataset(self, name: str, dated: str) -> Explanation:
         status = (await self._find(DATASET, name) or {}).get("status", {})
@@ -283,10 +283,6 @@ def _full_quota(quota: Json) -> Explanation:
     usage = ", ".join(f"{resource} {used.get(resource, 0)} of {limit}" for resource, limit in hard.items())
     cure = "wait for other pods to end, or raise the quota"
     return Explanation("quota", quota["metadata"]["name"], "Full", "Quota", usage, cure)
-
-
-def _phase(run: Json) -> str:
-    return str(run.get("status", {}).get("phase", "Queued"))
 
 
 def _follows_upstream(status: TaskStatus) -> bool:

@@ -36,7 +36,7 @@ async def act(request: web.Request) -> web.Response:
     kind, action = ACTIONS[request.match_info["action"]]
     try:
         body = orjson.loads(await request.read())
-        await backend.store.until(backend.store.loaded)
+        await backend.cache.until(backend.cache.loaded)
         return web.json_response(await action(backend, backend.subject(kind, request.query), body))
     except orjson.JSONDecodeError:
         return web.json_response({"error": "the request is not JSON"}, status=400)
@@ -60,7 +60,7 @@ async def _start(backend: Backend, workflow: Json, body: object) -> Json:
     spec, cluster = parse(RunSpec, given), backend.cluster_of(workflow)
     run = await runs.start_run(cluster, spec.workflow, spec.params or {}, spec.logical_date, emit=spec.emit)
     name = run["metadata"]["name"]
-    await backend.store.until(lambda: backend.store.find(RUN, cluster.namespace, name), _SHOW_UP_SECONDS)
+    await backend.cache.until(lambda: backend.cache.find(RUN, cluster.namespace, name), _SHOW_UP_SECONDS)
     return {"name": name}
 
 

@@ -12,28 +12,28 @@ from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
 from tidemill.client.runs import run_graph
 from tidemill.client.workflows import NotReady, plan_of
-from tidemill.ui.log_store import LogStore
+from tidemill.ui.cache import Cache
+from tidemill.ui.log_link import LogLink
 from tidemill.ui.rights import Rights
-from tidemill.ui.store import Store
 
 Query = Mapping[str, str]
 _GRAPHS_KEPT = 32
 
 
 class Backend:
-    def __init__(self, cluster: Cluster, store: Store, log_store: LogStore | None = None) -> None:
+    def __init__(self, cluster: Cluster, cache: Cache, log_link: LogLink | None = None) -> None:
         self._cluster, self._rights = cluster, Rights(cluster)
         self._graphs: dict[str, asyncio.Task[Graph]] = {}
-        self.store, self.log_store = store, log_store
+        self.cache, self.log_link = cache, log_link
 
     def subject(self, kind: Kind, query: Query) -> Json:
-        return self.store.get(kind, query.get("namespace", ""), query.get("name", ""))
+        return self.cache.get(kind, query.get("namespace", ""), query.get("name", ""))
 
     def cluster_of(self, found: Json) -> Cluster:
         return replace(self._cluster, namespace=found["metadata"]["namespace"])
 
     async def denials(self, namespace: str) -> dict[str, str]:
-        return await self._rights.denials(namespace, may_ask=not self.store.trouble)
+        return await self._rights.denials(namespace, may_ask=not self.cache.trouble)
 
     async def graph(self, found: Json) -> Graph:
         """Of a run or a workflow. Each definition is compiled once, however many views ask at the same time."""

@@ -27,7 +27,7 @@ async def serve_feed(request: web.Request) -> web.WebSocketResponse:
     await socket.prepare(request)
 
     async def send() -> None:
-        await backend.store.until(backend.store.loaded)
+        await backend.cache.until(backend.cache.loaded)
         feed = _log(backend, request.query) if name == "log" else _changes(backend, VIEWS[name], request.query)
         async with aclosing(feed) as messages:
             with suppress(ConnectionError):
@@ -53,7 +53,7 @@ async def _changes(backend: Backend, view: View, query: Query) -> AsyncGenerator
             yield (sent := message)
         # A costly view of a busy cluster must leave the processor to others.
         await asyncio.sleep(max(_LEAST_PAUSE, 2 * (time.process_time() - began)))
-        await backend.store.until(is_stale, _REFRESH_SECONDS)
+        await backend.cache.until(is_stale, _REFRESH_SECONDS)
 
 
 def _watcher(backend: Backend, view: View, query: Query) -> Callable[[], bool]:
@@ -61,7 +61,7 @@ def _watcher(backend: Backend, view: View, query: Query) -> Callable[[], bool]:
         with suppress(KubeError):
             if view.depends_on:
                 return view.depends_on(backend, query)
-        return backend.store.changed
+        return backend.cache.changed
 
     before = mark()
     return lambda: mark() != before

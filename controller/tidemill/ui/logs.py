@@ -71,16 +71,16 @@ async def tail_log(backend: Backend, query: Query) -> AsyncGenerator[Json]:
         reading.result()
     finally:
         reading.cancel()
-    store = backend.log_store
+    elsewhere = backend.log_link
     yield batch.take() | {
         "ended": True,
-        "link": store and store.link(run, TaskRef.parse(task), attempt, datetime.now(UTC)),
+        "link": elsewhere and elsewhere.link(run, TaskRef.parse(task), attempt, datetime.now(UTC)),
     }
 
 
 async def download(request: web.Request) -> web.StreamResponse:
     backend, task, attempt = request.app[BACKEND], request.query.get("task", ""), number(request.query, "attempt", 1)
-    await backend.store.until(backend.store.loaded)
+    await backend.cache.until(backend.cache.loaded)
     name = slug(f"{request.query.get('name')}-{task}-{attempt}", 200)
     response = web.StreamResponse(
         headers={"Content-Type": "text/plain", "Content-Disposition": f'attachment; filename="{name}.log"'}

@@ -11,12 +11,12 @@ from aiohttp import web
 from tidemill.client.cluster import Cluster
 from tidemill.ui.actions import ACTIONS, act
 from tidemill.ui.backend import BACKEND, Backend
+from tidemill.ui.cache import Cache
 from tidemill.ui.guard import Guard
 from tidemill.ui.live import serve_feed
-from tidemill.ui.log_store import LogStore
+from tidemill.ui.log_link import LogLink
 from tidemill.ui.logs import download
 from tidemill.ui.rights import Rights
-from tidemill.ui.store import Store
 from tidemill.ui.views import VIEWS
 
 STATIC = Path(__file__).parent / "static"
@@ -24,12 +24,12 @@ STATIC = Path(__file__).parent / "static"
 
 @asynccontextmanager
 async def serve(
-    cluster: Cluster, listener: socket.socket, *, one_namespace: bool, log_store: LogStore | None
+    cluster: Cluster, listener: socket.socket, *, one_namespace: bool, log_link: LogLink | None
 ) -> AsyncIterator[str]:
     """Gives the address to open."""
     everywhere = await Rights(cluster).sees_everywhere() and not one_namespace
-    store, app = Store(cluster, everywhere=everywhere), web.Application()
-    app[BACKEND] = Backend(cluster, store, log_store)
+    cache, app = Cache(cluster, everywhere=everywhere), web.Application()
+    app[BACKEND] = Backend(cluster, cache, log_link)
     app.router.add_get(f"/live/{{view:log|{'|'.join(VIEWS)}}}", serve_feed)
     app.router.add_post(f"/do/{{action:{'|'.join(ACTIONS)}}}", act)
     app.router.add_get("/download", download)
@@ -38,7 +38,7 @@ async def serve(
     guard.protect(app)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
-    watching = asyncio.create_task(store.keep_current())
+    watching = asyncio.create_task(cache.keep_current())
     try:
         await web.SockSite(runner, listener).start()
         yield guard.url

@@ -6,7 +6,7 @@ from tidemill.api.workflow import Param
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.task.table import TaskRef
 from tidemill.ui import forms
-from tidemill.ui.log_store import LogStore
+from tidemill.ui.log_link import LogLink
 from tidemill.ui.logs import TAIL_LINES, Batch
 
 
@@ -55,16 +55,16 @@ def test_of_a_flood_only_the_last_matches_are_kept():
     assert (len(lines), lines[-2:]) == (TAIL_LINES, ["9997 odd", "9999 odd"])
 
 
-def test_the_log_store_link_leaves_other_braces():
+def test_the_log_link_leaves_other_braces():
     metadata = {"name": "r", "namespace": "n", "creationTimestamp": "1970-01-01T00:00:01Z"}
-    store = LogStore('https://logs.example/?q={pod=~"{run}-{task}.*"}&i={index}&from={from}&to={to}')
-    link = store.link(
+    template = LogLink('https://logs.example/?q={pod=~"{run}-{task}.*"}&i={index}&from={from}&to={to}')
+    link = template.link(
         {"metadata": metadata, "spec": {"workflow": "w"}}, TaskRef("a", 0), 1, datetime.fromtimestamp(2, UTC)
     )
     assert link == 'https://logs.example/?q={pod=~"r-a.*"}&i=0&from=1000&to=62000'
 
 
 @pytest.mark.parametrize(("template", "fault"), [("javascript:x", "must start with"), ("https://x/{taks}", "task")])
-def test_a_bad_log_store_template_is_refused(template, fault):
+def test_a_bad_log_link_template_is_refused(template, fault):
     with pytest.raises(ValueError, match=fault):
-        LogStore(template)
+        LogLink(template)

@@ -5,7 +5,8 @@ import click
 from tidemill.cli import completion, options, requesting
 from tidemill.cli.session import on_cluster
 from tidemill.client.cluster import Cluster
-from tidemill.client.runs import find_run, finished
+from tidemill.client.lookup import find_run
+from tidemill.client.runs import finished
 from tidemill.text import one_line
 
 
@@ -16,7 +17,7 @@ from tidemill.text import one_line
 async def command(cluster: Cluster, name: str) -> None:
     """Stop a run's tasks, and start no more.
 
-    RUN may be a workflow's name, which stands for its latest run.
+    RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
     """
     run = await find_run(cluster, name)
     if finished(run):

@@ -39,7 +39,7 @@ def _complete(ctx: click.Context, param: click.Parameter, typed: str) -> "list[C
 def command(settings: options.Settings, name: str, workflow: str | None, form: str) -> None:
     """Draw the tasks of a file, or of the run or else the workflow of this NAME. A run's have their phases.
 
-    workflow/NAME is always the workflow.
+    WORKFLOW@DATE is a run, and workflow/NAME is always the workflow.
     """
     status: RunStatus | None = None
     if name == "-" or Path(name).is_file() or Path(name).suffix.lower() in SUFFIXES:
@@ -58,7 +58,8 @@ def _from_cluster(settings: options.Settings, name: str) -> tuple[Graph, RunStat
 
     from tidemill.api.kinds import RUN
     from tidemill.client.cluster import connect
-    from tidemill.client.runs import find_subject, run_graph
+    from tidemill.client.lookup import find_subject
+    from tidemill.client.runs import run_graph
     from tidemill.client.workflows import plan_of
 
     async def read() -> tuple[Graph, RunStatus | None]:

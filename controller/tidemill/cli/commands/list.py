@@ -1,22 +1,26 @@
 """`tidemill list`."""
 
 from datetime import UTC, datetime
+from typing import get_args
 
 import click
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, DATASET, POOL, RUN, WORKFLOW
-from tidemill.cli import completion, options
+from tidemill.api.run import RunPhase
+from tidemill.api.times import format_time
+from tidemill.cli import completion, inputs, options
 from tidemill.cli.output import elapsed, note, print_data, print_table
 from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
-from tidemill.client.runs import list_runs
+from tidemill.client.history import Dates, date_of, zone_of
+from tidemill.client.listing import Search
 from tidemill.client.workflows import matches
 from tidemill.engine.common.status import find_condition
 from tidemill.text import some
 
 _MESSAGE_WIDTH = 100
-
+_USUAL_LIMIT = 100
 
 _KINDS = {"workflows": WORKFLOW, "runs": RUN, "backfills": BACKFILL, "pools": POOL, "datasets": DATASET}
 
@@ -31,33 +35,67 @@ class _What(click.Choice[str]):
 @click.argument("workflow", required=False, shell_complete=completion.workflows)
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only of workflows with this tag. May be repeated.")
 @click.option("--owner", metavar="NAME", help="Only of this owner's workflows.")
+@inputs.first_date
+@inputs.last_date
+@click.option(
+    "--phase",
+    "phases",
+    type=click.Choice(get_args(RunPhase), case_sensitive=False),
+    multiple=True,
+    help="Only runs in this phase. May be repeated.",
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help=f"Only the newest N runs, or with 0 all. Default: the newest {_USUAL_LIMIT}, and every live one.",
+)
 @click.option("-A", "--all-namespaces", "everywhere", is_flag=True, help="Look in every namespace.")
 @options.output
 @on_cluster
 async def command(
-    cluster: Cluster, what: str, workflow: str | None, tags: tuple[str, ...], owner: str | None, everywhere: bool
+    cluster: Cluster,
+    what: str,
+    workflow: str | None,
+    tags: tuple[str, ...],
+    owner: str | None,
+    first: str | None,
+    last: str | None,
+    phases: tuple[str, ...],
+    limit: int | None,
+    everywhere: bool,
 ) -> None:
-    """List objects of one kind. Runs come oldest first, and runs and backfills may be those of one WORKFLOW."""
-    kind, filtered = _KINDS[what], bool(tags) or owner is not None
+    """List objects of one kind. Runs and backfills may be those of one WORKFLOW.
+
+    Runs come by logical date, oldest first. Dates are read in the time zone of each run's workflow.
+    """
+    kind, tagged, narrowed = _KINDS[what], bool(tags) or owner is not None, bool(first or last or phases)
     if workflow and kind not in (RUN, BACKFILL):
         raise click.UsageError("only runs and backfills are listed by workflow: tidemill list runs WORKFLOW")
-    if filtered and kind in (POOL, DATASET):
+    if tagged and kind in (POOL, DATASET):
         raise click.UsageError(f"{what} have no tags and no owner")
+    if kind is not RUN and (narrowed or limit is not None):
+        raise click.UsageError("--from, --to, --phase and --limit are for runs: tidemill list runs")
+    workflows = await cluster.all(WORKFLOW, everywhere=everywhere) if tagged or kind is WORKFLOW else []
+    keys, following = {_workflow_key(each) for each in workflows if matches(each, tags, owner)}, None
+
+    def chosen(each: Json) -> bool:
+        return (not tagged or _workflow_key(each) in keys) and (not workflow or each["spec"]["workflow"] == workflow)
+
     if kind is RUN:
-        found = await list_runs(cluster, workflow, everywhere=everywhere)
+        found, following = await Search(workflow, first, last, phases, chosen).newest(
+            cluster, _USUAL_LIMIT if limit is None else limit or None, everywhere=everywhere, all_live=limit is None
+        )
     else:
-        found = await cluster.all(kind, everywhere=everywhere)
-        found = [each for each in found if not workflow or each["spec"]["workflow"] == workflow]
+        found = list(filter(chosen, workflows if kind is WORKFLOW else await cluster.all(kind, everywhere=everywhere)))
     if workflow and not found and not everywhere:
-        await cluster.get(WORKFLOW, workflow)
-    if filtered:
-        workflows = found if kind is WORKFLOW else await cluster.all(WORKFLOW, everywhere=everywhere)
-        chosen = {_workflow_key(each) for each in workflows if matches(each, tags, owner)}
-        found = [each for each in found if _workflow_key(each) in chosen]
+        # Refuses a name that no workflow has or had, and bounds in the wrong order.
+        Dates.read(first, last, await zone_of(cluster, workflow))
     if form := settings().output:
         print_data({"apiVersion": "v1", "kind": "List", "items": found}, form)
     elif not found:
-        note(f"No {'such ' * filtered}{what} in {'any namespace' if everywhere else f'namespace {cluster.namespace}'}.")
+        where = "any namespace" if everywhere else f"namespace {cluster.namespace}"
+        note(f"No {'such ' * (tagged or narrowed)}{what} in {where}.")
     else:
         now, columns = datetime.now(UTC), _COLUMNS[kind]
         rows = [
@@ -66,6 +104,8 @@ async def command(
             for each in found
         ]
         print_table(list(rows[0]), (list(row.values()) for row in rows))
+    if following:
+        note(f"There are older runs. For the next: --to {format_time(date_of(following))}. For all: --limit 0.")
 
 
 def _workflow_key(found: Json) -> tuple[str, str]:

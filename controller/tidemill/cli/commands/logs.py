@@ -9,7 +9,7 @@ from tidemill.cli.output import note
 from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
 from tidemill.client.logs import Absent, Heading, read_logs
-from tidemill.client.runs import find_run
+from tidemill.client.lookup import find_run
 from tidemill.text import one_line
 
 
@@ -22,7 +22,8 @@ from tidemill.text import one_line
 async def command(cluster: Cluster, name: str, task: str | None, follow: bool, attempt: int | None) -> None:
     """Print the log of TASK, or of each of the run's tasks in turn.
 
-    RUN may be a workflow's name, which stands for its latest run. TASK may be a group, or an instance: 'load[3]'.
+    RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
+    TASK may be a group, or an instance: 'load[3]'.
     """
     if attempt and task is None:
         raise click.UsageError("--attempt needs a TASK")

@@ -6,7 +6,7 @@ from tidemill.api.run import RequestAction
 from tidemill.cli import completion, options, requesting
 from tidemill.cli.session import on_cluster
 from tidemill.client.cluster import Cluster
-from tidemill.client.runs import find_run
+from tidemill.client.lookup import find_run
 
 _ACTIONS: dict[str, RequestAction] = {"succeeded": "MarkSucceeded", "failed": "MarkFailed"}
 
@@ -22,7 +22,8 @@ async def command(cluster: Cluster, name: str, tasks: tuple[str, ...], result: s
     """Give tasks a result by hand, stopping those that run. Tasks after them that never ran are decided again.
 
     With no TASK, "succeeded" marks the failed tasks, and "failed" the unfinished ones.
-    RUN may be a workflow's name, which stands for its latest run. TASK may be a group, or an instance: 'load[3]'.
+    RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
+    TASK may be a group, or an instance: 'load[3]'.
     """
     run = await requesting.request(
         cluster, await find_run(cluster, name), _ACTIONS[result], tasks, downstream=downstream

@@ -8,7 +8,8 @@ from tidemill.cli import completion, options
 from tidemill.cli.output import note, print_data
 from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
-from tidemill.client.runs import find_run, run_graph
+from tidemill.client.lookup import find_run
+from tidemill.client.runs import run_graph
 from tidemill.client.tasks import read_outputs, resolve
 from tidemill.engine.common import written
 from tidemill.text import printable

@@ -6,7 +6,8 @@ from tidemill.cli import completion, options, requesting
 from tidemill.cli.session import on_cluster, settings
 from tidemill.cli.watching import watch_run
 from tidemill.client.cluster import Cluster
-from tidemill.client.runs import find_run, run_graph
+from tidemill.client.lookup import find_run
+from tidemill.client.runs import run_graph
 
 
 @click.command("rerun")
@@ -22,7 +23,8 @@ async def command(
 ) -> None:
     """Repeat these tasks, or else the failed ones, and all that follow them.
 
-    RUN may be a workflow's name, which stands for its latest run. TASK may be a group, or an instance: 'load[3]'.
+    RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
+    TASK may be a group, or an instance: 'load[3]'.
     """
     run = await find_run(cluster, name)
     run = await requesting.request(cluster, run, "Rerun", tasks, downstream=downstream, latest=latest)

@@ -11,7 +11,8 @@ from tidemill.cli.output import print_data
 from tidemill.cli.session import on_cluster, settings
 from tidemill.cli.watching import watch_run
 from tidemill.client.cluster import Cluster
-from tidemill.client.runs import find_run, run_graph
+from tidemill.client.lookup import find_run
+from tidemill.client.runs import run_graph
 
 
 @click.command("status")
@@ -23,7 +24,7 @@ from tidemill.client.runs import find_run, run_graph
 async def command(cluster: Cluster, name: str, timeline: bool, watch: bool) -> None:
     """Show a run's tasks, and why each is held or failed. Exits 1 if the run failed or was cancelled.
 
-    RUN may be a workflow's name, which stands for its latest run.
+    RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
     """
     if timeline and watch:
         raise click.UsageError("give --timeline or --watch, not both")

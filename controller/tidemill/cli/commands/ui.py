@@ -12,7 +12,7 @@ from tidemill.cli.output import note
 from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
 from tidemill.ui.guard import LOOPBACK
-from tidemill.ui.log_store import FIELDS, LogStore
+from tidemill.ui.log_link import FIELDS, LogLink
 from tidemill.ui.server import serve
 
 USUAL_PORT = 8470
@@ -24,8 +24,8 @@ USUAL_PORT = 8470
 )
 @click.option(
     "--log-url",
-    "log_store",
-    type=LogStore,
+    "log_link",
+    type=LogLink,
     metavar="TEMPLATE",
     envvar="TIDEMILL_LOG_URL",
     show_envvar=True,
@@ -33,13 +33,13 @@ USUAL_PORT = 8470
 )
 @click.option("--open", "launch", is_flag=True, help="Also open it in the browser.")
 @on_cluster
-async def command(cluster: Cluster, port: int | None, log_store: LogStore | None, launch: bool) -> None:
+async def command(cluster: Cluster, port: int | None, log_link: LogLink | None, launch: bool) -> None:
     """Serve the web UI on this machine, with your own rights, and print its address.
 
     It shows every namespace if you may list them all and give no -n.
     """
     with _listen(port) as listener:
-        async with serve(cluster, listener, one_namespace=bool(settings().namespace), log_store=log_store) as url:
+        async with serve(cluster, listener, one_namespace=bool(settings().namespace), log_link=log_link) as url:
             click.echo(url)
             if sys.stderr.isatty():
                 note("Whoever has this address acts as you. Press Ctrl-C to stop.")

@@ -30,7 +30,7 @@ def _summary(dataset: Json) -> Json:
 
 
 async def overview(backend: Backend, query: Query) -> Json:
-    everything, wanted = backend.store.all(DATASET), query.get("q", "").casefold()
+    everything, wanted = backend.cache.all(DATASET), query.get("q", "").casefold()
     found = [each for each in map(_summary, everything) if wanted in f"{each['name']} {each.get('uri', '')}".casefold()]
     rows = sorted(found, key=lambda each: (each["name"], each["namespace"]))[: number(query, "limit", PAGE)]
     return {"rows": rows, "total": len(everything), "chosen": len(found), "graph": await _lineage(backend, rows)}
@@ -42,11 +42,11 @@ async def details(backend: Backend, query: Query) -> Json:
     namespace, workflows = summary["namespace"], {*summary["producers"], *summary["consumers"]}
     near = [
         each
-        for each in map(_summary, backend.store.all(DATASET))
+        for each in map(_summary, backend.cache.all(DATASET))
         if each["namespace"] == namespace and workflows & {*each["producers"], *each["consumers"]}
     ]
     started: dict[int, list[Json]] = {}
-    for run in (run for name in summary["consumers"] for run in backend.store.runs_of(namespace, name)):
+    for run in (run for name in summary["consumers"] for run in backend.cache.runs_of(namespace, name)):
         for event in run["spec"].get("origin", {}).get("events", ()):
             if event.get("dataset") == summary["name"] and "sequence" in event:
                 started.setdefault(event["sequence"], []).append(run_summary(run))
@@ -54,7 +54,7 @@ async def details(backend: Backend, query: Query) -> Json:
     def describe(event: Json) -> Json:
         run, _, task = event.get("source", "").partition("/")
         return pick(event, "sequence", "time", "logicalDate", "source") | {
-            "run": run if task and backend.store.find(RUN, namespace, run) else None,
+            "run": run if task and backend.cache.find(RUN, namespace, run) else None,
             "task": task,
             "output": dumps(output_in(event)) if has_output(event) else None,
             "started": started.get(event["sequence"], []),
@@ -75,7 +75,7 @@ async def _lineage(backend: Backend, datasets: list[Json]) -> Json:
         own = f"dataset/{namespace}/{dataset['name']}"
         nodes[own] = {"id": own, "kind": "dataset", **pick(dataset, "namespace", "name", "state", "updatedAt")}
         for name in (*dataset["producers"], *dataset["consumers"]):
-            other, runs = f"workflow/{namespace}/{name}", backend.store.runs_of(namespace, name)
+            other, runs = f"workflow/{namespace}/{name}", backend.cache.runs_of(namespace, name)
             phase = runs[-1].get("status", {}).get("phase", "Queued") if runs else None
             nodes[other] = {"id": other, "kind": "workflow", "namespace": namespace, "name": name, "state": phase}
         edges += [(f"workflow/{namespace}/{name}", own) for name in dataset["producers"]]

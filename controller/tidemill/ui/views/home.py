@@ -16,17 +16,17 @@ _RECENT_RUNS = 10
 
 
 async def session(backend: Backend, query: Query) -> Json:
-    return {"namespace": backend.store.namespace, "trouble": backend.store.trouble}
+    return {"namespace": backend.cache.namespace, "trouble": backend.cache.trouble}
 
 
 async def workflows(backend: Backend, query: Query) -> Json:
-    everything = backend.store.all(WORKFLOW)
+    everything = backend.cache.all(WORKFLOW)
     wanted = sorted(
         (each for each in everything if is_wanted(each, query)),
         key=lambda each: (each["metadata"]["name"], each["metadata"]["namespace"]),
     )
     found = list(map(workflow_summary, wanted))
-    runs = [backend.store.runs_of(each["namespace"], each["name"]) for each in found]
+    runs = [backend.cache.runs_of(each["namespace"], each["name"]) for each in found]
     states = list(map(states_of, found, runs))
     chosen = [at for at, each in enumerate(states) if not query.get("state") or query["state"] in each]
     rows = [

@@ -19,7 +19,7 @@ _BOOKKEEPING = ("kubectl.kubernetes.io/last-applied-configuration", UID_ANNOTATI
 
 
 def _runs(backend: Backend, query: Query) -> list[Json]:
-    return backend.store.runs_of(*identity(backend.subject(WORKFLOW, query)).values())
+    return backend.cache.runs_of(*identity(backend.subject(WORKFLOW, query)).values())
 
 
 async def overview(backend: Backend, query: Query) -> Json:
@@ -91,7 +91,7 @@ async def backfills(backend: Backend, query: Query) -> Json:
     namespace, name = identity(backend.subject(WORKFLOW, query)).values()
     own = [
         each
-        for each in backend.store.all(BACKFILL)
+        for each in backend.cache.all(BACKFILL)
         if (each["metadata"]["namespace"], each["spec"]["workflow"]) == (namespace, name)
     ]
     return {
@@ -108,7 +108,7 @@ async def form(backend: Backend, query: Query) -> Json:
     """`like` names a run whose parameters fill it."""
     workflow = backend.subject(WORKFLOW, query)
     plan = (await backend.graph(workflow)).plan or plan_of(workflow)
-    like = backend.store.find(RUN, workflow["metadata"]["namespace"], query.get("like", ""))
+    like = backend.cache.find(RUN, workflow["metadata"]["namespace"], query.get("like", ""))
     return {
         "params": forms.fields(plan.spec.params or {}, like["spec"].get("params", {}) if like else {}),
         "timezone": plan.spec.timezone,

@@ -22,7 +22,7 @@ function gather(before = { lines: [], count: 0 }, batch) {
   return { ...batch, lines: lines.slice(following ? -batch.most : -MOST_WHILE_READING), count: before.count + added.length };
 }
 
-const storeLink = (href) => href && h("a.button", { href, target: "_blank", rel: "noreferrer" }, "Open in the log store");
+const searchLink = (href) => href && h("a.button", { href, target: "_blank", rel: "noreferrer" }, "Open in your logging system");
 
 function text(log, key) {
   const props = {
@@ -42,7 +42,7 @@ function text(log, key) {
 
 function body(log, key, find) {
   if (log.lines.length) return text(log, key);
-  if (log.absent) return empty("log", "No log", sentence(log.absent.split("; the task is")[0]), storeLink(log.link));
+  if (log.absent) return empty("log", "No log", sentence(log.absent.split("; the task is")[0]), searchLink(log.link));
   if (log.waiting) return empty("clock", sentence(log.waiting));
   if (find) return empty("search", log.ended ? "No line matches" : "No line matches yet");
   return log.ended ? empty("log", "The task printed nothing") : h("div.loading", {}, "No output yet…");

@@ -16,7 +16,7 @@ KINDS = (WORKFLOW, RUN, DATASET, BACKFILL)
 _RETRY_SECONDS = 5
 
 
-class Store:
+class Cache:
     def __init__(self, cluster: Cluster, *, everywhere: bool) -> None:
         self._cluster = replace(cluster, namespace="") if everywhere else cluster
         self._objects: dict[Kind, Mapping[str, Json] | KubeError] = {}
@@ -24,7 +24,7 @@ class Store:
         self.namespace = self._cluster.namespace
         """Empty if all are watched."""
         self.trouble = ""
-        """Why what is stored may be out of date."""
+        """Why what is cached may be out of date."""
         self.changed = asyncio.Event()
         """Set at the next change, and then replaced."""
 

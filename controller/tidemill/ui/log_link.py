@@ -1,4 +1,4 @@
-"""Links to wherever logs are kept once their pods are gone."""
+"""Links to the logging system in which a team can look for a log that Tidemill lacks."""
 
 import re
 from datetime import datetime, timedelta
@@ -16,7 +16,7 @@ _FIELD = re.compile(r"\{([A-Za-z_]+)\}")
 _MARGIN = timedelta(minutes=1)
 
 
-class LogStore:
+class LogLink:
     def __init__(self, template: str) -> None:
         """Raises `ValueError`."""
         if not template.lower().startswith(("http://", "https://")):
