@@ -52,6 +52,9 @@ class Cluster(ABC):
         """SIGKILL a container. The API cannot: even a forced delete starts with SIGTERM."""
         self.containerd("tasks", "kill", "--signal=SIGKILL", container_id.removeprefix("containerd://"))
 
+    def containerd(self, *arguments: str) -> str:
+        return self.on_node("ctr", "--namespace=k8s.io", *arguments)
+
     @abstractmethod
     def start(self) -> None: ...
 
@@ -66,8 +69,8 @@ class Cluster(ABC):
         """Where pods reach this machine, and other machines do not."""
 
     @abstractmethod
-    def containerd(self, *arguments: str) -> str:
-        """Run `ctr` on the node, in the kubelet's containerd namespace."""
+    def on_node(self, *command: str) -> str:
+        """Run a command as root, among the node's own mounts and processes."""
 
 
 def _source_hash(sources: Path) -> str:

@@ -55,8 +55,8 @@ class Kind(Cluster):
         except OSError:  # the bridge is in Docker's virtual machine
             return DOCKER_HOST_NAME
 
-    def containerd(self, *arguments: str) -> str:
-        return run("docker", "exec", KIND_NODE, "ctr", "--namespace=k8s.io", *arguments)
+    def on_node(self, *command: str) -> str:
+        return run("docker", "exec", KIND_NODE, *command)
 
 
 class Existing(Cluster):
@@ -88,7 +88,7 @@ class Existing(Cluster):
     def host_address(self) -> str:
         raise DevError(f"this needs a server here that pods reach, and {self.context} has no private link to here")
 
-    def containerd(self, *arguments: str) -> str:
+    def on_node(self, *command: str) -> str:
         raise DevError(f"this needs a way into the node, and there is none into those of {self.context}")
 
 

@@ -18,6 +18,7 @@ KUBERNETES = "1.34.3"
 SERVER = f"kubernetes-server=={KUBERNETES}"
 OLDEST_SERVER = "kubernetes-server==1.30.3"
 PACKAGES = {
+    "coredns": "coredns==1.8.4",
     "helm": "kubernetes-helm==4.2.0",
     "helm-3": "kubernetes-helm==3.19.0",
     "kind": "kubernetes-kind==0.31.0",
@@ -26,8 +27,10 @@ PACKAGES = {
     "kube-apiserver-1.30": OLDEST_SERVER,
     "kube-controller-manager": SERVER,
     "kube-controller-manager-1.30": OLDEST_SERVER,
+    "kube-proxy": SERVER,
     "kube-scheduler": SERVER,
     "kubelet": SERVER,
+    "weed": "seaweedfs==4.18",
 }
 MYSQL, POSTGRES = "mysql-server==8.4.2", "postgresql==17.6"
 # For root, database servers run as another user, who cannot enter root's home.

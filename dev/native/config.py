@@ -5,6 +5,7 @@ import secrets
 import shutil
 from pathlib import Path
 
+from dev.native import provisioner
 from dev.shell import KUBECONFIG, STATE, run
 
 HOST_IP = "10.213.0.1"
@@ -13,6 +14,8 @@ SERVICE_IP = "10.96.0.1"
 POD_NETWORK = "10.244.0.0/16"
 PAUSE_IMAGE = "localhost/pause:1"
 NODE_SCRIPT = STATE / "node.sh"
+NEW_KEY = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes")
+_SELF_SIGNED = ("openssl", "req", "-x509", "-days", "365", *NEW_KEY)
 
 CERTIFICATE = str(STATE / "tls.crt")
 KUBELET = {
@@ -34,8 +37,35 @@ KUBELET = {
     "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
     "makeIPTablesUtilChains": False,
     "resolvConf": "",
-    "clusterDNS": [SERVICE_IP],  # nothing listens, so lookups fail at once; unset, every pod gets a warning event
+    "clusterDNS": [NODE_IP],
+    "clusterDomain": "cluster.local",
 }
+KUBE_PROXY = {
+    "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+    "kind": "KubeProxyConfiguration",
+    "clientConnection": {"kubeconfig": str(KUBECONFIG)},
+    "hostnameOverride": "node",
+    "oomScoreAdj": 0,
+    # With masquerading, replies between two pods cross the node whether or not the kernel filters bridges.
+    "iptables": {"masqueradeAll": True, "localhostNodePorts": False},
+    # Zeros leave the kernel's settings alone, some of which are the host's.
+    "conntrack": {"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"},
+}
+# Nothing is forwarded: a name outside the cluster does not exist.
+COREFILE = f"""\
+cluster.local {{
+    bind {NODE_IP}
+    kubernetes {{
+        kubeconfig {KUBECONFIG}
+    }}
+}}
+. {{
+    bind {NODE_IP}
+    template ANY ANY {{
+        rcode NXDOMAIN
+    }}
+}}
+"""
 CONTAINERD = f"""\
 version = 2
 root = "{STATE}/containerd"
@@ -49,6 +79,7 @@ BRIDGE = {
     "type": "bridge",
     "bridge": "cni0",
     "isDefaultGateway": True,
+    "hairpinMode": True,
     "ipam": {"type": "host-local", "subnet": POD_NETWORK},
 }
 
@@ -58,16 +89,21 @@ def write() -> None:
     write_keys(STATE, NODE_IP, SERVICE_IP)
     write_credentials(STATE, NODE_IP)
     (STATE / "kubelet.json").write_text(json.dumps(KUBELET))
+    run(*_SELF_SIGNED, "-keyout", "client-ca.key", "-out", "client-ca.crt", "-subj", "/CN=clients", cwd=STATE)
+    (STATE / "kube-proxy.json").write_text(json.dumps(KUBE_PROXY))
+    (STATE / "Corefile").write_text(COREFILE)
+    (STATE / "storage-class.json").write_text(json.dumps(provisioner.STORAGE_CLASS))
     (STATE / "containerd.toml").write_text(CONTAINERD)
     (STATE / "cni").mkdir()
     (STATE / "cni/pods.conflist").write_text(json.dumps({"cniVersion": "0.4.0", "name": "pods", "plugins": [BRIDGE]}))
-    shutil.copy(Path(__file__).with_name("node.sh"), NODE_SCRIPT)  # the node outlives edits to the checkout
+    for script in (NODE_SCRIPT.name, "provisioner.py"):  # the node outlives edits to the checkout
+        shutil.copy(Path(__file__).with_name(script), STATE)
 
 
 def write_keys(folder: Path, *addresses: str) -> None:
     run(
-        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes"),
-        *("-days", "365", "-keyout", "tls.key", "-out", "tls.crt", "-subj", "/CN=tidemill"),
+        *_SELF_SIGNED,
+        *("-keyout", "tls.key", "-out", "tls.crt", "-subj", "/CN=tidemill"),
         *("-addext", "subjectAltName=" + ",".join(f"IP:{address}" for address in addresses)),
         *("-addext", "keyUsage=digitalSignature,keyCertSign"),
         cwd=folder,

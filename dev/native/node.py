@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from dev.shell import STATE, DevError, attempt, environment, lock, run, say, wai
 from dev.tools import require, require_debian, require_etcd
 
 DEBIAN_PACKAGES = (
-    *("containerd", "runc", "containernetworking-plugins", "iproute2", "openssl", "procps"),
+    *("containerd", "runc", "containernetworking-plugins", "iproute2", "iptables", "openssl", "procps"),
     *("buildah", "mmdebstrap", "busybox-static", "ca-certificates"),
 )
 LINK = "tidemill0"
@@ -33,7 +34,7 @@ class NativeNode(Cluster):
         if _supervisor() and READY_FILE.exists():
             return
         require_debian(*DEBIAN_PACKAGES)
-        require("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet")
+        require("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "coredns")
         require_etcd()
         self.stop()
         say(f"Starting a Kubernetes node, with its logs in {STATE}")
@@ -45,6 +46,7 @@ class NativeNode(Cluster):
             wait_for(_ready, f"the node to become ready: see the logs in {STATE}", timeout=400, interval=1)
             for name in stand_ins:
                 self._load(name)
+        run("kubectl", "create", "--filename", STATE / "storage-class.json")
         READY_FILE.touch()
 
     def stop(self) -> None:
@@ -68,11 +70,11 @@ class NativeNode(Cluster):
     def host_address(self) -> str:
         return HOST_IP
 
-    def containerd(self, *arguments: str) -> str:
+    def on_node(self, *command: str) -> str:
         if not (supervisor := _supervisor()):
             raise DevError("the node is not running: start it with `make up`")
         init = run("pgrep", "--parent", str(supervisor)).strip()
-        return run("nsenter", "--target", init, "--mount", "--pid", "--net", "ctr", "--namespace=k8s.io", *arguments)
+        return run("nsenter", "--target", init, "--mount", "--pid", "--net", *command)
 
     def _load(self, name: str) -> None:
         archive = STATE / "image.tar"
@@ -99,7 +101,8 @@ def _spawn() -> int:
         command[-2:-2] = ["sh", "-c", enter, str(_delegated_cgroup())]
         command.remove("--cgroup")
     with (STATE / "node.log").open("w") as log:
-        env = {**environment(), "NODE_IP": NODE_IP, "SERVICE_IP": SERVICE_IP}
+        python = os.path.realpath(sys.executable)  # the node outlives the virtual environment
+        env = {**environment(), "NODE_IP": NODE_IP, "SERVICE_IP": SERVICE_IP, "PYTHON": python}
         process = subprocess.Popen(
             command, cwd=STATE, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )

@@ -42,7 +42,7 @@ mount_cgroups() {
 join_network() {
   until ip link show eth0 >/dev/null 2>&1; do sleep .1; done
   ip addr add "$NODE_IP/30" dev eth0
-  ip addr add "$SERVICE_IP/32" dev lo # stands in for kube-proxy: pods reach the API at its Service address
+  ip addr add "$SERVICE_IP/32" dev lo # pods reach the API at its Service address even before kube-proxy is up
   ip link set eth0 up
   ip link set lo up
 }
@@ -62,10 +62,14 @@ spawn kube-apiserver --etcd-servers=http://127.0.0.1:2379 --secure-port=443 --ad
   --service-account-key-file=sa.key --service-account-signing-key-file=sa.key \
   --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range="$SERVICE_IP/16" \
   --kubelet-client-certificate=tls.crt --kubelet-client-key=tls.key --kubelet-preferred-address-types=InternalIP \
-  --enable-admission-plugins=OwnerReferencesPermissionEnforcement
+  --client-ca-file=client-ca.crt --enable-admission-plugins=OwnerReferencesPermissionEnforcement
 until kubectl get --raw /readyz >/dev/null 2>&1; do sleep .5; done
 spawn kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --root-ca-file=tls.crt \
-  --service-account-private-key-file=sa.key --kube-api-qps=500 --kube-api-burst=1000
+  --service-account-private-key-file=sa.key --kube-api-qps=500 --kube-api-burst=1000 \
+  --cluster-signing-cert-file=client-ca.crt --cluster-signing-key-file=client-ca.key
 spawn kube-scheduler --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
 spawn kubelet --kubeconfig=kubeconfig --config=kubelet.json --node-ip="$NODE_IP" --hostname-override=node
+spawn kube-proxy --config=kube-proxy.json
+spawn coredns -conf Corefile
+"$PYTHON" -I provisioner.py "$NODE_IP" >provisioner.log 2>&1 &
 wait
