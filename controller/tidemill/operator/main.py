@@ -42,7 +42,8 @@ def run(options: Options) -> None:
     # Full collections would otherwise walk every imported module, and pause the loop for that long.
     gc.freeze()
     # Parsing one pod makes hundreds of short-lived dicts, which is the default threshold.
-    gc.set_threshold(20_000)
+    # A collection pauses the loop, so the young generations stay small, and the whole heap is seldom walked.
+    gc.set_threshold(5_000, 1, 160)
     with suppress(asyncio.CancelledError):
         uvloop.run(_operate(connection, options))
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
+from tidemill.engine.common.metering import may_pause
 from tidemill.engine.common.problems import Path, Problem
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.plan.graph import group_names
@@ -26,6 +27,7 @@ def name_problems(
 
     seen = set(group_names(spec))
     for each in declared:
+        may_pause()
         task = each.task
         if task.name in seen:
             yield each.problem(("name",), "another task or a group has this name")
