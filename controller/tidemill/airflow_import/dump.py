@@ -72,7 +72,7 @@ class Configured(BaseModel):
 class Operator(Configured):
     type: str
     operator: str
-    """The nearest class that is Airflow's own."""
+    """The nearest class that is Airflow's own, or its decorator, such as `@task.bash`."""
     overrides: list[str]
     upstream: list[str]
     group: str | None

@@ -27,9 +27,12 @@ from typing import Any
 _DEEPEST = 30
 _NOT_SETTINGS = {"self", "dag", "dag_id", "task_id", "task_group", "default_args", "params", "kwargs_to_upstream"}
 _ROLES = ("is_setup", "is_teardown", "on_failure_fail_dagrun")
+# Airflow 2 gives these settings of a DAG as properties.
+_DAG_PROPERTIES = ("description", "max_active_tasks", "default_view", "access_control")
 _SECRET_NAME = re.compile(r"PASSW|SECRET|TOKEN|CREDENTIAL|WEBHOOK|(^|_)(PASS|APIKEY)($|_)|_(KEY|PWD)$", re.IGNORECASE)
 _LOGIN = re.compile(r"://[^/@\s]*:[^/@\s]+@")
 _READS_FOR_OTHERS = re.compile(r"\b(os|posixpath|_collections_abc)(\.py|>)$")
+_ARGUMENTS = "tidemill_arguments"
 _DEFAULTS: dict[type, dict[str, Any]] = {}
 _SOURCES: dict[str, str] = {}
 _VARIABLES_READ: dict[str, list[str]] = {}
@@ -79,15 +82,45 @@ def withhold_secrets(folder: str) -> None:
         owner.get = owner.get_connection_from_secrets = staticmethod(connection)
 
 
+def record_arguments(base_operator: Any) -> None:
+    """Have each operator note what its constructors were given, since some store an argument under another name."""
+    set_attribute = base_operator.__setattr__
+
+    def noting(task: Any, name: str, value: Any) -> None:
+        # The innermost constructor begins by setting `task_id`, with those of the subclasses still on the stack.
+        for frame, _ in traceback.walk_stack(inspect.currentframe()) if name == "task_id" else ():
+            if frame.f_code.co_name == "__init__" and frame.f_locals.get("self") is task:
+                names, _, _, values = inspect.getargvalues(frame)
+                given = {each: values.get(each) for each in names if each not in _NOT_SETTINGS}
+                vars(task)[_ARGUMENTS] = {**given, **vars(task).get(_ARGUMENTS, {})}
+        set_attribute(task, name, value)
+
+    base_operator.__setattr__ = noting
+
+
 def is_airflows(kind: type) -> bool:
     return kind.__module__.startswith("airflow.") and "example_dags" not in kind.__module__
 
 
 def fields_of(value: Any) -> dict[str, Any]:
-    """Stored attributes only: a property may open a connection."""
+    """Stored public attributes only: a property may open a connection."""
     slots = {each.name: getattr(value, each.name, None) for each in getattr(value, "__attrs_attrs__", ())}
     stored = {**slots, **getattr(value, "__dict__", {})}
-    return {**{name.lstrip("_"): each for name, each in stored.items()}, **stored}
+    public = {name: each for name, each in stored.items() if not name.startswith("_")}
+    return {**public.pop(_ARGUMENTS, {}), **public}
+
+
+def serialized_fields(timetable: Any) -> dict[str, Any]:
+    """Older cron and delta timetables have no public attributes. `serialize` gives durations and offsets in seconds."""
+    fields: dict[str, Any] = timetable.serialize()
+    for name in ("delta", "interval", "timezone"):
+        if isinstance(fields.get(name), (int, float)):
+            duration = datetime.timedelta(seconds=fields[name])
+            fields[name] = datetime.timezone(duration) if name == "timezone" else duration
+        elif isinstance(fields.get(name), dict):
+            # A `relativedelta`, of which only the type is told.
+            fields[name] = importlib.import_module("dateutil.relativedelta").relativedelta()
+    return fields
 
 
 class Echo:
@@ -138,8 +171,9 @@ def encode(value: Any, depth: int = 0) -> Any:
         extras = [name for name in ("extra", "watchers") if getattr(value, name, None)]
         return {"$": "asset", "name": getattr(value, "name", value.uri), "uri": value.uri, "extras": extras}
     if kind == "Secret" or kind.endswith(("Timetable", "Schedule", "All", "Any")):
-        fields = {name: inner(each) for name, each in fields_of(value).items() if not name.startswith("_")}
-        return {"$": "record", "kind": kind, "fields": fields}
+        is_serialized = kind.startswith(("Cron", "Delta")) and hasattr(value, "serialize")
+        fields = serialized_fields(value) if is_serialized else fields_of(value)
+        return {"$": "record", "kind": kind, "fields": {name: inner(each) for name, each in fields.items()}}
     return opaque
 
 
@@ -237,14 +271,13 @@ def describe_task(task: Any, bare: Any) -> dict[str, Any]:
         # A mapped task's constructor has yet to run, so what it would pass on is unknown.
         overrides.update("__init__" for each in own if "__init__" in vars(each))
     else:
-        # Airflow has no public record of the arguments that a constructor stores under another name.
-        stored = {**getattr(task, "_BaseOperator__init_kwargs", {}), **fields_of(task)}
-        stored.update({name: stored.get(f"{name}_hook") for name in ("pre_execute", "post_execute")})
+        stored = fields_of(task)
     stored.update({name: getattr(task, name, False) for name in _ROLES})
+    decorator = str(vars(parent).get("custom_operator_name"))
     return {
         "id": task.task_id,
         "type": kind.__name__,
-        "operator": parent.__name__,
+        "operator": decorator if decorator.startswith("@") else parent.__name__,
         "overrides": sorted(overrides),
         "upstream": sorted(task.upstream_task_ids),
         "group": getattr(task.task_group, "group_id", None),
@@ -252,6 +285,10 @@ def describe_task(task: Any, bare: Any) -> dict[str, Any]:
         "expand": expand,
         **settings_of(stored, {**defaults_of(kind), **dict.fromkeys(_ROLES, False)}, usual),
     }
+
+
+def dag_fields(dag: Any) -> dict[str, Any]:
+    return {**fields_of(dag), **{name: getattr(dag, name, None) for name in _DAG_PROPERTIES}}
 
 
 def describe_dag(dag: Any, bare_dag: Any, bare_task: Any) -> dict[str, Any]:
@@ -269,7 +306,7 @@ def describe_dag(dag: Any, bare_dag: Any, bare_task: Any) -> dict[str, Any]:
             if name
         ],
         "tasks": [describe_task(task, bare_task) for task in dag.tasks],
-        **settings_of(fields_of(dag), defaults, fields_of(bare_dag)),
+        **settings_of(dag_fields(dag), defaults, dag_fields(bare_dag)),
     }
 
 
@@ -281,7 +318,9 @@ def main(path: Path, result: Path) -> None:
     bag_type = find("airflow.dag_processing.dagbag:DagBag", "airflow.models.dagbag:DagBag")[0]
     options = {"include_examples": False} if "include_examples" in inspect.signature(bag_type).parameters else {}
     bare_dag = find("airflow.sdk:DAG", "airflow.models.dag:DAG")[0]("bare", schedule=None)
-    bare_task = find("airflow.sdk:BaseOperator", "airflow.models.baseoperator:BaseOperator")[0](task_id="bare")
+    base_operator = find("airflow.sdk:BaseOperator", "airflow.models.baseoperator:BaseOperator")[0]
+    record_arguments(base_operator)
+    bare_task = base_operator(task_id="bare")
     bag = bag_type(str(path), **options)
     dags, failures = [], {str(file): str(error) for file, error in bag.import_errors.items()}
     for name, dag in sorted(bag.dags.items()):

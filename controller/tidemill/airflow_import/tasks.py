@@ -61,7 +61,7 @@ def _join(scope: TaskScope) -> Json:
 
 _ACTIONS: dict[str, Callable[[TaskScope], Json]] = {
     "BashOperator": bash.bash,
-    "_BashDecoratedOperator": bash.decorated_bash,
+    "@task.bash": bash.decorated_bash,
     "KubernetesPodOperator": pods.pod,
     "TriggerDagRunOperator": _trigger,
     **dict.fromkeys(("EmptyOperator", "DummyOperator", "ExternalTaskMarker", "LatestOnlyOperator"), _join),
@@ -72,7 +72,7 @@ _ACTIONS: dict[str, Callable[[TaskScope], Json]] = {
 
 def _expand(scope: TaskScope) -> Json:
     """The `forEach` of a mapped task. What it maps over becomes an expression on `item`."""
-    given, is_decorated = scope.operator.expand, "Decorated" in scope.operator.operator
+    given, is_decorated = scope.operator.expand, scope.operator.operator.startswith("@")
     if given is None:
         return {}
     if isinstance(given, dict) and len(given) == 1:

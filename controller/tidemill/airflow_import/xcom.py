@@ -6,10 +6,10 @@ from tidemill.airflow_import.names import task_name
 from tidemill.airflow_import.scope import TaskScope, Unconvertible
 
 RETURN_VALUE = "return_value"
-BASH = ("BashOperator", "_BashDecoratedOperator")
-BRANCHES = ("BranchPythonOperator", "_BranchPythonDecoratedOperator")
-SHORT_CIRCUITS = ("ShortCircuitOperator", "_ShortCircuitDecoratedOperator")
-PYTHON = ("PythonOperator", "_PythonDecoratedOperator", *BRANCHES, *SHORT_CIRCUITS)
+BASH = ("BashOperator", "@task.bash")
+BRANCHES = ("BranchPythonOperator", "@task.branch")
+SHORT_CIRCUITS = ("ShortCircuitOperator", "@task.short_circuit")
+PYTHON = ("PythonOperator", "@task", *BRANCHES, *SHORT_CIRCUITS)
 
 
 def reference(task: str) -> str:
