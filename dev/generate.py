@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dev import alerts, dashboards
 from dev.shell import ROOT
 from tidemill.api.base import Json
-from tidemill.api.crds import DEFINITIONS, crd, schema
+from tidemill.api.crds import DEFINITIONS, crd, schema, store_key_crd
 from tidemill.api.names import GROUP
 from tidemill.manifests.dumper import dump
 
@@ -106,10 +106,10 @@ def generated() -> dict[str, str]:
     rules = (ROOT / "helm/tidemill/files/rules.yaml").read_text()
     files["controller/tidemill/api/operator_rules.yaml"] = f"# Copied from the chart by `make generate`.\n{rules}"
     files[str(alerts.FILE.relative_to(ROOT))] = alerts.generated()
-    for definition in DEFINITIONS.values():
-        text = f"# {NOTICE}\n" + dump(crd(definition))
+    for manifest in (*map(crd, DEFINITIONS.values()), store_key_crd()):
+        text = f"# {NOTICE}\n" + dump(manifest)
         for folder in ("crds", "helm/tidemill/files/crds"):
-            files[f"{folder}/{definition.kind.plural}.yaml"] = text
+            files[f"{folder}/{manifest['spec']['names']['plural']}.yaml"] = text
     return files
 
 

@@ -9,9 +9,10 @@ from tidemill.api import kinds
 from tidemill.api.backfill import Backfill
 from tidemill.api.base import FREE_OBJECT, Json, Resource
 from tidemill.api.dataset import Dataset
-from tidemill.api.names import GROUP
+from tidemill.api.names import GROUP, STORE_GROUP
 from tidemill.api.pool import Pool
 from tidemill.api.run import WorkflowRun
+from tidemill.api.store_key import StoreKey
 from tidemill.api.times import format_duration
 from tidemill.api.version import SCHEMA_TITLE_PREFIX, VERSION
 from tidemill.api.workflow import UNOBSERVED, Workflow
@@ -126,7 +127,7 @@ def schema(model: type[Resource]) -> Json:
     definitions = root.pop("$defs")
     root["properties"]["metadata"] = {"type": "object"}
     structural = _structural(root, definitions)
-    _make_optional(structural["properties"]["status"])
+    _make_optional(structural["properties"].get("status", {}))
     return structural
 
 
@@ -210,5 +211,22 @@ def crd(definition: Definition) -> Json:
                     "schema": {"openAPIV3Schema": _served_schema(definition.model)},
                 }
             ],
+        },
+    }
+
+
+def store_key_crd() -> Json:
+    """Users write no StoreKey. It is in no category, so `kubectl get tidemill` needs no right to list the keys."""
+    kind, root = kinds.STORE_KEY, schema(StoreKey)
+    root["title"] = SCHEMA_TITLE_PREFIX + VERSION
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.plural}.{STORE_GROUP}", "annotations": {"helm.sh/resource-policy": "keep"}},
+        "spec": {
+            "group": STORE_GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": kind.name, "plural": kind.plural, "singular": kind.name.lower()},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": root}}],
         },
     }

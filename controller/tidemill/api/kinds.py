@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tidemill.api.names import API_VERSION
+from tidemill.api.names import API_VERSION, STORE_GROUP
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ RUN = Kind("WorkflowRun", API_VERSION, "workflowruns")
 DATASET = Kind("Dataset", API_VERSION, "datasets")
 POOL = Kind("Pool", API_VERSION, "pools")
 BACKFILL = Kind("Backfill", API_VERSION, "backfills")
+STORE_KEY = Kind("StoreKey", f"{STORE_GROUP}/v1", "storekeys")
 
 JOB = Kind("Job", "batch/v1", "jobs")
 POD = Kind("Pod", "v1", "pods")

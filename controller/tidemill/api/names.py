@@ -5,6 +5,8 @@ import re
 
 GROUP = "tidemill.dev"
 API_VERSION = f"{GROUP}/v1"
+# A role that grants all of `GROUP` must not thereby give the key to stored logs.
+STORE_GROUP = f"store.{GROUP}"
 
 WORKFLOW_LABEL = f"{GROUP}/workflow"
 RUN_LABEL = f"{GROUP}/run"

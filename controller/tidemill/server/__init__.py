@@ -1,0 +1,1 @@
+"""`tidemill server`: copies runs and logs into the store, and serves them."""

@@ -1,0 +1,1 @@
+"""The store: runs, their revisions and their logs, in a folder or a bucket."""

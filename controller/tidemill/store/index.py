@@ -1,0 +1,118 @@
+"""The index of runs: empty objects whose keys sort by logical date, newest first."""
+
+import re
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, aclosing
+from datetime import UTC, datetime
+from typing import NamedTuple, get_args
+
+from tidemill.api.base import Json
+from tidemill.api.run import RunPhase
+from tidemill.api.times import parse_time
+from tidemill.store.objects import Objects, key_part
+from tidemill.store.records import RunFilter, identity_of, logical_date_of
+
+PHASES: tuple[str, ...] = get_args(RunPhase)
+CURSOR = re.compile(r"[0-9]{6}/[0-9]{2}/[0-9]{12}=[-a-z0-9_.]{1,80}=[0-9]{12}=[-a-z0-9_.]{1,80}")
+_ENTRY = re.compile(rf"{CURSOR.pattern}=[0-9]{{12}}")
+_REVERSED = str.maketrans("0123456789", "9876543210")
+
+
+class Entry(NamedTuple):
+    """Its fields are spelled as in a key."""
+
+    date: str
+    name: str
+    created: str
+    uid: str
+    ended: str
+    phase: str
+
+    @classmethod
+    def of(cls, run: Json, ended: datetime) -> "Entry":
+        identity = identity_of(run)
+        return cls(
+            _newest_first(parse_time(logical_date_of(run))),
+            key_part(run["metadata"]["name"]),
+            seconds(parse_time(identity["creationTimestamp"])),
+            key_part(identity["uid"]),
+            seconds(ended),
+            run.get("status", {}).get("phase", "Queued"),
+        )
+
+    @property
+    def cursor(self) -> str:
+        """A rerun changes the run's end and phase, and must not change its place."""
+        return f"{self.date}={self.name}={self.created}={self.uid}"
+
+    def key(self, workflow: str | None) -> str:
+        return f"{_folder(workflow, self.phase)}/{self.cursor}={self.ended}"
+
+
+def cursor_of(run: Json) -> str:
+    """The place of a live or stored run in the history: a page that is asked for with it starts after that run."""
+    return Entry.of(run, datetime.fromtimestamp(0, UTC)).cursor
+
+
+def seconds(moment: datetime) -> str:
+    return f"{max(0, int(moment.timestamp())):012}"
+
+
+def _newest_first(date: datetime) -> str:
+    """Stores list upwards, so each digit is taken from 9. The month and the day are folders, to keep those small."""
+    date = date.astimezone(UTC)
+    return f"{date.year:04}{date:%m/%d/%H%M%S%f}".translate(_REVERSED)
+
+
+def _folder(workflow: str | None, phase: str) -> str:
+    scope = "index" if workflow is None else f"workflows/{key_part(workflow)}"
+    return f"{scope}/{key_part(phase.lower())}"
+
+
+async def entries(objects: Objects, wanted: RunFilter, before: str | None = None) -> AsyncGenerator[Entry]:
+    """Each phase has an index of its own, so a rare phase is found as quickly as a common one."""
+    # In a key, "=" follows the date and the cursor. The next character is ">", which so follows all such keys.
+    low = _newest_first(wanted.end) if wanted.end else ""
+    high = f"{_newest_first(wanted.start)}>" if wanted.start else "z"
+    if before:
+        low, high = (low, min(high, f"{before}=")) if wanted.oldest_first else (max(low, f"{before}>"), high)
+    between, first = (_downwards, max) if wanted.oldest_first else (_upwards, min)
+
+    async def of_phase(phase: str) -> AsyncGenerator[Entry]:
+        async with aclosing(between(objects, _folder(wanted.workflow, phase), low, high)) as names:
+            async for name in names:
+                if _ENTRY.fullmatch(name):
+                    yield Entry._make([*name.split("="), phase])
+
+    async with AsyncExitStack() as stack:
+        phases = [phase for phase in PHASES if phase in (wanted.phases or PHASES)]
+        sources = {phase: await stack.enter_async_context(aclosing(of_phase(phase))) for phase in phases}
+        heads = [head for source in sources.values() if (head := await anext(source, None))]
+        while heads:
+            entry = first(heads, key=lambda each: f"{each.cursor}=")
+            yield entry
+            heads.remove(entry)
+            if following := await anext(sources[entry.phase], None):
+                heads.append(following)
+
+
+async def _upwards(objects: Objects, folder: str, low: str, high: str) -> AsyncGenerator[str]:
+    async with aclosing(objects.names(folder, after=low)) as names:
+        async for name in names:
+            if name >= high:
+                return
+            yield name
+
+
+async def _downwards(objects: Objects, folder: str, low: str, high: str) -> AsyncGenerator[str]:
+    """No store lists downwards, so this reads one day at a time."""
+
+    async def within_bounds(parent: str) -> list[str]:
+        inner = (f"{parent}{name}/" for name in reversed(await objects.folders(f"{folder}/{parent}".rstrip("/"))))
+        return [path for path in inner if low[: len(path)] <= path < high]
+
+    for month in await within_bounds(""):
+        for day in await within_bounds(month):
+            for name in reversed([day + name async for name in objects.names(f"{folder}/{day[:-1]}")]):
+                if low < name < high:
+                    yield name

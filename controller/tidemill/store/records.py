@@ -1,0 +1,81 @@
+"""What is put into the store and asked of it. The server and its client share these."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from typing_extensions import TypedDict
+
+from tidemill.api.base import Json
+
+
+class Attempt(NamedTuple):
+    run_uid: str
+    """The run's first UID, which a restore does not change."""
+    task: str
+    map_index: int | None
+    number: int
+
+
+class AttemptRecord(TypedDict, total=False):
+    pod: str
+    podUID: str
+    node: str
+    container: str
+    image: str
+    command: list[str]
+    args: list[str]
+    check: int
+    """Which check of a sensor this is. Only the latest is kept."""
+    startedAt: str
+    finishedAt: str
+    exitCode: int
+    reason: str
+    complete: bool
+    """Nothing more will be added to the log."""
+    gap: str
+    """Why some of the log could not be copied."""
+
+
+class StoredAttempt(NamedTuple):
+    attempt: Attempt
+    record: AttemptRecord
+    size: int
+    """The bytes of its log."""
+    position: str
+    """Where in the pod's log those bytes end, as the writer gave it."""
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    workflow: str | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    """The first and the last logical date, both included."""
+    phases: tuple[str, ...] = ()
+    oldest_first: bool = False
+
+
+class RunPage(NamedTuple):
+    runs: list[Json]
+    cursor: str | None
+    """The `before` of the next page, unless this is the last."""
+
+
+class Match(NamedTuple):
+    attempt: Attempt
+    line: int
+    """From 1."""
+    text: str
+    """The line, or of a long one the part around its first match."""
+
+
+def identity_of(run: Json) -> Json:
+    """A run's `uid` and `creationTimestamp` from before any restore."""
+    identity: Json = run.get("status", {}).get("identity", run["metadata"])
+    return identity
+
+
+def logical_date_of(run: Json) -> str:
+    """A run that never started has no logical date, and is filed under its creation."""
+    return str(run.get("status", {}).get("logicalDate") or identity_of(run)["creationTimestamp"])
