@@ -14,6 +14,7 @@ PYTHON_IMAGE = "docker.io/library/python:3.12-slim"
 PROVIDER_FILE = CACHE / f"{STATE.name}.provider"
 # Where Docker runs in a virtual machine, containers reach the host's loopback by this name.
 DOCKER_HOST_NAME = "host.docker.internal"
+LOOPBACK = "127.0.0.1"
 
 
 class Cluster(ABC):
@@ -71,6 +72,11 @@ class Cluster(ABC):
     @abstractmethod
     def on_node(self, *command: str) -> str:
         """Run a command as root, among the node's own mounts and processes."""
+
+
+def listening_address(host: str) -> str:
+    """The address to listen on, for pods that call this machine `host`."""
+    return LOOPBACK if host == DOCKER_HOST_NAME else host
 
 
 def _source_hash(sources: Path) -> str:

@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dev.cluster import DOCKER_HOST_NAME
+from dev.cluster import listening_address
 from dev.databases import mysql_commands, postgres_programs
 from dev.providers import choose_cluster
 from dev.shell import wait_for
@@ -30,13 +30,8 @@ def host_address():
     return choose_cluster().host_address()
 
 
-def _local(host):
-    """The address to listen on, for pods that call this machine `host`."""
-    return LOOPBACK if host == DOCKER_HOST_NAME else host
-
-
 def free_port(host):
-    with socket.create_server((_local(host), 0)) as listener:
+    with socket.create_server((listening_address(host), 0)) as listener:
         return listener.getsockname()[1]
 
 
@@ -44,7 +39,7 @@ def free_port(host):
 def closed_port(host):
     """An address that refuses connections, and that nothing else can take meanwhile."""
     with socket.socket() as holder:
-        holder.bind((_local(host), 0))
+        holder.bind((listening_address(host), 0))
         yield f"{host}:{holder.getsockname()[1]}"
 
 
@@ -73,7 +68,7 @@ def web_server(host):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer((_local(host), 0), Handler) as server:
+    with ThreadingHTTPServer((listening_address(host), 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield SimpleNamespace(address=f"{host}:{server.server_port}", pages=pages, requests=seen)
@@ -95,7 +90,9 @@ def smtp_server(host):
             return "250 OK"
 
     port = free_port(host)
-    controller = Controller(Handler(), hostname=_local(host), port=port, server_hostname="mail", ready_timeout=60)
+    controller = Controller(
+        Handler(), hostname=listening_address(host), port=port, server_hostname="mail", ready_timeout=60
+    )
     controller.start()
     try:
         yield SimpleNamespace(address=f"{host}:{port}", messages=messages)
@@ -110,7 +107,7 @@ def s3_server(host):
     from moto import settings
     from moto.server import ThreadedMotoServer
 
-    server = ThreadedMotoServer(_local(host), 0, verbose=False)
+    server = ThreadedMotoServer(listening_address(host), 0, verbose=False)
     server.start()
     port = server.get_host_and_port()[1]
     endpoint = f"http://{host}:{port}"
@@ -134,8 +131,10 @@ def s3_server(host):
         with pytest.MonkeyPatch.context() as patch:
             for name, value in secret.items():
                 patch.setenv(name, value)
-            patch.setenv("no_proxy", _local(host))
-            client = boto3.Session("test-key-id", PASSWORD).client("s3", endpoint_url=f"http://{_local(host)}:{port}")
+            patch.setenv("no_proxy", listening_address(host))
+            client = boto3.Session("test-key-id", PASSWORD).client(
+                "s3", endpoint_url=f"http://{listening_address(host)}:{port}"
+            )
             client.create_bucket(Bucket="lake")
             yield SimpleNamespace(
                 secret=secret, put=lambda key: client.put_object(Bucket="lake", Key=key), checking_keys=checking_keys
@@ -153,7 +152,7 @@ def postgres_server(host):
     url = f"postgresql://ann:{PASSWORD}@{host}:{port}/postgres"
 
     def execute(statement):
-        with psycopg.connect(url, host=_local(host), autocommit=True) as database:
+        with psycopg.connect(url, host=listening_address(host), autocommit=True) as database:
             database.execute(statement)
 
     with _data_folder() as (folder, user):
@@ -161,7 +160,7 @@ def postgres_server(host):
         options = ("--username=ann", "--pwfile=password", "--no-sync", "--encoding=UTF8", "--locale=C")
         subprocess.run([programs / "initdb", *options, "data"], cwd=folder, user=user, check=True)
         (folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
-        command = [programs / "postgres", "-D", "data", "-F", "-h", _local(host), "-p", str(port), "-k", ""]
+        command = [programs / "postgres", "-D", "data", "-F", "-h", listening_address(host), "-p", str(port), "-k", ""]
         with _serving(command, folder, user, signal.SIGINT, execute, psycopg.OperationalError):
             yield SimpleNamespace(url=url, execute=execute)
 
@@ -174,7 +173,9 @@ def mysql_server(host):
     (initialize, server), port = mysql_commands(), free_port(host)
 
     def execute(statement):
-        with pymysql.connect(host=_local(host), port=port, user="ann", password=PASSWORD, database="shop") as database:
+        with pymysql.connect(
+            host=listening_address(host), port=port, user="ann", password=PASSWORD, database="shop"
+        ) as database:
             database.cursor().execute(statement)
             database.commit()
 
@@ -186,7 +187,7 @@ def mysql_server(host):
             f"CREATE USER ann IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON shop.* TO ann;\n"
         )
         options += (
-            f"--bind-address={_local(host)}",
+            f"--bind-address={listening_address(host)}",
             f"--port={port}",
             f"--socket={folder}/s",
             f"--init-file={folder}/init.sql",
