@@ -1,12 +1,12 @@
 """The command line that carries out a task's action."""
 
 import shlex
-from typing import NamedTuple
 
 from tidemill.api.limits import MAX_OUTPUT_BYTES
 from tidemill.api.task import Task
 from tidemill.engine import template
 from tidemill.engine.common.written import source_of
+from tidemill.engine.template import Launch
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH, TERMINATION_LOG
 from tidemill.runner.python_task import RUNNER_MODULE
 from tidemill.runner.sources import python_source
@@ -44,14 +44,6 @@ PIPEFAIL = "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi; "
 PYTHON = ["python3", "-u", "-c"]
 # Only shells agree on an option that takes a script, so any other program gets it as a file.
 _FROM_FILE = 'printf %s "$1" >"$TIDEMILL_OUTPUT.script" && exec {} "$TIDEMILL_OUTPUT.script"'
-
-
-class Launch(NamedTuple):
-    """How a container starts. Every text is escaped for Kubernetes' own `$(VAR)` expansion."""
-
-    command: list[str]
-    args: list[str]
-    env: dict[str, str]
 
 
 def launch(task: Task, context: template.Context) -> Launch:

@@ -15,9 +15,9 @@ from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
 from tidemill.engine.common.merge import merge
 from tidemill.engine.common.problems import Problem
-from tidemill.engine.jobs.command import Launch
 from tidemill.engine.jobs.masking import with_masking
 from tidemill.engine.jobs.retries import repeats_disrupted
+from tidemill.engine.template import Launch
 from tidemill.protocol import CONNECTION_PREFIX
 
 # The names of Tidemill's Jobs and their pods.

@@ -16,8 +16,9 @@ from tidemill.engine import template
 from tidemill.engine.common import metering
 from tidemill.engine.common.nesting import strings_in
 from tidemill.engine.common.problems import Path, Problem
-from tidemill.engine.jobs.command import Launch, script_command, supervised
+from tidemill.engine.jobs.command import script_command, supervised
 from tidemill.engine.plan.params import as_json
+from tidemill.engine.template import Launch
 from tidemill.engine.template.analysis import SourceKind
 from tidemill.engine.template.lint import RAW_PLACEHOLDER, blank_outputs
 from tidemill.engine.template.locations import as_glob, as_http_url, as_object_url

@@ -22,12 +22,12 @@ from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import clip, without
 from tidemill.engine.jobs.attempt import ACTIVE, Attempt
-from tidemill.engine.jobs.command import Launch
 from tidemill.engine.jobs.manifest import JobKey, helper_manifest
 from tidemill.engine.jobs.retries import settle
 from tidemill.engine.jobs.verdict import Verdict, next_attempt
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.plan.plan import Plan
+from tidemill.engine.template import Launch
 from tidemill.protocol import CONNECTION_PREFIX, HELPER, NOTIFICATION_VARIABLE, SENT_TO
 
 _ABOUT_TASKS = {"TaskRetrying", "TaskFailed"}

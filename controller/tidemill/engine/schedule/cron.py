@@ -9,6 +9,7 @@ when clocks go back. The rules at a clock change are Airflow's:
 A "wall" is a reading of the local clock. It is labelled UTC so that it compares and adds without surprises.
 """
 
+import operator
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -60,32 +61,28 @@ class Cron:
         self.expression = expression
         self.zone = zone
 
-    def __repr__(self) -> str:
-        return f"Cron({self.expression!r}, {self.zone})"
-
     def after(self, t: datetime) -> datetime:
         """The first tick strictly after `t`."""
-        # Around a clock change, walls and instants come in different orders, so the first match may not be the best.
-        found: list[datetime] = []
-        try:
-            for wall in self._pattern.walls_after(t + min(self._offsets_near(t))):
-                found += [tick for tick in self._instants(wall) if tick > t]
-                if found and wall >= (best := min(found)) + max(self._offsets_near(best)):
-                    break
-        except (OverflowError, CroniterBadDateError):
-            raise self._beyond_calendar(t) from None
-        return best
+        return self._nearest(t, forward=True)
 
     def at_or_before(self, t: datetime) -> datetime:
         """The last tick that is not after `t`."""
+        return self._nearest(t, forward=False)
+
+    def _nearest(self, t: datetime, *, forward: bool) -> datetime:
+        nearest, furthest, has_reached = (min, max, operator.ge) if forward else (max, min, operator.le)
+        # Around a clock change, walls and instants come in different orders, so the first match may not be the best.
         found: list[datetime] = []
         try:
-            for wall in self._pattern.walls_back_from(t + max(self._offsets_near(t))):
-                found += [tick for tick in self._instants(wall) if tick <= t]
-                if found and wall <= (best := max(found)) + min(self._offsets_near(best)):
+            for wall in self._pattern.walls(t + nearest(self._offsets_near(t)), forward=forward):
+                found += [tick for tick in self._instants(wall) if (tick > t) == forward]
+                if found and has_reached(wall, (best := nearest(found)) + furthest(self._offsets_near(best))):
                     break
         except (OverflowError, CroniterBadDateError):
-            raise self._beyond_calendar(t) from None
+            raise CronError(
+                f"cron {self.expression!r}: {t.isoformat()} is too near the calendar's edge (years 1 to 9999); "
+                "use a date closer to the present"
+            ) from None
         return best
 
     def _instants(self, wall: datetime) -> tuple[datetime, ...]:
@@ -101,12 +98,6 @@ class Cron:
         moments = (t - _CLOCK_CHANGE_REACH, t, t + _CLOCK_CHANGE_REACH)
         return [moment.astimezone(self.zone).utcoffset() or timedelta() for moment in moments]
 
-    def _beyond_calendar(self, t: datetime) -> CronError:
-        return CronError(
-            f"cron {self.expression!r}: {t.isoformat()} is too near the calendar's edge (years 1 to 9999); "
-            "use a date closer to the present"
-        )
-
 
 class _Pattern(NamedTuple):
     """The walls that an expression matches."""
@@ -115,21 +106,15 @@ class _Pattern(NamedTuple):
     days: str  # the last three fields
     every_hour: bool
 
-    def walls_after(self, wall: datetime) -> Iterator[datetime]:
-        today = wall.replace(hour=0, minute=0, second=0, microsecond=0)
-        day = _matching_day(self.days, today, forward=True)
+    def walls(self, wall: datetime, *, forward: bool) -> Iterator[datetime]:
+        """Those after `wall`, or else those back from it, nearest first."""
+        day = wall.replace(hour=0, minute=0, second=0, microsecond=0)
         while True:
-            for index in range(bisect_right(self.times, wall - day), len(self.times)):
+            day = _matching_day(self.days, day, forward=forward)
+            passed = bisect_right(self.times, wall - day)
+            for index in range(passed, len(self.times)) if forward else reversed(range(passed)):
                 yield day + self.times[index]
-            day = _matching_day(self.days, day + _DAY, forward=True)
-
-    def walls_back_from(self, wall: datetime) -> Iterator[datetime]:
-        today = wall.replace(hour=0, minute=0, second=0, microsecond=0)
-        day = _matching_day(self.days, today, forward=False)
-        while True:
-            for index in reversed(range(bisect_right(self.times, wall - day))):
-                yield day + self.times[index]
-            day = _matching_day(self.days, day - _DAY, forward=False)
+            day += _DAY if forward else -_DAY
 
 
 @lru_cache(maxsize=4096)

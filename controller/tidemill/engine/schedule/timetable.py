@@ -191,7 +191,7 @@ class Timetable:
 
     def _start_from(self, ticks: Ticks, first: datetime) -> datetime:
         """The start of the first interval whose logical date is not before `first`."""
-        return _before(ticks, first) if self.date_at_end else _at_or_after(ticks, first)
+        return _before(ticks, first) if self.date_at_end else ticks.after(_shift(first, -timedelta.resolution))
 
     def _following(self, cursor: datetime | None) -> Interval | None:
         """The interval that comes after `cursor`, unless the schedule has ended."""
@@ -246,10 +246,6 @@ class Timetable:
 
 def _before(ticks: Ticks, t: datetime) -> datetime:
     return ticks.at_or_before(_shift(t, -timedelta.resolution))
-
-
-def _at_or_after(ticks: Ticks, t: datetime) -> datetime:
-    return ticks.after(_shift(t, -timedelta.resolution))
 
 
 def _shift(t: datetime, by: timedelta) -> datetime:

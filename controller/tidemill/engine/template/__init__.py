@@ -9,6 +9,8 @@ from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.lint import references
 from tidemill.engine.template.quoted import is_own_template
 from tidemill.engine.template.render import (
+    Launch,
+    escape,
     evaluate,
     render_argv,
     render_container_text,
@@ -17,7 +19,6 @@ from tidemill.engine.template.render import (
     render_text,
     render_value,
 )
-from tidemill.engine.template.shell.container import escape
 from tidemill.engine.template.shell.script import interpreter_of, is_shell
 from tidemill.engine.template.syntax import is_template
 from tidemill.engine.template.values import Context
@@ -25,6 +26,7 @@ from tidemill.engine.template.values import Context
 __all__ = [
     "CaselessName",
     "Context",
+    "Launch",
     "TemplateError",
     "date_names",
     "escape",

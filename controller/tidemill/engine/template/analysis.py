@@ -6,16 +6,9 @@ from typing import Literal, NamedTuple
 from jinja2 import nodes
 
 from tidemill.engine.common import metering
+from tidemill.engine.template import filters
 from tidemill.engine.template.access import MAP_METHODS
-from tidemill.engine.template.errors import only_template_errors
-from tidemill.engine.template.filters import (
-    DEFAULT_FILTERS,
-    FILTERS,
-    PRESENCE_TESTS,
-    TESTS,
-    unknown_filter,
-    unknown_test,
-)
+from tidemill.engine.template.errors import TemplateError, only_template_errors
 from tidemill.engine.template.interpreter import SUPPORTED_NODES
 from tidemill.engine.template.syntax import parse, parse_expression, unsupported
 
@@ -146,18 +139,27 @@ class Analysis:
             case [nodes.Const(value=str(name)), *_]:
                 self._require(name, node.name == "map")
         if node.node is not None:
-            self._read(node.node, guarded=node.name in (DEFAULT_FILTERS if is_filter else PRESENCE_TESTS))
+            guards = filters.DEFAULT_FILTERS if is_filter else filters.PRESENCE_TESTS
+            self._read(node.node, guarded=node.name in guards)
         self._visit_all([*node.args, *node.kwargs, node.dyn_args, node.dyn_kwargs])
 
     def _require(self, name: str, is_filter: bool) -> None:
-        if name not in (FILTERS if is_filter else TESTS):
-            self.problems.append(unknown_filter(name) if is_filter else unknown_test(name))
+        if name not in (filters.FILTERS if is_filter else filters.TESTS):
+            self.problems.append(filters.unknown_filter(name) if is_filter else filters.unknown_test(name))
 
 
-@only_template_errors
+@only_template_errors()
 def analyse(source: str, kind: SourceKind = "text") -> Analysis:
     read = parse_expression if kind == "expression" else parse
     return metering.meter().once((Analysis, source, read), lambda: Analysis(read(source)))
+
+
+def try_analyse(source: str, kind: SourceKind = "text") -> Analysis | None:
+    """None for a source that does not parse. `validate` reports that."""
+    try:
+        return analyse(source, kind)
+    except TemplateError:
+        return None
 
 
 def split(node: nodes.Node) -> tuple[NamePath, list[nodes.Node]]:
@@ -177,9 +179,9 @@ def split(node: nodes.Node) -> tuple[NamePath, list[nodes.Node]]:
 def _tested(condition: nodes.Node) -> Iterator[NamePath]:
     """The paths whose presence a condition asks about."""
     match condition:
-        case nodes.Test() if condition.name in PRESENCE_TESTS:
+        case nodes.Test() if condition.name in filters.PRESENCE_TESTS:
             yield split(condition.node)[0]
-        case nodes.Filter(node=nodes.Node() as subject) if condition.name in DEFAULT_FILTERS:
+        case nodes.Filter(node=nodes.Node() as subject) if condition.name in filters.DEFAULT_FILTERS:
             yield split(subject)[0]
         case nodes.Compare(expr=nodes.Const(value=str(key)), ops=[nodes.Operand(op="in" | "notin", expr=owner)]):
             yield (*split(owner)[0], key)

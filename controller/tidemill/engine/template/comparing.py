@@ -8,6 +8,8 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 
+from jinja2 import Environment
+
 from tidemill.api.times import is_bare_date, parse_user_time
 from tidemill.engine.common.written import Written
 from tidemill.engine.template.access import key_in
@@ -24,18 +26,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "gteq": operator.ge,
 }
 # The operator that each of Jinja's comparing tests stands for.
-TEST_OPERATORS = {
-    name: names[0]
-    for names in (
-        ("eq", "==", "equalto"),
-        ("ne", "!="),
-        ("lt", "<", "lessthan"),
-        ("lteq", "<=", "le"),
-        ("gt", ">", "greaterthan"),
-        ("gteq", ">=", "ge"),
-        ("in",),
-    )
-    for name in names
+TEST_OPERATORS = {"in": "in"} | {
+    name: op for name, test in Environment().tests.items() for op, function in _OPERATORS.items() if test is function
 }
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _COMPACT_DATE = re.compile(r"\A([0-9]{4})([0-9]{2})([0-9]{2})\Z")

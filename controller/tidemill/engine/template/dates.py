@@ -34,7 +34,7 @@ class _WorkflowZone(pendulum.Timezone):
     """Tells the workflow's own dates from those that a template has moved to a zone."""
 
 
-@only_template_errors
+@only_template_errors()
 def moment(value: datetime, zone: ZoneInfo) -> datetime:
     """`value` as templates see dates: in `zone`, with Pendulum's methods."""
     return pendulum.instance(value.astimezone(_WorkflowZone(zone.key)))
@@ -97,7 +97,7 @@ def with_epoch_seconds(when: date | time, layout: str) -> str:
     return _EPOCH_SECONDS.sub(fill, layout)
 
 
-@only_template_errors
+@only_template_errors()
 def date_names(logical_date: datetime, interval_start: datetime, interval_end: datetime, zone: ZoneInfo) -> Context:
     local = logical_date.astimezone(zone)
     return {

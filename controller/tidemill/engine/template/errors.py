@@ -1,13 +1,9 @@
 """The one error that templates raise."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tidemill.engine.common.metering import Exhausted
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _MAX_MESSAGE = 600
 
@@ -32,18 +28,14 @@ class NullError(TemplateError):
         return TemplateError(f"{label} {self._rest}")
 
 
-def only_template_errors(function: Callable[P, R]) -> Callable[P, R]:
+@contextmanager
+def only_template_errors() -> Iterator[None]:
     """Templates apply Python's operators to users' data, so they can fail in any of Python's ways."""
-
-    @wraps(function)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return function(*args, **kwargs)
-        except (TemplateError, Exhausted):
-            raise
-        except RecursionError:
-            raise TemplateError("The template is nested too deeply. Split it up with {% set %}.") from None
-        except Exception as error:
-            raise TemplateError(f"The template failed: {error}. Check the values it works on.") from error
-
-    return guarded
+    try:
+        yield
+    except (TemplateError, Exhausted):
+        raise
+    except RecursionError:
+        raise TemplateError("The template is nested too deeply. Split it up with {% set %}.") from None
+    except Exception as error:
+        raise TemplateError(f"The template failed: {error}. Check the values it works on.") from error

@@ -49,6 +49,7 @@ class _Jinja(Environment):
 
 
 _JINJA = _Jinja()
+_JINJA.filters.update(DATE_FILTERS)
 
 
 def apply_filter(budget: Budget, name: str, value: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -222,16 +223,11 @@ def _trim(budget: Budget, value: Any, chars: str | None = None) -> Any:
     return CHECKED_TEXT_METHODS["strip"](budget, to_text(budget, value), chars)
 
 
-def _without_budget(function: Filter) -> Filter:
-    return lambda budget, value: function(value)
-
-
 FILTERS: dict[str, Filter] = {
-    **{name: _jinja(name) for name in ("abs", "float", "int", "items", "dictsort")},
+    **{name: _jinja(name) for name in ("abs", "float", "int", "items", "dictsort", "length", "count", *DATE_FILTERS)},
     **{name: _jinja(name, to_text) for name in ("capitalize", "lower", "upper", "truncate", "wordcount")},
     **{name: _jinja(name, _items) for name in ("sort", "unique")},
     **{name: partial(_extreme, name) for name in ("min", "max")},
-    **{name: _without_budget(function) for name, function in {**DATE_FILTERS, "length": len, "count": len}.items()},
     **dict.fromkeys(DEFAULT_FILTERS, _default),
     "airflow": as_in_airflow,
     "batch": _batch,

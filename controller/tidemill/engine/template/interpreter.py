@@ -56,10 +56,7 @@ class Interpreter:
         return self._collect(tree.body, ChainMap())
 
     def value(self, node: nodes.Node) -> Any:
-        result = self._maybe(node)
-        if isinstance(result, Missing):
-            result.fail()
-        return result
+        return defined(self._maybe(node))
 
     def _maybe(self, node: nodes.Node) -> Any:
         self.budget.spend(1)
@@ -103,9 +100,8 @@ class Interpreter:
         if self._binds_values and is_null(value):
             self._write(Piece("", True, node.lineno, NO_OUTPUT))
         else:
-            self._write(
-                Piece(require_sendable(self._text(value, node)), not isinstance(value, Raw), node.lineno, value)
-            )
+            text = require_sendable(self._text(value, node))
+            self._write(Piece(text, not isinstance(value, Raw), node.lineno, value))
 
     def _text(self, value: Any, node: nodes.Node) -> str:
         try:

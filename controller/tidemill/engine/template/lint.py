@@ -10,7 +10,7 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.template.access import GLOBALS
 from tidemill.engine.template.airflow_names import unknown_name
-from tidemill.engine.template.analysis import NamePath, Read, SourceKind, analyse
+from tidemill.engine.template.analysis import NamePath, Read, SourceKind, analyse, try_analyse
 from tidemill.engine.template.dates import DATE_NAMES, MACROS
 from tidemill.engine.template.errors import TemplateError, only_template_errors
 from tidemill.engine.template.quoted import quoted_templates
@@ -58,24 +58,18 @@ def kinds_of_argv(argv: list[str]) -> list[SourceKind]:
 
 def references(source: str, kind: SourceKind) -> frozenset[NamePath]:
     """The constant paths that `source` reads. A source that does not parse reads nothing; `validate` reports it."""
-    if kind != "expression" and not is_template(source):
+    analysis = try_analyse(source, kind) if kind == "expression" or is_template(source) else None
+    if analysis is None:
         return frozenset()
-    try:
-        reads = analyse(source, kind).reads
-    except TemplateError:
-        return frozenset()
-    metering.charge(5 + len(reads))
+    metering.charge(5 + len(analysis.reads))
     quoted = quoted_templates(source) if kind == "expression" else ()
-    return frozenset(read.path for read in reads).union(*(references(each, "text") for each in quoted))
+    return frozenset(read.path for read in analysis.reads).union(*(references(each, "text") for each in quoted))
 
 
 def blank_outputs(source: str) -> list[list[Piece]]:
     """Outputs that `source` can give, with every value left empty. A source that does not parse has none."""
-    try:
-        tree = analyse(source).tree
-    except TemplateError:
-        return []
-    return [list(_blank_output(tree.body, branch)) for branch in range(_BRANCHES_TRIED if "{%" in source else 1)]
+    analysis, branches = try_analyse(source), _BRANCHES_TRIED if "{%" in source else 1
+    return [list(_blank_output(analysis.tree.body, branch)) for branch in range(branches)] if analysis else []
 
 
 def _blank_output(body: Iterable[nodes.Node], branch: int) -> Iterator[Piece]:
@@ -103,7 +97,7 @@ def _misplaced_values(source: str) -> list[str]:
     return list(dict.fromkeys(problems))[:_MAX_PROBLEMS]
 
 
-@only_template_errors
+@only_template_errors()
 def _problems(source: str, kind: SourceKind, scope: Scope) -> list[str]:
     analysis = analyse(source, kind)
     metering.charge(5 + len(analysis.reads))

@@ -8,9 +8,8 @@ from jinja2.visitor import NodeTransformer
 
 from tidemill.engine.common import metering
 from tidemill.engine.template.access import GLOBALS
-from tidemill.engine.template.analysis import analyse
+from tidemill.engine.template.analysis import try_analyse
 from tidemill.engine.template.dates import DATE_NAMES
-from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.syntax import is_template, parse, parse_expression
 
 RUN_NAMES = frozenset({"run_id", "trigger", "params", "tasks", "attempt", "is_latest", "events", "vars"})
@@ -19,13 +18,8 @@ OWN_NAMES = frozenset({*RUN_NAMES, *DATE_NAMES, *GLOBALS, "inputs", "item", "ind
 
 def is_own_template(text: str) -> bool:
     """Whether `text` is a template that reads only Tidemill's names. Other braces are meant for another program."""
-    if not is_template(text):
-        return False
-    try:
-        analysis = analyse(text)
-    except TemplateError:
-        return False
-    return not analysis.problems and all(read.path[0] in OWN_NAMES for read in analysis.reads)
+    found = try_analyse(text) if is_template(text) else None
+    return found is not None and not found.problems and all(read.path[0] in OWN_NAMES for read in found.reads)
 
 
 def with_quoted_templates(expression: str) -> nodes.Template:

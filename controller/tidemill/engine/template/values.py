@@ -3,20 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, time, timedelta, tzinfo
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
+from tidemill.engine.common import written
 from tidemill.engine.common.nesting import map_scalars, parts
-from tidemill.engine.common.written import (
-    NO_OUTPUT,
-    Null,
-    Written,
-    derived,
-    dumps,
-    holds_written,
-    is_null,
-    plain,
-    spelled,
-)
 from tidemill.engine.template.budget import Budget
 from tidemill.engine.template.errors import NullError, TemplateError
 
@@ -48,7 +38,7 @@ class Group(NamedTuple):
     list: list[Any]
 
 
-class AirflowNone(Null):
+class AirflowNone(written.Null):
     """Null as Airflow's templates have it: it prints, and `default` does not replace it."""
 
     def __repr__(self) -> str:
@@ -59,10 +49,7 @@ class Missing:
     """A name or key that does not exist. Only `default` and `is defined` accept one."""
 
     def __init__(self, explain: Callable[[], str]) -> None:
-        self._explain = explain
-
-    def fail(self) -> NoReturn:
-        raise TemplateError(self._explain())
+        self.explain = explain
 
 
 class Function:
@@ -89,7 +76,7 @@ class Namespace:
 
 def defined(value: Any) -> Any:
     if isinstance(value, Missing):
-        value.fail()
+        raise TemplateError(value.explain())
     return value
 
 
@@ -105,7 +92,7 @@ def kind_of(value: object) -> str:
         (date, "a date"),
         (timedelta, "a duration"),
     )
-    return next((name for types, name in kinds if isinstance(spelled(value), types)), "an object")
+    return next((name for types, name in kinds if isinstance(written.spelled(value), types)), "an object")
 
 
 def require_sendable(text: str) -> str:
@@ -119,21 +106,21 @@ def require_sendable(text: str) -> str:
 
 
 def is_absent(value: Any) -> bool:
-    return isinstance(value, (Missing, Omitted)) or (is_null(value) and not isinstance(value, AirflowNone))
+    return isinstance(value, (Missing, Omitted)) or (written.is_null(value) and not isinstance(value, AirflowNone))
 
 
 def or_text(value: Any) -> Any:
     """For an operation that a number, a boolean or null lacks: one that is an output also works as its text."""
-    return value.text if isinstance(value, Written) and not isinstance(value, (list, dict)) else value
+    return value.text if isinstance(value, written.Written) and not isinstance(value, (list, dict)) else value
 
 
 def as_in_airflow(budget: Budget, value: Any) -> Any:
-    return map_scalars(lambda part: AirflowNone() if part is None else part, plain(to_json(budget, value)))
+    return map_scalars(lambda part: AirflowNone() if part is None else part, written.plain(to_json(budget, value)))
 
 
 def to_printed(budget: Budget, value: Any) -> str:
     """The text for a command or a path, where an absent output must not pass for an empty one."""
-    if value is NO_OUTPUT:
+    if value is written.NO_OUTPUT:
         raise NullError("is empty")
     return to_text(budget, value)
 
@@ -144,8 +131,8 @@ def to_text(budget: Budget, value: Any) -> str:
     if not isinstance(value, (list, tuple, Mapping)):
         return str(defined(value))
     data = to_json(budget, value)
-    if holds_written(data):
-        return budget.made(dumps(data))
+    if written.holds_written(data):
+        return budget.made(written.dumps(data))
     require_no_null(data)
     return budget.made(str(tuple(data) if isinstance(value, tuple) else data))
 
@@ -157,7 +144,7 @@ def require_no_null(data: Any) -> None:
 
 def to_json(budget: Budget, value: Any) -> Any:
     budget.spend(1)
-    if isinstance(value, Null) or (isinstance(value, Written) and value.source):
+    if isinstance(value, written.Null) or (isinstance(value, written.Written) and value.source):
         budget.read(value)
         return value
     if isinstance(value, str):
@@ -168,9 +155,9 @@ def to_json(budget: Budget, value: Any) -> Any:
     if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, (list, tuple)):
-        return derived(value, [to_json(budget, item) for item in value])
+        return written.derived(value, [to_json(budget, item) for item in value])
     if isinstance(value, Mapping):
-        return derived(value, {str(to_json(budget, key)): to_json(budget, item) for key, item in value.items()})
+        return written.derived(value, {str(to_json(budget, key)): to_json(budget, item) for key, item in value.items()})
     if isinstance(value, (date, time)):
         return value.isoformat()
     if isinstance(value, (timedelta, tzinfo)):

@@ -13,9 +13,8 @@ from tidemill.engine.common.nesting import parts, strings_in
 from tidemill.engine.common.problems import Path, Problem
 from tidemill.engine.compile.actions import rendered_values
 from tidemill.engine.template.airflow_names import REPLACEMENTS, unknown_name
-from tidemill.engine.template.analysis import SourceKind, analyse
+from tidemill.engine.template.analysis import SourceKind, try_analyse
 from tidemill.engine.template.dates import DATE_NAMES
-from tidemill.engine.template.errors import TemplateError
 from tidemill.engine.template.quoted import OWN_NAMES, RUN_NAMES, is_own_template, quoted_texts
 from tidemill.engine.template.syntax import is_template
 
@@ -103,11 +102,7 @@ def quoted_brace_warnings(tree: nodes.Template, kind: SourceKind) -> Iterator[st
 
 def _foreign_names(text: str) -> Iterator[str]:
     """For a text that would be rendered if it read only Tidemill's names."""
-    try:
-        analysis = analyse(text) if is_template(text) else None
-    except TemplateError:
-        return
-    if analysis:
+    if is_template(text) and (analysis := try_analyse(text)):
         names = [read.path[0] for read in analysis.reads if read.path[0] not in OWN_NAMES]
         for cause in [*(unknown_name(name, OWN_NAMES) for name in names[:1]), *analysis.problems][:1]:
             yield f"{text[:80]} stays as it is. {cause} If the braces are meant, put {{% raw %}} around them"

@@ -1,4 +1,4 @@
-"""Shell commands that evaluate their arguments however those were quoted, such as `eval` and `sh -c`."""
+"""Commands that start a shell, or evaluate their arguments however those were quoted, such as `sh -c` and `eval`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from tidemill.engine.template.shell.places import ARITHMETIC, CODE, HOLE, VARIAB
 
 SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh"})
 _PREFIXES = frozenset({"command", "builtin", "exec", "time", "sudo", "env", "nohup", "busybox"})
+_LAUNCHERS = frozenset({"env", "busybox", "tini", "dumb-init", "timeout", "nice", "nohup", "setsid", "stdbuf", "time"})
 _ASSIGNMENT = re.compile(r"[A-Za-z_][\w\0]*(?:\[.*\])?\+?=")
 _COMPARISONS = frozenset({"-eq", "-ne", "-lt", "-le", "-gt", "-ge"})
 _MAX_SHELL_WORDS = 32
@@ -41,6 +42,15 @@ def find_script(argv: Sequence[str]) -> tuple[int, int] | None:
         else:
             shell = index if program(word) in SHELLS else None
     return None
+
+
+def passes_env_on(launcher: Sequence[str]) -> bool:
+    """Whether the words before a shell surely start it with the container's environment, as `sudo` does not."""
+    return all(
+        word not in ("-", "-i", "--ignore-environment")
+        and (program(word) in _LAUNCHERS or word.startswith("-") or "=" in word or word[:1].isdigit())
+        for word in launcher
+    )
 
 
 def _command(words: Sequence[Word]) -> tuple[str, Sequence[Word]]:

@@ -13,6 +13,7 @@ from tidemill.engine.template.shell.commands import Word, evaluated, runs_its_in
 from tidemill.engine.template.shell.places import HOLE, Place
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*")
+_REST_OF_LINE = re.compile(r"[^\n]*")
 _ORDINARY = re.compile(r"[^\0\\$`'\" \t\n;&|<>(){}\[\]]*")
 _REDIRECTION = re.compile(r"<<<|<<-?|[<>]&|&>>?|>[>|]?|<>?")
 _SUBSCRIPTED = re.compile(r"\w*\[(?=[^\n=]{0,200}\]\+?=)")
@@ -74,7 +75,7 @@ class _Scanner:
             self._holes = []
             in_test = bool(words) and words[0].text == "[[" and words[-1].text != "]]"
             if char == "#":
-                self._fill(self._take_line(), places.DOUBLE_QUOTED)
+                self._fill(self._take(_REST_OF_LINE), places.DOUBLE_QUOTED)
             elif in_test and char in _WORD_ENDS:
                 self._at += 1
             elif self._text.startswith("((", self._at):
@@ -247,7 +248,7 @@ class _Scanner:
         for document in documents:
             first, lines = len(self._places), []
             while self._at < len(self._text):
-                line = self._take_line()
+                line = self._take(_REST_OF_LINE)
                 self._at += 1
                 line = line.lstrip("\t") if document.strips_tabs else line
                 if line == document.delimiter:
@@ -292,11 +293,6 @@ class _Scanner:
         taken = match[0] if match else ""
         self._at += len(taken)
         return taken
-
-    def _take_line(self) -> str:
-        start, end = self._at, self._text.find("\n", self._at)
-        self._at = len(self._text) if end < 0 else end
-        return self._text[start : self._at]
 
     def _skip(self, char: str) -> bool:
         found = self._text.startswith(char, self._at)
