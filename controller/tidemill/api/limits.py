@@ -85,6 +85,11 @@ MAX_BACKFILL_INTERVALS = 100_000
 MAX_TRACKED_UNFINISHED_RUNS = 2000
 MAX_HISTORY_SPANS = 10_000
 MAX_HISTORY_DATES = 2000
+# What pruning leaves in the cluster while it waits for the store. Each pass over a Workflow walks all its runs.
+MAX_UNSTORED_RUNS = 1000
+MAX_UNSTORED_BYTES = 16 * _MIB
+# With the default maxFinishedJobs, this stays below the 12,500 finished pods at which Kubernetes deletes some itself.
+MAX_UNSTORED_JOBS = 5000
 
 # Connecting
 # A person may be logging in with a browser.

@@ -23,6 +23,8 @@ EVENT_PREFIX = f"event.{GROUP}/"
 AWAITED_BY_ANNOTATION = f"{GROUP}/awaited-by"
 # On a finished run: the server's word that all of it is in the store.
 STORED_ANNOTATION = f"{GROUP}/stored"
+# On a run that the server creates again from the store, until the operator has seen it with its status.
+BRINGING_BACK_ANNOTATION = f"{GROUP}/bringing-back"
 POOL_ANNOTATION = f"{GROUP}/pool"
 # On an operator's Lease: the namespaces that it watches, between commas, or nothing for all.
 WATCHED_ANNOTATION = f"{GROUP}/watched"

@@ -22,6 +22,7 @@ class Reason(StrEnum):
     RUN_REFUSED = "RunRefused"
     REPLACING = "Replacing"
     RESTORED = "Restored"
+    WAITING_FOR_STORE = "WaitingForStore"
     INTERNAL_ERROR = "InternalError"
     REFUSED = "Refused"
 
@@ -40,6 +41,7 @@ class Reason(StrEnum):
 
     # Tasks that wait
     MAX_ACTIVE_TASKS = "MaxActiveTasks"
+    PARALLELISM = "Parallelism"
     MAX_CHILD_RUNS = "MaxChildRuns"
     PACED = "Paced"
     POOL_FULL = "PoolFull"

@@ -51,6 +51,8 @@ class Request(Model):
     unfinished ones for `MarkFailed`, and all that wait for approval for `Approve` and `Reject`."""
     downstream: bool = True
     """`Rerun` also repeats the tasks that follow. A mark lets those that never ran be decided again."""
+    failed: bool = False
+    """`Rerun` takes only those of `tasks`, and of their instances, that failed, could not run or were cancelled."""
     latest: bool = False
     """`Rerun` moves the run to today's definition."""
     after: Annotated[list[str], Field(max_length=1000)] | None = None
@@ -149,6 +151,8 @@ class RunStatus(TypedDict, total=False):
     """When it had ended, while a rerun or a mark has it open again."""
     finishedAt: str
     """When it ended."""
+    broughtBackAt: str
+    """When the server brought it back from the store. It counts for nothing until a rerun or a mark opens it."""
     progress: str
     """Finished tasks, out of all."""
     revision: str

@@ -243,7 +243,8 @@ class Ledger(TypedDict, total=False):
 @documented
 class WorkflowStatus(TypedDict, total=False):
     conditions: list[Condition]
-    """`Ready`: the workflow can run. If false, the message names the place and the cure. `Stalled`: it is invalid."""
+    """`Ready`: the workflow can run. If false, the message names the place and the cure. `Stalled`: it is invalid.
+    `Stored`, which is only ever false: pruning waits for the server."""
     observedGeneration: int
     """The generation that this status describes."""
     reason: str

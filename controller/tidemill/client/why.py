@@ -93,6 +93,8 @@ class _Inquirer:
             answer.cure = ""
         answer.causes += await self._branches([partial(self.run, run) for run in blocking], "runs")
         answer.causes += refusal(status)
+        if held := find_condition(status, "Stored"):
+            answer.causes.append(Explanation("server", "", "Held", held["reason"], held["message"], "tidemill doctor"))
         return answer
 
     async def run(self, run: Json, task: str | None = None) -> Explanation:
@@ -152,6 +154,9 @@ class _Inquirer:
             answer.causes = await self._tasks(run, graph, _roots(graph, status, ref))
         elif answer.reason == Reason.MAX_ACTIVE_TASKS:
             answer.causes = await self._tasks(run, graph, _executing(status))
+        elif answer.reason == Reason.PARALLELISM:
+            holders = refs_where(_has_a_place, ref.task, status["tasks"][ref.task])
+            answer.causes = await self._tasks(run, graph, list(holders))
         else:
             answer.causes = await self._outside(run, task, ref, task_status)
         if _log_tells(task, task_status):
@@ -310,6 +315,12 @@ def _executing(status: RunStatus) -> list[TaskRef]:
 
 def _is_executing(status: TaskStatus) -> bool:
     return classify(status) is TaskState.EXECUTING
+
+
+def _has_a_place(status: TaskStatus) -> bool:
+    """Whether an instance counts toward its task's `parallelism`."""
+    is_idle = classify(status) in (TaskState.PENDING, TaskState.RETRYING, TaskState.FINISHED)
+    return not is_idle and status.get("reason") != Reason.PARALLELISM
 
 
 def _roots(graph: Graph, status: RunStatus, ref: TaskRef) -> list[TaskRef]:

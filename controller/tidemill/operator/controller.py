@@ -61,7 +61,7 @@ class Controller:
         self._revisions = Revisions(client, self.cache, slicer)
         self._values = ValueStore(client)
         self._events = Events(client, clock)
-        self._actions = Actions(client, self.cache, self.queue, clock)
+        self._actions = Actions(client, self.cache, self.queue, clock, metrics)
         self._status_writer = StatusWriter(client, self.cache, self.queue, self._actions, self._events, metrics)
         self._refusals = Refusals(self._status_writer, self._events, metrics, clock)
         self._reconcilers = Reconcilers(
@@ -94,7 +94,7 @@ class Controller:
     async def work_forever(self, *, catch_up: bool = False) -> None:
         """Call it only once the cache holds every kind in full. It may be cancelled, and called again."""
         self.working = True
-        self._metrics.lead(self.cache, self._clock)
+        self._metrics.lead(self.cache, self._clock, self._options.installation)
         try:
             if catch_up:
                 await self._catch_up()
@@ -140,6 +140,8 @@ class Controller:
             self._revisions.update(new)
         if new is None:
             self._forget(stored)
+            if self.cache.unstored.jobs:
+                self.queue.add(_ALL_JOBS)
 
     def _forget(self, deleted: StoredObject) -> None:
         self._revisions.forget(deleted.uid)
@@ -220,7 +222,7 @@ class Controller:
         if stored is None or stored.deleting:
             self.queue.set_timer(key, None)
             return PassCost()
-        if len(self.cache.jobs.jobs) > self._options.max_finished_jobs:
+        if len(self.cache.jobs.jobs) > self._options.max_finished_jobs or self.cache.unstored.jobs:
             self.queue.add(_ALL_JOBS)
         view = self._view_of(key.namespace, topics)
         try:
@@ -244,11 +246,13 @@ class Controller:
 
     async def _cap_jobs(self) -> PassCost:
         jobs, cap = self.cache.jobs.settled(), self._options.max_finished_jobs
-        for deletion in cap_jobs(jobs, cap, self.cache.by_uid, self._clock()):
+        owners, installation = self.cache.by_uid, self._options.installation
+        deletions, self.cache.unstored.jobs = cap_jobs(jobs, cap, owners, installation, self._clock())
+        for deletion in deletions:
             assert isinstance(deletion, DeleteJob)
             job = deletion.job
             try:
-                await self._actions.delete(kinds.JOB, job.namespace, job.name, job.uid)
+                await self._actions.delete_job(deletion)
             except ApiError as error:
                 await self._show_refusal(_ALL_JOBS, self.cache.by_uid.get(job.owner_uid), error)
                 raise

@@ -51,6 +51,9 @@ class FakeView:
     def room(self, semaphore, size, holder, rank):
         return size - self.taken
 
+    def room_for_unstored(self, workflow):
+        return 0
+
     def probes_allowed(self, run):
         return self.probes
 

@@ -18,6 +18,8 @@ def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) 
     mark = stored.annotations.get(names.UID_ANNOTATION)
     if mark is None or (mark != stored.uid and _came_with_status(stored)):
         metadata["annotations"] = {names.UID_ANNOTATION: stored.uid}
+        if names.BRINGING_BACK_ANNOTATION in stored.annotations:
+            metadata["annotations"][names.BRINGING_BACK_ANNOTATION] = None
     if "workflow" in stored.spec:
         label = names.label_value(stored.spec["workflow"])
         if stored.labels.get(names.WORKFLOW_LABEL) != label:
@@ -30,6 +32,12 @@ def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) 
         # The object may already have a controller, such as a GitOps tool, and can have only one.
         metadata["ownerReferences"] = [*stored.owners, workflow.owner_reference() | {"controller": False}]
     return {"metadata": metadata | {"resourceVersion": str(stored.resource_version)}} if metadata else None
+
+
+def is_half_restored(body: Json) -> bool:
+    """Whether the server has created this run again and has yet to give it its status. Until then it is no run."""
+    is_marked = names.BRINGING_BACK_ANNOTATION in body["metadata"].get("annotations", ())
+    return is_marked and "workflow" in body.get("spec", ()) and not body.get("status")
 
 
 def revisions_named(status: RunStatus) -> list[str]:

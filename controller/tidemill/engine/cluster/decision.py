@@ -37,6 +37,8 @@ class CreateJob(NamedTuple):
 
 class DeleteJob(NamedTuple):
     job: Job
+    unstored: bool = False
+    """Its run has ended and is not in the store, and pruning can wait no longer."""
 
 
 class StopPod(NamedTuple):
@@ -73,6 +75,7 @@ class DeleteRun(NamedTuple):
     """The run is deleted only if it still has the resourceVersion that the pass saw."""
 
     run: StoredRun
+    unstored: bool = False
 
 
 class CancelRun(NamedTuple):
@@ -149,6 +152,8 @@ class Effects:
     probes_started: int = 0
     probes_waiting: int = 0
     """Sensors whose probe is due, and beyond what the rate limit allows the run."""
+    unstored: tuple[int, int] = (0, 0)
+    """How many runs a Workflow keeps past its history for the store, and their bytes."""
     steps: int = 0
     """The work that the pass took."""
 

@@ -1,30 +1,40 @@
 """The one gate for deleting a Job or a run. A caller says what it no longer needs; the conditions here may keep it."""
 
+from tidemill.api.kinds import RUN
 from tidemill.api.names import STORED_ANNOTATION, digest
 from tidemill.api.run import FINISHED
 from tidemill.engine.cluster.decision import DeleteJob, DeleteRun, Effects
 from tidemill.engine.cluster.observed import Job
-from tidemill.engine.cluster.stored import StoredRun
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.stored import StoredObject, StoredRun
+from tidemill.engine.cluster.view import ClusterView, Installation
 
 
-def delete_job(job: Job, effects: Effects, *, is_probe: bool = False) -> None:
+def delete_job(job: Job, effects: Effects, *, is_probe: bool = False, unstored: bool = False) -> None:
+    """A Job that is deleted to stop it cannot wait for the store. Those who prune ask `awaits_store` first."""
     # Only a Job's name keeps a late create request from running its attempt again, which harms no probe.
     if not job.gone and (is_probe or not effects.create_may_arrive()):
-        effects.actions.append(DeleteJob(job))
+        effects.actions.append(DeleteJob(job, unstored))
 
 
-def delete_run(run: StoredRun, view: ClusterView, effects: Effects) -> bool:
-    """Returns whether the finished run is to be deleted in this pass."""
+def delete_run(run: StoredRun, view: ClusterView, effects: Effects, *, past_limit: bool = False) -> bool:
+    """Returns whether the finished run is to be deleted in this pass. `past_limit` ends the wait for the store."""
     # Only a run's name keeps a late create request from creating it again.
     if run.deleting or effects.create_may_arrive():
         return False
+    unstored = awaits_store(run, view.installation)
     # A run without an owner has yet to be adopted, and its stored values with it.
-    if not is_settled(run) or not run.workflow_uid or _is_awaited(run, view):
+    if (unstored and not past_limit) or not is_settled(run) or not run.workflow_uid or _is_awaited(run, view):
         effects.wake_on(run)
         return False
-    effects.actions.append(DeleteRun(run))
+    effects.actions.append(DeleteRun(run, unstored))
     return True
+
+
+def awaits_store(owner: StoredObject, installation: Installation) -> bool:
+    """Whether it is a run that the store may lack, or whose logs it may lack."""
+    if not installation.wait_for_store or owner.kind is not RUN or "broughtBackAt" in owner.status:
+        return False
+    return not is_stored(owner)
 
 
 def is_settled(run: StoredRun) -> bool:

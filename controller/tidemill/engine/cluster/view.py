@@ -52,6 +52,9 @@ class ClusterView(Protocol):
     def room(self, semaphore: Semaphore, size: int, holder: str, rank: Rank) -> int:
         """How many of a Pool's slots, or of a Workflow's maxActiveRuns, `holder` may have in all."""
 
+    def room_for_unstored(self, workflow: StoredWorkflow) -> int:
+        """How many bytes of runs the Workflow may keep past its history, while they wait for the store."""
+
     def probes_allowed(self, run: StoredRun) -> int:
         """How many sensor probes the run may start now."""
 
@@ -78,7 +81,10 @@ class ClusterView(Protocol):
     def run(self, name: str, *, with_status: bool = True) -> StoredRun | None: ...
 
     def runs_of(self, workflow: str) -> Sequence[StoredRun]:
-        """Like `backfills_of`, this leaves out what belongs to an earlier Workflow of this name."""
+        """Like `backfills_of`, this leaves out what belongs to an earlier Workflow of this name.
+
+        It also leaves out a run that was brought back from the store and is as it was, since that has had its effects.
+        """
 
     def runs_left_behind(self, workflow: StoredWorkflow) -> Sequence[StoredRun]:
         """The runs of an earlier Workflow of this name, which have yet to be deleted or orphaned."""

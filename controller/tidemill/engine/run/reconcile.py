@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from tidemill.api.limits import MAX_NOTIFICATION_STEPS
@@ -12,7 +12,7 @@ from tidemill.api.run import FINISHED, RunPhase, RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, parse_time
 from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent, MetricSample, decision_for
-from tidemill.engine.cluster.deletion import delete_job
+from tidemill.engine.cluster.deletion import awaits_store, delete_job, delete_run
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import current_plan
@@ -40,6 +40,9 @@ from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.stray_children import cancel_stray_children
 from tidemill.engine.task.table import TaskTable
 from tidemill.engine.task.values import move_out
+
+# A run that was brought back from the store is pruned again if no request has opened it by then.
+_REQUEST_AWAITED = timedelta(minutes=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,9 @@ def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime
 
 
 def _expire_jobs(run: StoredRun, view: ClusterView, effects: Effects) -> None:
-    """Delete a finished run's succeeded Jobs once `history.jobs` has passed."""
+    """Delete a finished run's succeeded Jobs once `history.jobs` has passed and their logs are stored."""
+    if awaits_store(run, view.installation):
+        return
     kept = [job for job in view.jobs_of(run) if job.result and not job.gone and job.name not in effects.followed]
     plan = current_plan(run.spec["workflow"], view) if kept else None
     if plan and effects.reached(ended_at(run) + plan.retention.jobs):
@@ -117,6 +122,8 @@ class _RunReconciler:
         stop_stray_jobs(run, view, effects)
         if run.status.get("phase") in FINISHED and status["phase"] in FINISHED:
             _expire_jobs(run, view, effects)
+        if "broughtBackAt" in status and effects.reached(parse_time(status["broughtBackAt"]) + _REQUEST_AWAITED):
+            delete_run(run, view, effects)
         effects.record_late_create(status)
         note_failures(status, effects)
         status["conditions"] = ending_conditions(run.status, status, effects.now)

@@ -129,8 +129,12 @@ class _RequestHandler:
             return
         plan = self._latest_plan() if request.latest or "revision" not in status else self._started_plan()
         chosen = self._chosen(request, plan, _WENT_WRONG)
+        if request.failed:
+            chosen = selection.narrowed(chosen, lambda each: each.get("phase") in _WENT_WRONG, self.tasks)
         if not chosen and not (request.latest and plan.tasks.keys() - self.tasks.statuses.keys()):
-            raise Refused("no task has failed; name the tasks to run again")
+            raise Refused(
+                "none of them has failed" if request.tasks else "no task has failed; name the tasks to run again"
+            )
         if request.downstream:
             chosen = selection.with_downstream(chosen, plan)
         chosen = selection.with_setups(chosen, plan)
@@ -186,6 +190,7 @@ class _RequestHandler:
 
     def _reopen(self) -> None:
         self.status["phase"] = "Queued"
+        self.status.pop("broughtBackAt", None)
         self.status["restartedAt"] = format_time(self.now)
         if (finished := self.status.pop("finishedAt", None)) and "startedAt" in self.status:
             self.status["previouslyFinishedAt"] = finished

@@ -39,7 +39,8 @@ def prepare(this: Pass[RunStatus], config_maps: ConfigMaps) -> Plan | Cause:
         return found
     workflow, plan = found
     # A create that got no reply can land after its repeat has run and been pruned.
-    if spec.origin and "logicalDate" not in status and digest(run.name) in workflow.status.get("pruned", ""):
+    is_new = "logicalDate" not in status and not ("restartedAt" in status and run.uid != run.first_uid)
+    if spec.origin and is_new and digest(run.name) in workflow.status.get("pruned", ""):
         return Cause(Reason.DUPLICATE, "a run of this name has already ended and been pruned")
     if "startedAt" not in status:
         status.update(dates(spec, run.created, plan, workflow.created))

@@ -115,6 +115,10 @@ class _WorkflowReconciler:
         self._status["conditions"] = [ready]
         if reason == Reason.INVALID:  # Flux then fails at once, and not at its timeout
             self._status["conditions"].append(condition(self._stored, "Stalled", True, reason, message, now))
+        if cause := retention.store_obstacle(self._runs, self._view, self._effects):
+            self._status["conditions"].append(
+                condition(self._stored, "Stored", False, cause.reason, cause.message, now)
+            )
         if fault:
             set_reason(self._status, fault)
             if ready != find_condition(self._stored, "Ready"):
@@ -154,8 +158,11 @@ class _WorkflowReconciler:
                 self._backlogs.take_back(run)
 
     def _prune(self, plan: Plan) -> None:
-        for run in retention.surplus_runs(self._runs, plan.retention):
-            if delete_run(run, self._view, self._effects) and "origin" in run.spec:
+        workflow, _, view, effects = self._pass
+        surplus = retention.surplus_runs(self._runs, plan.retention)
+        lost = retention.past_unstored_limits(surplus, view.room_for_unstored(workflow), view, effects)
+        for run in surplus:
+            if delete_run(run, view, effects, past_limit=run.name in lost) and "origin" in run.spec:
                 remembered = dict.fromkeys((*self._status.get("pruned", "").split(), digest(run.name)))
                 self._status["pruned"] = " ".join(list(remembered)[-_PRUNED_REMEMBERED:])
 

@@ -8,10 +8,12 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.engine.cluster import observed
+from tidemill.engine.cluster.adoption import is_half_restored
 from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.stored import Stored, StoredObject
 from tidemill.engine.jobs.manifest import NAME_SHAPE
 from tidemill.operator.cache.jobs import JobIndex
+from tidemill.operator.cache.unstored import Unstored
 from tidemill.operator.queue import Key
 
 RESOURCES = (kinds.WORKFLOW, kinds.RUN, kinds.DATASET, kinds.POOL, kinds.BACKFILL)
@@ -85,6 +87,7 @@ class Cache:
         self._revisions = _Index[str]()
         self.by_uid: dict[str, StoredObject] = {}
         self.jobs = JobIndex()
+        self.unstored = Unstored()
         self.pages = _Index[Page]()
 
     def get(self, key: Key) -> StoredObject | None:
@@ -193,6 +196,7 @@ class Cache:
         if old := self.by_uid.pop(uid, None):
             del self._named[key_of(old)]
             self._children.remove(uid)
+            self.unstored.record(uid)
             self._on_resource(old, None)
 
 
@@ -201,7 +205,7 @@ def _concerns_us(kind: Kind, body: Json) -> bool:
         # Anyone can copy labels. Ours have an owner.
         return bool(observed.controller_uid(body["metadata"]))
     if kind is not kinds.EVENT:
-        return True
+        return not is_half_restored(body)
     if body.get("reason") in _HARMLESS_WARNINGS:
         return False
     subject = body["involvedObject"]

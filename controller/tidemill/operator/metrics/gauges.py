@@ -7,8 +7,11 @@ from tidemill.api import kinds
 from tidemill.api.run import FINISHED
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
+from tidemill.engine.cluster.deletion import awaits_store, is_settled
 from tidemill.engine.cluster.stored import StoredDataset, StoredObject, StoredRun, StoredWorkflow
+from tidemill.engine.cluster.view import Installation
 from tidemill.engine.common.status import find_condition
+from tidemill.engine.history.results import ended_at
 from tidemill.engine.history.totals import SKIPPED_INTERVALS, last_failures
 from tidemill.engine.task import for_each
 from tidemill.engine.task.state import TaskState, classify
@@ -29,6 +32,8 @@ _MEANINGS = {
     "workflow_next_run_timestamp_seconds": "When the next scheduled run is due.",
     "runs_active": "Unfinished runs.",
     "runs_late": "Runs past alertAfter that are unfinished or not yet created.",
+    "runs_unstored": "Runs that have ended and that the server has yet to store.",
+    "runs_unstored_oldest_seconds": "How long ago the first of those ended.",
     "tasks_active": "Unfinished tasks that have been reached.",
     "task_starting_seconds": "The longest that a task has now been Starting.",
     "pool_slots": "The pool's size.",
@@ -47,7 +52,10 @@ _TASK_PHASES = {phase: label("phase", phase) for phase in ("Queued", "Starting",
 class Reading:
     """One scrape's walk over the cache, which may change wherever the walk yields."""
 
-    def __init__(self, cache: Cache, now: datetime, first_seen: dict[str, datetime]) -> None:
+    def __init__(
+        self, cache: Cache, now: datetime, first_seen: dict[str, datetime], installation: Installation
+    ) -> None:
+        self._installation = installation
         self._cache, self._now, self._seen_earlier = cache, now, first_seen
         self._lines: dict[str, list[str]] = {name: [] for name in _MEANINGS}
         self._labels = ""
@@ -94,10 +102,13 @@ class Reading:
         late, starting = int(_next_run_is_late(workflow)), self._now
         # A Workflow takes over the failures of its runs only at its next pass.
         failures = [workflow.status["lastFailures"]] if "lastFailures" in workflow.status else []
+        unstored = []
         for run in self._cache.children(kinds.RUN, workflow.namespace, workflow.name):
             if "lastFailures" in run.status:
                 failures.append(run.status["lastFailures"])
             phase = run.status.get("phase", "Queued")
+            if phase in FINISHED and awaits_store(run, self._installation) and is_settled(run):
+                unstored.append(ended_at(run))
             if phase in FINISHED or run.deleting:
                 continue
             runs[phase] += 1
@@ -111,6 +122,9 @@ class Reading:
         for reason, time in last_failures(failures).items() if failures else ():
             self._set("workflow_last_failure_timestamp_seconds", parse_time(time).timestamp(), label("reason", reason))
         self._set("runs_late", late)
+        if unstored:
+            self._set("runs_unstored", len(unstored))
+            self._set("runs_unstored_oldest_seconds", (self._now - min(unstored)).total_seconds())
         for phase, count in runs.items():
             self._set("runs_active", count, _RUN_PHASES[phase])
         if runs["Running"]:

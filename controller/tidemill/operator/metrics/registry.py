@@ -14,7 +14,9 @@ from prometheus_client import (
     generate_latest,
 )
 
+from tidemill.api import kinds
 from tidemill.engine.cluster.decision import MetricSample
+from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
 from tidemill.operator.cache.objects import Cache
 from tidemill.operator.metrics.counters import Counters
 from tidemill.operator.metrics.gauges import Reading
@@ -33,6 +35,7 @@ class _Term:
 
     cache: Cache
     clock: Clock
+    installation: Installation
     counters: Counters = field(default_factory=Counters)
     first_seen: dict[str, datetime] = field(default_factory=dict)
 
@@ -60,12 +63,19 @@ class Metrics:
             ("namespace", "kind"),
             registry=registry,
         )
+        backlog = Gauge("tidemill_store_backlog_ratio", "How near pruning is to waiting no longer.", registry=registry)
+        backlog.set_function(lambda: self._term.cache.unstored.ratio() if self._term else 0)
+        self.pruned_unstored = Counter(
+            "tidemill_pruned_unstored", "What was pruned before the server had stored it.", ("kind",), registry=registry
+        )
+        for kind in (kinds.RUN, kinds.JOB):
+            self.pruned_unstored.labels(kind.name)
         self.reconcile = histogram("reconcile", "One pass, with its API calls.")
         self.handoff = histogram("handoff", "From a task's exit showing until the next Job exists.")
         self._schedule_delay = histogram("schedule_delay", "From a run being due until it starts.", 80_000)
 
-    def lead(self, cache: Cache, clock: Clock) -> None:
-        self._term = _Term(cache, clock)
+    def lead(self, cache: Cache, clock: Clock, installation: Installation = NO_INSTALLATION) -> None:
+        self._term = _Term(cache, clock, installation)
 
     def stand_by(self) -> None:
         """Only the leader speaks of objects, so that two replicas do not count twice."""
@@ -92,7 +102,7 @@ class Metrics:
         for start in range(0, len(records), _RECORDS_AT_ONCE):
             objects += [each for each in records[start : start + _RECORDS_AT_ONCE] if each.kind in OBJECT_LABELS]
             yield ""
-        reading = Reading(term.cache, term.clock(), term.first_seen)
+        reading = Reading(term.cache, term.clock(), term.first_seen, term.installation)
         yield from reading.text(objects)
         term.first_seen = reading.first_seen
         yield from term.counters.text(objects)

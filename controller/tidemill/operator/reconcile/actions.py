@@ -15,6 +15,7 @@ from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError
 from tidemill.operator.cache.jobs import LiveRead
 from tidemill.operator.cache.objects import Cache, key_of
+from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.queue import Clock, WorkQueue
 
 # For one object's pass, so that a wide fan-out leaves the API server time for others.
@@ -28,8 +29,9 @@ _MOST_LOG_BYTES = 4 * 1024 * 1024
 
 
 class Actions:
-    def __init__(self, client: Client, cache: Cache, queue: WorkQueue, clock: Clock) -> None:
+    def __init__(self, client: Client, cache: Cache, queue: WorkQueue, clock: Clock, metrics: Metrics) -> None:
         self._client, self._cache, self._queue, self._clock = client, cache, queue, clock
+        self._pruned_unstored = metrics.pruned_unstored
 
     async def carry_out(self, owner: StoredObject, actions: list[decision.Action]) -> None:
         remaining = iter(actions)
@@ -58,6 +60,11 @@ class Actions:
         await self._client.delete(kind, namespace, name, uid=uid)
         self._cache.delete(kind, uid)
 
+    async def delete_job(self, deletion: decision.DeleteJob) -> None:
+        job, unstored = deletion
+        await self.delete(kinds.JOB, job.namespace, job.name, job.uid)
+        self._pruned_unstored.labels(kinds.JOB.name).inc(unstored)
+
     async def _in_turn(self, owner: StoredObject, actions: Iterable[decision.Action]) -> None:
         """A refusal holds up only the actions of its own type: a Job that cannot be deleted keeps no task waiting."""
         refusals: dict[type, ApiError] = {}
@@ -78,13 +85,14 @@ class Actions:
                 await self._create(kinds.JOB, owner, manifest)
             case decision.CreateRun(manifest):
                 await self._create(kinds.RUN, owner, manifest)
-            case decision.DeleteJob(job):
-                await self.delete(kinds.JOB, job.namespace, job.name, job.uid)
-            case decision.DeleteRun(run):
+            case decision.DeleteJob():
+                await self.delete_job(action)
+            case decision.DeleteRun(run, unstored):
                 if await self._client.delete(
                     run.kind, run.namespace, run.name, resourceVersion=str(run.resource_version)
                 ):
                     self._cache.delete(run.kind, run.uid)
+                    self._pruned_unstored.labels(run.kind.name).inc(unstored)
             case decision.StopPod(pod):
                 await self._stop(owner, pod)
             case decision.Verify():

@@ -91,6 +91,9 @@ class Reconcilers:
 
     async def _workflow(self, workflow: StoredWorkflow, view: View) -> PassCost:
         decision = await self._decide(view, advance_workflow, workflow, view)
+        self.cache.unstored.record(workflow.uid, *decision.effects.unstored)
+        if uid := self.cache.unstored.over_its_share():
+            self.status_writer.queue.add(key_of(self.cache.by_uid[uid]))
         wrote = await self.status_writer.apply(workflow, decision)
         await view.revisions.collect(workflow)
         return PassCost(pacing.size_of_workflow(len(view.runs_of(workflow.name))), wrote)

@@ -76,6 +76,9 @@ class View:
             self.room_given[asked] = self.allocator.room(*asked)
         return self.room_given[asked]
 
+    def room_for_unstored(self, workflow: StoredWorkflow) -> int:
+        return self.cache.unstored.room(workflow.uid)
+
     def probes_allowed(self, run: StoredRun) -> int:
         return self.probes.allowance(run)
 
@@ -115,7 +118,7 @@ class View:
         return self._get(kinds.RUN, name, with_status=with_status)
 
     def runs_of(self, workflow: str) -> Sequence[StoredRun]:
-        return self._children(kinds.RUN, workflow)
+        return [run for run in self._children(kinds.RUN, workflow) if "broughtBackAt" not in run.status]
 
     def runs_left_behind(self, workflow: StoredWorkflow) -> Sequence[StoredRun]:
         return [run for run in self._children(kinds.RUN, workflow.name, left_behind=True) if not run.deleting]
