@@ -203,6 +203,9 @@ spec:
                     downstream:
                       type: boolean
                       description: '`Rerun` also repeats the tasks that follow. A mark lets those that never ran be decided again. Default: `true`.'
+                    failed:
+                      type: boolean
+                      description: '`Rerun` takes only those of `tasks`, and of their instances, that failed, could not run or were cancelled. Default: `false`.'
                     latest:
                       type: boolean
                       description: '`Rerun` moves the run to today''s definition. Default: `false`.'
@@ -313,6 +316,9 @@ spec:
               finishedAt:
                 type: string
                 description: When it ended.
+              broughtBackAt:
+                type: string
+                description: When the server brought it back from the store. It counts for nothing until a rerun or a mark opens it.
               progress:
                 type: string
                 description: Finished tasks, out of all.

@@ -135,6 +135,8 @@ class GroupDefaults(Settings):
     """A `forEach` task. This one gets the same items, and each instance waits only for its counterpart."""
     for_each: Annotated[Any, AfterValidator(_items)] = None
     """A list of up to 10,000 items, or an expression that gives one. Each gets an instance, with `item` and `index`."""
+    parallelism: Positive | None = None
+    """The most instances of a `forEach` or `dependsOnEach` task that run or wait at once, in each run."""
     cleanup: Cleanup | None = None
     """Run once all tasks before it have ended in any way, also after a cancel or the run's timeout."""
     outlets: Annotated[list[ObjectName], Field(max_length=100)] | None = None
@@ -194,3 +196,8 @@ class Task(Work):
     @property
     def is_mapped(self) -> bool:
         return self.for_each is not None or self.depends_on_each is not None
+
+    @property
+    def instance_limit(self) -> int | None:
+        """`parallelism`, where it has an effect."""
+        return self.parallelism if self.parallelism and self.is_mapped and not self.join else None

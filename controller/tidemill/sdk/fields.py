@@ -70,6 +70,7 @@ class TaskFields(TypedDict, total=False):
     pool_slots: int
     priority: int
     for_each: Iterable[Any] | Output | Named
+    parallelism: int
     cleanup: Fields
     outlets: Sequence[Name]
     depends_on: Sequence[Name]

@@ -58,6 +58,11 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[tuple[Dec
         *params.declaration_problems(spec.params or {}),
         *name_problems(spec, declared, tasks, groups),
         *(each.problem(*problem) for each in declared for problem in action_problems(each.task, spec)),
+        *(
+            each.problem(("parallelism",), "it limits the instances of a forEach, and the task has none")
+            for each in declared
+            if "parallelism" in each.layers[0][1] and not each.task.is_mapped
+        ),
     ]
     graph = graph_of(spec, tasks, groups)
     ancestry = _ancestry(graph, declared, tasks, problems)

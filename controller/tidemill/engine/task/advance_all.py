@@ -13,7 +13,7 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.value_fields import items_fields, items_in
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import advance_one, for_each, trigger_rules
-from tidemill.engine.task.capacity import PACED, Capacity, ChildRunCapacity, JobCapacity
+from tidemill.engine.task.capacity import PACED, Capacity, ChildRunCapacity, JobCapacity, Parallelism
 from tidemill.engine.task.handlers import HANDLERS
 from tidemill.engine.task.pod_sensor import begin_probe
 from tidemill.engine.task.preconditions import Ending, Preconditions, Readiness, is_per_item
@@ -22,7 +22,7 @@ from tidemill.engine.task.state import UNDER_WAY, TaskState, classify, is_pendin
 from tidemill.engine.task.table import TaskInstance
 
 _STEPS_PER_INSTANCE = 10
-_ATTEMPT_BEGUN = (*UNDER_WAY, TaskState.WAITING)
+_ATTEMPT_BEGUN = (*UNDER_WAY, TaskState.WAITING, TaskState.WAITING_FOR_APPROVAL, TaskState.PROBE_QUEUED)
 
 
 def advance_tasks(run_pass: RunPass) -> None:
@@ -39,6 +39,7 @@ class _Scheduler:
         self._preconditions = Preconditions(run_pass)
         self._jobs = JobCapacity(run_pass)
         self._capacities: dict[str | None, Capacity] = {"jobs": self._jobs, "child runs": ChildRunCapacity()}
+        self._parallelism = Parallelism()
         self._queued: list[tuple[TaskInstance, TaskStatus]] = []
         self._queued_probes: list[tuple[TaskInstance, TaskStatus]] = []
 
@@ -81,8 +82,10 @@ class _Scheduler:
         self._tasks.put(instance.ref, status)
         if (state := classify(status)) is TaskState.PROBE_QUEUED:
             self._queued_probes.append((instance, status))
-        elif state in _ATTEMPT_BEGUN and (capacity := self._capacity_of(instance.task)):
-            capacity.occupy(instance.task)
+        if state in _ATTEMPT_BEGUN:
+            self._parallelism.occupy(instance)
+            if capacity := self._capacity_of(instance.task):
+                capacity.occupy(instance.task)
 
     def _capacity_of(self, task: Task) -> Capacity | None:
         return self._capacities.get(HANDLERS[task.kind].limited_by)
@@ -127,13 +130,13 @@ class _Scheduler:
 
     def _advance_instances(self, task: Task, items: Sequence[Any]) -> None:
         per_item, stopping, capacity = is_per_item(task), self._run_pass.stop_reason(task), self._capacity_of(task)
-        queued = 0
+        queued, limit = 0, min(task.instance_limit or len(items), capacity.limit if capacity else len(items))
         for indexes, status, readiness in list(self._unfinished(task)):
             if readiness == "wait" and not stopping:
                 continue
-            if capacity and classify(status) is TaskState.QUEUED and not stopping:
+            if classify(status) is TaskState.QUEUED and not stopping:
                 # No more instances than the limit can start in one pass, however many are queued.
-                indexes = indexes[: max(0, capacity.limit - queued)]
+                indexes = indexes[: max(0, limit - queued)]
                 queued += len(indexes)
             for index in indexes:
                 self._advance(TaskInstance(task, index, items[index]), status, readiness, asks_when=per_item)
@@ -165,7 +168,8 @@ class _Scheduler:
         run_pass, effects, earlier_actions = self._run_pass, self._effects, len(self._effects.actions)
         for instance, status in sorted(self._queued, key=lambda queued: -queued[0].task.priority):
             capacity = self._capacity_of(instance.task)
-            cause = (capacity and capacity.obstacle(instance.task)) or (PACED if effects.must_pause() else None)
+            cause = self._parallelism.take_place(instance) or (capacity and capacity.obstacle(instance.task))
+            cause = cause or (PACED if effects.must_pause() else None)
             if cause is None:
                 self._store_started(instance, advance_one.start(run_pass, instance, status))
             else:

@@ -32,7 +32,7 @@ def advance(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> Ta
         case TaskState.PENDING | TaskState.WAITING_FOR_PAST | TaskState.WAITING_FOR_POD | TaskState.RETRYING:
             if blocked := _blocked(run_pass, instance, status, state):
                 return blocked
-            is_limited = HANDLERS[instance.task.kind].limited_by
+            is_limited = HANDLERS[instance.task.kind].limited_by or instance.task.instance_limit
             return in_phase(status, "Queued", PACED) if is_limited else start(run_pass, instance, status)
         case _:
             return follow(run_pass, instance, status)

@@ -1,6 +1,6 @@
-"""Whether one run has room for another Job (by `maxActiveTasks` and the task's pool) or for another child run."""
+"""Whether one run has room for another instance of a task, another Job or another child run."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from tidemill.api.base import WaitingFor
 from tidemill.api.limits import MAX_ACTIVE_ATTEMPTS, MAX_CHILD_RUNS
@@ -10,8 +10,26 @@ from tidemill.api.task import Task
 from tidemill.engine.cluster.allocator import Semaphore, rank_of
 from tidemill.engine.common.status import Cause
 from tidemill.engine.task.run_pass import RunPass
+from tidemill.engine.task.table import TaskInstance
 
 PACED = Cause(Reason.PACED, "the run has much to start, and the operator takes it in turns")
+
+
+class Parallelism:
+    """The instances that have one of their task's places. One that waits for a pool has its place already."""
+
+    def __init__(self) -> None:
+        self._places: defaultdict[str, set[int | None]] = defaultdict(set)
+
+    def occupy(self, instance: TaskInstance) -> None:
+        self._places[instance.task.name].add(instance.map_index)
+
+    def take_place(self, instance: TaskInstance) -> Cause | None:
+        if limit := instance.task.instance_limit:
+            if len(self._places[instance.task.name]) >= limit:
+                return Cause(Reason.PARALLELISM, f"the task has its parallelism of {limit}")
+            self.occupy(instance)
+        return None
 
 
 class ChildRunCapacity:

@@ -588,6 +588,11 @@ spec:
                   forEach:
                     description: A list of up to 10,000 items, or an expression that gives one. Each gets an instance, with `item` and `index`.
                     x-kubernetes-preserve-unknown-fields: true
+                  parallelism:
+                    type: integer
+                    maximum: 1000000
+                    minimum: 1
+                    description: The most instances of a `forEach` or `dependsOnEach` task that run or wait at once, in each run.
                   cleanup:
                     type: object
                     properties:
@@ -894,6 +899,11 @@ spec:
                     forEach:
                       description: A list of up to 10,000 items, or an expression that gives one. Each gets an instance, with `item` and `index`.
                       x-kubernetes-preserve-unknown-fields: true
+                    parallelism:
+                      type: integer
+                      maximum: 1000000
+                      minimum: 1
+                      description: The most instances of a `forEach` or `dependsOnEach` task that run or wait at once, in each run.
                     cleanup:
                       type: object
                       properties:
@@ -1448,6 +1458,11 @@ spec:
                         forEach:
                           description: A list of up to 10,000 items, or an expression that gives one. Each gets an instance, with `item` and `index`.
                           x-kubernetes-preserve-unknown-fields: true
+                        parallelism:
+                          type: integer
+                          maximum: 1000000
+                          minimum: 1
+                          description: The most instances of a `forEach` or `dependsOnEach` task that run or wait at once, in each run.
                         cleanup:
                           type: object
                           properties:
@@ -1752,6 +1767,11 @@ spec:
                     forEach:
                       description: A list of up to 10,000 items, or an expression that gives one. Each gets an instance, with `item` and `index`.
                       x-kubernetes-preserve-unknown-fields: true
+                    parallelism:
+                      type: integer
+                      maximum: 1000000
+                      minimum: 1
+                      description: The most instances of a `forEach` or `dependsOnEach` task that run or wait at once, in each run.
                     cleanup:
                       type: object
                       properties:
@@ -2053,7 +2073,7 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When `status` last changed.
-                description: '`Ready`: the workflow can run. If false, the message names the place and the cure. `Stalled`: it is invalid.'
+                description: '`Ready`: the workflow can run. If false, the message names the place and the cure. `Stalled`: it is invalid. `Stored`, which is only ever false: pruning waits for the server.'
               observedGeneration:
                 type: integer
                 description: The generation that this status describes.
