@@ -4,16 +4,17 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from dev.sim.feed import Feed
 from dev.sim.link import Link, Network
 from dev.sim.purity import PurityCheck
+from tidemill.daemon.leadership import Fenced, lead_forever
 from tidemill.engine.cluster.view import Installation
 from tidemill.kube.client import Client
 from tidemill.kube.lease import Lease
 from tidemill.operator.cache.objects import WATCHED
 from tidemill.operator.controller import Controller
-from tidemill.operator.leadership import Fenced, lead_forever
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
 
@@ -65,7 +66,8 @@ class Process:
     async def _work(self) -> None:
         for feed in self.feeds.values():
             await feed.listed.wait()
-        await (lead_forever(self.lease, self.controller) if self.lease else self.controller.work_forever())
+        leading = partial(self.controller.work_forever, catch_up=True)
+        await (lead_forever(self.lease, leading) if self.lease else self.controller.work_forever())
 
 
 def _sizes(value: object, path: str, seen: set[int]) -> Iterator[tuple[str, int]]:

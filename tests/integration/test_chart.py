@@ -12,7 +12,7 @@ from dev.release import CHART
 from dev.shell import DevError, run
 from tests.integration.own_network import in_own_network
 from tidemill.cli.commands.operator import command as operator_command
-from tidemill.operator.server import serving
+from tidemill.daemon.monitoring import serving
 
 ON, OFF = {"enabled": True}, {"enabled": False}
 CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}

@@ -12,9 +12,9 @@ from tests.simulation.test_faults import SEEDS
 from tests.simulation.test_pools import Crowd
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
+from tidemill.daemon.monitoring import serving
 from tidemill.kube.connection import Connection
 from tidemill.operator.metrics.registry import Metrics
-from tidemill.operator.server import serving
 from tidemill.operator.watch import kopf_handlers
 from tidemill.operator.watch.watches import Watches
 

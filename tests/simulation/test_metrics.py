@@ -8,8 +8,8 @@ from dev.operators import Metrics as Scrape
 from dev.shell import ROOT
 from dev.sim import Behaviour, Faults, Simulation
 from tidemill.api import kinds
+from tidemill.daemon.monitoring import in_turns
 from tidemill.kube.errors import ApiError
-from tidemill.operator.server import in_turns
 
 TASK = {"name": "a", "shell": "x"}
 GAUGES = re.compile(r"tidemill_(workflow_|runs_active|runs_late|tasks_active|task_starting|pool_|dataset_(fresh|upd))")
@@ -197,7 +197,7 @@ def test_other_work_goes_on_during_a_scrape(monkeypatch):
     async def body():
         return b"".join([chunk async for chunk in in_turns(pieces())])
 
-    monkeypatch.setattr("tidemill.operator.server.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("tidemill.daemon.monitoring.perf_counter", lambda: clock[0])
     assert asyncio.run(body()) == b"012"
     assert order == ["piece", "other"] * 3
 

@@ -8,10 +8,10 @@ import pytest
 from dev.sim import Faults, Simulation
 from dev.sim.link import Link
 from tidemill.api import kinds
+from tidemill.daemon.leadership import Fenced, lead_forever
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
 from tidemill.kube.lease import Lease
-from tidemill.operator.leadership import Fenced, lead_forever
 
 # Moments within one renewal and the next.
 each_phase = pytest.mark.parametrize("phase", [0, 0.4, 1.3, 2.1, 2.9, 3.01])
@@ -25,9 +25,9 @@ class Writer:
         self.link = Link(sim.network, None, None)
         self.lease = Lease(Client(self.link), "default", "tidemill", name, lambda: sim.loop.time() + self.slept)
         self.client = Client(Fenced(self.link, self.lease))
-        self.task = sim.loop.create_task(lead_forever(self.lease, self))
+        self.task = sim.loop.create_task(lead_forever(self.lease, self.work_forever))
 
-    async def work_forever(self, catch_up):
+    async def work_forever(self):
         self.working = True
         try:
             while True:

@@ -8,11 +8,12 @@ from random import Random
 
 from tests.unit.test_watches import Api, Clock, until
 from tidemill.api import kinds
+from tidemill.daemon import logs
 from tidemill.kube import lease
 from tidemill.kube.connection import Connection
 from tidemill.kube.transport import HttpTransport
 from tidemill.local.store import Store
-from tidemill.operator import logs, main
+from tidemill.operator import main
 from tidemill.operator.options import Options
 
 

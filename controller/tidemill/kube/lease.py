@@ -43,11 +43,12 @@ class Lease:
         name: str,
         identity: str,
         clock: Callable[[], float] = time.monotonic,
-        watched: Sequence[str] = (),
+        watched: Sequence[str] | None = (),
     ) -> None:
+        """`watched` is None for a Lease that is not an operator's, since clients find operators by their Leases."""
         self._client, self._namespace, self._name, self._identity = client, namespace, name, identity
         self._time = clock
-        self._watched = ",".join(watched)
+        self._watched = watched
         self._held_until = self._seen_at = self._landed_by = 0.0
         self._writes_in_flight = 0
         self._body: Json | None = None
@@ -138,8 +139,8 @@ class Lease:
     async def _claim(self) -> None:
         sent, now = self._time(), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
         spec: Json = {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
-        annotations = {WATCHED_ANNOTATION: self._watched, VERSION_ANNOTATION: f"{VERSION} {now}"}
-        marks = {"labels": {LEASE_LABEL: "operator"}, "annotations": annotations}
+        annotations = {WATCHED_ANNOTATION: ",".join(self._watched or ()), VERSION_ANNOTATION: f"{VERSION} {now}"}
+        marks = {"labels": {LEASE_LABEL: "operator"}, "annotations": annotations} if self._watched is not None else {}
         if self._body is None:
             body = {"metadata": {"name": self._name, **marks}, "spec": spec | {"acquireTime": now}}
             self._body = await self._client.create(LEASE, self._namespace, body)

@@ -1,35 +1,29 @@
 """Starting and stopping the operator."""
 
 import asyncio
-import gc
 import logging
-import os
-import signal
-import socket
-import uuid
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from datetime import UTC, datetime
+from functools import partial
 from typing import NoReturn
 
-import uvloop
-
-from tidemill.api.names import API_VERSION, digest
+from tidemill.api.names import API_VERSION
+from tidemill.daemon.leadership import Fenced, default_lease, identity, lead_forever
+from tidemill.daemon.monitoring import serving
+from tidemill.daemon.outage import OutageLog
+from tidemill.daemon.process import run_until_stopped
 from tidemill.kube.backoff import Backoff
 from tidemill.kube.client import Client
 from tidemill.kube.connection import Connection
 from tidemill.kube.errors import ApiError, KubeError, Unreachable
 from tidemill.kube.lease import DURATION, Lease, WentBack
 from tidemill.kube.transport import HttpTransport, Transport
-from tidemill.operator import logs
 from tidemill.operator.cache.objects import RESOURCES
 from tidemill.operator.controller import Controller
-from tidemill.operator.leadership import Fenced, lead_forever
 from tidemill.operator.metrics.api_calls import Counted
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
-from tidemill.operator.server import serving
-from tidemill.operator.watch.outage import OutageLog
 from tidemill.operator.watch.watches import Watches
 
 log = logging.getLogger(__name__)
@@ -37,15 +31,7 @@ log = logging.getLogger(__name__)
 
 def run(options: Options) -> None:
     """Run until SIGTERM or SIGINT."""
-    connection = Connection.load(options.context)
-    logs.configure()
-    # Full collections would otherwise walk every imported module, and pause the loop for that long.
-    gc.freeze()
-    # Parsing one pod makes hundreds of short-lived dicts, which is the default threshold.
-    # A collection pauses the loop, so the young generations stay small, and the whole heap is seldom walked.
-    gc.set_threshold(5_000, 1, 160)
-    with suppress(asyncio.CancelledError):
-        uvloop.run(_operate(connection, options))
+    run_until_stopped(partial(_operate, Connection.load(options.context), options))
 
 
 def _now() -> datetime:
@@ -53,15 +39,7 @@ def _now() -> datetime:
     return now.replace(microsecond=now.microsecond // 1000 * 1000)
 
 
-async def _operate(connection: Connection, options: Options) -> None:
-    main = asyncio.current_task()
-    assert main
-
-    def take_signals() -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, main.cancel)
-
-    take_signals()
+async def _operate(connection: Connection, options: Options, take_signals: Callable[[], None]) -> None:
     async with aclosing(HttpTransport(connection)) as transport:
         operator = Operator(connection, transport, options, on_kopf_start=take_signals)
         async with serving(options.metrics_address, operator.metrics, operator.wedged, operator.unready):
@@ -99,7 +77,8 @@ class Operator:
     async def _work(self) -> None:
         connection, options = self._connection, self._options
         counted = Counted(self._transport, self.metrics.api_requests)
-        lease = Lease(Client(counted), *_lease_of(options, connection), _identity(options), watched=options.namespaces)
+        place = options.lease or default_lease("tidemill", options.namespaces, connection.namespace)
+        lease = Lease(Client(counted), *place, identity(options.metrics_address), watched=options.namespaces)
         controller = Controller(Client(Fenced(counted, lease)), _now, self.metrics, options)
         watches = Watches(connection, self._transport, controller.cache, options.namespaces)
         self._parts = controller, watches
@@ -107,20 +86,8 @@ class Operator:
             tasks.create_task(watches.run_forever(self._on_kopf_start))
             await watches.synced.wait()
             log.info("watching %s", ", ".join(options.namespaces) or "all namespaces")
-            await lead_forever(lease, controller)
-
-
-def _lease_of(options: Options, connection: Connection) -> tuple[str, str]:
-    if options.lease:
-        return options.lease
-    namespaces = sorted(options.namespaces)
-    return (namespaces[0], f"tidemill-{digest(*namespaces)}") if namespaces else (connection.namespace, "tidemill")
-
-
-def _identity(options: Options) -> str:
-    """Only one process can listen on an address, so one that is restarted in place need not wait for its own Lease."""
-    host, port = options.metrics_address
-    return f"{socket.gethostname()}_{digest(uuid.getnode(), host, port or os.getpid())}"
+            # Even a Lease that was free at first sight may have been given up after the cache was filled.
+            await lead_forever(lease, partial(controller.work_forever, catch_up=True))
 
 
 async def _require_crds(transport: Transport) -> None:

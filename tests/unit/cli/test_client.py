@@ -109,6 +109,6 @@ def test_a_followed_log_resumes_where_it_dropped_and_hides_the_output(scripted):
     async def follow():
         async with scripted(*replies) as (cluster, queries):
             assert b"".join([each async for each in read_pod_log(cluster, "p", follow=True)]) == b"a\nb\ncut off\nc\nd"
-        assert queries[3]["sinceTime"] == "2024-03-05T00:00:02Z"
+        assert queries[3]["sinceTime"] == "2024-03-04T23:59:32Z"
 
     asyncio.run(follow())

@@ -5,21 +5,7 @@ from typing import Any
 
 import click
 
-from tidemill.cli import options
-
-
-def _address(ctx: click.Context, option: click.Parameter, given: str) -> tuple[str, int]:
-    host, colon, port = given.rpartition(":")
-    if not colon or not port.isdecimal() or int(port) > 65535:
-        raise click.BadParameter(f"{given!r} is not HOST:PORT, such as 127.0.0.1:8080")
-    return host.strip("[]"), int(port)
-
-
-def _lease(ctx: click.Context, option: click.Parameter, given: str | None) -> tuple[str, str] | None:
-    namespace, _, name = (given or "").partition("/")
-    if given and not (namespace and name):
-        raise click.BadParameter(f"{given!r} is not NAMESPACE/NAME")
-    return (namespace, name) if given else None
+from tidemill.cli import daemon_options, options
 
 
 def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> dict[str, Any]:
@@ -33,22 +19,8 @@ def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> di
 
 
 @click.command("operator")
-@click.option(
-    "-n",
-    "--namespace",
-    "namespaces",
-    type=options.NAMESPACE,
-    multiple=True,
-    help="Watch only this namespace. May be repeated. Default: all.",
-)
-@click.option(
-    "--metrics-address",
-    metavar="HOST:PORT",
-    default="127.0.0.1:8080",
-    show_default=True,
-    callback=_address,
-    help="Where to serve /metrics, /healthz and /readyz.",
-)
+@daemon_options.namespaces
+@daemon_options.metrics_address
 @click.option(
     "--helper-image",
     metavar="IMAGE",
@@ -82,12 +54,7 @@ def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> di
 @click.option(
     "--wait-for-store", is_flag=True, help="Prune a run or its Jobs only once `tidemill server` has stored them."
 )
-@click.option(
-    "--lease",
-    metavar="NAMESPACE/NAME",
-    callback=_lease,
-    help="The Lease that replicas share. Default: one for each set of watched namespaces.",
-)
+@daemon_options.lease
 @options.context
 @options.pass_settings
 def command(
@@ -105,11 +72,10 @@ def command(
     from tidemill.operator.main import run
     from tidemill.operator.options import Options
 
-    watched = tuple(dict.fromkeys(filter(None, (settings.namespace, *namespaces))))
     run(
         Options(
             context=settings.context,
-            namespaces=watched,
+            namespaces=daemon_options.watched(settings, namespaces),
             installation=Installation(helper_image, helper_pod, task_pod, wait_for_store),
             **given,
         )

@@ -8,12 +8,12 @@ from functools import partial
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
+from tidemill.daemon.outage import OutageLog
 from tidemill.kube.connection import Connection
 from tidemill.kube.transport import HttpTransport
 from tidemill.kube.watch import Changed, Listed, Page, list_and_watch
 from tidemill.operator.cache.objects import RESOURCES, WATCHED, Cache
 from tidemill.operator.watch.kopf_handlers import KopfHandlers
-from tidemill.operator.watch.outage import OutageLog
 
 log = logging.getLogger(__name__)
 

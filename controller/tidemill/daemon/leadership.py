@@ -1,13 +1,18 @@
-"""Working only while the Lease is held. A standby keeps its cache warm and takes over when it can."""
+"""Working only while the Lease is held. A standby takes over when it can."""
 
 import asyncio
 import logging
+import os
+import socket
+import uuid
+from collections.abc import Callable, Coroutine
 from contextlib import nullcontext
+from typing import Any
 
 from tidemill.api.base import Json
+from tidemill.api.names import digest
 from tidemill.kube.lease import Lease
 from tidemill.kube.transport import Query, Transport
-from tidemill.operator.controller import Controller
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +31,24 @@ class Fenced:
         return await self._transport.read(path, query)
 
 
-async def lead_forever(lease: Lease, controller: Controller) -> None:
+def default_lease(name: str, namespaces: tuple[str, ...], own_namespace: str) -> tuple[str, str]:
+    """Its namespace and name, which are the same for all that watch the same namespaces."""
+    return (min(namespaces), f"{name}-{digest(*sorted(namespaces))}") if namespaces else (own_namespace, name)
+
+
+def identity(address: tuple[str, int]) -> str:
+    """Only one process can listen on an address, so one that is restarted in place need not wait for its own Lease."""
+    host, port = address
+    return f"{socket.gethostname()}_{digest(uuid.getnode(), host, port or os.getpid())}"
+
+
+async def lead_forever(lease: Lease, work_forever: Callable[[], Coroutine[Any, Any, object]]) -> None:
     async with asyncio.TaskGroup() as tasks:
         try:
             while True:
                 await lease.acquire()
                 log.info("now the leader")
-                # Even a Lease that was free at first sight may have been given up after the cache was filled.
-                work = tasks.create_task(controller.work_forever(catch_up=True))
+                work = tasks.create_task(work_forever())
                 await lease.keep()
                 work.cancel()
                 await asyncio.wait([work])

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from time import perf_counter
+from typing import Protocol
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from tidemill.kube.errors import KubeError
-from tidemill.operator.metrics.registry import Metrics
 
 Check = Callable[[], str | None]
 """Says what is wrong, if anything."""
@@ -18,8 +18,13 @@ _SHORTEST_TURN, _LONGEST_TURN = 0.002, 0.02
 _PAUSE = 0.001
 
 
+class Metrics(Protocol):
+    def text(self) -> Iterable[str]:
+        """A scrape, in pieces that are each quick to make."""
+
+
 async def in_turns(pieces: Iterable[str]) -> AsyncIterator[bytes]:
-    """Join the pieces a few at a time, and let the operator work in between."""
+    """Join the pieces a few at a time, and let other work go on in between."""
     batch, ends = [], perf_counter() + _SHORTEST_TURN
     for piece in pieces:
         batch.append(piece)

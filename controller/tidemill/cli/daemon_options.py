@@ -1,0 +1,47 @@
+"""The options that `tidemill operator` and `tidemill server` share."""
+
+import click
+
+from tidemill.cli import options
+
+
+def address(ctx: click.Context, option: click.Parameter, given: str) -> tuple[str, int]:
+    host, colon, port = given.rpartition(":")
+    if not colon or not port.isdecimal() or int(port) > 65535:
+        raise click.BadParameter(f"{given!r} is not HOST:PORT, such as 127.0.0.1:8080")
+    return host.strip("[]"), int(port)
+
+
+def _lease(ctx: click.Context, option: click.Parameter, given: str | None) -> tuple[str, str] | None:
+    namespace, _, name = (given or "").partition("/")
+    if given and not (namespace and name):
+        raise click.BadParameter(f"{given!r} is not NAMESPACE/NAME")
+    return (namespace, name) if given else None
+
+
+def watched(settings: options.Settings, namespaces: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (settings.namespace, *namespaces))))
+
+
+namespaces = click.option(
+    "-n",
+    "--namespace",
+    "namespaces",
+    type=options.NAMESPACE,
+    multiple=True,
+    help="Watch only this namespace. May be repeated. Default: all.",
+)
+metrics_address = click.option(
+    "--metrics-address",
+    metavar="HOST:PORT",
+    default="127.0.0.1:8080",
+    show_default=True,
+    callback=address,
+    help="Where to serve /metrics, /healthz and /readyz.",
+)
+lease = click.option(
+    "--lease",
+    metavar="NAMESPACE/NAME",
+    callback=_lease,
+    help="The Lease that replicas share. Default: one for each set of watched namespaces.",
+)

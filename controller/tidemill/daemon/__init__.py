@@ -1,0 +1,1 @@
+"""What the operator and the server share as programs that run for good."""
