@@ -37,6 +37,7 @@ def task_fields(scope: TaskScope) -> Json:
     if any(name in scope.changed for name in _DOCS):
         scope.note("left out", "its documentation and display name")
     scope.ignore("do_xcom_push", "multiple_outputs", *_DOCS)
+    items |= _parallelism(scope, is_mapped=bool(items) or "forEach" in fields)
     return fields | items | _settings(scope, has_attempts="join" not in fields, is_sensor="wait" in fields)
 
 
@@ -102,6 +103,14 @@ def _combinations(lists: Json) -> list[Json] | None:
     # One more than the limit is enough to have it refused.
     rows = zip(range(MAX_FOR_EACH_ITEMS + 1), product(*lists.values()), strict=False)
     return [dict(zip(lists, row, strict=True)) for _, row in rows]
+
+
+def _parallelism(scope: TaskScope, *, is_mapped: bool) -> Json:
+    limits = [scope["max_active_tis_per_dagrun"]]
+    if is_mapped and (across_runs := scope["max_active_tis_per_dag"]):
+        scope.note("difference", "max_active_tis_per_dag limits each run by itself; to limit all together, use a Pool")
+        limits.append(across_runs)
+    return present({"parallelism": is_mapped and min(filter(None, limits), default=None)})
 
 
 def _settings(scope: TaskScope, *, has_attempts: bool, is_sensor: bool) -> Json:

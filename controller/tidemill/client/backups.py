@@ -75,7 +75,7 @@ async def restore(api: Client, namespace: str, backup: Any) -> Restored:
     """No operator may work meanwhile. It can be repeated after an error. Raises `Invalid` for what is no backup."""
     parse(_Backup, backup)
     wanted = {
-        kind: {body["metadata"]["name"]: _portable(body) for body in backup["items"] if body["kind"] == kind.name}
+        kind: {body["metadata"]["name"]: portable(body) for body in backup["items"] if body["kind"] == kind.name}
         for kind in _KINDS
     }
     present = await _snapshot(api, namespace)
@@ -134,7 +134,8 @@ def _revisions_needed(objects: Objects) -> dict[str, Json]:
     }
 
 
-def _portable(body: Json) -> Json:
+def portable(body: Json) -> Json:
+    """The object as it can be created again, with its identity in its status."""
     metadata = body["metadata"]
     if written_status(body) and body.get("kind") != kinds.POOL.name and metadata.keys() >= {*_IDENTITY}:
         # For what kubectl printed of a status that has no identity yet.
@@ -143,7 +144,7 @@ def _portable(body: Json) -> Json:
 
 
 def _with_identity(kind: Kind, body: Json, found: Objects) -> Json:
-    item = {"apiVersion": kind.api_version, "kind": kind.name} | _portable(body)
+    item = {"apiVersion": kind.api_version, "kind": kind.name} | portable(body)
     if kind in (kinds.POOL, kinds.REVISION):
         return item
     stored = Stored.of(kind, body)

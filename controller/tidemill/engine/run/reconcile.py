@@ -9,7 +9,6 @@ from tidemill.api.limits import MAX_NOTIFICATION_STEPS
 from tidemill.api.notify import Occasion
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunPhase, RunStatus
-from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, parse_time
 from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent, MetricSample, decision_for
 from tidemill.engine.cluster.deletion import awaits_store, delete_job, delete_run
@@ -23,7 +22,6 @@ from tidemill.engine.dataset import outlets
 from tidemill.engine.history.results import ended_at
 from tidemill.engine.history.totals import note_failures
 from tidemill.engine.jobs.attempt import stop_stray_jobs
-from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.notify import messages
 from tidemill.engine.notify.lateness import late_run
 from tidemill.engine.notify.messages import NotificationEvent
@@ -82,16 +80,6 @@ def _expire_jobs(run: StoredRun, view: ClusterView, effects: Effects) -> None:
     if plan and effects.reached(ended_at(run) + plan.retention.jobs):
         for job in filter(succeeded_in(run), kept):
             delete_job(job, effects)
-
-
-def _cancelled(status: TaskStatus, cause: Cause | None) -> TaskStatus:
-    cancelled = for_each.expansion_of(status) | in_phase(status, "Cancelled", cause)
-    if "instances" in status:
-        cancelled["instances"] = {
-            indexes: each if each["phase"] in FINISHED else in_phase(each, "Cancelled", cause)
-            for indexes, each in status["instances"].items()
-        }
-    return cancelled
 
 
 def _last_start(status: RunStatus) -> datetime:
@@ -232,7 +220,7 @@ class _RunReconciler:
         set_reason(status, cause)
         for name, task_status in status["tasks"].items():
             if task_status["phase"] not in FINISHED:
-                self._tasks[name] = _cancelled(task_status, cause and Cause(cause.reason))
+                self._tasks[name] = for_each.cancelled(task_status, cause and Cause(cause.reason))
         effects.kubernetes_events.append(
             KubernetesEvent(f"Run{phase}", message or "the run succeeded", warning=phase == "Failed")
         )

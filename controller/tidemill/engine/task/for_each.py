@@ -9,6 +9,7 @@ from tidemill.api.run import FINISHED
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.engine.common.status import MAX_INLINE_BYTES, Cause, carried, set_reason, size_of, without
 from tidemill.engine.common.value_fields import ITEMS_FIELDS, OutputFields, has_output, listed_output_fields
+from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import trigger_rules
 from tidemill.engine.task.state import is_pending
 
@@ -41,6 +42,17 @@ def task_instances(status: TaskStatus) -> Iterable[tuple[Sequence[int | None], T
 
 def expansion_of(status: TaskStatus) -> TaskStatus:
     return carried(status, ("count", *ITEMS_FIELDS, "instances", "attempt"))
+
+
+def cancelled(status: TaskStatus, cause: Cause | None) -> TaskStatus:
+    """The status of an unfinished task, with or without instances, in a run that has ended."""
+    ended = expansion_of(status) | in_phase(status, "Cancelled", cause)
+    if "instances" in status:
+        ended["instances"] = {
+            indexes: each if each["phase"] in FINISHED else in_phase(each, "Cancelled", cause)
+            for indexes, each in status["instances"].items()
+        }
+    return ended
 
 
 def attempts_of(status: TaskStatus) -> TaskStatus:
