@@ -12,7 +12,7 @@ from tests.unit import oversized
 from tidemill.api import limits
 
 TABLE = Path(__file__).parents[2] / "docs" / "limits.md"
-UNITS = {"KiB": 2**10, "MiB": 2**20, "years": 365 * 86_400}
+UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "years": 365 * 86_400}
 # By how each row begins, in the table's order.
 LIMITS = {
     "A file given": [limits.MAX_FILE_BYTES, limits.MAX_FILE_VALUES],
@@ -64,6 +64,16 @@ LIMITS = {
     "Intervals": [limits.MAX_BACKFILL_INTERVALS],
     "Unfinished runs": [limits.MAX_TRACKED_UNFINISHED_RUNS],
     "Ledger": [limits.MAX_HISTORY_SPANS, limits.MAX_HISTORY_DATES],
+    "Runs that are kept past": [limits.MAX_UNSTORED_RUNS, limits.MAX_UNSTORED_BYTES],
+    "Finished Jobs that are kept": [limits.MAX_UNSTORED_JOBS],
+    "Requests that a replica": [limits.MAX_SERVER_REQUESTS, limits.MAX_NAMESPACE_REQUESTS],
+    "Requests that wait": [limits.MAX_WAITING_REQUESTS, limits.MAX_REQUEST_WAIT_SECONDS],
+    "A client that": [limits.MAX_STALLED_SECONDS],
+    "Runs in one page": [limits.MAX_PAGE_RUNS],
+    "The text of a search": [limits.MAX_SEARCH_TEXT_BYTES],
+    f"A search through {limits.MAX_SEARCH_RUNS} runs": [limits.MAX_SEARCH_MATCHES, limits.MAX_SEARCH_BYTES],
+    "A line that a search": [limits.MAX_MATCH_CONTEXT_BYTES],
+    "The life of": [limits.KEY_LIFETIME_SECONDS],
     "One run of a kubeconfig": [limits.MAX_EXEC_PLUGIN_SECONDS],
     "A command's retries": [limits.MAX_COMMAND_RETRIES, limits.MAX_RETRY_AFTER_SECONDS],
 }

@@ -9,6 +9,9 @@ Access = Literal["runs", "logs", "rerun"]
 
 # The API server drops the `Authorization` header from what it proxies.
 KEY_HEADER = "Tidemill-Key"
+# The answer is the same whatever is wrong, so it does not tell whether a namespace exists.
+KEY_REFUSED = "the key is wrong or has expired"
+LOG_START_HEADER = "Tidemill-Log-Start"
 
 
 class ServiceAddress(Model):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from itertools import count
 from typing import Protocol
 
@@ -19,6 +19,7 @@ Query = Mapping[str, str] | None
 
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=5)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5)
+_PROXIED_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=60)
 
 
 class Transport(Protocol):
@@ -54,12 +55,24 @@ class HttpTransport:
             async for chunk in response.content.iter_any():
                 yield chunk
 
+    def proxied(
+        self, method: str, path: str, query: Query, headers: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        """A call that the API server passes on to a Service."""
+        return self._exchange(method, path, query, None, _PROXIED_TIMEOUT, headers)
+
     @asynccontextmanager
     async def _exchange(
-        self, method: str, path: str, query: Query, body: object, timeout: aiohttp.ClientTimeout
+        self,
+        method: str,
+        path: str,
+        query: Query,
+        body: object,
+        timeout: aiohttp.ClientTimeout,
+        more_headers: Query = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         patch_type = "json-patch+json" if isinstance(body, list) else "merge-patch+json"
-        headers = {"Content-Type": f"application/{patch_type if method == 'PATCH' else 'json'}"}
+        headers = {"Content-Type": f"application/{patch_type if method == 'PATCH' else 'json'}", **(more_headers or {})}
         data = None if body is None else orjson.dumps(body)
         try:
             for attempt in count():

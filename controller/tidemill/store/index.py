@@ -1,5 +1,6 @@
 """The index of runs: empty objects whose keys sort by logical date, newest first."""
 
+import asyncio
 import re
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, aclosing
@@ -14,7 +15,10 @@ from tidemill.store.records import RunFilter, identity_of, logical_date_of
 
 PHASES: tuple[str, ...] = get_args(RunPhase)
 CURSOR = re.compile(r"[0-9]{6}/[0-9]{2}/[0-9]{12}=[-a-z0-9_.]{1,80}=[0-9]{12}=[-a-z0-9_.]{1,80}")
+INDEXES = ("index", "workflows")
+"""The folders of the namespace's index and of its workflows' indexes."""
 _ENTRY = re.compile(rf"{CURSOR.pattern}=[0-9]{{12}}")
+_KEY = re.compile(rf"(?:[^/]+/)?([a-z]+)/({_ENTRY.pattern})")
 _REVERSED = str.maketrans("0123456789", "9876543210")
 
 
@@ -87,13 +91,23 @@ async def entries(objects: Objects, wanted: RunFilter, before: str | None = None
     async with AsyncExitStack() as stack:
         phases = [phase for phase in PHASES if phase in (wanted.phases or PHASES)]
         sources = {phase: await stack.enter_async_context(aclosing(of_phase(phase))) for phase in phases}
-        heads = [head for source in sources.values() if (head := await anext(source, None))]
+        firsts = await asyncio.gather(*(anext(source, None) for source in sources.values()), return_exceptions=True)
+        if errors := [each for each in firsts if isinstance(each, BaseException)]:
+            raise errors[0]
+        heads = [each for each in firsts if isinstance(each, Entry)]
         while heads:
             entry = first(heads, key=lambda each: f"{each.cursor}=")
             yield entry
             heads.remove(entry)
             if following := await anext(sources[entry.phase], None):
                 heads.append(following)
+
+
+async def entries_below(objects: Objects, index: str) -> AsyncGenerator[tuple[str, Entry]]:
+    """Every entry of one of the `INDEXES`, with its key."""
+    async for name in objects.names(index):
+        if found := _KEY.fullmatch(name):
+            yield f"{index}/{name}", Entry._make([*found[2].split("="), found[1].title()])
 
 
 async def _upwards(objects: Objects, folder: str, low: str, high: str) -> AsyncGenerator[str]:

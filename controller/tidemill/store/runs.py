@@ -1,6 +1,7 @@
 """Stored runs, and the ControllerRevisions that they name."""
 
 import hashlib
+import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import UTC, datetime
@@ -11,9 +12,12 @@ import orjson
 from tidemill.api.base import Json
 from tidemill.api.times import format_time, parse_time
 from tidemill.engine.cluster.adoption import revisions_named
+from tidemill.store.errors import StoreError
 from tidemill.store.index import Entry, entries
 from tidemill.store.objects import Objects, compress, concurrently, decode, decompress, key_part
 from tidemill.store.records import RunFilter, RunPage
+
+log = logging.getLogger(__name__)
 
 REVISION_DATA = "data"
 _EVERY_RUN = RunFilter()
@@ -82,7 +86,13 @@ class Runs:
         found = concurrently(lambda entry: self.objects.get(run_key(entry)), entries(self.objects, wanted, before))
         async with aclosing(found):
             async for entry, data in found:
-                if data is not None and (stored := RunObject.read(data, run_key(entry))).entry == entry:
+                try:
+                    stored = None if data is None else RunObject.read(data, run_key(entry))
+                except StoreError as error:
+                    # One damaged object must not hide the history that lies behind it.
+                    log.warning("%s", error)
+                    continue
+                if stored and stored.entry == entry:
                     yield entry.cursor, stored.run
 
     async def list_runs(self, wanted: RunFilter = _EVERY_RUN, before: str | None = None, limit: int = 50) -> RunPage:
