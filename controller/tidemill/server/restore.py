@@ -5,6 +5,7 @@ can be repeated, so two callers, or one after a crash, end with the same run.
 """
 
 import asyncio
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from tidemill.api import kinds, names
@@ -34,18 +35,25 @@ class _NotYet(Exception):
     """Something of the deleted run is still there, and will go by itself."""
 
 
-async def restore_run(api: Client, namespace: str, store: NamespaceStore, name: str, uid: str | None) -> Json:
+async def restore_run(
+    api: Client,
+    namespace: str,
+    store: NamespaceStore,
+    name: str,
+    uid: str | None,
+    clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+) -> Json:
     """The live run with this name and first UID, made from the store if need be. Raises `ApiError` and `StoreError`."""
     for _ in range(_TRIES):
         try:
-            return await _restore(api, namespace, store, name, uid)
+            return await _restore(api, namespace, store, name, uid, format_time(clock()))
         except _NotYet as error:
             obstacle = error
             await asyncio.sleep(_PAUSE_SECONDS)
     raise ApiError(409, f"{name} cannot be brought back yet, because {obstacle}; try again later")
 
 
-async def _restore(api: Client, namespace: str, store: NamespaceStore, name: str, uid: str | None) -> Json:
+async def _restore(api: Client, namespace: str, store: NamespaceStore, name: str, uid: str | None, now: str) -> Json:
     live = await api.get(kinds.RUN, namespace, name)
     if live and "deletionTimestamp" in live["metadata"]:
         raise _NotYet("it is still being deleted")
@@ -74,7 +82,7 @@ async def _restore(api: Client, namespace: str, store: NamespaceStore, name: str
         for values in run.status.get("stored", ()):
             itself = kinds.RUN.owner_reference(name, live["metadata"]["uid"])
             await _ensure_revision(api, namespace, store, values["name"], itself)
-        version, status = int(live["metadata"]["resourceVersion"]), await _status(run, store)
+        version, status = int(live["metadata"]["resourceVersion"]), await _status(run, store, now)
         try:
             live = await api.write_status(kinds.RUN, namespace, name, version, status)
         except ApiError as error:
@@ -131,9 +139,8 @@ async def _ensure_revision(api: Client, namespace: str, store: NamespaceStore, n
         raise _NotYet(f"its ControllerRevision {name} is still being deleted")
 
 
-async def _status(run: StoredRun, store: NamespaceStore) -> RunStatus:
+async def _status(run: StoredRun, store: NamespaceStore, now: str) -> RunStatus:
     """The stored status, as that of a run which has ended and has nothing left to do."""
-    now = format_time(datetime.now(UTC))
     status: RunStatus = {**without(run.status, _UNDER_WAY), "identity": run.identity, "broughtBackAt": now}
     if "notifications" in status:
         status["notifications"] = [entry for entry in status["notifications"] if not is_pending(entry)]
