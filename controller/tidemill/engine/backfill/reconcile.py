@@ -16,7 +16,7 @@ from tidemill.engine.cluster import run_outbox
 from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent
 from tidemill.engine.cluster.stored import Stored, StoredRun, StoredWorkflow
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import Cause, carried, ending_conditions, set_reason
@@ -86,7 +86,7 @@ def _must_give_way(runs: Sequence[StoredRun], own: Collection[str]) -> bool:
 def advance_backfill(backfill: Stored[BackfillStatus], view: ClusterView, now: datetime) -> Decision[BackfillStatus]:
     """Count the runs that have ended, and create those of the next intervals as far as there is room."""
     effects = Effects(now)
-    if backfill.status.get("phase") in FINISHED:
+    if backfill.finished:
         return Decision(backfill.status, effects)
     return _BackfillReconciler(backfill, view.noting(effects), effects).decide()
 
@@ -96,6 +96,7 @@ class _BackfillReconciler:
         self._backfill, self._view, self._effects = backfill, view, effects
         counts = BackfillStatus(intervals=0, succeeded=0, failed=0, passedOver=0)
         self._status = counts | carried(backfill.status, _KEPT)
+        self._pass = Pass(backfill, self._status, view, effects)
         self._pending = run_outbox.undelivered(backfill.status.get("outbox", ()), view)
         self._active: list[str] = []
 
@@ -142,7 +143,7 @@ class _BackfillReconciler:
         if not self._count(wanted):
             return Cause(Reason.COUNTING, "counting its intervals")
         cause = self._create_runs(spec, wanted, workflow, plan)
-        refusal = run_outbox.deliver(self._pending, self._backfill, workflow, self._view, self._effects)
+        refusal = run_outbox.deliver(self._pass, self._pending, workflow)
         return refusal or cause or self._stall()
 
     def _stall(self) -> Cause | None:

@@ -98,23 +98,9 @@ class RemoveAnnotations(NamedTuple):
     names: list[str]
 
 
-Action: TypeAlias = (
-    CreateJob
-    | DeleteJob
-    | StopPod
-    | Verify
-    | CheckEviction
-    | ReadLog
-    | CreateRun
-    | DeleteRun
-    | CancelRun
-    | AdoptPage
-    | DeletePage
-    | RemoveAnnotations
-)
-
-
-READS = (Verify, CheckEviction, ReadLog)
+Read = Verify | CheckEviction | ReadLog
+Write = CreateJob | DeleteJob | StopPod | CreateRun | DeleteRun | CancelRun | AdoptPage | DeletePage | RemoveAnnotations
+Action: TypeAlias = Read | Write
 
 
 class KubernetesEvent(NamedTuple):

@@ -41,7 +41,7 @@ def is_settled(run: StoredRun) -> bool:
     """Whether the run has finished and has no work left, so that only a new request changes its status."""
     deliveries = (entry.get("delivery", {}) for entry in run.status.get("notifications", ()))
     return (
-        run.status.get("phase") in FINISHED
+        run.finished
         and not (run.request_arrivals or "outbox" in run.status or "lateCreateUntil" in run.status)
         and all(delivery.get("phase") in FINISHED for delivery in deliveries)
     )
@@ -62,7 +62,7 @@ def _is_awaited(run: StoredRun, view: ClusterView) -> bool:
     if view.linked("is awaited by", run.first_uid):
         return True
     parent = view.run(name) if (name := run.spec.get("origin", {}).get("parent")) else None
-    return bool(parent and parent.status.get("phase") not in FINISHED) or is_in_backfill(run, view)
+    return bool(parent and not parent.finished) or is_in_backfill(run, view)
 
 
 def is_in_backfill(run: StoredRun, view: ClusterView) -> bool:

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.names import AWAITED_BY_ANNOTATION
-from tidemill.api.run import FINISHED
 from tidemill.engine.cluster.stored import StoredObject
 
 Relation = Literal["produces", "consumes", "asks about", "has an event for", "is awaited by"]
@@ -40,5 +39,5 @@ def workflow_links(spec: Json) -> Iterator[Link]:
 
 def awaiting_parent(run: StoredObject) -> str | None:
     """The parent's first UID. A child that somebody has run again after its end is theirs, and has none."""
-    first_time = run.status.get("phase") not in FINISHED and "restartedAt" not in run.status
+    first_time = not run.finished and "restartedAt" not in run.status
     return run.annotations.get(AWAITED_BY_ANNOTATION) if first_time else None

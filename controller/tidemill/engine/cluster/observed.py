@@ -12,7 +12,6 @@ from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
 from tidemill.api.reasons import Reason
 from tidemill.api.times import parse_time
 from tidemill.engine.cluster.pod_secrets import reportable, reportable_start_error, without_values
-from tidemill.engine.cluster.runtime_faults import runtime_fault
 from tidemill.engine.common.status import Cause, find_condition
 from tidemill.protocol import is_supervised
 
@@ -23,6 +22,13 @@ _MESSAGE_BYTES_PER_POD = 12 * 1024
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 # The API server names the ResourceQuota that refused an object only in its message.
 _QUOTA_NAME = re.compile(r"(?:exceeded|failed) quota: ([-a-z0-9.]+)")
+# How runc and crun word what is wrong with a pod's own command, directory, user, mounts or limits.
+_POD_AT_FAULT = re.compile(
+    r"""exec: \\*"|executable file|exec format error|argument list too long|chdir|unable to (find|setup) (user|group)"""
+    r"|(not|is) a directory|error mounting .*(read-only file system|inside /proc)"
+    r"|memory limit too low|unable to set memory limit|environment variable|setenv",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Claim(NamedTuple):
@@ -208,6 +214,7 @@ def pod_of(body: Json) -> Pod:
     stopping = "deletionTimestamp" in metadata or spec.get("activeDeadlineSeconds") == STOP_DEADLINE
     sandbox = find_condition(status, "PodReadyToStartContainers") or {}
     disruption = _disruption(metadata, status, exit)
+    states = [*(each["state"] for each in _init_containers(spec, status)), main]
     return Pod(
         name=metadata["name"],
         uid=metadata["uid"],
@@ -229,7 +236,7 @@ def pod_of(body: Json) -> Pod:
         start_obstacle=None if started else _start_obstacle(spec, status),
         failure=_failure(spec, status) if ended else None,
         disruption=disruption,
-        runtime_fault=_runtime_fault(main, _init_containers(spec, status)),
+        runtime_fault=next(filter(None, map(_runtime_fault, states)), None),
     )
 
 
@@ -264,11 +271,6 @@ def _init_containers(spec: Json, status: Json) -> list[Json]:
     """The statuses of the init containers that are not sidecars."""
     sidecars = {each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"}
     return [each for each in status.get("initContainerStatuses", ()) if each["name"] not in sidecars]
-
-
-def _runtime_fault(main: Json, inits: list[Json]) -> str | None:
-    faults = (runtime_fault(state.get("terminated")) for state in (*(each["state"] for each in inits), main))
-    return next(filter(None, faults), None)
 
 
 def _failure(spec: Json, status: Json) -> Cause | None:
@@ -310,3 +312,17 @@ def refusing_quota(message: str) -> WaitingFor | None:
 
 def is_quota(message: str) -> bool:
     return "exceeded quota" in message
+
+
+def _runtime_fault(state: Json) -> str | None:
+    """What the node or its runtime did to the container in this state, unless it ended by its own doing."""
+    terminated = state.get("terminated") or {}
+    reason, message = terminated.get("reason"), terminated.get("message", "")
+    # containerd's report for a container that is gone when it comes back. A program's own 255 has the reason `Error`.
+    if reason == "Unknown" and terminated["exitCode"] == 255:
+        return "its node, or the node's container runtime, was restarted"
+    # `tidemill test` has no runtime to blame, and gives a start time.
+    never_started = (terminated.get("startedAt") or "1970").startswith("1970")
+    if reason == Reason.START_ERROR and never_started and not _POD_AT_FAULT.search(message):
+        return f"the container runtime could not start it: {message}"
+    return None

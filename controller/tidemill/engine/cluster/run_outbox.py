@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from tidemill.api import names
 from tidemill.api.reasons import Reason
 from tidemill.api.run import PendingRun, Trigger
 from tidemill.api.times import format_time
-from tidemill.engine.cluster.decision import CreateRun, Effects
+from tidemill.engine.cluster.decision import CreateRun
 from tidemill.engine.cluster.observed import refusing_quota
-from tidemill.engine.cluster.stored import StoredObject, StoredWorkflow
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.stored import StoredWorkflow
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.common.status import Cause
 from tidemill.engine.schedule.timetable import Interval
 
@@ -33,15 +34,10 @@ def undelivered(outbox: Iterable[PendingRun], view: ClusterView) -> list[Pending
 
 
 def deliver(
-    outbox: Iterable[PendingRun],
-    sender: StoredObject,
-    workflow: StoredWorkflow,
-    view: ClusterView,
-    effects: Effects,
-    *,
-    awaited: bool = False,
+    this: Pass[Any], outbox: Iterable[PendingRun], workflow: StoredWorkflow, *, awaited: bool = False
 ) -> Cause | None:
     """Ask for the runs to be created, in order. Says why if the API server has refused one."""
+    sender, _, view, effects = this
     for entry in outbox:
         effects.followed.add(entry["name"])
         refusal = view.refusal(sender, entry["name"])

@@ -5,19 +5,23 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+import orjson
+
 from tidemill.api.base import Condition, Identity, Json
 from tidemill.api.dataset import DatasetStatus
 from tidemill.api.kinds import RUN, WORKFLOW, Kind
+from tidemill.api.limits import MAX_MANIFEST_DEPTH
 from tidemill.api.names import is_ours
 from tidemill.api.reasons import Reason
-from tidemill.api.run import RunStatus
+from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus, written_status
-from tidemill.engine.cluster.last_applied import spec_as_applied
 from tidemill.engine.cluster.request_order import Arrival, arrivals
 from tidemill.engine.common.status import find_condition
 
 S = TypeVar("S", bound=Mapping[str, Any])
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_FREE_FORM = ("default", "kwargs", "inputs", "vars")
 
 
 @dataclass(slots=True, eq=False)
@@ -72,7 +76,7 @@ class Stored(Generic[S]):
             labels=_ours(metadata.get("labels")),
             annotations=_ours(metadata.get("annotations")),
             owners=metadata.get("ownerReferences", []),
-            spec=spec_as_applied(body),
+            spec=_spec_as_applied(body),
             status=status,
             request_arrivals=arrivals(body) if kind is RUN else {},
         )
@@ -82,6 +86,11 @@ class Stored(Generic[S]):
         """The identity is stored in the status, since `kubectl replace` wipes annotations and a copy shares them."""
         identity: Identity = {"uid": self.first_uid, "creationTimestamp": format_time(self.created)}
         return identity | {"nameGenerated": True} if self.name_generated else identity
+
+    @property
+    def finished(self) -> bool:
+        """Whether this run or backfill has its result."""
+        return self.status.get("phase") in FINISHED
 
     @property
     def workflow_uid(self) -> str | None:
@@ -105,3 +114,32 @@ StoredWorkflow = Stored[WorkflowStatus]
 
 def _ours(entries: Mapping[str, str] | None) -> dict[str, str]:
     return {key: value for key, value in (entries or {}).items() if is_ours(key)}
+
+
+def _spec_as_applied(body: Json) -> Json:
+    """Put back the nulls that `kubectl apply` drops, from its annotation, or `default: null` would mean required."""
+    spec, applied = body.get("spec", {}), body["metadata"].get("annotations", {}).get(_LAST_APPLIED, "")
+    try:
+        written = orjson.loads(applied)["spec"] if ":null" in applied else None
+    except (orjson.JSONDecodeError, LookupError, TypeError):
+        written = None
+    restored: Json = _with_nulls(spec, written, free=False)
+    return restored
+
+
+def _with_nulls(stored: Any, written: Any, *, free: bool, depth: int = 0) -> Any:
+    if depth > MAX_MANIFEST_DEPTH:
+        return stored
+    if isinstance(stored, list) and isinstance(written, list) and len(stored) == len(written):
+        return [_with_nulls(*pair, free=free, depth=depth + 1) for pair in zip(stored, written, strict=True)]
+    if not isinstance(stored, dict) or not isinstance(written, dict):
+        return stored
+    nulls = {key: None for key, value in written.items() if value is None and (free or key == "default")}
+    # Beside `workflow`, `params` holds values; elsewhere it holds declarations.
+    free_keys = (*_FREE_FORM, "params") if "workflow" in stored else _FREE_FORM
+    restored = {
+        key: _with_nulls(value, written.get(key), free=free or key in free_keys, depth=depth + 1)
+        for key, value in stored.items()
+    }
+    # In the API server's order, or the garbage collector could not orphan the revision that holds the spec.
+    return dict(sorted((nulls | restored).items())) if nulls else restored

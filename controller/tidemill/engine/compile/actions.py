@@ -1,7 +1,9 @@
 """All that validation knows about the kinds of task: which fields each renders, and what can be wrong with each."""
 
+import re
 from collections.abc import Iterator
 
+from tidemill.api.names import MAIN_CONTAINER
 from tidemill.api.sensor import IN_OPERATOR
 from tidemill.api.task import ONE_ACTION, Task
 from tidemill.api.times import parse_user_time
@@ -10,11 +12,12 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.nesting import strings_in
 from tidemill.engine.common.problems import Path, Problem
 from tidemill.engine.common.quantities import amount_of
-from tidemill.engine.jobs.manifest import pod_problems
 from tidemill.engine.jobs.probe_command import probe_problems, probe_templates
 from tidemill.engine.template.analysis import SourceKind
 from tidemill.engine.template.lint import kinds_of_argv
 from tidemill.engine.template.syntax import is_template
+
+_VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
 
 Source = tuple[Path, str, SourceKind]
 """A text that is rendered, with its path from the task."""
@@ -68,7 +71,7 @@ def action_problems(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
         return
     if task.has_pod:
         metering.may_pause()
-        yield from pod_problems(task, needs_image=runs_own_image(task))
+        yield from _pod_problems(task)
         if task.on_out_of_memory and not amount_of(task.on_out_of_memory.up_to):
             yield Problem(("onOutOfMemory", "upTo"), "should be an amount of memory, such as 8Gi")
     if not task.wait:
@@ -81,3 +84,27 @@ def action_problems(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
                 parse_user_time(text)
             except ValueError as error:
                 yield Problem(("wait", *path), str(error))
+
+
+def _pod_problems(task: Task) -> Iterator[Problem]:
+    """What would make a task's Job invalid, with paths from the task."""
+    spec = task.pod_spec
+    containers = spec.get("containers", [])
+    if not isinstance(containers, list) or not all(
+        isinstance(each, dict) and isinstance(each.get("name"), str) for each in containers
+    ):
+        yield Problem(("podTemplate", "spec", "containers"), "each container needs a name; the task's own is main")
+    elif (
+        runs_own_image(task)
+        and not task.image
+        and not any(each["name"] == MAIN_CONTAINER and each.get("image") for each in containers)
+    ):
+        yield Problem((), "there is no image; set one here or in spec.defaults")
+    if spec.get("restartPolicy", "Never") != "Never":
+        yield Problem(("podTemplate", "spec", "restartPolicy"), "a task's pod is never restarted; use retries")
+    for where, variables in (("env", task.env), ("secretEnv", task.secret_env)):
+        for name in variables or ():
+            if not _VARIABLE.fullmatch(name):
+                yield Problem((where, name), "this is not a valid name for an environment variable")
+    for name in (task.env or {}).keys() & (task.secret_env or {}).keys():
+        yield Problem(("secretEnv", name), "this variable is also set in env; keep one")

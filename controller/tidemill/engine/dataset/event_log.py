@@ -29,11 +29,11 @@ class EventLog:
     """Reads an event wherever it is kept."""
 
     def __init__(self, status: DatasetStatus, pages: Mapping[str, Page]) -> None:
-        self._listed, self._entries, self._pages = status.get("events", []), status.get("pages", []), pages
+        self.listed, self._entries, self._pages = status.get("events", []), status.get("pages", []), pages
 
     @cached_property
     def kept(self) -> Sequences:
-        listed = [(self._listed[0]["sequence"], self._listed[-1]["sequence"])] if self._listed else []
+        listed = [(self.listed[0]["sequence"], self.listed[-1]["sequence"])] if self.listed else []
         return Sequences.of([*((entry["first"], entry["last"]) for entry in self._entries), *listed])
 
     def missing_pages(self, wanted: Sequences) -> list[str]:
@@ -41,17 +41,14 @@ class EventLog:
         return [entry["name"] for entry in absent if wanted.overlaps(entry["first"], entry["last"])]
 
     def event(self, sequence: int) -> DatasetEvent:
-        events = self._listed
+        events = self.listed
         if sequence < events[0]["sequence"]:
             entry = self._entries[bisect_left(self._entries, sequence, key=itemgetter("last"))]
             events = self._pages[entry["name"]].events
         return events[sequence - events[0]["sequence"]]
 
-    def newest_listed(self) -> Iterator[DatasetEvent]:
-        yield from reversed(self._listed)
-
     def newest_first(self) -> Iterator[DatasetEvent]:
-        yield from self.newest_listed()
+        yield from reversed(self.listed)
         for entry in reversed(self._entries):
             yield from reversed(self._pages[entry["name"]].events) if entry["name"] in self._pages else ()
 
@@ -64,7 +61,7 @@ class EventLog:
 
     @cached_property
     def _listed_by_day(self) -> dict[str, list[DatasetEvent]]:
-        return by_day(self._listed)
+        return by_day(self.listed)
 
 
 def unstored(dataset: StoredDataset, offered: Mapping[str, DatasetEvent]) -> list[DatasetEvent]:

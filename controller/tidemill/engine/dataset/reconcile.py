@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import orjson
 
@@ -13,16 +13,17 @@ from tidemill.api.reasons import Reason
 from tidemill.api.times import format_duration, format_time, has_offset, is_bare_date, parse_time, parse_user_time
 from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.decision import Decision, Effects, RemoveAnnotations
-from tidemill.engine.cluster.stored import StoredDataset, StoredWorkflow
+from tidemill.engine.cluster.stored import StoredDataset, StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.common.status import Cause, carried, condition, find_condition, set_reason, without
 from tidemill.engine.common.value_fields import announced_output, fits_in_event
 from tidemill.engine.dataset import event_log
-from tidemill.engine.dataset.outlets import is_for
 from tidemill.engine.dataset.sequences import Sequences
 from tidemill.engine.dataset.subscriptions import RESTORE_TIME, cursor_of, subscription
 
+# How long an event waits for a Dataset that is being replaced.
+_REPLACEMENT_TIME = timedelta(minutes=5)
 _KEPT = ("version", "updatedAt", "events", "pages", "dropped", "restored", "earlierDates", "datesForgottenBefore")
 
 
@@ -150,6 +151,20 @@ def _emitted(dataset: StoredDataset, view: ClusterView) -> Iterator[DatasetEvent
     ]
     for event in sorted(events, key=lambda event: parse_time(event["time"])):
         yield without(event, ("dataset", "datasetUID", "waitingSince"))
+
+
+def is_for(dataset: StoredDataset, event: DatasetEvent, run: StoredRun) -> bool:
+    """A Dataset that is made anew takes no event that an earlier one of its name may have had, and no old one."""
+    if event.get("datasetUID", dataset.first_uid) != dataset.first_uid:
+        # The cache may have shown the earlier Dataset although this one existed.
+        return dataset.created <= parse_time(event["time"])
+    return "datasetUID" in event or dataset.created <= delivery_deadline(event, run)
+
+
+def delivery_deadline(event: DatasetEvent, run: StoredRun) -> datetime:
+    if run.uid != run.first_uid:
+        return parse_time(event.get("waitingSince", event["time"])) + RESTORE_TIME
+    return parse_time(event["time"]) + _REPLACEMENT_TIME
 
 
 def _set_fresh(dataset: StoredDataset, spec: DatasetSpec, status: DatasetStatus, effects: Effects) -> None:

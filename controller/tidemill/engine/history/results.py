@@ -82,7 +82,7 @@ class History:
         self._plan = plan
         self._ledger = workflow.status.get("ledger", {})
         self._runs = runs
-        in_order = sorted(runs, key=lambda run: (run.status.get("phase") not in FINISHED, ended_at(run)))
+        in_order = sorted(runs, key=lambda run: (not run.finished, ended_at(run)))
         self._filed_runs = [(run, period) for run in in_order if (period := _period(run, plan, workflow))]
         existing = {digest(run.name) for run in runs}
         self._absent = [
@@ -126,7 +126,7 @@ class History:
 
     def ledger(self, subjects: Collection[str], missed: Iterable[Interval]) -> Ledger:
         """The ledger with every finished run entered."""
-        finished = [pair for pair in self._filed_runs if pair[0].status.get("phase") in FINISHED]
+        finished = [pair for pair in self._filed_runs if pair[0].finished]
         runs = self._build(None, finished)
         for span in missed:
             runs.fill(span, MISSED)
@@ -150,7 +150,7 @@ class History:
         by_date, fresh = ResultsByDate(), []
         for run, period in filed_runs:
             # The ledger overrules a run that it has entered: a later run of the same date may have been pruned.
-            if run.status.get("phase") in FINISHED and receipt(run) in entered:
+            if run.finished and receipt(run) in entered:
                 by_date.set(period, self._result(run.status, subject))
             else:
                 fresh.append((period, self._result(run.status, subject)))
@@ -173,7 +173,7 @@ class History:
 
 
 def receipts(runs: Iterable[StoredRun]) -> list[str]:
-    return sorted(receipt(run) for run in runs if run.status.get("phase") in FINISHED)
+    return sorted(receipt(run) for run in runs if run.finished)
 
 
 def unfinished_names(runs: Iterable[StoredRun]) -> list[str]:
@@ -181,7 +181,7 @@ def unfinished_names(runs: Iterable[StoredRun]) -> list[str]:
     due = [
         run
         for run in runs
-        if run.status.get("phase") not in FINISHED
+        if not run.finished
         and ("origin" in run.spec or "logicalDate" in run.status)
         and run.status.get("reason") not in (Reason.FUTURE_DATE, Reason.RESTORED)
     ]
@@ -197,7 +197,7 @@ def _period(run: StoredRun, plan: Plan, workflow: StoredWorkflow) -> Interval | 
     if "logicalDate" in run.status:
         return period_of(run, run.status, plan)
     # The schedule has moved past a run that it created, even if that was cancelled before it had its dates.
-    never_due = run.status.get("phase") in FINISHED and "origin" not in run.spec
+    never_due = run.finished and "origin" not in run.spec
     if never_due or run.status.get("reason") == Reason.DUPLICATE or restored_cause(run, workflow):
         return None
     try:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 
-from tidemill.api.run import FINISHED, RunStatus
+from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.decision import Effects
@@ -42,7 +42,7 @@ def add_totals(stored: WorkflowStatus, status: WorkflowStatus, runs: Sequence[St
     # The ledger is not enough: a leader whose cache is behind takes a run out of it, and enters that run again.
     known, through = {*counted, *stored.get("ledger", {}).get("entered", ())}, stored.get("countedThrough")
     for run in runs:
-        is_recent = run.status.get("phase") in FINISHED and (not through or ended_at(run) > parse_time(through))
+        is_recent = run.finished and (not through or ended_at(run) > parse_time(through))
         if is_recent and (key := receipt(run)) not in known:
             totals[run.status["phase"]] += 1
             counted[key] = format_time(ended_at(run))

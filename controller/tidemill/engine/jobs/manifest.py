@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 from tidemill.api import names
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_ARGUMENT_BYTES, MAX_DISRUPTIONS
+from tidemill.api.names import MAIN_CONTAINER
 from tidemill.api.pod import EnvSource, Mount, PodFields, PodTemplate
-from tidemill.api.task import Settings
+from tidemill.api.task import OnOutOfMemory, Settings, Task
+from tidemill.api.task_status import TaskStatus
 from tidemill.engine import template
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
 from tidemill.engine.common.merge import merge
-from tidemill.engine.common.problems import Problem
+from tidemill.engine.common.quantities import UNITS, amount_of, quantities_in
+from tidemill.engine.jobs.command import launch
 from tidemill.engine.jobs.masking import with_masking
+from tidemill.engine.jobs.probe_command import probe_connection, probe_launch
 from tidemill.engine.jobs.retries import repeats_disrupted
-from tidemill.engine.template import Launch
+from tidemill.engine.template import Context, Launch
 from tidemill.protocol import CONNECTION_PREFIX
 
 # The names of Tidemill's Jobs and their pods.
@@ -25,7 +30,6 @@ NAME_SHAPE = re.compile(r"-\d+-[0-9a-f]{10}(-[a-z0-9]{5})?$")
 # A pod's name adds six characters, and should keep the whole of its Job's.
 _LONGEST_NAME = 57
 _REFERENCE = re.compile(r"\$(?:\$|\(([-.\w]+)\))")
-_VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
 _NO_EVICTION = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 _HELPER_POD = {
     "spec": {
@@ -78,11 +82,27 @@ def _job_name(owner: str, uid: str, task: str, attempt: int, map_index: int | No
     return f"{names.slug(owner, room - len(task))}-{task}-{end}"
 
 
+def task_job(
+    key: JobKey, task: Task, status: TaskStatus, variables: dict[str, str], context: Context, installation: Installation
+) -> Json:
+    """A built-in probe runs in the operator's image, and all else in the task's own. Raises `TemplateError`."""
+    wait = task.wait
+    start = probe_launch(wait, context, status.get("listing", "")) if wait else launch(task, context)
+    if wait and wait.shell is None:
+        secret_ref = {"name": name} if (name := probe_connection(wait)) else None
+        job = helper_manifest(key, task, start, secret_ref, context, installation)
+    else:
+        job = job_manifest(key, task, start, variables, context, installation)
+    if task.on_out_of_memory and "outOfMemory" in status:
+        _grow_memory(job, task.on_out_of_memory, status["outOfMemory"])
+    return job
+
+
 def helper_manifest(
     key: JobKey,
     fields: Settings,
     launch: Launch,
-    connection: str | None,
+    secret_ref: Json | None,
     context: template.Context,
     installation: Installation,
 ) -> Json:
@@ -93,8 +113,7 @@ def helper_manifest(
     own = {"name": names.MAIN_CONTAINER, "image": installation.helper_image, "command": launch.command, "args": []}
     layers: list[Json] = [_HELPER_POD, installation.helper_pod, given, {"spec": {"containers": [own]}}]
     pod = reduce(partial(merge, in_pod=True), layers)
-    source = {"prefix": CONNECTION_PREFIX, "secretRef": {"name": connection}}
-    sources = [EnvSource.model_validate(source)] if connection else []
+    sources = [EnvSource.model_validate({"prefix": CONNECTION_PREFIX, "secretRef": secret_ref})] if secret_ref else []
     changes = {
         "image": None,
         "resources": None,
@@ -224,25 +243,12 @@ def _present(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
-def pod_problems(fields: PodFields, *, needs_image: bool = True) -> Iterator[Problem]:
-    """What would make a task's Job invalid, with paths from the task."""
-    spec = fields.pod_spec
-    containers = spec.get("containers", [])
-    if not isinstance(containers, list) or not all(
-        isinstance(each, dict) and isinstance(each.get("name"), str) for each in containers
-    ):
-        yield Problem(("podTemplate", "spec", "containers"), "each container needs a name; the task's own is main")
-    elif (
-        needs_image
-        and not fields.image
-        and not any(each["name"] == names.MAIN_CONTAINER and each.get("image") for each in containers)
-    ):
-        yield Problem((), "there is no image; set one here or in spec.defaults")
-    if spec.get("restartPolicy", "Never") != "Never":
-        yield Problem(("podTemplate", "spec", "restartPolicy"), "a task's pod is never restarted; use retries")
-    for where, variables in (("env", fields.env), ("secretEnv", fields.secret_env)):
-        for name in variables or ():
-            if not _VARIABLE.fullmatch(name):
-                yield Problem((where, name), "this is not a valid name for an environment variable")
-    for name in (fields.env or {}).keys() & (fields.secret_env or {}).keys():
-        yield Problem(("secretEnv", name), "this variable is also set in env; keep one")
+def _grow_memory(job: Json, rule: OnOutOfMemory, kills: int) -> None:
+    """`onOutOfMemory`: multiply the main container's memory request and limit once for each kill."""
+    main = next(each for each in job["spec"]["template"]["spec"]["containers"] if each["name"] == MAIN_CONTAINER)
+    for (side, name), quantity in quantities_in(main.get("resources")).items():
+        if name == "memory" and (given := amount_of(quantity)):
+            grown = min(given * Fraction(rule.multiply ** min(kills, 64)), amount_of(rule.up_to) or given)
+            # Rounded down, so that a request never passes upTo, and with it the limit.
+            if (mebibytes := grown // UNITS["Mi"]) * UNITS["Mi"] > given:
+                main["resources"] = merge(main["resources"], {side: {"memory": f"{mebibytes}Mi"}})

@@ -59,7 +59,7 @@ def late_run(this: Pass[RunStatus], after: timedelta) -> Iterator[NotificationEv
     if effects.reached(due + after):
         status["lateSince"] = format_time(due + after)
         # Whoever reruns an old run knows that it is past its time.
-        if not known and run.status.get("phase") not in FINISHED:
+        if not known and not run.finished:
             fact = f"the run is unfinished {format_duration(after)} after it was due"
             yield _report(fact, status.get("message") or _unfinished_tasks(status), "", effects)
 

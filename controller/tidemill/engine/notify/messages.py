@@ -9,7 +9,6 @@ from tidemill.api import names
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_MESSAGE_LENGTH, MAX_MESSAGES_PER_EVENT, MAX_NOTIFICATION_STEPS, MAX_TASK_MESSAGES
 from tidemill.api.notify import TEMPLATE_NAMES, Notification, NotifyRule, Occasion
-from tidemill.api.pod import EnvSource
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
 from tidemill.api.task import Settings
@@ -18,7 +17,7 @@ from tidemill.api.times import parse_time
 from tidemill.engine import template
 from tidemill.engine.cluster.decision import Effects, MetricSample
 from tidemill.engine.cluster.stored import Stored
-from tidemill.engine.cluster.view import ClusterView
+from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import clip, without
 from tidemill.engine.jobs.attempt import ACTIVE, Attempt
@@ -28,7 +27,7 @@ from tidemill.engine.jobs.verdict import Verdict, next_attempt
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.template import Launch
-from tidemill.protocol import CONNECTION_PREFIX, HELPER, NOTIFICATION_VARIABLE, SENT_TO
+from tidemill.protocol import HELPER, NOTIFICATION_VARIABLE, SENT_TO
 
 _ABOUT_TASKS = {"TaskRetrying", "TaskFailed"}
 _WORDS: dict[Occasion, tuple[str, str]] = {
@@ -144,29 +143,24 @@ def is_pending(entry: Notification) -> bool:
     return entry.get("delivery", {}).get("phase") not in FINISHED
 
 
-def job_key(owner: Stored[Any], entry: Notification, attempt: int) -> JobKey:
-    return JobKey(owner, f"notify-{entry['id']}", attempt)
-
-
-def send(
-    owner: Stored[Any], entries: Iterable[Notification], view: ClusterView, effects: Effects
-) -> Iterator[Notification]:
+def send(this: Pass[Any], entries: Iterable[Notification]) -> Iterator[Notification]:
     for entry in entries:
         if is_pending(entry):
-            entry = {**entry, "delivery": _advance(owner, entry, view, effects)}
+            entry = {**entry, "delivery": _advance(this, entry)}
             _, found, places = entry["delivery"].get("message", "").rpartition(SENT_TO)
             if found:
                 entry["sentTo"] = places.partition("\n")[0]
         yield entry if is_pending(entry) else without(entry, ("body",))
 
 
-def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects: Effects) -> TaskStatus:
+def _advance(this: Pass[Any], entry: Notification) -> TaskStatus:
+    owner, _, view, effects = this
     status = entry.get("delivery", {})
     if is_new := status.get("phase") not in ACTIVE:
         if "retryAt" in status and not effects.reached(parse_time(status["retryAt"])):
             return status
         status = {**next_attempt(status, "Starting"), "startingSince": effects.timestamp}
-    key = job_key(owner, entry, status["attempt"])
+    key = JobKey(owner, f"notify-{entry['id']}", status["attempt"])
 
     def manifest() -> Json:
         payload = {"title": entry["title"], "body": entry["body"], "to": entry["to"], "type": _WORDS[entry["event"]][1]}
@@ -174,9 +168,8 @@ def _advance(owner: Stored[Any], entry: Notification, view: ClusterView, effects
             payload["sentTo"] = entry["sentTo"]
         launch = Launch([*HELPER, "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))})
         # Without the Secret the pod fails at once and says so, where it would otherwise wait out its startTimeout.
-        secret = {"prefix": CONNECTION_PREFIX, "secretRef": {"name": entry["connection"], "optional": True}}
-        settings = _SENDING.model_copy(update={"env_from": [EnvSource.model_validate(secret)]})
-        return helper_manifest(key, settings, launch, None, {}, view.installation)
+        secret_ref = {"name": entry["connection"], "optional": True}
+        return helper_manifest(key, _SENDING, launch, secret_ref, {}, view.installation)
 
     try:
         seen = view.observed_attempt(owner, key.name, status.get("jobUID"))

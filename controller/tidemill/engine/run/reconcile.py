@@ -18,7 +18,6 @@ from tidemill.engine.cluster.workflow_lookup import current_plan
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, ending_conditions, set_reason
-from tidemill.engine.dataset import outlets
 from tidemill.engine.history.results import ended_at
 from tidemill.engine.history.totals import note_failures
 from tidemill.engine.jobs.attempt import stop_stray_jobs
@@ -26,16 +25,16 @@ from tidemill.engine.notify import messages
 from tidemill.engine.notify.lateness import late_run
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.run.outlets import emit_events
+from tidemill.engine.run.outlets import clear_outbox, emit_events
 from tidemill.engine.run.requests import handle_requests
 from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.run.start import ConfigMaps, at_max_active_runs, prepare
 from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_all import advance_tasks
+from tidemill.engine.task.child_run import cancel_stray_children
 from tidemill.engine.task.job_results import succeeded_in
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import TaskState, classify
-from tidemill.engine.task.stray_children import cancel_stray_children
 from tidemill.engine.task.table import TaskTable
 from tidemill.engine.task.values import move_out
 
@@ -97,7 +96,7 @@ class _RunReconciler:
 
     def decide(self) -> Decision[RunStatus]:
         run, status, view, effects = self._pass
-        self._notification_events += outlets.clear_outbox(self._pass)
+        self._notification_events += clear_outbox(self._pass)
         handle_requests(self._pass, self._tasks, self._plan)
         if isinstance(self._loaded.plan, Invalid) and "revision" in status and status["phase"] not in FINISHED:
             self._finish("Failed", Cause(Reason.DEFINITION_LOST, str(self._loaded.plan)))
@@ -108,7 +107,7 @@ class _RunReconciler:
             self._advance(self._plan)
         self._notify()
         stop_stray_jobs(run, view, effects)
-        if run.status.get("phase") in FINISHED and status["phase"] in FINISHED:
+        if run.finished and status["phase"] in FINISHED:
             _expire_jobs(run, view, effects)
         if "broughtBackAt" in status and effects.reached(parse_time(status["broughtBackAt"]) + _REQUEST_AWAITED):
             delete_run(run, view, effects)
@@ -246,7 +245,7 @@ class _RunReconciler:
             with metering.meter().limited(MAX_NOTIFICATION_STEPS):
                 entries = messages.compose(run, plan, notification_events, entries, context)
         if entries:
-            status["notifications"] = list(messages.send(run, entries, self._view, self._effects))
+            status["notifications"] = list(messages.send(self._pass, entries))
 
     def _failed_tasks(self) -> Iterator[NotificationEvent]:
         for (name, map_index), before, after in self._tasks.changes():

@@ -19,12 +19,13 @@ from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.run import selection
 from tidemill.engine.run.selection import Refused, Selection
+from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_one import on_request
 from tidemill.engine.task.state import TaskState, classify, is_pending, is_under_way
 from tidemill.engine.task.table import TaskTable
 
 _WENT_WRONG = ("Failed", "UpstreamFailed", "Cancelled")
-_UNFINISHED_PHASES = (None, "Queued", "Starting", "Running", "Waiting", "Retrying")
+_UNFINISHED_PHASES = (None, *for_each.UNFINISHED_PHASES)
 # So that Reject and Cancel win: the first answer to an approval counts, and a Cancel undoes the reruns before it.
 _RANK_IF_UNORDERED = {"Reject": 0, "Cancel": 2, "Approve": 3}
 

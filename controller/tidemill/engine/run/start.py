@@ -6,7 +6,7 @@ from datetime import timedelta
 from tidemill.api.limits import MAX_REVISION_BYTES
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
-from tidemill.api.run import FINISHED, RunSpec, RunStatus
+from tidemill.api.run import RunSpec, RunStatus
 from tidemill.api.times import parse_time
 from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.allocator import rank_of, runs_semaphore
@@ -77,7 +77,7 @@ def may_be_twin(run: StoredRun, view: ClusterView) -> bool:
 
 def config_maps_needed(run: StoredRun, view: ClusterView) -> list[str]:
     """Those that `prepare` may ask for in the next pass."""
-    if "revision" in run.status or run.status.get("phase") in FINISHED:
+    if "revision" in run.status or run.finished:
         return []
     found = ready_workflow(run.spec["workflow"], view)
     return [] if isinstance(found, Cause) else found[1].spec.vars_from or []

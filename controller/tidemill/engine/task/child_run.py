@@ -1,18 +1,21 @@
 """The `run` action: a task that starts another workflow and takes its result."""
 
 from datetime import timedelta
+from functools import partial
 
 from tidemill.api.base import WaitingFor
 from tidemill.api.limits import MAX_CHILD_RUN_DEPTH
 from tidemill.api.reasons import CopiedReason, Reason
-from tidemill.api.run import FINISHED
+from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task import ChildRun
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.engine import template
 from tidemill.engine.cluster import run_outbox
-from tidemill.engine.cluster.decision import CancelRun
+from tidemill.engine.cluster.decision import CancelRun, Effects
+from tidemill.engine.cluster.links import awaiting_parent
 from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import Cause, set_reason, size_of
@@ -20,12 +23,16 @@ from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.plan import params
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.task.capacity import PACED
+from tidemill.engine.task.for_each import with_instances
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.template_context import task_budget, waiting_budget
 
 # A cache may hold the parent's status and still lack the child that it names.
 _MISSING_FOR = timedelta(seconds=60)
+_PARENT_ENDED = "parent-ended"
+# The watch of runs keeps no order between objects, so a new child may show before its parent.
+_WATCH_LAG = timedelta(seconds=10)
 
 
 def advance_child_run(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
@@ -87,7 +94,8 @@ def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, status:
         return Verdict("Cancelled")
     if isinstance(found, Cause):
         return found
-    if "childRun" not in status and run_pass.stray_children:
+    strays = partial(_stray_children, run_pass.run, run_pass.run.status, run_pass.view)
+    if "childRun" not in status and metering.meter().once(_stray_children, strays):
         return Cause(Reason.PREVIOUS_ATTEMPT, "waiting for the runs that an earlier attempt started to be cancelled")
     if "childRun" not in status and run_pass.effects.must_pause():
         return PACED._replace(reason=Reason.CHILD_RUN)
@@ -106,6 +114,33 @@ def _create(run_pass: RunPass, instance: TaskInstance, action: ChildRun, status:
         metering.charge(100 + size_of(entry) // metering.CHARACTERS_PER_STEP)
     entry["spec"]["emit"] = run_pass.run.spec.get("emit", True)
     entry["name"] = status.setdefault("childRun", entry["name"])
-    refusal = run_outbox.deliver([entry], run_pass.run, workflow, run_pass.view, run_pass.effects, awaited=action.wait)
+    refusal = run_outbox.deliver(run_pass.this, [entry], workflow, awaited=action.wait)
     awaited = WaitingFor(kind="WorkflowRun", names=[entry["name"]])
     return refusal or Cause(Reason.CHILD_RUN, f"waiting for the run {entry['name']}", awaited)
+
+
+def _stray_children(run: StoredRun, status: RunStatus, view: ClusterView) -> list[StoredRun]:
+    """Child runs that still run although the task that waited for them is no more, as after `RunTooLarge`."""
+    children = view.linked("is awaited by", run.first_uid)
+    if not children:
+        return []
+    unfinished = (task for task in status.get("tasks", {}).values() if task["phase"] not in FINISHED)
+    awaited = {each.get("childRun") for task in unfinished for each in with_instances(task)}
+    return [child for child, _ in children if child.name not in awaited]
+
+
+def cancel_stray_children(this: Pass[RunStatus]) -> None:
+    """A run whose parent was deleted cancels itself."""
+    run, status, view, effects = this
+    itself = [run] if _parent_was_deleted(run, view, effects) else []
+    for child in (*itself, *_stray_children(run, status, view)):
+        if _PARENT_ENDED not in child.spec.get("requests", ()):
+            effects.actions.append(CancelRun(child, _PARENT_ENDED))
+
+
+def _parent_was_deleted(run: StoredRun, view: ClusterView, effects: Effects) -> bool:
+    uid, name = awaiting_parent(run), run.spec.get("origin", {}).get("parent")
+    if not uid or not name:
+        return False
+    parent = view.run(name, with_status=False)
+    return (parent is None or parent.first_uid != uid) and effects.reached(run.created + _WATCH_LAG)

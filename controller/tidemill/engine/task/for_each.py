@@ -15,19 +15,9 @@ from tidemill.engine.task.state import is_pending
 
 # Past 100 instances, finished ones lose their times and all but 20 their messages, so that they can share ranges.
 _DETAILED_UP_TO, _MESSAGES_KEPT = 100, 20
+UNFINISHED_PHASES: tuple[TaskPhase, ...] = ("Running", "Starting", "Retrying", "Waiting", "Queued")
 # The task shows the first of these phases that an instance has.
-_PRECEDENCE: tuple[TaskPhase, ...] = (
-    "Running",
-    "Starting",
-    "Retrying",
-    "Waiting",
-    "Queued",
-    "Failed",
-    "Cancelled",
-    "UpstreamFailed",
-    "Succeeded",
-    "Skipped",
-)
+_PRECEDENCE: tuple[TaskPhase, ...] = (*UNFINISHED_PHASES, "Failed", "Cancelled", "UpstreamFailed", "Succeeded")
 
 
 def with_instances(status: TaskStatus) -> tuple[TaskStatus, ...]:

@@ -1,7 +1,7 @@
 """What the handlers of a run's tasks share during one pass over that run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +9,15 @@ from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.api.task import Task
 from tidemill.engine.cluster.decision import Effects
-from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
+from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView, Pass
-from tidemill.engine.history.results import History, interval_in
+from tidemill.engine.history.results import interval_in
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.schedule.timetable import Interval
 from tidemill.engine.task.depends_on_past import Past
 from tidemill.engine.task.executor import Executor, JobExecutor
-from tidemill.engine.task.stray_children import stray_children
 from tidemill.engine.task.table import TaskTable
 from tidemill.engine.task.template_context import RunContext
 from tidemill.engine.task.values import Values
@@ -35,7 +34,10 @@ class RunPass:
     plan: Plan
     stored_values: Mapping[str, Any]
     notification_events: list[NotificationEvent]
-    _histories: dict[str, History] = field(default_factory=dict)
+
+    @property
+    def this(self) -> Pass[RunStatus]:
+        return Pass(self.run, self.status, self.view, self.effects)
 
     @cached_property
     def context(self) -> RunContext:
@@ -51,20 +53,11 @@ class RunPass:
 
     @cached_property
     def past(self) -> Past:
-        return Past(Pass(self.run, self.status, self.view, self.effects), self.plan)
+        return Past(self.this, self.plan)
 
     @cached_property
     def interval(self) -> Interval:
         return interval_in(self.status)
-
-    @cached_property
-    def stray_children(self) -> list[StoredRun]:
-        return stray_children(self.run, self.run.status, self.view)
-
-    def history(self, workflow: StoredWorkflow, plan: Plan) -> History:
-        if workflow.name not in self._histories:
-            self._histories[workflow.name] = History(workflow, plan, self.view.runs_of(workflow.name))
-        return self._histories[workflow.name]
 
     def stop_reason(self, task: Task) -> Reason | None:
         """Why the task is to be stopped with its run. A clean-up task never is."""

@@ -21,8 +21,7 @@ from tidemill.engine.common.status import size_of, without
 from tidemill.engine.common.value_fields import output_in
 from tidemill.engine.dataset.event_dates import date_of
 from tidemill.engine.history.results import interval_in
-from tidemill.engine.jobs.manifest import JobKey
-from tidemill.engine.jobs.task_job import task_job
+from tidemill.engine.jobs.manifest import JobKey, task_job
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.task.table import TaskInstance

@@ -4,13 +4,13 @@ from datetime import datetime, timedelta, tzinfo
 
 from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
-from tidemill.api.run import FINISHED
 from tidemill.api.sensor import WorkflowSensor
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import Days, format_time, instant_of, parse_time
 from tidemill.engine import template
 from tidemill.engine.cluster.stored import StoredWorkflow
 from tidemill.engine.cluster.workflow_lookup import valid_workflow
+from tidemill.engine.common import metering
 from tidemill.engine.common.status import Cause, time_in
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.history.by_date import MISSED
@@ -37,9 +37,10 @@ def check_workflow(
         return Verdict("Failed", Reason.UNKNOWN_TASK, message)
     if subject:
         for each in run_pass.view.runs_of(name):
-            if each.status.get("phase") not in FINISHED:
+            if not each.finished:
                 run_pass.effects.wake_on(each)
-    history, table = run_pass.history(workflow, plan), timetable(plan, workflow.created)
+    history = metering.meter().once((History, name), lambda: History(workflow, plan, run_pass.view.runs_of(name)))
+    table = timetable(plan, workflow.created)
     parts = _awaited(run_pass, sensor, subject, history, table)
     what = f'{subject} in "{name}"' if subject else f'"{name}"'
     for period, result in parts:

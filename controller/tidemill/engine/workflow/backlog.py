@@ -52,7 +52,7 @@ class Backlog:
     def earlier(self, count: int) -> list[DatasetEvent]:
         """The newest events that came before all that wait."""
         first = next(iter(self), None)
-        before = (event for event in self.log.newest_listed() if not first or event["sequence"] < first["sequence"])
+        before = (event for event in reversed(self.log.listed) if not first or event["sequence"] < first["sequence"])
         return list(islice(before, count))
 
     def unexamined(self) -> DatasetEvent | None:

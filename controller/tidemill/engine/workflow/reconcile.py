@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
-from tidemill.api.run import FINISHED
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster import run_outbox
 from tidemill.engine.cluster.adoption import restored_cause
@@ -33,20 +32,9 @@ from tidemill.engine.workflow.triggers import trigger_runs
 _NOTIFICATIONS_KEPT = 10
 _WARNINGS_SHOWN, _LONGEST_WARNING = 8, 600
 _PRUNED_REMEMBERED = 100
-_KEPT = (
-    "cursor",
-    "pruned",
-    "lateThrough",
-    "releasedAt",
-    "scheduledSince",
-    "scheduleEnd",
-    "ledger",
-    "lastRun",
-    "lastResult",
-    "lastSuccessAt",
-    "lastFailures",
-    "countedThrough",
-)
+# The fields that a pass starts from. It works the others out anew.
+_OF_SCHEDULE = ("cursor", "lateThrough", "releasedAt", "scheduledSince", "scheduleEnd")
+_OF_PAST_RUNS = ("pruned", "ledger", "lastRun", "lastResult", "lastSuccessAt", "lastFailures", "countedThrough")
 
 
 def advance_workflow(workflow: StoredWorkflow, view: ClusterView, now: datetime) -> Decision[WorkflowStatus]:
@@ -59,7 +47,7 @@ class _WorkflowReconciler:
     def __init__(self, workflow: StoredWorkflow, view: ClusterView, effects: Effects) -> None:
         self._workflow, self._view, self._effects = workflow, view, effects
         self._stored = workflow.status
-        self._status = carried(self._stored, _KEPT)
+        self._status = carried(self._stored, (*_OF_SCHEDULE, *_OF_PAST_RUNS))
         self._pass = Pass(workflow, self._status, view, effects)
         self._runs = view.runs_of(workflow.name)
         self._pending = run_outbox.undelivered(self._stored.get("outbox", ()), view)
@@ -91,10 +79,10 @@ class _WorkflowReconciler:
         self._set_ready(fault)
         if self._pending:
             status["outbox"] = self._pending
-            if cause := run_outbox.deliver(self._pending, self._workflow, self._workflow, self._view, self._effects):
+            if cause := run_outbox.deliver(self._pass, self._pending, self._workflow):
                 set_reason(status, cause)
         self._notify(plan, fault)
-        status["activeRuns"] = len(self._pending) + sum(run.status.get("phase") not in FINISHED for run in self._runs)
+        status["activeRuns"] = len(self._pending) + sum(not run.finished for run in self._runs)
         note_last_run(status, self._runs)
         note_failures(status, self._effects, self._runs)
         add_totals(stored, status, self._runs, self._effects)
@@ -177,7 +165,7 @@ class _WorkflowReconciler:
             entries = messages.compose(workflow, plan, self._backlogs.drops, entries, {})
         if not entries:
             return
-        status["notifications"] = list(messages.send(workflow, entries[-_NOTIFICATIONS_KEPT:], view, effects))
+        status["notifications"] = list(messages.send(self._pass, entries[-_NOTIFICATIONS_KEPT:]))
         stop_stray_jobs(workflow, view, effects)
         # The last few Jobs stay for their logs.
         ended = [job for job in view.jobs_of(workflow) if job.result and not job.gone]

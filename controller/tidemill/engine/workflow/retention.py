@@ -7,7 +7,6 @@ from itertools import accumulate, chain, filterfalse, islice
 
 from tidemill.api.limits import MAX_UNSTORED_JOBS, MAX_UNSTORED_RUNS
 from tidemill.api.reasons import Reason
-from tidemill.api.run import FINISHED
 from tidemill.api.workflow import Retention
 from tidemill.engine.cluster.decision import Action, Effects
 from tidemill.engine.cluster.deletion import awaits_store, delete_job, is_settled, is_stored
@@ -23,7 +22,7 @@ _STORE_OVERDUE = timedelta(minutes=5)
 
 
 def surplus_runs(runs: Sequence[StoredRun], keep: Retention) -> list[StoredRun]:
-    finished = [run for run in runs if run.status.get("phase") in FINISHED and not run.named_by_user]
+    finished = [run for run in runs if run.finished and not run.named_by_user]
     finished.sort(key=ended_at, reverse=True)
     succeeded = [run for run in finished if run.status["phase"] == "Succeeded"]
     failed = [run for run in finished if run.status["phase"] != "Succeeded"]

@@ -3,7 +3,7 @@
 from tidemill.api import names
 from tidemill.api.limits import MAX_RUN_EVENTS_BYTES
 from tidemill.api.reasons import Reason
-from tidemill.api.run import FINISHED, PendingRun
+from tidemill.api.run import PendingRun
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import Pass
@@ -74,7 +74,7 @@ def trigger_runs(
 def _takes_room(run: StoredRun) -> bool:
     # A backfill's runs give way to the others.
     return (
-        run.status.get("phase") not in FINISHED
+        not run.finished
         and run.status.get("reason") not in (Reason.RESTORED, Reason.FUTURE_DATE)
         and run.spec.get("origin", {}).get("trigger") != "backfill"
     )

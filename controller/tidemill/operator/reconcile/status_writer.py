@@ -8,7 +8,7 @@ from typing import Any
 from tidemill.api import kinds
 from tidemill.api.base import Condition
 from tidemill.api.run import FINISHED
-from tidemill.engine.cluster.decision import READS, Decision, Effects
+from tidemill.engine.cluster.decision import Decision, Effects, Write
 from tidemill.engine.cluster.stored import StoredObject
 from tidemill.kube.client import Client
 from tidemill.operator.cache.objects import Cache, key_of
@@ -39,7 +39,7 @@ class StatusWriter:
         """Returns whether it wrote the status."""
         status, effects, display_only = decision
         # With actions, even an unchanged status is written: that proves that the cache they came from was current.
-        acts = any(not isinstance(action, READS) for action in effects.actions)
+        acts = any(isinstance(action, Write) for action in effects.actions)
         write = acts or _lacks_identity(stored)
         write = write or (status != stored.status and not (display_only and self._may_wait(stored, effects)))
         if write:
