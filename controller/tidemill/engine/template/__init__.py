@@ -22,25 +22,3 @@ from tidemill.engine.template.render import (
 from tidemill.engine.template.shell.script import interpreter_of, is_shell
 from tidemill.engine.template.syntax import is_template
 from tidemill.engine.template.values import Context
-
-__all__ = [
-    "CaselessName",
-    "Context",
-    "Launch",
-    "TemplateError",
-    "date_names",
-    "escape",
-    "evaluate",
-    "interpreter_of",
-    "is_own_template",
-    "is_shell",
-    "is_template",
-    "moment",
-    "references",
-    "render_argv",
-    "render_container_text",
-    "render_pieces",
-    "render_script",
-    "render_text",
-    "render_value",
-]
