@@ -17,8 +17,8 @@ from tidemill.api.base import Json
 from tidemill.engine.cluster.adoption import adoption_patch
 from tidemill.engine.cluster.stored import Stored, StoredRun
 from tidemill.engine.compile.compile import compile_workflow
-from tidemill.engine.run.preview import preview_job
 from tidemill.kube.client import Client
+from tidemill.manifests.preview import preview_job
 
 
 @dataclass

@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.engine.test_compile import compiled, refusal, task
 from tidemill.engine.cluster.links import Link, workflow_links
-from tidemill.engine.run.preview import preview_job
+from tidemill.manifests.preview import preview_job
 
 LAYERS = ("task", "template", "inner", "outer", "defaults")
 

@@ -14,8 +14,8 @@ from tidemill.engine.common.value_fields import read_value
 from tidemill.engine.compile.compile import compile_workflow
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.run.preview import preview_job
 from tidemill.engine.template import TemplateError
+from tidemill.manifests.preview import preview_job
 from tidemill.text import one_line
 
 

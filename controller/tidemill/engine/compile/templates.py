@@ -75,13 +75,6 @@ class TemplateValidator:
                 self.outputs_read.add(path[1])
 
 
-def variables_read(task: Task) -> set[str]:
-    """The keys of `vars` that a valid task's templates name."""
-    paths = [path for _, source, kind in sources_of(task) for path in references(source, kind)]
-    paths += (path for _, source in item_templates(task) for path in references(source, "text"))
-    return {path[1] for path in paths if path[0] == "vars" and path[1:]}
-
-
 def item_templates(task: Task) -> list[tuple[Path, str]]:
     """The texts in a `forEach` list that are rendered."""
     if not isinstance(task.for_each, list) or not is_template(str(task.for_each)):

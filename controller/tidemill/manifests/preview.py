@@ -1,4 +1,4 @@
-"""The Job that a task would get, worked out with no run."""
+"""The Job that a task would get, worked out from a Workflow's file with no run, for `tidemill render`."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -6,6 +6,7 @@ from datetime import datetime
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
 from tidemill.api.run import RunSpec, RunStatus
+from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_time
 from tidemill.engine import template
@@ -13,7 +14,8 @@ from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import Installation
 from tidemill.engine.common.problems import parse
 from tidemill.engine.common.value_fields import output_fields
-from tidemill.engine.compile.templates import variables_read
+from tidemill.engine.compile.actions import sources_of
+from tidemill.engine.compile.templates import item_templates
 from tidemill.engine.jobs.manifest import JobKey
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import dates
@@ -37,7 +39,7 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
         name: {**succeeded, **output_fields(outputs.get(name, f"<output of {name}>"))} for name in plan.tasks
     }
     if plan.spec.vars_from:
-        status["vars"] = {name: f"<vars.{name}>" for name in variables_read(plan.tasks[task])}
+        status["vars"] = {name: f"<vars.{name}>" for name in _variables_read(plan.tasks[task])}
     run = Stored.of(RUN, {"metadata": metadata, "spec": spec})
     context = RunContext(run, status, plan, Values(status, {}), Installation(helper_image="<the operator's image>"))
     instance = TaskInstance(plan.tasks[task])
@@ -49,3 +51,10 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
     job = context.manifest(instance, JobKey(run, task, 1, instance.map_index), {})
     del job["metadata"]["ownerReferences"]
     return job
+
+
+def _variables_read(task: Task) -> set[str]:
+    """The keys of `vars` that a valid task's templates name."""
+    paths = [path for _, source, kind in sources_of(task) for path in template.references(source, kind)]
+    paths += (path for _, source in item_templates(task) for path in template.references(source, "text"))
+    return {path[1] for path in paths if path[0] == "vars" and path[1:]}
