@@ -31,7 +31,8 @@ _ROLES = ("is_setup", "is_teardown", "on_failure_fail_dagrun")
 _DAG_PROPERTIES = ("description", "max_active_tasks", "default_view", "access_control")
 _SECRET_NAME = re.compile(r"PASSW|SECRET|TOKEN|CREDENTIAL|WEBHOOK|(^|_)(PASS|APIKEY)($|_)|_(KEY|PWD)$", re.IGNORECASE)
 _LOGIN = re.compile(r"://[^/@\s]*:[^/@\s]+@")
-_READS_FOR_OTHERS = re.compile(r"\b(os|posixpath|_collections_abc)(\.py|>)$")
+# The files whose code reads the environment on behalf of its caller.
+_READS_FOR_OTHERS = {__file__, *(each.__code__.co_filename for each in (os.getenv, os.path.expandvars, Mapping.get))}
 _ARGUMENTS = "tidemill_arguments"
 _DEFAULTS: dict[type, dict[str, Any]] = {}
 _SOURCES: dict[str, str] = {}
@@ -71,7 +72,7 @@ def withhold_secrets(folder: str) -> None:
         if self is not os.environ or not value or not (_SECRET_NAME.search(name) or _LOGIN.search(value)):
             return value
         files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
-        reader = next(file for file in files if file != __file__ and not _READS_FOR_OTHERS.search(file))
+        reader = next(file for file in files if file not in _READS_FOR_OTHERS)
         is_users = reader.startswith(folder + os.sep) and "site-packages" not in reader[len(folder) :]
         return f"withheld-variable-{name}" if is_users else value
 
