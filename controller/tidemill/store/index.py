@@ -19,6 +19,7 @@ INDEXES = ("index", "workflows")
 """The folders of the namespace's index and of its workflows' indexes."""
 _ENTRY = re.compile(rf"{CURSOR.pattern}=[0-9]{{12}}")
 _KEY = re.compile(rf"(?:[^/]+/)?([a-z]+)/({_ENTRY.pattern})")
+_FEW = 100
 _REVERSED = str.maketrans("0123456789", "9876543210")
 
 
@@ -118,15 +119,21 @@ async def _upwards(objects: Objects, folder: str, low: str, high: str) -> AsyncG
             yield name
 
 
-async def _downwards(objects: Objects, folder: str, low: str, high: str) -> AsyncGenerator[str]:
-    """No store lists downwards, so this reads one day at a time."""
-
-    async def within_bounds(parent: str) -> list[str]:
-        inner = (f"{parent}{name}/" for name in reversed(await objects.folders(f"{folder}/{parent}".rstrip("/"))))
-        return [path for path in inner if low[: len(path)] <= path < high]
-
-    for month in await within_bounds(""):
-        for day in await within_bounds(month):
-            for name in reversed([day + name async for name in objects.names(f"{folder}/{day[:-1]}")]):
-                if low < name < high:
-                    yield name
+async def _downwards(objects: Objects, folder: str, low: str, high: str, parent: str = "") -> AsyncGenerator[str]:
+    """No store lists downwards. So a few keys are read at once, and many by month and then by day."""
+    is_day, few = parent.count("/") == 2, list[str]()
+    # What is in the parent starts with a digit. SeaweedFS skips a folder whose own name is the offset.
+    within = max(low, parent and f"{parent}-"), min(high, f"{parent}z")
+    async with aclosing(_upwards(objects, folder, *within)) as names:
+        async for name in names:
+            few.append(name)
+            if len(few) > _FEW and not is_day:
+                break
+        else:
+            for name in reversed(few):
+                yield name
+            return
+    for inner in reversed(await objects.folders(f"{folder}/{parent}".rstrip("/"))):
+        if low[: len(path := f"{parent}{inner}/")] <= path < high:
+            async for name in _downwards(objects, folder, low, high, path):
+                yield name

@@ -46,7 +46,7 @@ class _Sweep:
         for index in INDEXES:
             async for _, expired in concurrently(self._expire, self._old_entries(index)):
                 deleted += expired
-        for uid in self._without_run:
+        for uid in list(self._without_run):
             if not await self._has_recent_log(uid) and not self._is_live(uid):
                 await self._delete_logs(uid)
         await self._expire_revisions()

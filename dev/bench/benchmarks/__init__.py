@@ -17,6 +17,7 @@ from dev.bench.benchmarks import (
     resident,
     scrape,
     size,
+    store,
     tick,
     ui,
 )
@@ -44,6 +45,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "resident": resident.measure,
     "scrape": scrape.measure,
     "estate": size.estate,
+    "store": store.on_a_volume,
+    "store-s3": store.in_a_bucket,
     "startup": cli.startup,
     "cli": cli.large,
     "growth": size.growth,
