@@ -74,6 +74,9 @@ LIMITS = {
     f"A search through {limits.MAX_SEARCH_RUNS} runs": [limits.MAX_SEARCH_MATCHES, limits.MAX_SEARCH_BYTES],
     "A line that a search": [limits.MAX_MATCH_CONTEXT_BYTES],
     "The life of": [limits.KEY_LIFETIME_SECONDS],
+    "Logs that the server": [limits.MAX_FOLLOWED_LOGS],
+    "A log whose node": [limits.MAX_UNREADABLE_LOG_SECONDS],
+    "Deleted runs and pods": [limits.MAX_DELETED_BYTES],
     "One run of a kubeconfig": [limits.MAX_EXEC_PLUGIN_SECONDS],
     "A command's retries": [limits.MAX_COMMAND_RETRIES, limits.MAX_RETRY_AFTER_SECONDS],
 }

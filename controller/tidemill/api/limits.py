@@ -104,6 +104,10 @@ MAX_SEARCH_MATCHES = 100_000
 MAX_SEARCH_BYTES = 16 * 1024 * _MIB
 MAX_MATCH_CONTEXT_BYTES = 2000
 KEY_LIFETIME_SECONDS = 600
+MAX_FOLLOWED_LOGS = 1000
+MAX_UNREADABLE_LOG_SECONDS = 600
+# Of deleted runs and pods that wait for the store.
+MAX_DELETED_BYTES = 32 * _MIB
 
 # Connecting
 # A person may be logging in with a browser.

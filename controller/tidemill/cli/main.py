@@ -52,6 +52,7 @@ SECTIONS = {
     "Set up": {
         "doctor": "Check an installation, and say how to mend it.",
         "operator": "Run the controller.",
+        "server": "Copy runs and logs into the store, and serve them.",
         "backup": "Print a namespace's objects with their statuses.",
         "restore": "Put such a backup back.",
         "completion": "Print the completion script for a shell.",

@@ -61,13 +61,19 @@ async def serving(address: tuple[str, int], metrics: Metrics, healthy: Check, re
     app.add_routes(
         [web.get("/metrics", scrape), web.get("/healthz", _probe(healthy)), web.get("/readyz", _probe(ready))]
     )
+    async with listening(app, address, "metrics", "--metrics-address"):
+        yield
+
+
+@asynccontextmanager
+async def listening(app: web.Application, address: tuple[str, int], what: str, option: str) -> AsyncIterator[None]:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
         try:
             await web.TCPSite(runner, *address).start()
         except OSError as error:
-            raise KubeError(f"cannot serve metrics: {error.strerror}; choose another --metrics-address") from None
+            raise KubeError(f"cannot serve {what}: {error.strerror}; choose another {option}") from None
         yield
     finally:
         await runner.cleanup()

@@ -20,11 +20,17 @@ class Attempt(NamedTuple):
 class AttemptRecord(TypedDict, total=False):
     pod: str
     podUID: str
+    jobUID: str
+    earlierPods: list[str]
+    """The UIDs of the same Job's other pods, whose logs come before this one's."""
     node: str
     container: str
+    """`main`, or an init container that failed. Absent if there is no log."""
+    phase: str
     image: str
     command: list[str]
     args: list[str]
+    env: list[Json]
     check: int
     """Which check of a sensor this is. Only the latest is kept."""
     startedAt: str

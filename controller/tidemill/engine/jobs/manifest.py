@@ -61,7 +61,7 @@ class JobKey(NamedTuple):
 
     @property
     def name(self) -> str:
-        return _job_name(self.owner.name, self.owner.uid, *self[1:])
+        return job_name(self.owner.name, self.owner.uid, *self[1:])
 
     def labels(self) -> dict[str, str]:
         return {
@@ -74,7 +74,7 @@ class JobKey(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _job_name(owner: str, uid: str, task: str, attempt: int, map_index: int | None, check: int) -> str:
+def job_name(owner: str, uid: str, task: str, attempt: int, map_index: int | None, check: int) -> str:
     numbers = "-".join(str(number) for number in (map_index, attempt, check or None) if number is not None)
     end = f"{numbers}-{names.digest(uid, task, attempt, map_index, check)}"
     room = _LONGEST_NAME - len(end) - 2

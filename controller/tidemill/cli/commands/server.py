@@ -1,0 +1,91 @@
+"""`tidemill server`."""
+
+import re
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tidemill.cli import daemon_options, options
+
+if TYPE_CHECKING:
+    from tidemill.api.store_key import ServiceAddress
+    from tidemill.store.store import Store
+
+_SHORTEST_RETENTION = timedelta(seconds=10)
+_LONGEST_RETENTION = timedelta(days=36_500)
+
+
+def _store(ctx: click.Context, option: click.Parameter, given: str) -> "Store":
+    from tidemill.store.errors import StoreError
+    from tidemill.store.store import Store
+
+    try:
+        return Store.open(given)
+    except (ValueError, StoreError) as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _retention(ctx: click.Context, option: click.Parameter, given: str) -> timedelta:
+    from tidemill.api.times import parse_duration
+
+    try:
+        retention = parse_duration(given)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    if not _SHORTEST_RETENTION <= retention <= _LONGEST_RETENTION:
+        raise click.BadParameter(f"{given} is not between 10s and {_LONGEST_RETENTION.days}d")
+    return retention
+
+
+def _service(ctx: click.Context, option: click.Parameter, given: str | None) -> "ServiceAddress | None":
+    from tidemill.api.store_key import ServiceAddress
+
+    if given is None:
+        return None
+    if not (parts := re.fullmatch(r"([-a-z0-9]+)/([-a-z0-9]+):([-a-z0-9]+)", given)):
+        raise click.BadParameter(f"{given!r} is not NAMESPACE/NAME:PORT, such as tidemill/tidemill-server:api")
+    return ServiceAddress(namespace=parts[1], name=parts[2], port=parts[3])
+
+
+@click.command("server")
+@click.option(
+    "--store",
+    metavar="URL",
+    required=True,
+    callback=_store,
+    help="A folder, or s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.",
+)
+@click.option(
+    "--retention",
+    metavar="DURATION",
+    default="90d",
+    show_default=True,
+    callback=_retention,
+    help="How long a run and its logs are kept after it has ended.",
+)
+@daemon_options.namespaces
+@click.option(
+    "--address",
+    metavar="HOST:PORT",
+    default="127.0.0.1:8443",
+    show_default=True,
+    callback=daemon_options.address,
+    help="Where to serve stored runs and logs.",
+)
+@click.option(
+    "--service",
+    metavar="NAMESPACE/NAME:PORT",
+    callback=_service,
+    help="The Service that leads to --address. Without it, the server stores, but no client finds it.",
+)
+@daemon_options.metrics_address
+@daemon_options.lease
+@options.context
+@options.pass_settings
+def command(settings: options.Settings, /, namespaces: tuple[str, ...], **given: Any) -> None:
+    """Copy runs and logs into the store, and serve them."""
+    from tidemill.server.main import run
+    from tidemill.server.options import Options
+
+    run(Options(context=settings.context, namespaces=daemon_options.watched(settings, namespaces), **given))

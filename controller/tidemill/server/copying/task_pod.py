@@ -1,0 +1,115 @@
+"""A pod with Tidemill's labels, reduced to what storing its attempt needs."""
+
+import zlib
+from dataclasses import dataclass, replace
+
+import orjson
+
+from tidemill.api import names
+from tidemill.api.base import Json
+from tidemill.api.times import format_time
+from tidemill.engine.cluster.observed import Pod, pod_of
+from tidemill.engine.cluster.pod_secrets import has_secrets
+from tidemill.engine.jobs.manifest import job_name
+from tidemill.store.records import AttemptRecord
+
+
+@dataclass(frozen=True, slots=True)
+class TaskPod:
+    observed: Pod
+    namespace: str
+    version: int
+    run_label: str
+    task_label: str
+    map_index: int | None
+    attempt: int
+    job: str
+    container: str | None
+    """Whose log is the attempt's: the main container once it has run, or an init container that failed."""
+    packed: bytes
+    """The main container's image, command and environment. Thousands of pods may wait, so it is compressed."""
+    is_gone: bool = False
+
+    @classmethod
+    def of(cls, body: Json) -> "TaskPod | None":
+        """None for a pod that cannot be an attempt's."""
+        metadata, spec = body["metadata"], body["spec"]
+        labels, owners = metadata.get("labels", {}), metadata.get("ownerReferences", ())
+        job = next((each["name"] for each in owners if each.get("controller") and each["kind"] == "Job"), None)
+        main = next((each for each in spec["containers"] if each["name"] == names.MAIN_CONTAINER), None)
+        attempt, index = labels.get(names.ATTEMPT_LABEL, ""), labels.get(names.INDEX_LABEL)
+        if not (job and main and attempt.isdecimal() and (index is None or index.isdecimal())):
+            return None
+        observed, told = pod_of(body), {key: main[key] for key in ("image", "command", "args", "env") if key in main}
+        return cls(
+            observed=observed,
+            namespace=metadata["namespace"],
+            version=int(metadata["resourceVersion"]),
+            run_label=labels.get(names.RUN_LABEL, ""),
+            task_label=labels.get(names.TASK_LABEL, ""),
+            map_index=None if index is None else int(index),
+            attempt=int(attempt),
+            job=job,
+            container=_container_with_log(observed, spec, body.get("status", {})),
+            packed=zlib.compress(orjson.dumps(told), 1),
+        )
+
+    @property
+    def uid(self) -> str:
+        return self.observed.uid
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether its log can grow no more. The container of a pod that was deleted by force may still run."""
+        return self.observed.ended or self.observed.exit is not None
+
+    def after(self, earlier: "TaskPod") -> "TaskPod":
+        observed = self.observed.after(earlier.observed)
+        # The kubelet may drop the status of a container as it takes the pod down.
+        observed = replace(observed, exit=observed.exit or earlier.observed.exit)
+        return replace(self, observed=observed, container=self.container or earlier.container)
+
+    def gone(self) -> "TaskPod":
+        return replace(self, observed=self.observed.gone(), is_gone=True)
+
+    def check_in(self, run_name: str, run_uid: str, task: str) -> int | None:
+        """Which check of a sensor it is, or 0. None unless its Job is that run's, since anyone can copy labels."""
+        number = self.job.rpartition("-")[0].rpartition("-")[2]
+        for check in (0, int(number)) if number.isdecimal() else ():
+            if self.job == job_name(run_name, run_uid, task, self.attempt, self.map_index, check):
+                return check
+        return None
+
+    def record(self) -> AttemptRecord:
+        pod, exit = self.observed, self.observed.exit
+        cause = pod.failure or pod.start_obstacle
+        result = "Succeeded" if exit and not (exit.code or pod.disruption) else "Failed"
+        fields = {
+            "pod": pod.name,
+            "podUID": pod.uid,
+            "jobUID": pod.job_uid,
+            "node": pod.node,
+            "container": self.container,
+            "phase": result if self.has_ended else "Running",
+            "startedAt": pod.started_at and format_time(pod.started_at),
+            "finishedAt": exit and format_time(exit.at),
+            "exitCode": exit.code if exit else None,
+            "reason": cause.reason if cause else exit.reason if exit else None,
+        }
+        record: AttemptRecord = orjson.loads(zlib.decompress(self.packed))
+        record.update({key: value for key, value in fields.items() if value is not None})  # type: ignore[typeddict-item]
+        return record
+
+
+def _container_with_log(pod: Pod, spec: Json, status: Json) -> str | None:
+    statuses = {each["name"]: each for each in status.get("containerStatuses", ())}
+    # Of a running container that it has lost, the kubelet keeps only a last state.
+    if pod.started_at or statuses.get(names.MAIN_CONTAINER, {}).get("lastState"):
+        return names.MAIN_CONTAINER
+    inits = {each["name"]: each for each in spec.get("initContainers", ()) if each.get("restartPolicy") != "Always"}
+    for each in status.get("initContainerStatuses", ()) if pod.ended else ():
+        exit = each["state"].get("terminated", {})
+        if each["name"] in inits and exit.get("exitCode") and exit.get("finishedAt"):
+            # Only the main container's log is masked.
+            return None if has_secrets(inits[each["name"]], spec) else str(each["name"])
+    return None
