@@ -41,7 +41,7 @@ async def _no_restore(namespace, stored, name, uid):
 
 
 @asynccontextmanager
-async def served_store(url, restore=_no_restore):
+async def served_store(url, restore=_no_restore, middlewares=()):
     """Gives `stored` (the store of the namespace `team`) and `server` (a client of it), with what lies between."""
     world = SimpleNamespace(store=Store.open(str(url)), uids={"team": "uid-team", "other": "uid-other"})
     world.store_keys, world.now, versions = {}, datetime.now(UTC), itertools.count(1)
@@ -56,7 +56,7 @@ async def served_store(url, restore=_no_restore):
         found = world.store_keys.get((namespace, request.match_info["name"]))
         return web.json_response(found or {"message": 'storekeys "x" not found'}, status=200 if found else 404)
 
-    front = web.Application()
+    front = web.Application(middlewares=middlewares)
     front.router.add_post(STORE_KEY.path("{namespace}"), store_key)
     front.router.add_route("*", STORE_KEY.path("{namespace}", "{name}"), store_key)
     admitting = SimpleNamespace(admit=lambda *asked: world.keys.admit(*asked))

@@ -23,3 +23,8 @@ def counted(number: int, noun: str) -> str:
 
 def some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def error_text(error: Exception) -> str:
+    """One line, and one more for each of the error's notes."""
+    return "\n  ".join(map(one_line, (str(error), *getattr(error, "__notes__", ()))))

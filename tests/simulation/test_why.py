@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -68,6 +69,13 @@ class Snapshot:
         if kind.name not in self.objects:
             raise ApiError(403, "forbidden")
         return [each for each in self.objects[kind.name] if Selector(labels, "").matches(each)]
+
+    namespace, servers = "default", property(lambda self: {})
+
+    @property
+    def api(self):
+        """It has no StoreKey, and so no server."""
+        return SimpleNamespace(get=lambda *_: asyncio.sleep(0))
 
     def why(self, name):
         # Two hours on, the delay is overdue.

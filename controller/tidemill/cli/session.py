@@ -2,13 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import wraps
-from typing import Any
+from dataclasses import replace
+from functools import cache, wraps
+from typing import Any, TypeVar
 
 import click
 
 from tidemill.cli import options
-from tidemill.client.cluster import connect
+from tidemill.cli.output import note
+from tidemill.client.cluster import Cluster, connect
+
+T = TypeVar("T")
 
 
 def on_cluster(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
@@ -18,13 +22,15 @@ def on_cluster(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
     @options.namespace
     @wraps(command)
     def run(**arguments: Any) -> None:
-        async def connected() -> None:
-            async with connect(settings().context, settings().namespace) as cluster:
-                await command(cluster, **arguments)
-
-        asyncio.run(connected())
+        asyncio.run(connected(lambda cluster: command(cluster, **arguments)))
 
     return run
+
+
+async def connected(work: Callable[[Cluster], Awaitable[T]]) -> T:
+    async with connect(settings().context, settings().namespace) as cluster:
+        # Each warning is given once.
+        return await work(replace(cluster, warn=cache(lambda message: note(f"Warning: {message}"))))
 
 
 def settings() -> options.Settings:

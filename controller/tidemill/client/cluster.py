@@ -1,9 +1,10 @@
 """A user's connection to a cluster, whose errors say what to do next."""
 
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
@@ -55,6 +56,10 @@ class Cluster:
     api: Client
     namespace: str
     connection: Connection
+    warn: Callable[[str], None] = lambda message: None
+    """Tells the user that an answer may be incomplete."""
+    servers: dict[str, Any] = field(default_factory=dict)
+    """What `client/stored.py` knows of Tidemill's server, by namespace."""
 
     async def find(self, kind: Kind, name: str) -> Json | None:
         return await self.api.get(kind, self.namespace, name) if _OBJECT_NAME.fullmatch(name) else None

@@ -1,18 +1,26 @@
 """A workflow's runs by logical date, live and stored alike."""
 
+import operator
+from collections import deque
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime, tzinfo
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
+from tidemill.api.limits import MAX_PAGE_RUNS
 from tidemill.api.times import parse_bounds, parse_time
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import definition_of, list_runs, phase_of
+from tidemill.client.server import Server
+from tidemill.client.stored import as_pruned, ask_store, first_uid
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.schedule.from_spec import zone_named
 from tidemill.kube.errors import KubeError
+from tidemill.store.index import cursor_of
+from tidemill.store.records import RunFilter, identity_of, logical_date_of
 
 
 class BadDate(KubeError):
@@ -44,18 +52,7 @@ ALL_DATES = Dates()
 
 
 def date_of(run: Json) -> datetime:
-    """A run that has no logical date yet counts from its creation."""
-    return parse_time(run.get("status", {}).get("logicalDate") or run["metadata"]["creationTimestamp"])
-
-
-def place_of(run: Json) -> tuple[datetime, str]:
-    """Where a run stands in the history."""
-    return date_of(run), run["metadata"]["name"]
-
-
-def is_pruned(run: Json) -> bool:
-    """Whether only the store has the run."""
-    return False
+    return parse_time(logical_date_of(run))
 
 
 async def read_history(
@@ -65,14 +62,70 @@ async def read_history(
     phases: Collection[str] = (),
     *,
     oldest_first: bool = False,
+    after: str | None = None,
+    expected: int = MAX_PAGE_RUNS,
     complete: bool = False,
     live: list[Json] | None = None,
 ) -> AsyncGenerator[Json]:
-    """The runs of a workflow, or of the namespace, newest first. A caller that has the live ones may give them."""
+    """The runs of a workflow, or of the namespace, newest first, read from the store no further than they are taken.
+
+    `after` is the cursor of a run, and `expected` how many will be taken. A caller that has the live runs gives them.
+    """
+    comes_first = operator.gt if oldest_first else operator.lt
     live = await list_runs(cluster, workflow) if live is None else live
-    for run in sorted(live, key=place_of, reverse=not oldest_first):
-        if dates.holds(date_of(run)) and (not phases or phase_of(run) in phases):
-            yield run
+    # The store's copy of a live run may be from before a rerun, and so in another phase.
+    uids, places = set(map(first_uid, live)), set(map(_place, live))
+    ahead = deque(
+        (cursor, run)
+        for cursor, run in sorted(((cursor_of(run), run) for run in live), key=_order, reverse=oldest_first)
+        if dates.holds(date_of(run))
+        and (not phases or phase_of(run) in phases)
+        and (not after or comes_first(f"{after}=", f"{cursor}="))
+    )
+    wanted = RunFilter(workflow, dates.first, dates.last, tuple(phases), oldest_first)
+    async with aclosing(_stored_runs(cluster, wanted, after, expected, complete, patient=not ahead)) as stored:
+        async for run in stored:
+            while ahead and not comes_first(f"{cursor_of(run)}=", f"{ahead[0][0]}="):
+                yield ahead.popleft()[1]
+            if first_uid(run) not in uids and _place(run) not in places:
+                yield as_pruned(run)
+    for _, run in ahead:
+        yield run
+
+
+def _order(entry: tuple[str, Json]) -> str:
+    """The store's order, in which `=` ends each part of a key."""
+    return f"{entry[0]}="
+
+
+def _place(run: Json) -> tuple[datetime, str]:
+    return date_of(run), run["metadata"]["name"]
+
+
+async def _stored_runs(
+    cluster: Cluster, wanted: RunFilter, cursor: str | None, expected: int, complete: bool, *, patient: bool
+) -> AsyncGenerator[Json]:
+    """Of runs with one name and one date, which nothing that a user types can tell apart, only the newest."""
+    held: Json | None = None
+    size = min(expected + 1, MAX_PAGE_RUNS)
+    while page := await ask_store(
+        cluster, partial(Server.list_runs, wanted=wanted, before=cursor, limit=size), needed=complete, patient=patient
+    ):
+        for run in page.runs:
+            if held and _place(held) != _place(run):
+                yield held
+                held = None
+            held = max(held or run, run, key=created)
+        if not (cursor := page.cursor):
+            break
+        size, patient = min(4 * size, MAX_PAGE_RUNS), True
+    if held:
+        yield held
+
+
+def created(run: Json) -> tuple[str, str]:
+    """Orders runs by age. Creation times are whole seconds, and a run that was brought back keeps its first one."""
+    return identity_of(run)["creationTimestamp"], run.get("status", {}).get("startedAt", "~")
 
 
 async def runs_between(
@@ -94,9 +147,10 @@ async def runs_between(
             yield run
 
 
-async def first_of(runs: AsyncGenerator[Json], count: int) -> list[Json]:
+async def first_runs(cluster: Cluster, workflow: str, count: int, dates: Dates = ALL_DATES, **how: Any) -> list[Json]:
+    """The first few that `read_history` gives."""
     taken: list[Json] = []
-    async with aclosing(runs):
+    async with aclosing(read_history(cluster, workflow, dates, expected=count, **how)) as runs:
         while len(taken) < count and (run := await anext(runs, None)):
             taken.append(run)
     return taken
@@ -106,7 +160,7 @@ async def zone_of(cluster: Cluster, workflow: str) -> tzinfo:
     """A deleted workflow has the zone that its newest run had. Raises `NotFound` if nothing is left of it."""
     if found := await cluster.find(WORKFLOW, workflow):
         return zone_in(found)
-    if workflow and (newest := await first_of(read_history(cluster, workflow), 1)):
+    if workflow and (newest := await first_runs(cluster, workflow, 1)):
         return zone_in(await definition_of(cluster, newest[0]))
     raise await cluster.not_found(workflow, WORKFLOW)
 

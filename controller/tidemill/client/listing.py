@@ -1,20 +1,21 @@
 """The runs that `tidemill list runs` shows: the newest, of any number of workflows and namespaces."""
 
-import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from datetime import UTC, timedelta, tzinfo
+from datetime import timedelta, timezone, tzinfo
 from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
+from tidemill.api.limits import MAX_PAGE_RUNS
 from tidemill.client.cluster import Cluster
-from tidemill.client.history import Dates, date_of, is_pruned, place_of, read_history, zone_in
+from tidemill.client.history import ALL_DATES, Dates, created, date_of, read_history, zone_in
 from tidemill.client.runs import definition_of, list_runs, phase_of
+from tidemill.client.stored import is_pruned
+from tidemill.store.index import cursor_of
 
-# No zone is this far from UTC.
-_ANY_ZONE = timedelta(hours=15)
+_EARLIEST_ZONE, _LATEST_ZONE = timezone(timedelta(hours=14)), timezone(timedelta(hours=-12))
 
 
 class Listing(NamedTuple):
@@ -30,7 +31,8 @@ class Search:
     first: str | None = None
     last: str | None = None
     phases: Collection[str] = ()
-    chosen: Callable[[Json], bool] = bool
+    among: Collection[tuple[str, str]] | None = None
+    """The only workflows that count, by namespace and name."""
 
     async def newest(self, cluster: Cluster, limit: int | None, *, everywhere: bool, all_live: bool) -> Listing:
         """With `all_live`, the limit leaves out no live run."""
@@ -41,29 +43,39 @@ class Search:
                 live.setdefault(run["metadata"]["namespace"], []).append(run)
         else:
             live[cluster.namespace] = await list_runs(cluster, self.workflow)
-        parts = await asyncio.gather(
-            *(self._newest_in(replace(cluster, namespace=name), runs, limit) for name, runs in live.items())
-        )
-        found = sorted((run for part in parts for run in part), key=place_of, reverse=True)
+        parts = [
+            await self._newest_of(replace(cluster, namespace=namespace), workflow, runs, limit)
+            for namespace, runs in live.items()
+            for workflow in self._workflows_in(namespace)
+        ]
+        found = sorted((run for part in parts for run in part), key=cursor_of)
         shown, older = found[:limit], found[limit:] if limit else []
         if all_live:
             shown += (run for run in older if not is_pruned(run))
         following = next((run for run in older if is_pruned(run) or not all_live), None)
-        return Listing(sorted(shown, key=lambda run: (date_of(run), run["metadata"]["creationTimestamp"])), following)
+        return Listing(sorted(shown, key=lambda run: (date_of(run), created(run))), following)
 
-    async def _newest_in(self, cluster: Cluster, live: list[Json], limit: int | None) -> list[Json]:
+    def _workflows_in(self, namespace: str) -> Sequence[str | None]:
+        if self.among is None:
+            return [self.workflow]
+        return [name for home, name in self.among if home == namespace and self.workflow in (None, name)]
+
+    async def _newest_of(
+        self, cluster: Cluster, workflow: str | None, live: list[Json], limit: int | None
+    ) -> list[Json]:
         """Every live run that is wanted, and one more stored run than the limit."""
         ranges: dict[str, Dates] = {}
 
         async def is_wanted(run: Json) -> bool:
-            if not self.chosen(run) or (self.phases and phase_of(run) not in self.phases):
-                return False
-            if (self.first or self.last) and (name := run["spec"]["workflow"]) not in ranges:
+            name = run["spec"]["workflow"]
+            if (self.first or self.last) and name not in ranges:
                 ranges[name] = Dates.read(self.first, self.last, await _zone(cluster, run))
-            return ranges.get(run["spec"]["workflow"], Dates()).holds(date_of(run))
+            return ranges.get(name, ALL_DATES).holds(date_of(run)) and (not self.phases or phase_of(run) in self.phases)
 
+        live = [run for run in live if workflow in (None, run["spec"]["workflow"])]
         found, stored = [run for run in live if await is_wanted(run)], 0
-        async with aclosing(read_history(cluster, self.workflow, self._widest(), self.phases, live=live)) as runs:
+        dates, expected = await self._dates(cluster, workflow), limit + 1 if limit else MAX_PAGE_RUNS
+        async with aclosing(read_history(cluster, workflow, dates, self.phases, expected=expected, live=live)) as runs:
             async for run in runs:
                 if is_pruned(run) and await is_wanted(run):
                     found.append(run)
@@ -71,10 +83,12 @@ class Search:
                         break
         return found
 
-    def _widest(self) -> Dates:
-        """Each workflow reads the bounds in its own zone."""
-        first, last = Dates.read(self.first, None, UTC).first, Dates.read(None, self.last, UTC).last
-        return Dates(first and first - _ANY_ZONE, last and last + _ANY_ZONE)
+    async def _dates(self, cluster: Cluster, workflow: str | None) -> Dates:
+        """Each workflow reads the bounds in its own zone, so for several the store is asked for more than is kept."""
+        if workflow and (self.first or self.last) and (found := await cluster.find(WORKFLOW, workflow)):
+            return Dates.read(self.first, self.last, zone_in(found))
+        first = Dates.read(self.first, None, _EARLIEST_ZONE).first
+        return Dates(first, Dates.read(None, self.last, _LATEST_ZONE).last)
 
 
 async def _zone(cluster: Cluster, run: Json) -> tzinfo:

@@ -1,5 +1,6 @@
 """The logs of a run's attempts."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
@@ -10,16 +11,17 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
+from tidemill.client.attempt_log import AttemptLog, Gap, NoLog
+from tidemill.client.attempts import stored_attempts
 from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
-from tidemill.client.pod_log import read_pod_log
 from tidemill.client.runs import finished, list_pods, run_graph
 from tidemill.client.tasks import describe_status, resolve, status_of
 from tidemill.client.watch import follow as follow_object
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.jobs.manifest import JobKey
 from tidemill.engine.task.table import TaskRef
-from tidemill.kube.errors import ApiError
+from tidemill.store.records import StoredAttempt
 
 
 class Heading(NamedTuple):
@@ -36,6 +38,8 @@ class Absent(NamedTuple):
     """There is no log to show."""
 
     why: str
+    lost: bool = False
+    """There may have been one."""
 
 
 class Waiting(NamedTuple):
@@ -44,7 +48,7 @@ class Waiting(NamedTuple):
     why: str
 
 
-Piece = Heading | Absent | Waiting | bytes
+Piece = Heading | Absent | Waiting | Gap | bytes
 
 
 async def read_logs(
@@ -55,6 +59,7 @@ async def read_logs(
     attempt: int | None = None,
     follow: bool = False,
     tail: int | None = None,
+    every_attempt: bool = False,
 ) -> AsyncGenerator[Piece]:
     """The log of a task, group or instance, or of every task that has had a pod. With no `attempt`, the latest.
 
@@ -62,7 +67,7 @@ async def read_logs(
     `tail` starts each log that many lines before its end.
     """
     async with aclosing(follow_object(cluster, RUN, run)) as changes:
-        async for piece in _Reader(cluster, run, changes, follow, attempt, tail).read(task):
+        async for piece in _Reader(cluster, run, changes, follow, attempt, tail, every_attempt).read(task):
             yield piece
 
 
@@ -75,11 +80,14 @@ class _Reader:
         follow: bool,
         attempt: int | None,
         tail: int | None,
+        every_attempt: bool,
     ) -> None:
+        self._every_attempt = every_attempt
         self._cluster, self._run, self._changes, self._follow, self._only = cluster, run, changes, follow, attempt
         self._tail, self._at_first, self._graph, self._alone = tail, self._status, Graph({}), False
         self._pods: dict[tuple[str | None, ...], str] = {}
         """Pod names by their Job's name, and the newest pod's by task label, map index and attempt."""
+        self._stored: dict[tuple[TaskRef, int], StoredAttempt] = {}
 
     async def read(self, task: str | None) -> AsyncGenerator[Piece]:
         if self._follow and "revision" not in self._status and not finished(self._run):
@@ -106,7 +114,7 @@ class _Reader:
             yield Absent(f"no task has had a pod: {self._status.get('message') or 'the run has started none'}")
 
     async def _several(self, refs: list[TaskRef]) -> AsyncGenerator[Piece]:
-        await self._find_pods()
+        await self._find()
         refs = [ref for ref in refs if self._has_pod(ref)]
         while refs:
             await self._until(lambda: self._next_to_follow(refs) is not None)
@@ -132,7 +140,7 @@ class _Reader:
         return None
 
     async def _instance(self, ref: TaskRef) -> AsyncGenerator[Piece]:
-        attempt = self._only or status_of(ref, self._at_first).get("attempt", 1)
+        attempt = self._only or (1 if self._every_attempt else status_of(ref, self._at_first).get("attempt", 1))
         while True:
             if self._follow and not self._begun(ref, attempt):
                 yield Waiting(f"waiting for attempt {attempt} of {ref} to start")
@@ -147,6 +155,9 @@ class _Reader:
             yield Heading(str(ref), attempt, check, self._alone)
             async for piece in self._attempt(ref, attempt, check):
                 yield piece
+            if self._every_attempt and not self._only and attempt < last:
+                attempt += 1
+                continue
             if not self._follow or (self._only and not check):
                 return
             await self._until(partial(self._moved_on, ref, attempt, check))
@@ -162,27 +173,34 @@ class _Reader:
         if check:
             # The next check may already have a pod.
             key = (JobKey(Stored.of(RUN, self._run), ref.task, attempt, ref.map_index, check).name,)
-        if key not in self._pods or (task and task.wait):
-            await self._find_pods(ref, attempt)
+        stored = self._stored.get((ref, attempt))
+        if (task and task.wait) or not (stored and stored.record.get("complete")):
+            await self._find(ref, attempt, pods=key not in self._pods or bool(task and task.wait))
         now = f"; the task is {describe_status(self._task_status(ref))}" if attempt == self._attempts(ref) else ""
-        gone = f"the pod of {ref}, attempt {attempt}, is gone or was never created, so there is no log{now}"
-        if key not in self._pods:
-            yield Absent(gone if self._begun(ref, attempt) else f"{ref} has no pod yet{now}")
+        pod, stored = self._pods.get(key), self._stored.get((ref, attempt))
+        if stored and check and (pod or self._follow) and stored.record.get("check") != check:
+            stored = None
+        if not (pod or stored or self._begun(ref, attempt)):
+            yield Absent(f"{ref} has no pod yet{now}")
             return
+        log = AttemptLog(self._cluster, self._run, ref, attempt, pod, stored)
         try:
             follow = self._follow and not self._over(ref, attempt)
-            async for chunk in read_pod_log(self._cluster, self._pods[key], follow=follow, tail=self._tail):
-                yield chunk
-        except ApiError as error:
-            if error.code in (401, 403):
-                raise
-            yield Absent(gone if error.code == 404 else f"{ref} has no log: {error}")
+            async with aclosing(log.read(follow=follow, tail=self._tail)) as pieces:
+                async for piece in pieces:
+                    yield piece
+        except NoLog as missing:
+            yield Absent(f"{missing}{now}", lost=True)
 
-    async def _find_pods(self, ref: TaskRef | None = None, attempt: int | None = None) -> None:
-        for pod in await list_pods(self._cluster, self._run, ref, attempt):
+    async def _find(self, ref: TaskRef | None = None, attempt: int | None = None, *, pods: bool = True) -> None:
+        listing = list_pods(self._cluster, self._run, ref, attempt) if pods else asyncio.sleep(0, [])
+        found, stored = await asyncio.gather(listing, stored_attempts(self._cluster, self._run, ref))
+        for pod in found:
             key = map(pod["metadata"]["labels"].get, (names.TASK_LABEL, names.INDEX_LABEL, names.ATTEMPT_LABEL))
             jobs = ((owner["name"],) for owner in pod["metadata"].get("ownerReferences", ()))
             self._pods |= dict.fromkeys((tuple(key), *jobs), pod["metadata"]["name"])
+        for each in stored or ():
+            self._stored[TaskRef(each.attempt.task, each.attempt.map_index), each.attempt.number] = each
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while self._follow and not finished(self._run) and not condition():

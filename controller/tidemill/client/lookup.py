@@ -1,19 +1,22 @@
 """Which run or workflow a RUN or NAME argument names."""
 
+import asyncio
 import re
 import shlex
 from calendar import monthrange
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN, WORKFLOW
 from tidemill.api.times import has_offset, is_bare_date
 from tidemill.client.cluster import Cluster
-from tidemill.client.history import BadDate, Dates, date_of, first_of, read_history, zone_of
+from tidemill.client.history import BadDate, Dates, created, date_of, first_runs, zone_of
 from tidemill.client.runs import list_runs, phase_of
-from tidemill.kube.errors import KubeError, NotFound
+from tidemill.client.stored import stored_run
+from tidemill.kube.errors import ApiError, KubeError, NotFound
 
 _MOST_NAMED, _MOST_OFFERED = 30, 100
 
@@ -26,15 +29,38 @@ async def find_run(cluster: Cluster, name: str) -> Json:
     """The run of this name, that of `WORKFLOW@DATE`, or else the latest run of the workflow of this name."""
     if "@" in name:
         return await _dated_run(cluster, name)
-    return await cluster.find(RUN, name) or await latest_run(cluster, name)
+    if run := await cluster.find(RUN, name):
+        return run
+    workflow, live = await _live_parts(cluster, name)
+    if not (workflow or live) and (run := await stored_run(cluster, name)):
+        return run
+    if run := await latest_among(cluster, name, workflow, live) or (workflow and await stored_run(cluster, name)):
+        return run
+    if workflow:
+        raise NotFound(f"workflow {name} has no runs; start one with `tidemill run {name}`")
+    raise await cluster.not_found(name, RUN, WORKFLOW)
 
 
-async def latest_run(cluster: Cluster, workflow: str) -> Json:
-    if workflow and (runs := await list_runs(cluster, workflow)):
-        return runs[-1]
-    if await cluster.find(WORKFLOW, workflow):
-        raise NotFound(f"workflow {workflow} has no runs; start one with `tidemill run {workflow}`")
-    raise await cluster.not_found(workflow, RUN, WORKFLOW)
+async def latest_run(cluster: Cluster, workflow: str) -> Json | None:
+    return await latest_among(cluster, workflow, *await _live_parts(cluster, workflow))
+
+
+async def _live_parts(cluster: Cluster, workflow: str) -> tuple[Json | None, list[Json]]:
+    async def definition() -> Json | None:
+        # The right to read runs is enough to read one.
+        with suppress(ApiError):
+            return await cluster.find(WORKFLOW, workflow)
+        return None
+
+    return await asyncio.gather(definition(), list_runs(cluster, workflow)) if workflow else (None, [])
+
+
+async def latest_among(cluster: Cluster, name: str, workflow: Json | None, live: list[Json]) -> Json | None:
+    """Pruning keeps the runs that ended last, so the store is asked only if the workflow's own last run is gone."""
+    last = (workflow or {}).get("status", {}).get("lastRun", {}).get("name")
+    is_live = live and (not last or any(run["metadata"]["name"] == last for run in live))
+    newest = [] if is_live or not name else await first_runs(cluster, name, _MOST_NAMED, live=live)
+    return max((*reversed(live), *newest), key=created, default=None)
 
 
 async def find_subject(cluster: Cluster, name: str) -> Json:
@@ -50,6 +76,11 @@ async def find_subject(cluster: Cluster, name: str) -> Json:
     for kind in kinds:
         if found := await cluster.find(kind, bare):
             return found
+    if RUN in kinds and (found := await stored_run(cluster, bare)):
+        return found
+    # Only runs are left of a deleted workflow.
+    if not prefix and (found := await latest_run(cluster, bare)):
+        return found
     raise await cluster.not_found(bare, *kinds)
 
 
@@ -57,7 +88,7 @@ async def dated_names(cluster: Cluster, typed: str) -> list[str]:
     """The newest names that begin as `WORKFLOW@2024-0` does: a day, or a time if the day has several runs."""
     workflow, _, begun = typed.partition("@")
     zone = await zone_of(cluster, workflow)
-    runs = await first_of(read_history(cluster, workflow, Dates(last=_latest_with(begun, zone))), _MOST_OFFERED)
+    runs = await first_runs(cluster, workflow, _MOST_OFFERED, Dates(last=_latest_with(begun, zone)))
     times = [spell(date_of(run), zone) for run in runs]
     days = Counter(time[:10] for time in times)
     if len(runs) == _MOST_OFFERED:
@@ -97,7 +128,7 @@ async def _dated_run(cluster: Cluster, name: str) -> Json:
     found = [
         run
         for each in _meanings(text, dates, zone)
-        for run in await first_of(read_history(cluster, workflow, each, oldest_first=True), _MOST_NAMED + 1)
+        for run in await first_runs(cluster, workflow, _MOST_NAMED + 1, each, oldest_first=True)
     ]
     if len(found) == 1:
         return found[0]
@@ -109,8 +140,8 @@ async def _dated_run(cluster: Cluster, name: str) -> Json:
             choices.append(f"For all: tidemill list runs {workflow} --from {day} --to {day}")
         raise _noting(Ambiguous(f"{workflow} has {count} runs for {text} ({zone}); name one:"), choices)
     nearest = [
-        *await first_of(read_history(cluster, workflow, Dates(last=dates.first)), 1),
-        *await first_of(read_history(cluster, workflow, Dates(first=dates.last), oldest_first=True), 1),
+        *await first_runs(cluster, workflow, 1, Dates(last=dates.first)),
+        *await first_runs(cluster, workflow, 1, Dates(first=dates.last), oldest_first=True),
     ]
     error = NotFound(f"{workflow} has no run for {text} ({zone})" + ("; the nearest:" if nearest else ", or any other"))
     raise _noting(error, [_choice(run, zone) for run in nearest])

@@ -1,4 +1,4 @@
-"""One pod's log for a person, through dropped connections and in whole lines."""
+"""One pod's log for a person, through dropped connections."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -12,15 +12,12 @@ from tidemill.kube.errors import ApiError, Unreachable
 from tidemill.kube.log_place import Place
 from tidemill.kube.pod_log import PodLog
 
-# A longer line is given in parts, so that memory stays flat.
-_LONGEST_LINE = 1 << 20
-
 
 async def read_pod_log(
     cluster: Cluster, pod: str, *, follow: bool, tail: int | None = None, place: Place | None = None
 ) -> AsyncGenerator[bytes]:
     """From `place`, whose `gap` then says if the kubelet no longer had some of the log."""
-    place, unfinished = place or Place(), bytearray()
+    place = place or Place()
     log, backoff, patience = PodLog(cluster.transport, cluster.namespace, pod, place, tail=tail), Backoff(), Patience()
     while True:
         await backoff.before_attempt()
@@ -28,10 +25,7 @@ async def read_pod_log(
             async with aclosing(log.read(follow=follow)) as blocks:
                 async for block in blocks:
                     patience.report(None)
-                    unfinished += block
-                    if end := len(unfinished) if len(unfinished) > _LONGEST_LINE else unfinished.rfind(b"\n") + 1:
-                        yield bytes(unfinished[:end])
-                        del unfinished[:end]
+                    yield block
             if not follow:
                 break
             # A proxy may end a stream cleanly, even just before the container does, so one more reading follows.
@@ -44,7 +38,7 @@ async def read_pod_log(
                 raise
             backoff.failed(error)
             patience.report(error)
-    if last := bytes(unfinished) + place.rest():
+    if last := place.rest():
         yield last
 
 

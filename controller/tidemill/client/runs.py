@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from tidemill.api import names
 from tidemill.api.base import Json
-from tidemill.api.kinds import POD, REVISION, RUN, WORKFLOW
+from tidemill.api.kinds import POD, RUN, WORKFLOW
 from tidemill.api.names import WORKFLOW_LABEL, label_value
 from tidemill.api.run import FINISHED
 from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
+from tidemill.client.stored import is_pruned, revision_data
 from tidemill.client.watch import answer
 from tidemill.engine.cluster.request_order import arrivals
 from tidemill.engine.common.problems import Invalid
@@ -64,7 +65,7 @@ async def definition_of(cluster: Cluster, run: Json) -> Json | None:
     """The Workflow as the run follows it, or None if that is gone or forbidden."""
     with suppress(ApiError):
         if revision := run.get("status", {}).get("revision"):
-            return (await cluster.find(REVISION, revision) or {}).get("data")
+            return await revision_data(cluster, run, revision)
         return await cluster.find(WORKFLOW, run["spec"]["workflow"])
     return None
 
@@ -80,6 +81,9 @@ async def run_graph(cluster: Cluster, run: Json) -> Graph:
 
 async def list_pods(cluster: Cluster, run: Json, ref: TaskRef | None = None, attempt: int | None = None) -> list[Json]:
     """The pods of a run, or of one task instance or attempt in it, oldest first."""
+    if is_pruned(run):
+        # Another run may have its name by now.
+        return []
     labels = {
         names.RUN_LABEL: label_value(run["metadata"]["name"]),
         names.TASK_LABEL: ref and label_value(ref.task),

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import REVISION
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.graph import Graph
@@ -58,11 +57,14 @@ def describe_status(status: TaskStatus) -> str:
     return status.get("phase", "not reached") + (f" ({cause})" if cause else "")
 
 
-async def read_outputs(cluster: "Cluster", status: RunStatus, refs: list[TaskRef]) -> dict[str, Any]:
+async def read_outputs(cluster: "Cluster", run: Json, refs: list[TaskRef]) -> dict[str, Any]:
     """The output of each task, from the status or a revision. Raises `NotFound` if a task has not ended well."""
+    from tidemill.client.stored import revision_data
+
+    status: RunStatus = run.get("status", {})
     stored: Json = {}
     for entry in status.get("stored", ()):
-        stored |= stored_values((await cluster.find(REVISION, entry["name"]) or {}).get("data", {}))
+        stored |= stored_values(await revision_data(cluster, run, entry["name"]) or {})
     values, outputs = Values(status, stored), {}
     for ref in refs:
         if (task_status := status_of(ref, status)).get("phase") not in ("Succeeded", "Skipped"):

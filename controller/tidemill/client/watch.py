@@ -9,6 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.client.cluster import Cluster
 from tidemill.client.patience import Patience
+from tidemill.client.stored import is_pruned
 from tidemill.kube.errors import NotFound
 from tidemill.kube.watch import Changed, Listed, Page, list_and_watch
 
@@ -45,6 +46,8 @@ async def watch(
 async def follow(cluster: Cluster, kind: Kind, found: Json) -> AsyncGenerator[Json]:
     """The object as it is now and after each change, without end. Raises `NotFound` if it is deleted."""
     name, uid = found["metadata"]["name"], found["metadata"]["uid"]
+    if is_pruned(found):
+        yield found
     async with aclosing(watch(cluster, kind, fields=f"metadata.name={name}")) as changes:
         async for objects in changes:
             if name not in objects or objects[name]["metadata"]["uid"] != uid:

@@ -18,9 +18,10 @@ from tidemill.api.workflow import written_status
 from tidemill.client.cluster import Cluster
 from tidemill.client.explanation import Explanation, no_operator, overdue, refusal
 from tidemill.client.graph import Graph
-from tidemill.client.lookup import find_subject, latest_run
+from tidemill.client.lookup import find_run, find_subject, latest_among, latest_run
 from tidemill.client.presence import absent_operator
 from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph
+from tidemill.client.stored import is_pruned, named_run
 from tidemill.client.tasks import refs_where, resolve, status_of
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
@@ -34,20 +35,22 @@ _MOST_BRANCHES, _MOST_FOLLOWED = 5, 60
 Inquiry = Callable[[], Awaitable[Explanation]]
 
 
-async def explain(cluster: Cluster, name: str, task: str | None, now: datetime) -> Explanation:
+async def explain(cluster: Cluster, subject: str | Json, task: str | None, now: datetime) -> Explanation:
     """Explain the run of this name, or else the workflow. With a task, a workflow stands for its latest run."""
-    answer = await _follow(cluster, name, task, now)
+    found = await find_subject(cluster, subject) if isinstance(subject, str) else subject
+    answer = await _follow(cluster, found, task, now)
     if answer.state not in FINISHED and (absent := await absent_operator(cluster, now)):
         answer.causes = [*(each for each in answer.causes if each.kind != absent.kind), absent]
     return answer
 
 
-async def _follow(cluster: Cluster, name: str, task: str | None, now: datetime) -> Explanation:
-    found, inquirer = await find_subject(cluster, name), _Inquirer(cluster, now)
+async def _follow(cluster: Cluster, found: Json, task: str | None, now: datetime) -> Explanation:
+    inquirer = _Inquirer(cluster, now)
     if task is None:
         return await (inquirer.run(found) if found["kind"] == RUN.name else inquirer.workflow(found))
     if found["kind"] != RUN.name:
-        found = await latest_run(cluster, found["metadata"]["name"])
+        name = found["metadata"]["name"]
+        found = await latest_run(cluster, name) or await find_run(cluster, name)
     return await inquirer.run(found, task)
 
 
@@ -86,8 +89,9 @@ class _Inquirer:
             answer.message = "it has no schedule, so it runs only on request"
             answer.cure = f"tidemill run {name}{dated}"
         runs = await list_runs(self._cluster, name)
+        latest = await latest_among(self._cluster, name, workflow, runs)
         blocking = [run for run in runs if not finished(run)] or [
-            run for run in runs[-1:] if about_past or run["status"]["phase"] != "Succeeded"
+            run for run in filter(None, [latest]) if about_past or run["status"]["phase"] != "Succeeded"
         ]
         if any(not finished(run) for run in blocking) and not answer.reason:
             answer.cure = ""
@@ -118,7 +122,9 @@ class _Inquirer:
             answer.message, answer.cure = "", f"tidemill rerun {name}"
         if refused := refusal(status):
             answer.causes += refused
-        elif "stopping" not in status and (requests := list(Stored.of(RUN, run).request_arrivals)):
+        elif (
+            "stopping" not in status and not is_pruned(run) and (requests := list(Stored.of(RUN, run).request_arrivals))
+        ):
             answer.causes.append(no_operator(f"it has not answered the request {requests[0]}"))
         return answer
 
@@ -254,7 +260,7 @@ class _Inquirer:
     async def _find(self, kind: Kind, name: str) -> Json | None:
         """An object that the user may not read ends only its own branch of the explanation."""
         try:
-            return await self._cluster.find(kind, name)
+            return await (named_run(self._cluster, name) if kind is RUN else self._cluster.find(kind, name))
         except ApiError as error:
             if error.code != 403:
                 raise

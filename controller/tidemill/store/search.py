@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
-from typing import Any
 
 import re2
 
@@ -17,12 +16,14 @@ _LONGEST_CHARACTER = 4
 _MATCHES_AT_A_TIME = 1000
 
 
-class _Scanner:
+class Scanner:
     """Reports each matching line of one log once. It holds no more than a chunk and its margins."""
 
-    def __init__(self, pattern: Any, longest_match: int, attempt: Attempt) -> None:
-        self._pattern, self._attempt = pattern, attempt
-        self._margin = longest_match + MAX_MATCH_CONTEXT_BYTES
+    def __init__(self, text: str, ignore_case: bool, attempt: Attempt) -> None:
+        options = re2.Options()
+        options.literal, options.case_sensitive = True, not ignore_case
+        self._pattern, self._attempt = re2.compile(text.encode(), options), attempt
+        self._margin = len(text) * _LONGEST_CHARACTER + MAX_MATCH_CONTEXT_BYTES
         self._held, self._at = b"", 0
         self._line, self._reported = 1, 0
         """The line in which `_at` lies, and the last one that matched."""
@@ -60,13 +61,10 @@ async def search(
     logs: Logs, text: str, run_uids: Iterable[str], task: str | None = None, ignore_case: bool = False
 ) -> AsyncGenerator[tuple[int, list[Match]]]:
     """Each step gives how many more bytes were read, and the lines found, so that a caller can stop it at any time."""
-    options = re2.Options()
-    options.literal, options.case_sensitive = True, not ignore_case
-    pattern = re2.compile(text.encode(), options)
     for uid in run_uids:
         async with aclosing(logs.heads(key_part(uid), task)) as heads:
             async for head in heads:
-                scanner, left = _Scanner(pattern, len(text) * _LONGEST_CHARACTER, head.attempt), head.size
+                scanner, left = Scanner(text, ignore_case, head.attempt), head.size
                 async for data in logs.read_span(head, range(head.size)):
                     left -= len(data)
                     scanner.add(data)

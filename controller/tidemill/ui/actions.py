@@ -37,7 +37,8 @@ async def act(request: web.Request) -> web.Response:
     try:
         body = orjson.loads(await request.read())
         await backend.cache.until(backend.cache.loaded)
-        return web.json_response(await action(backend, backend.subject(kind, request.query), body))
+        subject = await backend.run(request.query) if kind is RUN else backend.subject(kind, request.query)
+        return web.json_response(await action(backend, subject, body))
     except orjson.JSONDecodeError:
         return web.json_response({"error": "the request is not JSON"}, status=400)
     except Invalid as invalid:

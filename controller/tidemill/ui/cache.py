@@ -49,10 +49,13 @@ class Cache:
     def get(self, kind: Kind, namespace: str, name: str) -> Json:
         if found := self.find(kind, namespace, name):
             return found
+        raise self.not_found(kind, namespace, name)
+
+    def not_found(self, kind: Kind, namespace: str, name: str) -> NotFound:
         if self.namespace and namespace != self.namespace:
-            raise NotFound(f"this UI shows only namespace {self.namespace}; start one with -n {namespace}")
+            return NotFound(f"this UI shows only namespace {self.namespace}; start one with -n {namespace}")
         known = [each["metadata"]["name"] for each in self.all(kind) if each["metadata"]["namespace"] == namespace]
-        raise NotFound(f'there is no {kind.name} "{name}" in namespace {namespace}.{did_you_mean(name, known)}')
+        return NotFound(f'there is no {kind.name} "{name}" in namespace {namespace}.{did_you_mean(name, known)}')
 
     def runs_of(self, namespace: str, workflow: str) -> list[Json]:
         """Oldest first."""

@@ -5,13 +5,14 @@ import re
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from aiohttp import web
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import RUN
 from tidemill.api.names import slug
+from tidemill.client.attempt_log import Gap
 from tidemill.client.logs import Absent, Piece, Waiting, read_logs
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import KubeError
@@ -30,11 +31,17 @@ class Batch:
         self._wanted = wanted.casefold()
         self._lines: deque[str] = deque(maxlen=TAIL_LINES)
         self.state: Json = {}
+        self._warning: Json = {}
+
+    def warn(self, message: str) -> None:
+        self._warning = {"warning": message}
 
     def add(self, piece: Piece) -> None:
         if isinstance(piece, bytes):
             lines = piece.decode(errors="replace").removesuffix("\n").split("\n") if piece else []
             self._lines += (line for line in lines if self._wanted in line.casefold()) if self._wanted else lines
+        elif isinstance(piece, Gap):
+            self.warn(piece.why)
         elif isinstance(piece, Absent | Waiting):
             self.state = {"absent" if isinstance(piece, Absent) else "waiting": piece.why}
         else:
@@ -43,7 +50,7 @@ class Batch:
     def take(self) -> Json:
         lines = list(map(_readable, self._lines))
         self._lines.clear()
-        return {"lines": lines, "most": TAIL_LINES, **self.state}
+        return {"lines": lines, "most": TAIL_LINES, **self.state, **self._warning}
 
 
 def _readable(line: str) -> str:
@@ -54,12 +61,13 @@ def _readable(line: str) -> str:
 
 
 async def tail_log(backend: Backend, query: Query) -> AsyncGenerator[Json]:
-    run, task, attempt = backend.subject(RUN, query), query.get("task", ""), number(query, "attempt", 1)
+    run, task, attempt = await backend.run(query), query.get("task", ""), number(query, "attempt", 1)
     wanted = query.get("find", "")
     batch, tail = Batch(wanted), None if wanted else TAIL_LINES
 
     async def read() -> None:
-        async for piece in read_logs(backend.cluster_of(run), run, task, attempt=attempt, follow=True, tail=tail):
+        cluster = replace(backend.cluster_of(run), warn=batch.warn)
+        async for piece in read_logs(cluster, run, task, attempt=attempt, follow=True, tail=tail):
             batch.add(piece)
 
     reading, state = asyncio.create_task(read()), None
@@ -86,14 +94,14 @@ async def download(request: web.Request) -> web.StreamResponse:
         headers={"Content-Type": "text/plain", "Content-Disposition": f'attachment; filename="{name}.log"'}
     )
     try:
-        run = backend.subject(RUN, request.query)
+        run = await backend.run(request.query)
         async with aclosing(read_logs(backend.cluster_of(run), run, task, attempt=attempt)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Absent):
                     raise KubeError(piece.why)
-                if isinstance(piece, bytes):
+                if isinstance(piece, bytes | Gap):
                     await response.prepare(request)
-                    await response.write(piece)
+                    await response.write(piece if isinstance(piece, bytes) else f"\n[{piece.why}]\n".encode())
     except KubeError as error:
         if not response.prepared:
             return web.Response(status=404, text=str(error))

@@ -9,9 +9,9 @@ import pytest
 
 from dev.tools import has_busybox
 from tidemill.api.task import Task
+from tidemill.client.attempts import rendered
 from tidemill.engine.cluster.observed import pod_of, warning_of
 from tidemill.engine.cluster.pod_secrets import LEFT_OUT
-from tidemill.ui.views.task import rendered
 
 PASSWORD = "p@ss/w0rd&Zq 7$x"
 URL = f"postgresql://etl:{quote(PASSWORD, safe='')}@db.example.com/sales?sslmode=require"

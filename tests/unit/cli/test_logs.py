@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tidemill.client import logs
+from tidemill.client import attempt_log, logs
 from tidemill.client.graph import Graph
 
 STARTING, DONE = {"phase": "Starting", "attempt": 1}, {"phase": "Succeeded", "attempt": 1}
@@ -30,4 +30,6 @@ def test_instances_go_by_index_unless_one_is_held_up(monkeypatch, first, order):
     monkeypatch.setattr(logs, "follow_object", changes)
     monkeypatch.setattr(logs, "run_graph", lambda *_: asyncio.sleep(0, Graph({"load": ()})))
     monkeypatch.setattr(logs, "list_pods", lambda *_: asyncio.sleep(0, []))
+    for module in (logs, attempt_log):
+        monkeypatch.setattr(module, "stored_attempts", lambda *_, **__: asyncio.sleep(0))
     assert asyncio.run(headings()) == [f"load[{index}]" for index in order]

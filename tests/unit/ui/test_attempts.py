@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tidemill.api.names import ATTEMPT_LABEL
-from tidemill.ui.views import task
+from tidemill.client import attempts
 
 FAILED_POD = {
     "metadata": {"name": "pod", "labels": {ATTEMPT_LABEL: "1"}},
@@ -28,6 +28,7 @@ def test_an_attempt_shows_its_own_result_and_not_the_tasks(monkeypatch, state, p
     async def list_pods(*_):
         return pods
 
-    monkeypatch.setattr(task, "list_pods", list_pods)
-    (attempt,) = asyncio.run(task._attempts(None, {}, None, None, state | {"attempt": 1}))
+    monkeypatch.setattr(attempts, "list_pods", list_pods)
+    monkeypatch.setattr(attempts, "stored_attempts", lambda *_: asyncio.sleep(0))
+    (attempt,) = asyncio.run(attempts.read_attempts(None, {}, None, None, state | {"attempt": 1}))
     assert attempt["phase"] == shown

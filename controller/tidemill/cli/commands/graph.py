@@ -45,7 +45,7 @@ def command(settings: options.Settings, name: str, workflow: str | None, form: s
     if name == "-" or Path(name).is_file() or Path(name).suffix.lower() in SUFFIXES:
         graph = Graph.of(workflow_file.read_workflow(name, workflow)[1])
     else:
-        graph, status = _from_cluster(settings, name)
+        graph, status = _from_cluster(name)
     nodes = drawing.nodes_of(graph, status)
     if settings.output:
         print_data({"nodes": [node._asdict() | {"after": list(node.after)} for node in nodes]}, settings.output)
@@ -53,20 +53,20 @@ def command(settings: options.Settings, name: str, workflow: str | None, form: s
         click.echo("\n".join(_FORMS[form](nodes)))
 
 
-def _from_cluster(settings: options.Settings, name: str) -> tuple[Graph, RunStatus | None]:
+def _from_cluster(name: str) -> tuple[Graph, RunStatus | None]:
     import asyncio
 
     from tidemill.api.kinds import RUN
-    from tidemill.client.cluster import connect
+    from tidemill.cli.session import connected
+    from tidemill.client.cluster import Cluster
     from tidemill.client.lookup import find_subject
     from tidemill.client.runs import run_graph
     from tidemill.client.workflows import plan_of
 
-    async def read() -> tuple[Graph, RunStatus | None]:
-        async with connect(settings.context, settings.namespace) as cluster:
-            found = await find_subject(cluster, name)
-            if found["kind"] == RUN.name:
-                return await run_graph(cluster, found), found.get("status", {})
-            return Graph.of(plan_of(found)), None
+    async def read(cluster: Cluster) -> tuple[Graph, RunStatus | None]:
+        found = await find_subject(cluster, name)
+        if found["kind"] == RUN.name:
+            return await run_graph(cluster, found), found.get("status", {})
+        return Graph.of(plan_of(found)), None
 
-    return asyncio.run(read())
+    return asyncio.run(connected(read))

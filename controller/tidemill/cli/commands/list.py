@@ -83,7 +83,7 @@ async def command(
         return (not tagged or _workflow_key(each) in keys) and (not workflow or each["spec"]["workflow"] == workflow)
 
     if kind is RUN:
-        found, following = await Search(workflow, first, last, phases, chosen).newest(
+        found, following = await Search(workflow, first, last, phases, keys if tagged else None).newest(
             cluster, _USUAL_LIMIT if limit is None else limit or None, everywhere=everywhere, all_live=limit is None
         )
     else:

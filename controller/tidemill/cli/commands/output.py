@@ -27,7 +27,7 @@ async def command(cluster: Cluster, name: str, task: str) -> None:
     """
     run = await find_run(cluster, name)
     status = run.get("status", {})
-    outputs = await read_outputs(cluster, status, resolve(task, await run_graph(cluster, run), status))
+    outputs = await read_outputs(cluster, run, resolve(task, await run_graph(cluster, run), status))
     value, form = outputs.get(task, written.WrittenMap(outputs)), settings().output
     if form == "yaml":
         print_data(written.plain(value), form)

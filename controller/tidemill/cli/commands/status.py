@@ -17,20 +17,28 @@ from tidemill.client.runs import run_graph
 
 @click.command("status")
 @completion.run_argument
+@completion.task_argument
 @click.option("-t", "--timeline", is_flag=True, help="Draw when each task ran, instead of its details.")
 @click.option("-w", "--watch", is_flag=True, help="Follow it to its end, and exit 1 unless it succeeds.")
 @options.output
 @on_cluster
-async def command(cluster: Cluster, name: str, timeline: bool, watch: bool) -> None:
+async def command(cluster: Cluster, name: str, task: str | None, timeline: bool, watch: bool) -> None:
     """Show a run's tasks, and why each is held or failed. Exits 1 if the run failed or was cancelled.
 
+    With a TASK, show its attempts, with the times and the command of each.
     RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
     """
     if timeline and watch:
         raise click.UsageError("give --timeline or --watch, not both")
+    if task is not None and (timeline or watch):
+        raise click.UsageError("--timeline and --watch show the whole run; leave out TASK")
     run = await find_run(cluster, name)
     status = run.get("status", {})
-    if watch:
+    if task is not None:
+        from tidemill.cli.attempts import show_attempts
+
+        status = {"phase": await show_attempts(cluster, run, task)}
+    elif watch:
         await watch_run(cluster, run, await run_graph(cluster, run))
     elif form := settings().output:
         print_data(run, form)

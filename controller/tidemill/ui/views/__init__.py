@@ -18,6 +18,7 @@ VIEWS = {
     "session": View(home.session),
     "workflows": View(home.workflows),
     "workflow": View(workflow.overview),
+    "runs": View(workflow.listed_runs),
     "grid": View(workflow.grid),
     "durations": View(workflow.durations),
     "backfills": View(workflow.backfills),

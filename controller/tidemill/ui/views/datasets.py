@@ -51,10 +51,12 @@ async def details(backend: Backend, query: Query) -> Json:
             if event.get("dataset") == summary["name"] and "sequence" in event:
                 started.setdefault(event["sequence"], []).append(run_summary(run))
 
+    has_store = await backend.has_store(dataset)
+
     def describe(event: Json) -> Json:
         run, _, task = event.get("source", "").partition("/")
         return pick(event, "sequence", "time", "logicalDate", "source") | {
-            "run": run if task and backend.cache.find(RUN, namespace, run) else None,
+            "run": run if task and (has_store or backend.cache.find(RUN, namespace, run)) else None,
             "task": task,
             "output": dumps(output_in(event)) if has_output(event) else None,
             "started": started.get(event["sequence"], []),

@@ -31,7 +31,10 @@ async def workflows(backend: Backend, query: Query) -> Json:
     chosen = [at for at, each in enumerate(states) if not query.get("state") or query["state"] in each]
     rows = [
         found[at]
-        | {"runs": [run_summary(run) for run in runs[at][-_RECENT_RUNS:]], "lastRun": last_run(wanted[at], runs[at])}
+        | {
+            "runs": [run_summary(run) for run in runs[at][-_RECENT_RUNS:]],
+            "lastRun": last_run(wanted[at], runs[at], await backend.has_store(wanted[at])),
+        }
         for at in chosen[: number(query, "limit", PAGE)]
     ]
     shown = list({str(row["namespace"]) for row in rows})

@@ -3,7 +3,6 @@
 from itertools import islice
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import RUN
 from tidemill.client.approvals import pending_approvals
 from tidemill.ui.backend import Backend, Query
 from tidemill.ui.views.summaries import failed, pick, run_summary, task_summary
@@ -12,7 +11,7 @@ _MOST_NAMED = 5
 
 
 async def overview(backend: Backend, query: Query) -> Json:
-    run = backend.subject(RUN, query)
+    run = await backend.run(query)
     spec, status = run["spec"], run.get("status", {})
     statuses, origin = status.get("tasks", {}), spec.get("origin", {})
     return {

@@ -5,32 +5,39 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import RUN, WORKFLOW
+from tidemill.api.kinds import WORKFLOW
+from tidemill.client.stored import is_pruned
 from tidemill.client.why import explain
 from tidemill.ui.backend import Backend, Query, revision_of
 from tidemill.ui.drawing import draw_tasks
 
 
-def _subject(backend: Backend, query: Query) -> Json:
-    return backend.subject(RUN if query.get("of") == "run" else WORKFLOW, query)
+async def _subject(backend: Backend, query: Query) -> Json:
+    return await backend.run(query) if query.get("of") == "run" else backend.subject(WORKFLOW, query)
+
+
+def _live(backend: Backend, query: Query) -> Json | None:
+    """None for a stored run, which does not change."""
+    return backend.live_run(query) if query.get("of") == "run" else backend.subject(WORKFLOW, query)
 
 
 def version(backend: Backend, query: Query) -> object:
-    return _subject(backend, query)["metadata"]["resourceVersion"]
+    return (found := _live(backend, query)) and found["metadata"]["resourceVersion"]
 
 
 def definition(backend: Backend, query: Query) -> object:
-    return revision_of(_subject(backend, query))
+    return (found := _live(backend, query)) and revision_of(found)
 
 
 async def graph(backend: Backend, query: Query) -> Json:
-    found = await backend.graph(_subject(backend, query))
+    found = await backend.graph(await _subject(backend, query))
     return await asyncio.to_thread(draw_tasks, found, set(query.get("flip", "").split(","))) | {
         "partial": found.plan is None
     }
 
 
 async def why(backend: Backend, query: Query) -> Json:
-    found = _subject(backend, query)
+    found = await _subject(backend, query)
     name = f"{'run' if query.get('of') == 'run' else 'workflow'}/{found['metadata']['name']}"
-    return asdict(await explain(backend.cluster_of(found), name, query.get("task"), datetime.now(UTC)))
+    subject = found if is_pruned(found) else name
+    return asdict(await explain(backend.cluster_of(found), subject, query.get("task"), datetime.now(UTC)))

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import WORKFLOW
+from tidemill.api.kinds import RUN, WORKFLOW
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.workflow import written_status
 from tidemill.client.approvals import pending_approvals
+from tidemill.client.stored import first_uid, is_pruned
 from tidemill.client.tasks import refs_where
 from tidemill.client.workflows import is_restored
 from tidemill.engine.cluster.stored import Stored
@@ -54,18 +55,21 @@ def run_summary(run: Json) -> Json:
         **identity(run),
         **pick(status, "trigger", "logicalDate", "startedAt", "finishedAt", "progress"),
         "phase": phase,
+        "pruned": is_pruned(run),
+        # A name that somebody chose may be given to a later run.
+        "uid": first_uid(run) if is_pruned(run) and Stored.of(RUN, run).named_by_user else None,
         "failed": next(failed(statuses), None) if phase == "Failed" else None,
         "asking": next((str(each.first) for each in pending_approvals(status)), None) if phase == "Running" else None,
     }
 
 
-def last_run(workflow: Json, runs: list[Json]) -> Json | None:
+def last_run(workflow: Json, runs: list[Json], has_store: bool) -> Json | None:
     """The run that the status names, even if it has been pruned. Before any has started, the newest."""
     named = workflow.get("status", {}).get("lastRun")
     if not named:
         return run_summary(runs[-1]) if runs else None
     run = next((each for each in runs if each["metadata"]["name"] == named["name"]), None)
-    return run_summary(run) if run else identity(workflow) | named | {"pruned": True}
+    return run_summary(run) if run else identity(workflow) | named | {"gone": not has_store}
 
 
 def task_summary(status: TaskStatus) -> Json:

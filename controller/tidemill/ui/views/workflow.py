@@ -1,39 +1,43 @@
 """One workflow."""
 
 import asyncio
+from contextlib import suppress
 from statistics import median
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import BACKFILL, RUN, WORKFLOW
+from tidemill.api.kinds import BACKFILL, WORKFLOW
 from tidemill.api.names import UID_ANNOTATION
 from tidemill.api.times import parse_time
 from tidemill.client.workflows import plan_of
+from tidemill.kube.errors import KubeError
 from tidemill.manifests.dumper import dump
 from tidemill.ui import forms
 from tidemill.ui.backend import Backend, Query, number
-from tidemill.ui.views.summaries import failed, identity, pick, run_summary, workflow_summary
+from tidemill.ui.views.summaries import failed, identity, last_run, pick, run_summary, workflow_summary
 
 _GRID_RUNS, _GRID_TASKS, _LISTED_RUNS, _SLOWEST_TASKS = 30, 100, 200, 25
 # A copy that carried the UID would be held as restored from a backup.
 _BOOKKEEPING = ("kubectl.kubernetes.io/last-applied-configuration", UID_ANNOTATION)
 
 
-def _runs(backend: Backend, query: Query) -> list[Json]:
-    return backend.cache.runs_of(*identity(backend.subject(WORKFLOW, query)).values())
-
-
 async def overview(backend: Backend, query: Query) -> Json:
-    summary, runs = workflow_summary(backend.subject(WORKFLOW, query)), _runs(backend, query)
+    workflow = backend.subject(WORKFLOW, query)
+    summary = workflow_summary(workflow)
+    live = backend.cache.runs_of(summary["namespace"], summary["name"])
     return summary | {
-        "runs": [run_summary(run) for run in runs[-number(query, "limit", _LISTED_RUNS) :]],
-        "runCount": len(runs),
+        "latest": run_summary(live[-1]) if live else last_run(workflow, live, await backend.has_store(workflow)),
         "denials": await backend.denials(summary["namespace"]),
     }
 
 
+async def listed_runs(backend: Backend, query: Query) -> Json:
+    page, pager = await backend.history(query, _LISTED_RUNS)
+    return pager | {"runs": list(map(run_summary, page.runs))}
+
+
 async def grid(backend: Backend, query: Query) -> Json:
     graph = await backend.graph(backend.subject(WORKFLOW, query))
-    runs = _runs(backend, query)[-_GRID_RUNS:]
+    (runs, *_), pager = await backend.history(query, _GRID_RUNS)
     statuses = [run.get("status", {}).get("tasks", {}) for run in runs]
     # Tasks that the definition no longer has still show in the runs that had them.
     known = dict.fromkeys((*graph.tasks, *(name for each in statuses for name in each)))
@@ -47,7 +51,7 @@ async def grid(backend: Backend, query: Query) -> Json:
         status = of_run.get(name, {})
         return pick(status, "phase", "attempt", "progress") | {"task": next(failed({name: status}), name)}
 
-    return {
+    return pager | {
         "runs": list(map(run_summary, runs)),
         "chosen": len(names),
         "rows": [
@@ -58,7 +62,7 @@ async def grid(backend: Backend, query: Query) -> Json:
 
 
 async def durations(backend: Backend, query: Query) -> Json:
-    runs, task = _runs(backend, query)[-_LISTED_RUNS:], query.get("task")
+    ((runs, *_), pager), task = await backend.history(query, _LISTED_RUNS), query.get("task")
     samples: dict[str, list[float]] = {}
     points = []
     for run in runs:
@@ -74,7 +78,7 @@ async def durations(backend: Backend, query: Query) -> Json:
     tasks = [
         {"name": name, "median": median(each), "longest": max(each), "last": each[-1]} for name, each in samples.items()
     ]
-    return {
+    return pager | {
         "points": points,
         "median": median(point["seconds"] for point in points) if points else None,
         "tasks": sorted(tasks, key=lambda each: -median(samples[str(each["name"])]))[:_SLOWEST_TASKS],
@@ -108,7 +112,9 @@ async def form(backend: Backend, query: Query) -> Json:
     """`like` names a run whose parameters fill it."""
     workflow = backend.subject(WORKFLOW, query)
     plan = (await backend.graph(workflow)).plan or plan_of(workflow)
-    like = backend.cache.find(RUN, workflow["metadata"]["namespace"], query.get("like", ""))
+    like = None
+    with suppress(KubeError):
+        like = await backend.run({**query, "name": query["like"]}) if "like" in query else None
     return {
         "params": forms.fields(plan.spec.params or {}, like["spec"].get("params", {}) if like else {}),
         "timezone": plan.spec.timezone,

@@ -13,7 +13,7 @@ export const here = (changes) => location.pathname + queryOf({ ...query(), ...ch
 export const workflowUrl = ({ namespace, name }, tab) => `/workflows/${namespace}/${name}${tab ? `/${tab}` : ""}`;
 export const datasetUrl = ({ namespace, name }) => `/datasets/${namespace}/${name}`;
 /** With no task, it leads to the one that needs a look. */
-export const runUrl = (run, task = run.failed ?? run.asking) => `/runs/${run.namespace}/${run.name}${queryOf({ task })}`;
+export const runUrl = (run, task = run.failed ?? run.asking) => `/runs/${run.namespace}/${run.name}${queryOf({ uid: run.uid, task })}`;
 
 export function go(url) {
   const from = location.pathname;

@@ -12,8 +12,8 @@ if (query().token) {
   refine({ token: null });
 }
 
-/** An address of the server, with the token that it asks for. */
-export const signed = (path, values) => path + queryOf({ ...values, token: localStorage.getItem("token") });
+/** An address of the server, with the token that it asks for, and the `uid` that a stored run's page may have. */
+export const signed = (path, values) => path + queryOf({ uid: query().uid, ...values, token: localStorage.getItem("token") });
 
 /**
  * The view's latest `{data}` or `{error}`, or `{}` before the first. When only `options` change, the old data stays

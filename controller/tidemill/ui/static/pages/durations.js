@@ -4,7 +4,8 @@ import { h } from "../lib/dom.js";
 import { length, shortTime } from "../lib/format.js";
 import { here, query, runUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
-import { empty, loaded, row, spacer, table } from "../parts/basics.js";
+import { empty, loaded, row, spacer, table, warning } from "../parts/basics.js";
+import { pager, place } from "../parts/pager.js";
 import { mark, stateName, tone } from "../parts/icons.js";
 
 const MOST_MARKED = 60;
@@ -26,12 +27,14 @@ function chart({ points, median }, task) {
 
 export function durationsTab(subject) {
   const { task } = query();
-  return loaded(live("durations", subject, { task }), (data) => {
+  return loaded(live("durations", subject, { task, ...place() }), (data) => {
     const line = (each) =>
       row(each.name,
         h("a.name", { href: here({ task: each.name }), "data-stop": true }, each.name),
         length(each.median), length(each.last), length(each.longest));
     return [
+      warning(data),
+      pager(data),
       h("div.card.padded", {},
         data.points.length
           ? [

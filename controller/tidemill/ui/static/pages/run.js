@@ -27,6 +27,7 @@ function summary(run) {
     ["Took", took(run)],
     ["Tasks", run.progress],
     ["Failed", run.failures.length > 0 && run.failures.map((task) => h("a.spaced", { href: taskHere(task) }, mark("Failed"), " ", task))],
+    ["Kept", run.pruned && h("span", { title: "It is no longer in Kubernetes. A rerun or a mark brings it back." }, "In the store")],
     ["Late", ago(run.lateSince)],
     ["Parameters", params.length > 0 && h("div.params", { tabindex: 0 }, params.map((text) => h("code.spaced", {}, text)))],
   ]);

@@ -3,10 +3,11 @@
 import { h } from "../lib/dom.js";
 import { ago, sentence, time, took, triggerName } from "../lib/format.js";
 import { Reason } from "../lib/reasons.js";
-import { query, queryOf, runUrl, workflowUrl } from "../lib/router.js";
+import { queryOf, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
-import { code, empty, facts, heading, loaded, more, notice, row, spacer, table, tabs } from "../parts/basics.js";
+import { code, facts, heading, loaded, notice, row, spacer, table, tabs, warning } from "../parts/basics.js";
 import { badge } from "../parts/icons.js";
+import { noRuns, pager, place } from "../parts/pager.js";
 import { graphView, taskGraph } from "../parts/task-graph.js";
 import { causes } from "../parts/why.js";
 import { runButton, runState, suspendSwitch } from "../parts/workflow-controls.js";
@@ -14,16 +15,16 @@ import { backfillTab } from "./backfill.js";
 import { durationsTab } from "./durations.js";
 import { gridTab } from "./grid.js";
 
-function runsTab(subject, workflow) {
-  if (!workflow.runs.length) return h("div.card", {}, empty("play", "No runs yet"));
+function runsTab(subject) {
   const line = (run) =>
-    row(run.name,
+    row(run.uid ?? run.name,
       h("a.name", { href: runUrl(run), "data-stop": true }, run.name), badge(runState(run)), time(run.logicalDate),
       triggerName(run.trigger), ago(run.startedAt), took(run), run.progress);
-  return [
-    table(["Run", "State", "Logical date", "Trigger", "Started", "Took", "Tasks"], workflow.runs.toReversed().map(line)),
-    more(workflow.runs.length, workflow.runCount),
-  ];
+  return loaded(live("runs", subject, place()), (page) => {
+    if (!page.runs.length) return noRuns(page);
+    const headings = ["Run", "State", "Logical date", "Trigger", "Started", "Took", "Tasks"];
+    return [warning(page), pager(page), table(headings, page.runs.toReversed().map(line))];
+  });
 }
 
 const TABS = new Map([
@@ -49,8 +50,8 @@ function hold(subject, { problem, unseen, message, reason }) {
 
 export function workflowPage(subject, tab = "grid") {
   if (!TABS.has(tab)) tab = "grid";
-  return loaded(live("workflow", subject, { limit: tab === "runs" && query().limit }), (workflow) => {
-    const last = workflow.runs.at(-1);
+  return loaded(live("workflow", subject), (workflow) => {
+    const last = workflow.latest;
     return [
       heading([["Workflows", "/"], [subject.namespace, `/${queryOf({ namespace: subject.namespace })}`]], workflow.name,
         workflow.tags?.map((tag) => h("a.tag", { href: `/${queryOf({ tag })}` }, tag)),
@@ -62,7 +63,7 @@ export function workflowPage(subject, tab = "grid") {
         ["Schedule", workflow.schedule ? h("code", {}, workflow.schedule) : "On request"],
         ["Its time zone", workflow.timezone],
         ["Next run", workflow.nextRunAt && !workflow.suspended && [time(workflow.nextRunAt), " · ", ago(workflow.nextRunAt)]],
-        ["Latest run", last && h("a", { href: runUrl(last) }, badge(runState(last)))],
+        ["Latest run", last && (last.gone ? badge(runState(last)) : h("a", { href: runUrl(last) }, badge(runState(last))))],
         ["Owner", workflow.owner],
       ]),
       hold(subject, workflow),

@@ -48,7 +48,7 @@ function latest({ lastRun: run }) {
   const when = run.finishedAt ? [ago(run.finishedAt), run.startedAt && ` · took ${took(run)}`] : run.progress && `${run.progress} tasks · ${took(run)}`;
   return [
     h("div.title", {},
-      run.pruned ? badge(runState(run)) : h("a", { href: runUrl(run) }, badge(runState(run))),
+      run.gone ? badge(runState(run)) : h("a", { href: runUrl(run) }, badge(runState(run))),
       run.failed && h("a.log-link", { href: runUrl(run) }, icon("log"), h("span.clip", {}, `Log of ${run.failed}`))),
     h("div.muted.about", {}, when),
   ];

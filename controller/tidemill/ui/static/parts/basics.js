@@ -20,6 +20,9 @@ export const empty = (symbol, title, ...body) =>
 export const notice = (tone, symbol, body, ...actions) =>
   h("div.notice", { class: tone }, icon(symbol), h("div.notice-body", {}, body), actions);
 
+/** What a view says may be missing from it. */
+export const warning = (view) => view.warning && notice("warn", "alert", sentence(view.warning));
+
 /** Draws a live view's data, or else says why there is none. */
 export function loaded({ data, error, missing }, draw) {
   if (data) return draw(data);

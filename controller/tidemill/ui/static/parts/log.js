@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { query, queryOf } from "../lib/router.js";
 import { live, signed } from "../lib/server.js";
-import { empty, loaded, search, spacer } from "./basics.js";
+import { empty, loaded, search, spacer, warning } from "./basics.js";
 
 // Somebody who has scrolled up keeps their lines until this many have gathered.
 const MOST_WHILE_READING = 20000;
@@ -60,5 +60,6 @@ export function logView({ namespace, name }, task, attempt, picker) {
       spacer(),
       log && !log.ended && h("span.muted", {}, "Following"),
       log && !log.absent && h("a.button", { href: signed("/download", subject), download: true }, "Download")),
+    log && !log.absent && warning(log),
     loaded(view, (data) => body(data, queryOf(subject), find)));
 }

@@ -40,7 +40,7 @@ function explanation(run, task) {
 const pairs = (values) => table(["Variable", "Value"], Object.entries(values).map(([name, value]) => row(name, h("code", {}, name), h("span.value", {}, value))));
 
 function command(attempt) {
-  if (!attempt?.pod) return empty("log", "No pod to read the command from", "The Definition tab has its template.");
+  if (!attempt?.pod) return empty("log", "The command is not known", "This attempt has no pod, and the store has no record of one. The Definition tab has its template.");
   return [
     code(attempt.command || "(the image's own command)"),
     Object.keys(attempt.values).length > 0 && pairs(attempt.values),
@@ -53,7 +53,7 @@ function attempts(task) {
   const line = (each) =>
     row(each.number,
       h("a", { href: here({ attempt: each.number, show: null }) }, `Attempt ${each.number}`),
-      each.phase ? badge(each.phase) : h("span.muted", {}, "Its pod is gone"),
+      each.phase ? badge(each.phase) : h("span.muted", {}, "Not known"),
       exactTime(each.startedAt), took(each), each.exitCode);
   return table(["Log", "State", "Started", "Took", "Exit code"], task.attempts.map(line));
 }
