@@ -16,6 +16,7 @@ from tests.simulation.test_faults import SEEDS
 from tests.simulation.test_schedules import HOUR, IN_ORDER, TASKS, daily, days, failing_once
 from tidemill.api import kinds, names
 from tidemill.kube.errors import ApiError, KubeError
+from tidemill.server.copying.deleted_run import as_ended
 from tidemill.store.records import Attempt
 
 KEEP_NONE = {"succeeded": 0, "failed": 0}
@@ -156,7 +157,7 @@ def test_a_run_that_was_deleted_in_mid_flight_comes_back_cancelled_once_its_pod_
         sim.run_for(60)
         sim.stop_operators()
         sim.request(run, "MarkFailed")
-        server.wait(server.keep(sim.get(kinds.RUN, run)))
+        server.wait(server.keep(as_ended(sim.get(kinds.RUN, run), sim.now, is_last_state=True)))
         sim.delete(kinds.RUN, run)
         sim.start_operator()
         with pytest.raises(ApiError, match=r"its pod \S+ has not ended"):

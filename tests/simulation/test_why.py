@@ -32,6 +32,7 @@ TASKS = {
     "bereft": {"name": "s", "run": {"workflow": "bad-child"}},
     "delay": {"name": "s", "wait": {"delay": "1h"}},
     "poke": {"name": "slow", "wait": {"shell": "false", "mode": "poke"}},
+    "capped": SLOW | {"forEach": [1, 2], "parallelism": 1},
     "past": SLOW | {"dependsOnPast": True},
     "asking": {"name": "s", "wait": {"approval": {"message": "Ship {{ item }}?"}}, "forEach": ["a", "b"]},
 }
@@ -154,6 +155,11 @@ def test_a_finished_status_without_waiting_for_gives_its_message(cluster, name):
     (task,) = cluster.edited(as_released).why(f"run/{name}").causes
     assert "ended as Failed" in task.message
     assert not task.causes
+
+
+def test_an_instance_that_waits_for_a_place_names_those_that_have_one(cluster):
+    (task,) = asyncio.run(explain(cluster, "run/capped", "slow[1]", cluster.now)).causes
+    assert (task.reason, [(each.name, each.state) for each in task.causes]) == ("Parallelism", [("slow[0]", "Running")])
 
 
 def test_an_approvals_question_is_a_field(cluster):

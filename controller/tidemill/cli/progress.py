@@ -32,7 +32,7 @@ async def show_progress(
 ) -> None:
     """A live view on a terminal, and otherwise a line for each change. Ends when the statuses do."""
     board, console = Board(name, graph), Console(stderr=err)
-    if _can_redraw(console):
+    if can_redraw(console):
         status = await _live(board, statuses, console, clock)
     else:
         status = await _lines(name, board, statuses, err, clock)
@@ -44,7 +44,7 @@ async def show_progress(
 async def show_backfill(statuses: AsyncIterable[BackfillStatus], *, err: bool = False) -> None:
     """A progress bar on a terminal, and otherwise a line for each change."""
     console, said = Console(stderr=err), ""
-    with Live(console=console, auto_refresh=False) if _can_redraw(console) else nullcontext() as live:
+    with Live(console=console, auto_refresh=False) if can_redraw(console) else nullcontext() as live:
         async for status in statuses:
             counts = Counter(
                 Succeeded=status.get("succeeded", 0),
@@ -60,7 +60,7 @@ async def show_backfill(statuses: AsyncIterable[BackfillStatus], *, err: bool = 
                 click.echo(f"{datetime.now(UTC):%H:%M:%SZ}  {(said := line)}", err=err)
 
 
-def _can_redraw(console: Console) -> bool:
+def can_redraw(console: Console) -> bool:
     return console.file.isatty() and not console.is_dumb_terminal
 
 

@@ -10,7 +10,8 @@ from tidemill.cli.output import report
 from tidemill.client.approvals import pending_approvals
 from tidemill.client.cluster import Cluster
 from tidemill.client.lookup import find_run
-from tidemill.client.runs import ask, list_runs
+from tidemill.client.requests import ask
+from tidemill.client.runs import list_runs
 from tidemill.text import one_line
 
 no_downstream = click.option(

@@ -1,8 +1,6 @@
-"""Starting runs, reading the live ones, and steering them."""
+"""Starting runs, and reading the live ones."""
 
-import secrets
 from contextlib import suppress
-from typing import NamedTuple
 
 from tidemill.api import names
 from tidemill.api.base import Json
@@ -12,18 +10,10 @@ from tidemill.api.run import FINISHED
 from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
 from tidemill.client.stored import is_pruned, revision_data
-from tidemill.client.watch import answer
-from tidemill.engine.cluster.request_order import arrivals
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.compile.compile import compile_workflow
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
-
-
-class Answered(NamedTuple):
-    answer: str
-    """`Done`, or `Refused: why`."""
-    run: Json
 
 
 def finished(run: Json) -> bool:
@@ -96,19 +86,3 @@ async def list_pods(cluster: Cluster, run: Json, ref: TaskRef | None = None, att
     # A deleted run of the same name may have left some.
     own = (pod for pod in pods if pod["metadata"]["creationTimestamp"] >= run["metadata"]["creationTimestamp"])
     return sorted(own, key=lambda pod: pod["metadata"]["creationTimestamp"])
-
-
-async def ask(cluster: Cluster, run: Json, request: Json) -> Answered | None:
-    """Hand a request to the operator. None means that no answer has come yet."""
-    key = f"{request['action'].lower()}-{secrets.token_hex(4)}"
-    # Read anew, since the caller's copy may lack a request that was made a moment ago.
-    latest = await cluster.api.get(RUN, cluster.namespace, run["metadata"]["name"]) or run
-    ordered = request | {"after": list(arrivals(latest))}
-    patch = {"metadata": {"uid": run["metadata"]["uid"]}, "spec": {"requests": {key: ordered}}}
-    await cluster.api.merge(RUN, cluster.namespace, run["metadata"]["name"], patch)
-
-    def read(current: Json) -> Answered | None:
-        given = current.get("status", {}).get("requests", {}).get(key)
-        return Answered(given, current) if given else None
-
-    return await answer(cluster, RUN, run, read)

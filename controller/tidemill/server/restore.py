@@ -18,7 +18,7 @@ from tidemill.client.backups import portable
 from tidemill.engine.cluster.adoption import is_half_restored
 from tidemill.engine.cluster.observed import controller_uid
 from tidemill.engine.cluster.stored import Stored, StoredRun
-from tidemill.engine.common.status import Cause, set_reason, without
+from tidemill.engine.common.status import Cause, without
 from tidemill.engine.notify.messages import is_pending
 from tidemill.engine.task import for_each
 from tidemill.kube.client import Client
@@ -28,7 +28,7 @@ from tidemill.store.store import NamespaceStore
 
 _TRIES, _PAUSE_SECONDS = 20, 1
 # What a run was still doing when it was deleted. An event may have arrived since, and must not be sent twice.
-_UNDER_WAY = ("outbox", "lateCreateUntil", "pools", "stopping", "previouslyFinishedAt")
+_UNDER_WAY = ("outbox", "lateCreateUntil")
 
 
 class _NotYet(Exception):
@@ -140,13 +140,10 @@ async def _ensure_revision(api: Client, namespace: str, store: NamespaceStore, n
 
 
 async def _status(run: StoredRun, store: NamespaceStore, now: str) -> RunStatus:
-    """The stored status, as that of a run which has ended and has nothing left to do."""
+    """The stored status, with nothing left to do."""
     status: RunStatus = {**without(run.status, _UNDER_WAY), "identity": run.identity, "broughtBackAt": now}
     if "notifications" in status:
         status["notifications"] = [entry for entry in status["notifications"] if not is_pending(entry)]
-    if status.get("phase") not in FINISHED:
-        status["phase"], status["finishedAt"] = "Cancelled", now
-        set_reason(status, Cause(Reason.CANCELLED, "it was deleted before it ended"))
     attempts: dict[str, dict[int | None, int]] = {}
     async for (_, task, index, number), *_ in store.attempts(run.first_uid):
         attempts.setdefault(task, {})[index] = max(number, attempts.get(task, {}).get(index, 0))

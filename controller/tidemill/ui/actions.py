@@ -14,6 +14,7 @@ from tidemill.api.kinds import RUN, WORKFLOW, Kind
 from tidemill.api.run import Request, RunSpec
 from tidemill.api.times import parse_time
 from tidemill.client import backfills, runs, workflows
+from tidemill.client.requests import ask
 from tidemill.engine.backfill.reconcile import Range
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.plan.plan import Plan
@@ -76,7 +77,7 @@ async def _resume(backend: Backend, workflow: Json, body: object) -> Json:
 
 
 async def _steer(backend: Backend, run: Json, body: object) -> Json:
-    answered = await runs.ask(backend.cluster_of(run), run, parse(Request, body).manifest())
+    answered = await ask(backend.cluster_of(run), run, parse(Request, body).manifest())
     if answered and answered.answer != "Done":
         raise KubeError(answered.answer)
     return {"answered": answered is not None}

@@ -53,9 +53,10 @@ def patience_of(owner: StoredObject) -> float:
     return _PATIENCE if tasks.isdecimal() and int(tasks) > _LARGE else 0
 
 
-def size_of_workflow(runs: int) -> int:
-    # A run's entry in the ledger costs about ten times what a task's state does.
-    return 10 * max(0, runs - _USUAL_RUNS)
+def size_of_workflow(runs: int, unstored: int) -> int:
+    # A run's entry in the ledger costs about ten times what a task's state does. Runs that stay only because the
+    # server is down count for less, since they must not hold up the next run.
+    return 10 * max(0, runs - unstored - _USUAL_RUNS) + unstored
 
 
 def size_of_run(decision: Decision[RunStatus]) -> int:

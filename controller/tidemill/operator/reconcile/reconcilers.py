@@ -96,7 +96,7 @@ class Reconcilers:
             self.status_writer.queue.add(key_of(self.cache.by_uid[uid]))
         wrote = await self.status_writer.apply(workflow, decision)
         await view.revisions.collect(workflow)
-        return PassCost(pacing.size_of_workflow(len(view.runs_of(workflow.name))), wrote)
+        return PassCost(pacing.size_of_workflow(len(view.runs_of(workflow.name)), decision.effects.unstored[0]), wrote)
 
     async def _dataset(self, dataset: StoredObject, view: View) -> Decision[Any]:
         arrived = arrivals(dataset, view, self.clock())
