@@ -11,7 +11,7 @@ import click
 from tidemill.api.version import VERSION
 from tidemill.cli import options
 from tidemill.kube.errors import KubeError
-from tidemill.text import one_line
+from tidemill.text import error_text
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -111,8 +111,7 @@ class _Program(click.Group):
         try:
             return super().invoke(ctx)
         except KubeError as error:
-            lines = (str(error), *getattr(error, "__notes__", ()))
-            raise click.ClickException("\n  ".join(map(one_line, lines))) from None
+            raise click.ClickException(error_text(error)) from None
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 

@@ -83,7 +83,7 @@ async def read_history(
         and (not after or comes_first(f"{after}=", f"{cursor}="))
     )
     wanted = RunFilter(workflow, dates.first, dates.last, tuple(phases), oldest_first)
-    async with aclosing(_stored_runs(cluster, wanted, after, expected, complete, patient=not ahead)) as stored:
+    async with aclosing(_stored_runs(cluster, wanted, after or None, expected, complete, patient=not ahead)) as stored:
         async for run in stored:
             while ahead and not comes_first(f"{cursor_of(run)}=", f"{ahead[0][0]}="):
                 yield ahead.popleft()[1]

@@ -1,0 +1,317 @@
+"""The command line over live and stored runs: the real server's API, behind a small stand-in for the API server."""
+
+import asyncio
+import json
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+from aiohttp import web
+from click.testing import CliRunner
+
+from tests.served_store import EPOCH, PROXY, a_run, served_store
+from tidemill.api import names
+from tidemill.cli.main import main
+from tidemill.client import stored as seam
+from tidemill.client.history import Dates, first_runs
+from tidemill.client.lookup import dated_names
+from tidemill.kube.log_place import Place
+from tidemill.local.selector import Selector
+from tidemill.store.records import Attempt
+from tidemill.ui.past import Past
+
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+TASKS = [
+    {"name": "extract", "image": "busybox", "shell": "true"},
+    {"name": "load", "image": "busybox", "shell": "true", "dependsOn": ["extract"]},
+]
+DONE = {"phase": "Succeeded", "attempt": 1}
+
+
+def stamped(lines, first=0):
+    return b"".join(b"2024-03-01T00:00:00.%09dZ %b" % (first + at + 1, line) for at, line in enumerate(lines))
+
+
+class World:
+    def __init__(self):
+        self.objects, self.logs, self.server_is = {}, {}, "up"
+
+    @web.middleware
+    async def api(self, request, handler):
+        if request.path.startswith(PROXY) and self.server_is == "down":
+            return web.json_response({"message": "no endpoints available for service"}, status=503)
+        if request.path.startswith(PROXY) and self.server_is == "silent":
+            await self.ended.wait()
+        if "/storekeys" in request.path and self.server_is == "absent":
+            return web.json_response({"message": "the server could not find the requested resource"}, status=404)
+        if request.path.startswith(PROXY) or "/storekeys" in request.path:
+            return await handler(request)
+        plural, name, log, *_ = *request.path.partition("/namespaces/team/")[2].split("/"), None, None
+        objects = self.objects.get(plural, {})
+        if not name:
+            selector = Selector(request.query.get("labelSelector", ""), "")
+            items = [each for each in objects.values() if selector.matches(each)]
+            return web.json_response({"metadata": {}, "items": items})
+        if name not in objects:
+            return web.json_response({"message": f'{plural} "{name}" not found'}, status=404)
+        if log:
+            lines = self.logs[name].splitlines(keepends=True)
+            return web.Response(body=b"".join(lines[-int(request.query.get("tailLines", 0)) :]))
+        return web.json_response(objects[name])
+
+    def add(self, plural, body):
+        self.objects.setdefault(plural, {})[body["metadata"]["name"]] = body
+
+    async def workflow(self, name="orders", *, deleted=False, **spec):
+        spec = {"tasks": TASKS, **spec}
+        await self.served.stored.put_revision({"metadata": {"name": f"{name}-r"}, "data": {"spec": spec}})
+        if not deleted:
+            self.add("workflows", {"kind": "Workflow", "metadata": {"name": name, "namespace": "team"}, "spec": spec})
+
+    async def run(self, name, date=EPOCH, phase="Succeeded", *, live=False, stored=True, workflow="orders", **status):
+        status = {"revision": f"{workflow}-r", "tasks": {"extract": DONE, "load": DONE}} | status
+        run = a_run(name, date, phase, workflow, **status)
+        run["metadata"] |= {"resourceVersion": "1", "labels": {names.WORKFLOW_LABEL: workflow}}
+        if stored:
+            await self.served.stored.put_run(run)
+        if live:
+            self.add("workflowruns", run)
+
+    async def log(self, run, task, text, attempt=1, position="", **record):
+        writer = await self.served.stored.open_log(Attempt(f"uid-{run}", task, None, attempt))
+        await writer.append(text, {"pod": f"{run}-{task}-{attempt}", "complete": True, **record}, position)
+
+    def pod(self, run, task, log, attempt=1):
+        name = f"{run}-{task}-{attempt}"
+        labels = {names.RUN_LABEL: run, names.TASK_LABEL: task, names.ATTEMPT_LABEL: str(attempt)}
+        metadata = {"name": name, "labels": labels, "creationTimestamp": "2999-01-01T00:00:00Z"}
+        self.add("pods", {"metadata": metadata, "spec": {"containers": [{"name": "main", "image": "busybox"}]}})
+        self.logs[name] = log
+
+    async def tidemill(self, *arguments):
+        result = await asyncio.to_thread(CliRunner().invoke, main, ["-n", "team", *arguments], catch_exceptions=False)
+        return SimpleNamespace(code=result.exit_code, out=result.stdout, err=result.stderr)
+
+    async def named(self, name):
+        return json.loads((await self.tidemill("status", name, "-o", "json")).out)["metadata"]["name"]
+
+    async def listed(self, *arguments):
+        result = await self.tidemill("list", "runs", *arguments, "-o", "json")
+        return [run["metadata"]["name"] for run in json.loads(result.out)["items"]], result.err
+
+
+@pytest.fixture
+def scene(tmp_path, monkeypatch):
+    # However slow the machine is, a server that is up is waited for.
+    monkeypatch.setattr(seam, "_SIGN_OF_LIFE_SECONDS", 14)
+
+    def play(story):
+        async def played():
+            world = World()
+            world.ended = asyncio.Event()
+            async with served_store(tmp_path / "store", middlewares=[world.api]) as world.served:
+                config = {
+                    "current-context": "c",
+                    "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+                    "clusters": [{"name": "c", "cluster": {"server": world.served.url}}],
+                }
+                (tmp_path / "config").write_text(json.dumps(config))
+                monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+                try:
+                    await story(world)
+                finally:
+                    world.ended.set()
+
+        asyncio.run(played())
+
+    return play
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_date_names_a_run_in_the_workflows_zone(scene, deleted):
+    @scene
+    async def _(world):
+        await world.workflow(timezone="Asia/Tokyo", deleted=deleted)
+        # 05:00 on the next day in Tokyo.
+        for day in (1, 4, 9):
+            await world.run(f"r{day}", datetime(2024, 3, day, 20, tzinfo=UTC), live=day == 9 and not deleted)
+        for date in ("2024-03-05", "2024/3/5", "2024-03-05 5:00", "2024-03-05T05:00:00", "2024-03-04T20:00Z"):
+            assert await world.named(f"orders@{date}") == "r4"
+        assert await world.named("orders") == "r9"
+        assert (await world.tidemill("why", "orders@2024/03/05")).out.startswith("run r4")
+        assert "extract" in (await world.tidemill("graph", "orders@2024/03/05")).out
+        missing = await world.tidemill("status", "orders@2024-03-06")
+        assert missing.code == 1
+        assert [line.split()[:2] for line in missing.err.splitlines()[1:]] == [
+            ["r4", "orders@2024-03-05T05:00"],
+            ["r9", "orders@2024-03-10T05:00"],
+        ]
+        assert "put the year first" in (await world.tidemill("status", "orders@05.03.2024")).err
+        assert 'no Workflow "order"' in (await world.tidemill("status", "order@2024-03-05")).err
+        assert (await world.listed("orders", "--from", "2024-03-05", "--to", "2024-03-10"))[0] == ["r4", "r9"]
+        assert (await world.listed("--from", "2024-03-02", "--to", "2024-03-04"))[0] == ["r1"]
+
+
+def test_a_date_with_several_runs_names_them_all(scene):
+    @scene
+    async def _(world):
+        await world.workflow(timezone="Europe/Berlin")
+        # The clocks go back, so both of the first two are at 02:00.
+        for hour in range(3):
+            await world.run(f"h{hour}", datetime(2024, 10, 27, hour, tzinfo=UTC), live=hour == 2)
+        await world.run("lone", datetime(2024, 10, 25, tzinfo=UTC))
+        for date, count in (("2024-10-27", 3), ("2024-10-27T02:00", 2)):
+            refused = await world.tidemill("logs", f"orders@{date}")
+            choices = [line.split()[:2] for line in refused.err.splitlines()[1:]]
+            assert (refused.code, refused.out, len(choices)) == (1, "", count)
+            for name, dated in choices:
+                assert await world.named(dated) == name
+        offered = await dated_names(world.served.cluster, "orders@2024-10-2")
+        assert (offered[0], offered[-1]) == ("orders@2024-10-27T03:00", "orders@2024-10-25")
+
+
+def test_a_list_merges_live_and_stored_runs_and_says_where_it_stops(scene, monkeypatch):
+    monkeypatch.setattr("tidemill.cli.commands.list._USUAL_LIMIT", 3)
+
+    @scene
+    async def _(world):
+        await world.workflow()
+        for day in range(8):
+            await world.run(f"r{day}", EPOCH + day * DAY, "Failed" if day % 2 else "Succeeded", live=day == 7)
+        await world.run("r1", EPOCH + DAY, "Running", live=True, stored=False)
+        shown, note = await world.listed("orders")
+        assert shown == ["r1", "r5", "r6", "r7"]
+        assert "--to 2024-03-05T00:00:00Z" in note
+        assert (await world.listed("--to", "2024-03-05T00:00:00Z", "--limit", "2"))[0] == ["r3", "r4"]
+        assert await world.listed("--limit", "0") == ([f"r{day}" for day in range(8)], "")
+        assert await world.listed("--phase", "failed") == (["r3", "r5", "r7"], "")
+        assert "is before" in (await world.tidemill("list", "runs", "orders", "--from=2024-3-5", "--to=2024-3-1")).err
+
+
+def test_pages_cover_the_history_once_in_both_directions(scene):
+    @scene
+    async def _(world):
+        await world.workflow()
+        for at in range(11):
+            await world.run(f"r{at}", EPOCH + at // 3 * HOUR, live=at % 4 == 0, stored=at != 4)
+        cluster, live = world.served.cluster, list(world.objects["workflowruns"].values())
+
+        async def page(older="", newer=""):
+            found = await Past().page(cluster, "orders", live, 4, older, newer, Dates())
+            return [run["metadata"]["name"] for run in found.runs], found
+
+        forwards = [run["metadata"]["name"] for run in await first_runs(cluster, "orders", 99, oldest_first=True)]
+        assert sorted(forwards) == sorted(f"r{at}" for at in range(11))
+        newest, first = await page()
+        middle, second = await page(first.older)
+        oldest, third = await page(second.older)
+        assert oldest + middle + newest == forwards
+        assert (first.newer, third.older) == (None, None)
+        assert (await page(newer=third.newer))[0] == middle
+        assert await page(newer=second.newer) == (newest, first)
+
+
+@pytest.mark.parametrize("cut", [0, 3], ids=["between lines", "within a line"])
+def test_a_rotated_log_is_whole_with_any_tail(scene, cut):
+    lines = [b"line %d\n" % at for at in range(8)]
+
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", live=True)
+        place, copied = Place(), stamped(lines[:5])
+        await world.log("r", "load", place.take(copied[: len(copied) - cut]), position=str(place), complete=False)
+        world.pod("r", "load", stamped(lines[3:], first=3))
+        for tail in range(10):
+            result = await world.tidemill("logs", "r", "load", *[f"--tail={tail}"] * bool(tail))
+            assert (result.out, result.err) == (b"".join(lines[-tail:]).decode(), "")
+
+
+def test_a_log_with_a_gap_says_so(scene):
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", live=True, tasks={"load": DONE | {"attempt": 4}})
+        await world.log("r", "load", b"one", 1, gap="its node was lost")
+        await world.log("r", "load", b"two\n", 2, complete=False)
+        place = Place()
+        await world.log("r", "load", place.take(stamped([b"three\n"])), 3, str(place), complete=False)
+        world.pod("r", "load", stamped([b"later\n"], first=50), 3)
+        for attempt, text, why in (
+            (1, "one", "node was lost"),
+            (2, "two\n", "its end"),
+            (3, "three\nlater\n", "rotated"),
+        ):
+            result = await world.tidemill("logs", "r", "load", f"--attempt={attempt}")
+            assert (result.code, result.out) == (0, text)
+            assert "may be missing" in result.err
+            assert why in result.err
+        result = await world.tidemill("logs", "r", "load")
+        assert result.code == 1
+        assert "the store has no log of it" in result.err
+
+
+def test_a_pruned_run_has_its_outputs_attempts_and_logs(scene):
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", tasks={"extract": DONE | {"output": 7}, "load": DONE | {"attempt": 2}})
+        await world.log("r", "extract", b"out\n")
+        told = {"image": "busybox", "command": ["load", "a b"], "startedAt": "2024-03-01T00:00:01Z"}
+        await world.log("r", "load", b"bad\n", 1, exitCode=3, **told)
+        await world.log("r", "load", b"good\n", 2, exitCode=0, **told)
+        assert (await world.tidemill("output", "r", "extract")).out == "7\n"
+        assert (await world.tidemill("logs", "r", "-f")).out == "==> extract <==\nout\n==> load (attempt 2) <==\ngood\n"
+        assert (await world.tidemill("status", "r", "--watch")).code == 0
+        shown = (await world.tidemill("status", "r", "load")).out.splitlines()
+        assert shown[1].split()[:4] == ["1", "Failed", "2024-03-01T00:00:01Z", "3"]
+        assert shown[-2:] == ["Attempts 1, 2, in busybox:", "  load 'a b'"]
+
+
+@pytest.mark.parametrize("state", ["down", "silent", "absent"])
+def test_live_runs_are_read_whatever_becomes_of_the_server(scene, monkeypatch, state):
+    monkeypatch.setattr(seam, "_SIGN_OF_LIFE_SECONDS", 0.01)
+    monkeypatch.setattr(seam, "_DOUBT_SECONDS", 0.01)
+
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("old")
+        await world.run("new", EPOCH + DAY, live=True, tasks={"load": DONE})
+        world.add("controllerrevisions", {"metadata": {"name": "orders-r"}, "data": {"spec": {"tasks": TASKS}}})
+        world.pod("new", "load", stamped([b"hello\n"]))
+        world.server_is = state
+        assert (await world.tidemill("status", "orders")).err == ""
+        log, (shown, note) = await world.tidemill("logs", "orders", "load"), await world.listed()
+        assert (log.code, log.out, shown) == (0, "hello\n", ["new"])
+        assert log.err.count("may be missing") == note.count("may be missing") == (state != "absent")
+        found = await world.tidemill("logs", "orders", "--grep", "hello")
+        assert (found.code, found.out) == (0 if state == "absent" else 2, "new:load:1:1:hello\n")
+
+
+def test_grep_searches_every_attempt_of_live_and_stored_runs(scene):
+    @scene
+    async def _(world):
+        await world.workflow()
+        for day in range(3):
+            await world.run(
+                f"r{day}", EPOCH + day * DAY, live=day == 1, tasks={"extract": DONE, "load": DONE | {"attempt": 2}}
+            )
+            await world.log(f"r{day}", "extract", b"a.b\n")
+            await world.log(f"r{day}", "load", b"axb\nERROR a.b", 1)
+            await world.log(f"r{day}", "load", b"fine\n", 2, complete=day != 1)
+        world.pod("r1", "load", b"", 2)
+
+        async def grep(*arguments):
+            result = await world.tidemill("logs", *arguments)
+            return result.code, result.out.splitlines()
+
+        each = ("extract:1:1:a.b", "load:1:2:ERROR a.b")
+        assert await grep("orders", "--grep", "a.b") == (0, [f"r{day}:{line}" for day in range(3) for line in each])
+        ranged = await grep("orders", "load", "--grep=error", "-i", "--from=2024-03-02", "--to=2024-03-03")
+        assert ranged == (0, [f"r{day}:{each[1]}" for day in (1, 2)])
+        assert await grep("orders@2024-03-01", "extract", "--grep=a.b") == (0, [f"r0:{each[0]}"])
+        assert await grep("orders", "load", "--attempt=2", "--grep=a.b") == (1, [])
+        assert await grep("orders", "--grep=error") == (1, [])
+        for wrong in (["orders", "lod"], ["order"], ["orders", "--from=2024-03-02", "--to=2024-03-01"]):
+            assert await grep(*wrong, "--grep=a") == (2, [])
