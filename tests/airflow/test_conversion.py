@@ -130,6 +130,7 @@ def test_conf_variables_assets_and_mapping(imported):
         "{{ ('today' if params['day'] is none else params['day']) }} {{ vars.bucket }}"
     )
     assert (tasks["each"]["forEach"], tasks["each"]["bash"]) == (["echo 1", "echo 2"], LENIENT + "{{ item | raw }}")
+    assert tasks["each"]["parallelism"] == 1
 
 
 def test_a_child_run_gets_its_conf_and_context(installed, imported):

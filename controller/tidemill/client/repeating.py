@@ -18,7 +18,7 @@ from tidemill.engine.cluster.request_order import arrivals
 from tidemill.kube.errors import ApiError, KubeError, NotFound, Unreachable
 
 # Long enough for the server's pod to be replaced.
-_TRIES, _PAUSE_SECONDS = 40, 3
+_PATIENCE_SECONDS, _PAUSE_SECONDS = 120, 3
 _STILL_SECONDS = 10
 
 
@@ -55,7 +55,9 @@ class Repeater:
 
     async def _open(self, repeat: Repeat) -> Json | None:
         """The live run, unless it was refused."""
-        request, tries = self._request | ({"tasks": list(repeat.tasks)} if repeat.tasks else {}), 0
+        request = self._request | ({"tasks": list(repeat.tasks)} if repeat.tasks else {})
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + _PATIENCE_SECONDS
         while True:
             try:
                 answered = await ask(self._cluster, repeat.run, request, only_as_seen=True)
@@ -63,7 +65,7 @@ class Repeater:
             except Overtaken as overtaken:
                 return self._show(repeat, overtaken.run)
             except (ServerUnavailable, Unreachable) as error:
-                if (tries := tries + 1) == _TRIES:
+                if clock() > deadline:
                     raise
                 self._set(repeat, "Pending", f"trying again: {error}")
                 await asyncio.sleep(_PAUSE_SECONDS)

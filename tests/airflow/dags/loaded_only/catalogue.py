@@ -85,4 +85,4 @@ with DAG("parent", schedule=None):
 
 with DAG("The_Child", schedule=Asset("a") & (Asset("b") | Asset("c")), start_date=START):
     BashOperator(task_id="conf", bash_command="echo {{ dag_run.conf.get('day', 'today') }} {{ var.value.bucket }}")
-    BashOperator.partial(task_id="each").expand(bash_command=["echo 1", "echo 2"])
+    BashOperator.partial(task_id="each", max_active_tis_per_dagrun=1).expand(bash_command=["echo 1", "echo 2"])
