@@ -1,8 +1,13 @@
-"""The options that `tidemill operator` and `tidemill server` share."""
+"""The options of the commands that run in the chart's pods."""
+
+from typing import TYPE_CHECKING
 
 import click
 
 from tidemill.cli import options
+
+if TYPE_CHECKING:
+    from tidemill.store.store import Store
 
 
 def address(ctx: click.Context, option: click.Parameter, given: str) -> tuple[str, int]:
@@ -17,6 +22,16 @@ def _lease(ctx: click.Context, option: click.Parameter, given: str | None) -> tu
     if given and not (namespace and name):
         raise click.BadParameter(f"{given!r} is not NAMESPACE/NAME")
     return (namespace, name) if given else None
+
+
+def _store(ctx: click.Context, option: click.Parameter, given: str) -> "Store":
+    from tidemill.store.errors import StoreError
+    from tidemill.store.store import Store
+
+    try:
+        return Store.open(given)
+    except (ValueError, StoreError) as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def watched(settings: options.Settings, namespaces: tuple[str, ...]) -> tuple[str, ...]:
@@ -44,4 +59,11 @@ lease = click.option(
     metavar="NAMESPACE/NAME",
     callback=_lease,
     help="The Lease that replicas share. Default: one for each set of watched namespaces.",
+)
+store = click.option(
+    "--store",
+    metavar="URL",
+    required=True,
+    callback=_store,
+    help="A folder, or s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.",
 )

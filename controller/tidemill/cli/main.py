@@ -55,6 +55,7 @@ SECTIONS = {
         "server": "Copy runs and logs into the store, and serve them.",
         "backup": "Print a namespace's objects with their statuses.",
         "restore": "Put such a backup back.",
+        "inherit": "Give a namespace an earlier one's stored runs and logs.",
         "completion": "Print the completion script for a shell.",
     },
 }

@@ -10,20 +10,9 @@ from tidemill.cli import daemon_options, options
 
 if TYPE_CHECKING:
     from tidemill.api.store_key import ServiceAddress
-    from tidemill.store.store import Store
 
 _SHORTEST_RETENTION = timedelta(seconds=10)
 _LONGEST_RETENTION = timedelta(days=36_500)
-
-
-def _store(ctx: click.Context, option: click.Parameter, given: str) -> "Store":
-    from tidemill.store.errors import StoreError
-    from tidemill.store.store import Store
-
-    try:
-        return Store.open(given)
-    except (ValueError, StoreError) as error:
-        raise click.BadParameter(str(error)) from None
 
 
 def _retention(ctx: click.Context, option: click.Parameter, given: str) -> timedelta:
@@ -49,13 +38,7 @@ def _service(ctx: click.Context, option: click.Parameter, given: str | None) -> 
 
 
 @click.command("server")
-@click.option(
-    "--store",
-    metavar="URL",
-    required=True,
-    callback=_store,
-    help="A folder, or s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.",
-)
+@daemon_options.store
 @click.option(
     "--retention",
     metavar="DURATION",
