@@ -95,7 +95,9 @@ def seaweedfs(host: str = LOOPBACK) -> Iterator[S3Server]:
     with TemporaryDirectory() as folder:
         server = S3Server(host, Path(folder))
         try:
-            server.wait_until_writable()
+            # SeaweedFS takes one write at once, and then holds up the next until its 15 s of warming up are over.
+            for _ in range(2):
+                server.wait_until_writable()
             yield server
         finally:
             server.kill()
