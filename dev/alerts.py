@@ -68,7 +68,8 @@ _OPERATOR = [
     _rule(
         "NoLeader",
         "max by (namespace, job) (tidemill_leader) == 0\n"
-        'or max by (namespace, job) (up{job=~".*tidemill.*"}) == 0 unless on (namespace, job) tidemill_leader\n'
+        'or max by (namespace, job) (up{job=~".*tidemill.*",job!~".*tidemill-server.*"}) == 0\n'
+        "  unless on (namespace, job) tidemill_leader\n"
         "or max by (namespace, job) (last_over_time(tidemill_leader[1d])) unless on (namespace) tidemill_leader == 1\n"
         "or on () absent(tidemill_leader)\n",
         "No Tidemill operator is working{{ with $labels.namespace }} in {{ . }}{{ end }}.",
@@ -92,6 +93,66 @@ _OPERATOR = [
         _events("Refused"),
         "5m",
         "kind",
+    ),
+]
+_DOCTOR = "Run: tidemill doctor --skip-task -n NAMESPACE, for a namespace that has workflows."
+_FREE = "min by (namespace) (last_over_time(tidemill_store_free_bytes[3m]))"
+_SIZE = "max by (namespace) (last_over_time(tidemill_store_size_bytes[3m]))"
+
+
+def _grew(counter: str) -> str:
+    """In the last hour. A process may have counted before its first scrape, which `increase` would miss."""
+    series = f"tidemill_{counter}_total"
+    is_new = f"{series} > 0 unless last_over_time({series}[1d] offset 1h)"
+    was_scraping = "last_over_time(tidemill_leader[1d] offset 1h)"
+    return f"max by (namespace) (increase({series}[1h]) > 0\n  or {is_new}\n  and on () {was_scraping})"
+
+
+_STORE = [
+    # The chart adds its own release, as for the operator.
+    _rule(
+        "ServerDown",
+        "(max by (namespace) (last_over_time(tidemill_store_copying[1d]))\n"
+        '  or max by (namespace) (up{job=~".*tidemill-server.*"}))\n'
+        "  unless on (namespace) tidemill_store_copying == 1\n",
+        "No Tidemill server is storing logs and runs in {{ $labels.namespace }}.",
+        f"Runs go on and pruning waits, but a log is lost if its pod goes. {_DOCTOR}",
+        "5m",
+    ),
+    _rule(
+        "StoreFailing",
+        "max by (namespace, cause) (max_over_time(tidemill_store_failing[2m])) == 1\n",
+        "The Tidemill server in {{ $labels.namespace }} cannot store: {{ $labels.cause }}.",
+        f"Runs go on and pruning waits, but a log is lost if its pod goes. {_DOCTOR}",
+        "5m",
+    ),
+    _rule(
+        "VolumeNearlyFull",
+        f"{_FREE}\n  / {_SIZE} < 0.15\n",
+        "The volume of the Tidemill server in {{ $labels.namespace }} is over 85% full.",
+        "Raise the chart's store.volume.size, or lower store.retention.",
+        "10m",
+    ),
+    # By namespace, since an outage holds up every workflow.
+    _rule(
+        "RunsUnstored",
+        "max by (namespace) (last_over_time(tidemill_runs_unstored_oldest_seconds[3m])) > 900\n",
+        "A run in {{ $labels.namespace }} ended over 15 minutes ago, and is not stored.",
+        f"Run: tidemill doctor --skip-task {_IN_NAMESPACE}",
+    ),
+    _rule(
+        "StoreBacklogHigh",
+        "max by (namespace) (last_over_time(tidemill_store_backlog_ratio[3m])) > 0.25\n",
+        "The Tidemill operator in {{ $labels.namespace }} is nearing its limit of unstored runs or Jobs.",
+        f"At the limit it prunes them, and they are lost. {_DOCTOR}",
+        "1m",
+        "critical",
+    ),
+    _rule(
+        "HistoryLost",
+        "\nor ".join(map(_grew, ("pruned_unstored", "store_logs_lost", "store_runs_lost"))) + "\n",
+        "Logs or runs went before they were stored ({{ $labels.namespace }}).",
+        "The Operator dashboard says how many.",
     ),
 ]
 _PIPELINES = [
@@ -157,5 +218,6 @@ _PIPELINES = [
 
 
 def generated() -> str:
-    groups = [{"name": "tidemill-operator", "rules": _OPERATOR}, {"name": "tidemill-pipelines", "rules": _PIPELINES}]
+    parts = {"operator": _OPERATOR, "store": _STORE, "pipelines": _PIPELINES}
+    groups = [{"name": f"tidemill-{name}", "rules": rules} for name, rules in parts.items()]
     return "# Generated from dev/alerts.py by `make generate`. Do not edit.\n" + dump({"groups": groups})

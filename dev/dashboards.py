@@ -93,6 +93,12 @@ def _process(series: str) -> str:
     return f"max by (instance) ({series} and on (job, instance) {_LEADER})"
 
 
+def _lost(what: str) -> str:
+    """These series carry the workflows' namespace, so the server is chosen by another of its series."""
+    server = f"tidemill_store_copying{{{_NAMESPACE}}}"
+    return f"sum(increase(tidemill_store_{what}_lost_total[1h]) and on (job, instance) {server})"
+
+
 _STATE = (
     f"3 + ({_gauge('workflow_ready')} == 0) or 2 + 0 * ({_gauge('runs_late')} > 0)"
     f" or 4 * {_UNREPORTED} or ({_counted('runs_total', _FAILED)} > bool 0 and {_gauge('workflow_ready')})"
@@ -251,6 +257,37 @@ _OPERATOR = dashboard(
             "429 is throttling, 403 is RBAC or a quota, and none is a call that got no reply.",
             {"{{code}}": f"sum by (code) ({_CALLS})"},
             "reqps",
+        ),
+    ],
+    [
+        graph(
+            "Waiting for the store",
+            "What pruning has put off, as a share of the limit past which runs or logs are lost.",
+            {"backlog": f"max(tidemill_store_backlog_ratio{{{_NAMESPACE}}})"},
+            "percentunit",
+        ),
+        graph(
+            "Server",
+            "1 while a replica copies, and 1 for each cause that keeps it from storing.",
+            {
+                "copying": f"max(tidemill_store_copying{{{_NAMESPACE}}})",
+                "{{cause}}": f"max by (cause) (tidemill_store_failing{{{_NAMESPACE}}})",
+            },
+        ),
+        graph(
+            "Store's volume",
+            "A bucket has no size.",
+            {name: f"max(tidemill_store_{name}_bytes{{{_NAMESPACE}}})" for name in ("free", "size")},
+            "bytes",
+        ),
+        graph(
+            "Lost before it was stored",
+            "In the last hour.",
+            {
+                "pruned: {{kind}}": f"sum by (kind) (increase(tidemill_pruned_unstored_total{{{_NAMESPACE}}}[1h]))",
+                "logs": _lost("logs"),
+                "deleted runs": _lost("runs"),
+            },
         ),
     ],
     [

@@ -35,7 +35,7 @@ class Release:
         self.helm("uninstall", self.name, "--ignore-not-found", "--cascade=foreground")
         # Helm's own --wait can return while the Deployment still waits for its pod to end.
         kube, selector = Kube(self.namespace), f"app.kubernetes.io/instance={self.name}"
-        wait_for(lambda: not kube.list("deployments", selector), f"the operator of {self.name} to go", timeout=180)
+        wait_for(lambda: not kube.list("deployments", selector), f"the pods of {self.name} to go", timeout=180)
 
     def helm(self, *arguments: str | Path, stdin: str = "") -> str:
         return run("helm", "--namespace", self.namespace, *arguments, stdin=stdin)

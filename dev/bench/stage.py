@@ -180,4 +180,6 @@ async def open_stage(*, local: bool) -> AsyncIterator[Stage]:
             operator = ChartOperator(cluster, name, {"watchNamespaces": [name]})
         stack.callback(operator.remove)
         operator.start()
+        if operator.server:
+            operator.server.start()
         yield Stage(name, operator, await stack.enter_async_context(aclosing(HttpTransport(Connection.load()))))

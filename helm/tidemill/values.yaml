@@ -28,7 +28,40 @@ operator:
 # One leads; the others keep a warm cache and wait for the Lease.
 replicas: 2
 
-# Past this many finished Jobs in all, the oldest succeeded ones are deleted, and their logs with them.
+server:
+  # Copies every log and run into the store, and serves them. Without it they are gone once they are pruned.
+  enabled: true
+  # More than one needs store.url. All serve reads, and one copies.
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  serviceAccount:
+    # For a workload identity that may use the bucket, such as eks.amazonaws.com/role-arn.
+    annotations: {}
+  # Who may call the server through the API server. It answers only those who may also read a namespace's StoreKeys.
+  proxySubjects:
+    - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+  # More arguments for `tidemill server`.
+  extraArgs: []
+
+store:
+  # s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX. Empty means the volume.
+  url: ""
+  # How long a run and its logs are kept after the run has ended.
+  retention: 90d
+  # A Secret in the release's namespace whose keys become the server's environment, such as AWS_SECRET_ACCESS_KEY.
+  credentialsSecret: ""
+  # More of that environment, such as AWS_REGION or AWS_ENDPOINT_URL.
+  env: {}
+  # The claim stays after an uninstall.
+  volume:
+    size: 10Gi
+    # Empty means the cluster's default. It cannot change once the claim exists.
+    storageClassName: ""
+    # A claim of your own in the release's namespace, in place of the two above.
+    existingClaim: ""
+
+# Past this many finished Jobs in all, the oldest succeeded ones are deleted.
 maxFinishedJobs: 5000
 # The rate that all sensor checks in pods share. A default controller manager starts about 3 Jobs a second in all.
 checksPerSecond: 2
@@ -47,14 +80,14 @@ helperPods:
 # The operator's container. Its memory grows with the runs and Jobs that it keeps, so there is no default limit.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
-# The operator's pods, as in a Pod.
+# The pods of the operator and the server, as in a Pod. Of `affinity`, the server takes only nodeAffinity.
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
-# A constraint with no labelSelector gets the operator's.
+# A constraint with no labelSelector gets the operator's. The server's pods always get their own.
 topologySpreadConstraints:
   - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
   - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
@@ -64,15 +97,21 @@ podDisruptionBudget:
   enabled: true
 
 networkPolicy:
-  # Confines the operator's pods to the two flows below. Task pods are not affected.
+  # Confines the pods of the operator and the server to the flows below. Task pods are not affected.
   enabled: false
-  # NetworkPolicy peers that may scrape it. Empty means nobody.
+  # NetworkPolicy peers that may scrape them. Empty means nobody.
   metricsFrom:
     - namespaceSelector: {}
   apiServer:
     # Peers, such as an ipBlock, for the addresses in `kubectl get endpointslice kubernetes`. Empty means any address.
     to: []
     ports: [443, 6443]
+    # Peers from which the API server's proxy calls the server. Empty means any address.
+    from: []
+  # Where the server may call when store.url is set. A workload identity's credentials come from port 80, or 988 on GKE.
+  bucket:
+    to: []
+    ports: [443, 80, 988]
 
 serviceMonitor:
   # Needs the Prometheus Operator's CRDs. Without it the pods carry prometheus.io annotations.

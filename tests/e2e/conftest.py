@@ -1,6 +1,7 @@
-"""Each test module gets an operator of its own, which watches one fresh namespace for each of its tests.
+"""Each test module gets an operator and a server of its own, which watch one fresh namespace for each of its tests.
 
-A module can set OPERATOR_ARGS (a list) and HELM_VALUES (a dict). See docs/contributing.md.
+A module can set OPERATOR_ARGS (a list), HELM_VALUES (a dict) and STORE (`volume`, `small` or `s3`).
+See docs/contributing.md.
 """
 
 import os
@@ -10,7 +11,7 @@ import secrets
 import pytest
 
 from dev.kube import apply_crds, create_namespace
-from dev.operators import ChartOperator, LocalOperator, Operator
+from dev.operators import ChartOperator, LocalOperator, Process
 from dev.providers import choose_cluster
 from dev.shell import DevError
 from tests.e2e.namespace import Namespace
@@ -49,26 +50,37 @@ def module_operator(request, cluster, namespaces, tmp_path_factory):
     watched = [namespace.name for namespace in namespaces.values()]
     arguments = getattr(request.module, "OPERATOR_ARGS", [])
     values = getattr(request.module, "HELM_VALUES", {})
-    if os.environ.get("TIDEMILL_E2E_OPERATOR") == "local" and not values:
+    needs_chart = values or any("server" in test.fixturenames for test in namespaces)
+    if os.environ.get("TIDEMILL_E2E_OPERATOR") == "local" and not needs_chart:
         log = tmp_path_factory.mktemp("operator") / "log"
         operator = LocalOperator([*(f"--namespace={name}" for name in watched), *arguments], log)
     else:
         values = {"watchNamespaces": watched, "extraArgs": arguments, **values}
-        operator = ChartOperator(cluster, unique_name(request.node), values)
+        store = getattr(request.module, "STORE", None) or os.environ.get("TIDEMILL_E2E_STORE", "volume")
+        operator = ChartOperator(cluster, unique_name(request.node), values, store)
     yield operator
     operator.remove()
 
 
 @pytest.fixture
 def operator(module_operator):
-    """The module's operator, running and ready even if the last test left it dead."""
+    """The module's operator, running and ready even if the last test left it dead. So is its server."""
     module_operator.start()
+    if module_operator.server:
+        module_operator.server.start()
     return module_operator
+
+
+@pytest.fixture
+def server(operator):
+    return operator.server
 
 
 @pytest.fixture
 def ns(request, namespaces, operator):
     namespace = namespaces[request.node]
+    if operator.server:
+        namespace.wait(lambda: len(namespace.list("storekeys")) == 3, "the server's keys")
     yield namespace
     namespace.clear()
 
@@ -108,8 +120,8 @@ def pytest_runtest_makereport(item):
             try:
                 if isinstance(fixture, Namespace):
                     report.sections.append((f"namespace {fixture.name}", fixture.report()))
-                elif isinstance(fixture, Operator) and name != "module_operator":
-                    report.sections.append(("operator", "\n".join(fixture.logs().splitlines()[-LOG_LINES_ON_FAILURE:])))
+                elif isinstance(fixture, Process) and name != "module_operator":
+                    report.sections.append((name, "\n".join(fixture.logs().splitlines()[-LOG_LINES_ON_FAILURE:])))
             except (DevError, OSError) as error:  # a cluster that is gone must not hide the test's own failure
                 report.sections.append((name, str(error)))
     return report

@@ -9,6 +9,7 @@ import yaml
 
 from dev.kube import Kube
 from dev.shell import attempt, output_of, wait_for
+from dev.stores import claim_folder, delete_volumes
 from tidemill.api.names import ATTEMPT_LABEL, RUN_LABEL, TASK_LABEL, label_value
 
 # A bound, not a measure: it must hold under emulation, with other tests running.
@@ -115,27 +116,7 @@ class Namespace(Kube):
         self.patch("pod", name_of(pod), {"spec": {"schedulingGates": None}})
 
     def claim(self, name):
-        """Make a PersistentVolumeClaim on an empty folder of the node, and return its name."""
-        volume = f"{self.name}-{name}"
-        common = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
-        size = {"storage": "1Gi"}
-        folder = {"path": f"/var/local/{volume}", "type": "DirectoryOrCreate"}
-        self.create(
-            {
-                "kind": "PersistentVolume",
-                "metadata": {"name": volume, "labels": {"namespace": self.name}},
-                "spec": {**common, "capacity": size, "hostPath": folder},
-            }
-        )
-        self.create(
-            {
-                "kind": "PersistentVolumeClaim",
-                "metadata": {"name": name},
-                "spec": {**common, "resources": {"requests": size}, "volumeName": volume},
-            }
-        )
-        self.wait(lambda: self.get("persistentvolumeclaim", name)["status"]["phase"] == "Bound", f"{name} to be bound")
-        return name
+        return claim_folder(self, name)
 
     def deny_jobs(self, operation, message):
         """Add an admission policy, and return the function that lifts it."""
@@ -166,7 +147,7 @@ class Namespace(Kube):
 
     def remove(self):
         self.delete("namespace", self.name)
-        self.request("DELETE", "persistentvolumes", params={"labelSelector": f"namespace={self.name}"})
+        delete_volumes(self)
 
     def report(self):
         """What helps to explain a failure."""

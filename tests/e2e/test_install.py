@@ -12,6 +12,7 @@ from dev.operators import ChartOperator, LocalOperator
 from dev.release import CHART, Release
 from dev.shell import ROOT, run
 from tests.e2e.namespace import Namespace
+from tidemill.api.names import STORED_ANNOTATION
 
 TUTORIAL = (ROOT / "examples/01-tutorial.yaml").read_text()
 WORKFLOW_CRD = "workflows.tidemill.dev"
@@ -100,14 +101,17 @@ def confined_operator(cluster, unwatched):
 def test_a_release_for_one_namespace_works_there_and_has_no_other_rights(confined_operator, unwatched):
     release = confined_operator.release
 
-    def may(*request):
-        account = f"system:serviceaccount:{release.namespace}:{release.name}"
+    def may(*request, account=""):
+        account = f"system:serviceaccount:{release.namespace}:{release.name}{account}"
         return unwatched.kubectl("auth", "can-i", "--as", account, *request, check=False).stdout.strip()
 
     assert may("create", "jobs") == "yes"
     assert may("create", "jobs", "--namespace=default") == "no"
     assert may("list", "workflows", "--all-namespaces") == "no"
     assert may("get", "secrets") == "no"
+    assert may("get", "pods", "--subresource=log", account="-server") == "yes"
+    for request in (("create", "jobs"), ("get", "secrets"), ("patch", "workflows"), ("list", "pods", "-n", "default")):
+        assert may(*request, account="-server") == "no"
     confined_operator.start()
     assert_runs_the_tutorial(unwatched)
     assert "Succeeded" in release.helm("test", release.name)
@@ -121,7 +125,7 @@ def test_an_upgrade_during_a_run_loses_nothing(cluster, release, unwatched):
     system = Kube(release.namespace)
     release.install(cluster.image(), watching(unwatched, **DEFAULT_REPLICAS))
     old = {pod["metadata"]["name"] for pod in system.list("pods")}
-    assert len(old) == 2
+    assert len(old) == 3
 
     defaults = {"image": "busybox:1.36", "mounts": [{"path": "/data", "claim": unwatched.claim("data")}]}
     record = 'echo "$TIDEMILL_TASK" >> /data/log'
@@ -161,6 +165,7 @@ def test_an_uninstall_keeps_users_resources_and_their_namespace_can_be_deleted(c
         for kind in ("workflows", "workflowruns", "pools", "datasets", "controllerrevisions", "jobs", "pods"):
             assert ["deletionTimestamp" in kept["metadata"] for kept in team.list(kind)] == [False], kind
         cluster_scoped = "clusterroles,validatingadmissionpolicies,validatingadmissionpolicybindings"
+        assert len(Kube(release.namespace).list("persistentvolumeclaims")) == 1
         assert release.namespace not in team.kubectl("get", cluster_scoped, "--output=name").stdout
     finally:
         team.remove()
@@ -182,3 +187,9 @@ def test_a_namespace_admin_installs_an_operator_with_no_cluster_rights(cluster, 
     Release("team", unwatched.name).helm(*install, stdin=json.dumps(values))
     run = unwatched.start(unwatched.workflow("w", {"tasks": [{"name": "a", "image": "busybox:1.36", "shell": "true"}]}))
     assert unwatched.finished(run)["status"]["phase"] == "Succeeded"
+
+    # The cluster's policy does not know this server's account, and must still let it bring a run back.
+    unwatched.wait(lambda: unwatched.get("workflowrun", run)["metadata"]["annotations"][STORED_ANNOTATION], "the mark")
+    unwatched.delete("workflowrun", run)
+    unwatched.tidemill("rerun", run, "a")
+    unwatched.wait(lambda: unwatched.status(run)["tasks"]["a"]["attempt"] == 2, "the task to run again")

@@ -1,4 +1,4 @@
-"""A real Prometheus scrapes the operator that the chart installs."""
+"""A real Prometheus scrapes the operator and the server that the chart installs."""
 
 import json
 import re
@@ -57,8 +57,8 @@ def running(*command, log):
 
 
 @pytest.fixture
-def prometheus(operator, tmp_path):
-    """Calls the HTTP API of a Prometheus that scrapes the operator's pods, with the alert rules loaded."""
+def prometheus(operator, server, tmp_path):
+    """Calls the HTTP API of a Prometheus that scrapes the release's pods, with the alert rules loaded."""
     targets = []
     with ExitStack() as stack:
         for pod in operator.kube.list("pods"):
@@ -146,8 +146,9 @@ def test_prometheus_sees_a_mixed_workload(ns, operator, prometheus):
         ("TidemillWorkflowNotReady", "cyclic"),
         ("TidemillDatasetStale", "forgotten"),
     }
-    # A slow machine may skip a tick of two seconds.
-    ns.wait(lambda: alerts() - {("TidemillIntervalsSkipped", "ticking")} == expected, "the alerts", timeout=60)
+    # A slow machine may skip a tick of two seconds, and the volume is a folder on a disk that may be nearly full.
+    by_chance = {("TidemillIntervalsSkipped", "ticking"), ("TidemillVolumeNearlyFull", None)}
+    ns.wait(lambda: alerts() - by_chance == expected, "the alerts", timeout=60)
     ns.wait(lambda: values('tidemill_task_starting_seconds{workflow="stuck"} > 0'), "a task to be starting")
     assert values(r'tidemill_workflow_info{owner="the \"data\" team"}') == [1]
 
@@ -156,8 +157,9 @@ def test_prometheus_sees_a_mixed_workload(ns, operator, prometheus):
 
     ns.wait(lambda: "does not exist" in delivery()["message"], "the missing Secret to fail an attempt", timeout=60)
 
-    checked = attempt(prometheus_program("promtool"), "check", "metrics", stdin=operator.fetch("/metrics"))
-    assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
+    for process in (operator, operator.server):
+        checked = attempt(prometheus_program("promtool"), "check", "metrics", stdin=process.fetch("/metrics"))
+        assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
 
     ns.delete("workflow", "bad")
     ns.wait(lambda: not values('{__name__=~"tidemill_.*",workflow="bad"}'), "its series to go")

@@ -1,15 +1,17 @@
 """`helm upgrade` from the last release with work in flight, and the manual's way back."""
 
+import json
 import re
 
 import pytest
 
 from dev.history import extract_commit
-from dev.kube import apply_crds, create_namespace, wait_for_crds
+from dev.kube import Kube, apply_crds, create_namespace, wait_for_crds
 from dev.release import Release
 from dev.shell import ROOT, run
 from tests.e2e.namespace import name_of
-from tests.e2e.work_in_progress import DAYS, WorkInProgress, emit, resource, runs_of
+from tests.e2e.work_in_progress import DAYS, WorkInProgress, emit, history, resource, runs_of
+from tidemill.api.names import STORED_ANNOTATION
 
 LAST_RELEASE = "76384bdbb7956251281184893b8f159db8c3f048"
 
@@ -38,10 +40,22 @@ def test_work_that_the_release_stored_goes_on(cluster, released_sources, release
     release.install(cluster.image(released_sources), values, chart=released_sources / "helm/tidemill")
     wait_for_crds()
     work = WorkInProgress(unwatched)
+    tasks = [{"name": "a", "image": "busybox:1.36", "shell": "seq 3; exit 1"}]
+    old = unwatched.finished(unwatched.start(unwatched.workflow("old", {"tasks": tasks}), logicalDate=DAYS[0]))
 
     release.install(image, values)
     # Only the new operator stores an identity.
     unwatched.wait(lambda: all(each["status"]["identity"] for each in unwatched.list("workflows")), "the new operator")
+
+    def is_stored(run):
+        return STORED_ANNOTATION in unwatched.get("workflowrun", name_of(run))["metadata"]["annotations"]
+
+    unwatched.wait(lambda: all(map(is_stored, [old, *work.finished])), "the release's runs to be stored")
+    unwatched.delete("workflowrun", name_of(old))
+    unwatched.wait(lambda: not unwatched.pods(old), "its pod to go")
+    assert unwatched.tidemill("logs", f"old@{DAYS[0][:10]}", "a").stdout == "1\n2\n3\n"
+    stored = json.loads(unwatched.tidemill("status", name_of(old), "-o", "json", check=False).stdout)
+    assert history(stored) == history(old)
 
     list_work, *roll_back = rollback_commands(release, unwatched)
     unwatched.wait(lambda: "has yet to take 1-2 of c" in run("sh", "-ec", list_work), "the list of waiting events")
@@ -58,6 +72,7 @@ def test_work_that_the_release_stored_goes_on(cluster, released_sources, release
     before = set(map(name_of, unwatched.list("workflowruns")))
     for command in roll_back:
         run("sh", "-ec", command)
+    assert len(Kube(release.namespace).list("persistentvolumeclaims")) == 1
 
     emit(unwatched, "c", DAYS[3])
     unwatched.apply(resource("Backfill", "again", {"workflow": "daily", "from": DAYS[0], "to": DAYS[3]}))

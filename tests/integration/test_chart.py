@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 from pathlib import Path
 
@@ -15,20 +16,23 @@ from tidemill.cli.commands.operator import command as operator_command
 from tidemill.daemon.monitoring import serving
 
 ON, OFF = {"enabled": True}, {"enabled": False}
+SERVER = "tidemill-server"
 CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
 
 
 pytestmark = pytest.mark.usefixtures("each_helm")
 
 
-def render(namespace="system", **values):
-    command = ("helm", "template", "tidemill", CHART, f"--namespace={namespace}", "--no-hooks", "--values=-")
-    text = run(*command, stdin=json.dumps({"crds": {"install": False}, **values}))
+def render(namespace="system", *options, release="tidemill", **values):
+    command = ("helm", "template", release, CHART, f"--namespace={namespace}", "--no-hooks", "--values=-")
+    text = run(*command, *options, stdin=json.dumps({"crds": {"install": False}, **values}))
     return [found for found in yaml.safe_load_all(text) if found]
 
 
-def one(objects, kind):
-    [found] = [each for each in objects if each["kind"] == kind]
+def one(objects, kind, part="tidemill"):
+    [found] = [
+        each for each in objects if (each["kind"], each["metadata"]["labels"]["app.kubernetes.io/name"]) == (kind, part)
+    ]
     return found
 
 
@@ -36,8 +40,8 @@ def kinds(objects):
     return {each["kind"] for each in objects}
 
 
-def pod(objects):
-    return one(objects, "Deployment")["spec"]["template"]
+def pod(objects, part="tidemill"):
+    return one(objects, "Deployment", part)["spec"]["template"]
 
 
 def pod_argument(objects, flag):
@@ -86,6 +90,8 @@ def test_monitoring_carries_the_charts_files_and_keeps_the_series_own_namespace(
     assert one(render(operator=OFF, prometheusRule=ON), "PrometheusRule")["spec"] == shipped
     own, _ = (each["groups"][0]["rules"][0].pop("expr") for each in (rules, shipped))
     assert 'absent(tidemill_leader{namespace="system",service="tidemill"} == 1)' in own
+    own, _ = (each["groups"][1]["rules"][0].pop("expr") for each in (rules, shipped))
+    assert '"namespace", "system"' in own
     assert rules == shipped
     dashboards = sorted(path.read_text() for path in (CHART / "files/dashboards").glob("*.json"))
     assert dashboards
@@ -118,6 +124,57 @@ def test_a_network_policy_with_no_scrapers_admits_nobody():
     assert "ingress" not in spec
 
 
+def test_each_selector_finds_the_pods_of_one_deployment():
+    objects = render(serviceMonitor=ON, networkPolicy=ON, server={"replicas": 2}, store={"url": "s3://logs"})
+    assert one(objects, "Deployment")["spec"]["selector"]["matchLabels"] == {
+        "app.kubernetes.io/name": "tidemill",
+        "app.kubernetes.io/instance": "tidemill",
+    }
+    for part in ("tidemill", SERVER):
+        selecting = ("Deployment", "PodDisruptionBudget", "ServiceMonitor")
+        selectors = [one(objects, kind, part)["spec"]["selector"]["matchLabels"] for kind in selecting]
+        selectors.append(one(objects, "NetworkPolicy", part)["spec"]["podSelector"]["matchLabels"])
+        for selector in (*selectors, one(objects, "Service", part)["spec"]["selector"]):
+            labels = {each: pod(objects, each)["metadata"]["labels"] for each in ("tidemill", SERVER)}
+            assert [each for each in labels if selector.items() <= labels[each].items()] == [part]
+
+
+def test_the_store_is_by_default_a_claim_that_is_kept_and_has_one_writer():
+    objects = render()
+    claim = one(objects, "PersistentVolumeClaim", SERVER)
+    assert claim["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+    assert "storageClassName" not in claim["spec"]
+    assert one(objects, "Deployment", SERVER)["spec"]["strategy"] == {"type": "Recreate"}
+    assert pod(objects, SERVER)["spec"]["securityContext"]["fsGroup"] == 65532
+    on_openshift = render("system", "--api-versions=security.openshift.io/v1")
+    assert "fsGroup" not in pod(on_openshift, SERVER)["spec"]["securityContext"]
+    with pytest.raises(DevError, match="only one server can use a volume"):
+        render(server={"replicas": 2})
+
+
+def test_a_bucket_needs_no_claim_and_only_the_server_gets_its_keys():
+    objects = render(store={"url": "gs://logs/$(A)", "credentialsSecret": "keys", "env": {"A": "$$", "B": True}})
+    assert "PersistentVolumeClaim" not in kinds(objects)
+    [container] = pod(objects, SERVER)["spec"]["containers"]
+    assert "--store=gs://logs/$$(A)" in container["args"]
+    assert container["env"] == [{"name": "A", "value": "$$$$"}, {"name": "B", "value": "true"}]
+    assert container["envFrom"] == [{"secretRef": {"name": "keys"}}]
+    assert not {"env", "envFrom"} & set(pod(objects)["spec"]["containers"][0])
+
+
+def test_the_operator_waits_only_for_a_server_that_the_release_has():
+    assert "--wait-for-store" in pod(render())["spec"]["containers"][0]["args"]
+    objects = render(server=OFF)
+    assert "--wait-for-store" not in pod(objects)["spec"]["containers"][0]["args"]
+    assert SERVER not in json.dumps(objects)
+
+
+@pytest.mark.parametrize("release", ["1.team", "x" * 53])
+def test_any_release_gives_the_servers_service_a_valid_name(release):
+    name = one(render(release=release), "Service", SERVER)["metadata"]["name"]
+    assert re.fullmatch(r"[a-z][-a-z0-9]{0,62}", name)
+
+
 @pytest.mark.parametrize(
     ("values", "place"),
     [
@@ -125,6 +182,9 @@ def test_a_network_policy_with_no_scrapers_admits_nobody():
         ({"admissionPolicy": {"enabled": "no"}}, "admissionPolicy"),
         ({"taskPods": {"template": {"nodeSelector": {}}}}, "nodeSelector"),
         ({"watchNamespaces": ["Team"]}, "watchNamespaces"),
+        ({"store": {"url": "/tmp/store"}}, "url"),
+        ({"store": {"url": "s3://key:secret@bucket"}}, "url"),
+        ({"store": {"retention": "3 months"}}, "retention"),
     ],
 )
 def test_a_wrong_value_is_refused_by_name(values, place):

@@ -11,6 +11,7 @@ import pytest
 
 from dev import kube, shell
 from dev.kube import create_namespace, wait_for_crds
+from dev.native.provisioner import STORAGE_CLASS
 from dev.oldest_server import oldest_server
 from dev.operators import LocalOperator
 from dev.release import Release
@@ -34,6 +35,7 @@ def cluster(tmp_path_factory):
         for module in (shell, kube):
             patch.setattr(module, "KUBECONFIG", kubeconfig)
         kube.forget_connection()
+        shell.run("kubectl", "create", "--filename=-", stdin=json.dumps(STORAGE_CLASS))
         yield SimpleNamespace(image=lambda: IMAGE, kubeconfig=kubeconfig)
         kube.forget_connection()
 
@@ -47,6 +49,20 @@ def test_the_chart_installs_upgrades_and_uninstalls(each_helm, cluster, unwatche
     assert '"minor": "30"' in unwatched.kubectl("get", "--raw=/version").stdout
     release = Release("tidemill", new_namespace().name)
     test_install.test_crds_upgrade_with_the_chart_and_survive_an_uninstall(cluster, release, unwatched, tmp_path)
+
+
+def test_a_cluster_with_no_default_storage_class_is_told_what_to_set(each_helm, unwatched):
+    release, values = Release("tidemill", unwatched.name), {"crds": {"install": False}}
+    mark = ("annotate", "--overwrite", "storageclass/standard")
+    unwatched.kubectl(*mark, "storageclass.kubernetes.io/is-default-class=false")
+    try:
+        with pytest.raises(DevError, match=r"store.volume.storageClassName=NAME +\(the cluster has: standard\)"):
+            release.install(IMAGE, values, wait=False)
+        release.install(IMAGE, values | {"store": {"volume": {"storageClassName": "standard"}}}, wait=False)
+    finally:
+        unwatched.kubectl(*mark, "storageclass.kubernetes.io/is-default-class=true")
+        release.uninstall()
+    assert len(unwatched.list("persistentvolumeclaims")) == 1
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,8 @@ groups:
   - alert: TidemillNoLeader
     expr: |
       max by (namespace, job) (tidemill_leader) == 0
-      or max by (namespace, job) (up{job=~".*tidemill.*"}) == 0 unless on (namespace, job) tidemill_leader
+      or max by (namespace, job) (up{job=~".*tidemill.*",job!~".*tidemill-server.*"}) == 0
+        unless on (namespace, job) tidemill_leader
       or max by (namespace, job) (last_over_time(tidemill_leader[1d])) unless on (namespace) tidemill_leader == 1
       or on () absent(tidemill_leader)
     for: 3m
@@ -38,6 +39,77 @@ groups:
       summary: The cluster refuses the operator's calls for a {{ $labels.kind }} in {{ $labels.namespace }}.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=Refused'
       runbook: docs/runbook.md#tidemillwritesrefused
+- name: tidemill-store
+  rules:
+  - alert: TidemillServerDown
+    expr: |
+      (max by (namespace) (last_over_time(tidemill_store_copying[1d]))
+        or max by (namespace) (up{job=~".*tidemill-server.*"}))
+        unless on (namespace) tidemill_store_copying == 1
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: No Tidemill server is storing logs and runs in {{ $labels.namespace }}.
+      description: 'Runs go on and pruning waits, but a log is lost if its pod goes. Run: tidemill doctor --skip-task -n NAMESPACE, for a namespace that has workflows.'
+      runbook: docs/runbook.md#tidemillserverdown
+  - alert: TidemillStoreFailing
+    expr: |
+      max by (namespace, cause) (max_over_time(tidemill_store_failing[2m])) == 1
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: 'The Tidemill server in {{ $labels.namespace }} cannot store: {{ $labels.cause }}.'
+      description: 'Runs go on and pruning waits, but a log is lost if its pod goes. Run: tidemill doctor --skip-task -n NAMESPACE, for a namespace that has workflows.'
+      runbook: docs/runbook.md#tidemillstorefailing
+  - alert: TidemillVolumeNearlyFull
+    expr: |
+      min by (namespace) (last_over_time(tidemill_store_free_bytes[3m]))
+        / max by (namespace) (last_over_time(tidemill_store_size_bytes[3m])) < 0.15
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: The volume of the Tidemill server in {{ $labels.namespace }} is over 85% full.
+      description: Raise the chart's store.volume.size, or lower store.retention.
+      runbook: docs/runbook.md#tidemillvolumenearlyfull
+  - alert: TidemillRunsUnstored
+    expr: |
+      max by (namespace) (last_over_time(tidemill_runs_unstored_oldest_seconds[3m])) > 900
+    labels:
+      severity: warning
+    annotations:
+      summary: A run in {{ $labels.namespace }} ended over 15 minutes ago, and is not stored.
+      description: 'Run: tidemill doctor --skip-task -n {{ $labels.namespace }}'
+      runbook: docs/runbook.md#tidemillrunsunstored
+  - alert: TidemillStoreBacklogHigh
+    expr: |
+      max by (namespace) (last_over_time(tidemill_store_backlog_ratio[3m])) > 0.25
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: The Tidemill operator in {{ $labels.namespace }} is nearing its limit of unstored runs or Jobs.
+      description: 'At the limit it prunes them, and they are lost. Run: tidemill doctor --skip-task -n NAMESPACE, for a namespace that has workflows.'
+      runbook: docs/runbook.md#tidemillstorebackloghigh
+  - alert: TidemillHistoryLost
+    expr: |
+      max by (namespace) (increase(tidemill_pruned_unstored_total[1h]) > 0
+        or tidemill_pruned_unstored_total > 0 unless last_over_time(tidemill_pruned_unstored_total[1d] offset 1h)
+        and on () last_over_time(tidemill_leader[1d] offset 1h))
+      or max by (namespace) (increase(tidemill_store_logs_lost_total[1h]) > 0
+        or tidemill_store_logs_lost_total > 0 unless last_over_time(tidemill_store_logs_lost_total[1d] offset 1h)
+        and on () last_over_time(tidemill_leader[1d] offset 1h))
+      or max by (namespace) (increase(tidemill_store_runs_lost_total[1h]) > 0
+        or tidemill_store_runs_lost_total > 0 unless last_over_time(tidemill_store_runs_lost_total[1d] offset 1h)
+        and on () last_over_time(tidemill_leader[1d] offset 1h))
+    labels:
+      severity: warning
+    annotations:
+      summary: Logs or runs went before they were stored ({{ $labels.namespace }}).
+      description: The Operator dashboard says how many.
+      runbook: docs/runbook.md#tidemillhistorylost
 - name: tidemill-pipelines
   rules:
   - alert: TidemillWorkflowNotReady

@@ -13,6 +13,42 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{- define "tidemill.hasServer" -}}
+{{ and .Values.operator.enabled .Values.server.enabled | ternary "true" "" }}
+{{- end }}
+
+{{- /* It names a Service, which is stricter than a release: 63 characters, no dot, and a letter first. */}}
+{{- define "tidemill.server.name" -}}
+{{ regexReplaceAll "^([0-9])" (include "tidemill.name" .) "t${1}" | replace "." "-" | trunc 56 }}-server
+{{- end }}
+
+{{- /* Another name, since the operator's selector, which cannot change, would match a pod that only had more labels. */}}
+{{- define "tidemill.server.selector" -}}
+app.kubernetes.io/name: tidemill-server
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "tidemill.server.labels" -}}
+{{ merge (include "tidemill.server.selector" . | fromYaml) (include "tidemill.labels" . | fromYaml) | toYaml }}
+{{- end }}
+
+{{- /* The release's Deployments, as a list, for the objects that each of them gets. */}}
+{{- define "tidemill.parts" -}}
+{{- if .Values.operator.enabled }}
+- name: {{ include "tidemill.name" . }}
+  labels: {{- include "tidemill.labels" . | nindent 4 }}
+  selector: {{- include "tidemill.selector" . | nindent 4 }}
+  replicas: {{ int .Values.replicas }}
+{{- end }}
+{{- if include "tidemill.hasServer" . }}
+- name: {{ include "tidemill.server.name" . }}
+  labels: {{- include "tidemill.server.labels" . | nindent 4 }}
+  selector: {{- include "tidemill.server.selector" . | nindent 4 }}
+  replicas: {{ int .Values.server.replicas }}
+  isServer: true
+{{- end }}
+{{- end }}
+
 {{- /* Roles live outside the release's namespace, where two releases of one name must not collide. */}}
 {{- define "tidemill.role" -}}
 {{ .Release.Namespace }}:{{ include "tidemill.name" . }}
@@ -30,9 +66,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
-{{- /* What the pods that run the operator's image as the operator share. */}}
+{{- /* What the chart's own pods share. It ends in securityContext, so that a pod can add to that. */}}
 {{- define "tidemill.pod" -}}
-serviceAccountName: {{ include "tidemill.name" . }}
 enableServiceLinks: false
 imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
@@ -45,12 +80,45 @@ securityContext:
 {{- define "tidemill.container" -}}
 image: {{ include "tidemill.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-resources: {{ toJson .Values.resources }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "tidemill.podAnnotations" -}}
+{{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" }}
+{{- mergeOverwrite (.Values.serviceMonitor.enabled | ternary dict $scrape) .Values.podAnnotations | toJson }}
+{{- end }}
+
+{{- define "tidemill.spread" -}}
+{{- $own := dict "labelSelector" (dict "matchLabels" .selector) "matchLabelKeys" (list "pod-template-hash") }}
+{{- with .constraints -}}
+topologySpreadConstraints:
+  {{- range . }}
+  - {{ hasKey . "labelSelector" | ternary dict $own | merge (deepCopy .) | toJson }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "tidemill.probes" -}}
+startupProbe:
+  httpGet: {path: /healthz, port: metrics}
+  periodSeconds: 1
+  timeoutSeconds: 5
+  failureThreshold: 300
+# Ready means a full cache, so a standby is ready too.
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  periodSeconds: 2
+  timeoutSeconds: 5
+# A minute, so that a long pass on a busy node is not taken for a wedge.
+livenessProbe:
+  httpGet: {path: /healthz, port: metrics}
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
 {{- end }}
 
 {{- /* The pod template `given`, over defaults for its `spec` and its `main` container, as one container argument. */}}

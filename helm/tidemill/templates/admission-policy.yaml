@@ -61,10 +61,15 @@ spec:
             [earlier.apiVersion, earlier.kind, earlier.name, earlier.uid] ==
             [owner.apiVersion, owner.kind, owner.name, owner.uid]))
           ? 'give a Workflow an owner' : ''
+    # What a server does to bring a pruned run back. It is known by a right, since a team's own has an unknown account.
+    - name: restores
+      expression: request.resource.resource in ['workflowruns', 'controllerrevisions']
   validations:
     - expression: >-
         variables.guarded == '' ||
-        authorizer.group('batch').resource('jobs').namespace(request.namespace).check('create').allowed()
+        authorizer.group('batch').resource('jobs').namespace(request.namespace).check('create').allowed() ||
+        variables.restores &&
+        authorizer.group('store.tidemill.dev').resource('storekeys').namespace(request.namespace).check('create').allowed()
       messageExpression: >-
         'only those who may create Jobs in ' + request.namespace + ' may ' + variables.guarded +
         ' there, since Tidemill creates Jobs on their behalf; ask for the role edit'

@@ -17,24 +17,19 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "tidemill.labels" . | fromYaml) .Values.podLabels | toJson }}
-      {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" }}
-      annotations: {{ mergeOverwrite (.Values.serviceMonitor.enabled | ternary dict $scrape) .Values.podAnnotations | toJson }}
+      annotations: {{ include "tidemill.podAnnotations" . }}
     spec:
+      serviceAccountName: {{ include "tidemill.name" . }}
       {{- include "tidemill.pod" . | nindent 6 }}
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ quote . }}
       {{- end }}
       affinity: {{ toJson .Values.affinity }}
-      {{- with .Values.topologySpreadConstraints }}
-      topologySpreadConstraints:
-        {{- range . }}
-        {{- $own := dict "labelSelector" (dict "matchLabels" $selector) "matchLabelKeys" (list "pod-template-hash") }}
-        - {{ hasKey . "labelSelector" | ternary dict $own | merge (deepCopy .) | toJson }}
-        {{- end }}
-      {{- end }}
+      {{- include "tidemill.spread" (dict "constraints" .Values.topologySpreadConstraints "selector" $selector) | nindent 6 }}
       containers:
         - name: operator
           {{- include "tidemill.container" . | nindent 10 }}
+          resources: {{ toJson .Values.resources }}
           args:
             - operator
             # With no host it listens on IPv4 and IPv6, whichever the pod has.
@@ -47,6 +42,9 @@ spec:
             {{- end }}
             - --max-finished-jobs={{ int .Values.maxFinishedJobs }}
             - --checks-per-second={{ .Values.checksPerSecond }}
+            {{- if .Values.server.enabled }}
+            - --wait-for-store
+            {{- end }}
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}
             {{- end }}
@@ -55,20 +53,5 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
-          startupProbe:
-            httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 1
-            timeoutSeconds: 5
-            failureThreshold: 300
-          # Ready means a full cache, so a standby is ready too.
-          readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 2
-            timeoutSeconds: 5
-          # A minute, so that a long pass on a busy node is not taken for a wedge.
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 10
-            timeoutSeconds: 5
-            failureThreshold: 6
+          {{- include "tidemill.probes" . | nindent 10 }}
 {{- end }}

@@ -1,14 +1,17 @@
-{{- if and .Values.operator.enabled .Values.podDisruptionBudget.enabled (gt (int .Values.replicas) 1) }}
+{{- range include "tidemill.parts" . | fromYamlArray }}
+{{- if and $.Values.podDisruptionBudget.enabled (gt (int .replicas) 1) }}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: {{ include "tidemill.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tidemill.labels" . | nindent 4 }}
+  name: {{ .name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{ toJson .labels }}
 spec:
   maxUnavailable: 1
-  # A broken operator must not hold up a drain.
+  # A broken pod must not hold up a drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
-    matchLabels: {{- include "tidemill.selector" . | nindent 6 }}
+    matchLabels: {{ toJson .selector }}
+{{- end }}
 {{- end }}

@@ -13,22 +13,24 @@ spec:
   selector: {{- include "tidemill.selector" . | nindent 4 }}
   ports:
     - {name: metrics, port: 8080, targetPort: metrics}
+{{- range include "tidemill.parts" . | fromYamlArray }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{ merge dict .Values.serviceMonitor.labels $labels | toJson }}
+  name: {{ .name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{ merge dict $.Values.serviceMonitor.labels .labels | toJson }}
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
-    matchLabels: {{- include "tidemill.selector" . | nindent 6 }}
+    matchLabels: {{ toJson .selector }}
   endpoints:
     - port: metrics
-      interval: {{ .Values.serviceMonitor.interval }}
-      # Otherwise a workflow's `namespace` is renamed, and the operator's own takes its place.
+      interval: {{ $.Values.serviceMonitor.interval }}
+      # Otherwise a workflow's `namespace` is renamed, and the release's own takes its place.
       honorLabels: true
+{{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---
@@ -45,6 +47,11 @@ metadata:
 {{- $absent := printf "absent(tidemill_leader{namespace=%q%s} == 1)" .Release.Namespace $service }}
 {{- $own := printf `or on (namespace) label_replace(%s, "namespace", %q, "", "")` $absent .Release.Namespace }}
 {{- $rules = replace "or on () absent(tidemill_leader)" $own $rules }}
+{{- end }}
+{{- if include "tidemill.hasServer" . }}
+{{- $scraped := "(max by (namespace) (last_over_time(tidemill_store_copying[1d]))" }}
+{{- $expected := printf `(label_replace(vector(0), "namespace", %q, "", "") or %s` .Release.Namespace (trimPrefix "(" $scraped) }}
+{{- $rules = replace $scraped $expected $rules }}
 {{- end }}
 spec: {{- $rules | nindent 2 }}
 {{- end }}

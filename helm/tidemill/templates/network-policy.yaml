@@ -1,26 +1,39 @@
-{{- if and .Values.operator.enabled .Values.networkPolicy.enabled }}
+{{- define "tidemill.ports" -}}
+[{{ range . }}{port: {{ int . }}}, {{ end }}]
+{{- end }}
+
+{{- $policy := .Values.networkPolicy }}
+{{- range $part := $policy.enabled | ternary (include "tidemill.parts" . | fromYamlArray) list }}
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: {{ include "tidemill.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tidemill.labels" . | nindent 4 }}
+  name: {{ .name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{ toJson .labels }}
 spec:
   podSelector:
-    matchLabels: {{- include "tidemill.selector" . | nindent 6 }}
+    matchLabels: {{ toJson .selector }}
   policyTypes: [Ingress, Egress]
-  {{- /* A rule with no peers would admit everybody. */}}
-  {{- with .Values.networkPolicy.metricsFrom }}
+  {{- if or .isServer $policy.metricsFrom }}
   ingress:
+    {{- /* A rule with no peers would admit everybody. */}}
+    {{- with $policy.metricsFrom }}
     - from: {{ toJson . }}
       ports: [{port: 8080}]
+    {{- end }}
+    {{- if .isServer }}
+    - from: {{ toJson $policy.apiServer.from }}
+      ports: [{port: 10250}]
+    {{- end }}
   {{- end }}
   egress:
-    - to: {{ toJson .Values.networkPolicy.apiServer.to }}
-      ports:
-        {{- range .Values.networkPolicy.apiServer.ports }}
-        - port: {{ int . }}
-        {{- end }}
+    - to: {{ toJson $policy.apiServer.to }}
+      ports: {{ include "tidemill.ports" $policy.apiServer.ports }}
     # Some providers give pods the API server's address as a name.
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- if and .isServer $.Values.store.url }}
+    - to: {{ toJson $policy.bucket.to }}
+      ports: {{ include "tidemill.ports" $policy.bucket.ports }}
+    {{- end }}
 {{- end }}

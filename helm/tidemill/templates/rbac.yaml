@@ -1,40 +1,80 @@
-{{- if .Values.operator.enabled }}
-{{- $account := include "tidemill.name" . }}
-{{- $role := include "tidemill.role" . }}
-{{- $kind := include "tidemill.roleKind" . }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: {{ $account }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "tidemill.labels" . | nindent 4 }}
-{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- /* A role called `name` with `rules`, and its binding to `subjects`. With no `namespace` they are cluster-wide. */}}
+{{- define "tidemill.grant" }}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := dict "name" .name "labels" .labels }}
+{{- with .namespace }}
+{{- $_ := set $metadata "namespace" . }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
-metadata:
-  name: {{ $role }}
-  {{- with $namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels: {{- include "tidemill.labels" $ | nindent 4 }}
-rules: {{- $.Files.Get "files/rules.yaml" | nindent 2 }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- .rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
-metadata:
-  name: {{ $role }}
-  {{- with $namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels: {{- include "tidemill.labels" $ | nindent 4 }}
+metadata: {{- toYaml $metadata | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
-  name: {{ $role }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ $account }}
-    namespace: {{ $.Release.Namespace | quote }}
+  name: {{ .name }}
+subjects: {{ toJson .subjects }}
+{{- end }}
+
+{{- define "tidemill.rules.lease" -}}
+# A create cannot be limited by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ quote . }}]
+  verbs: [get, patch]
+{{- end }}
+
+{{- /* The server answers nothing at this port without a StoreKey's key, and RBAC says who may read those. */}}
+{{- define "tidemill.rules.proxy" -}}
+- apiGroups: [""]
+  resources: [services/proxy]
+  resourceNames: ["{{ . }}:api"]
+  verbs: [get, create]
+{{- end }}
+
+{{- $home := .Release.Namespace }}
+{{- $accounts := list }}
+{{- if .Values.operator.enabled }}
+{{- $accounts = append $accounts (dict
+  "name" (include "tidemill.name" .) "role" (include "tidemill.role" .) "rules" "files/rules.yaml"
+  "labels" (include "tidemill.labels" . | fromYaml) "hasLease" true) }}
+{{- end }}
+{{- if include "tidemill.hasServer" . }}
+{{- $name := include "tidemill.server.name" . }}
+{{- $labels := include "tidemill.server.labels" . | fromYaml }}
+{{- $accounts = append $accounts (dict
+  "name" $name "role" (printf "%s:server" (include "tidemill.role" .)) "rules" "files/server-rules.yaml"
+  "labels" $labels "hasLease" .Values.store.url "annotations" .Values.server.serviceAccount.annotations) }}
+{{- include "tidemill.grant" (dict
+  "name" (printf "%s-proxy" $name) "namespace" $home "labels" $labels "subjects" .Values.server.proxySubjects
+  "rules" (include "tidemill.rules.proxy" $name)) }}
+{{- end }}
+
+{{- range $account := $accounts }}
+{{- $bound := dict "labels" .labels "subjects" (list (dict "kind" "ServiceAccount" "name" .name "namespace" $home)) }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .name }}
+  namespace: {{ quote $home }}
+  labels: {{ toJson .labels }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- range $.Values.watchNamespaces | default (list "") }}
+{{- include "tidemill.grant" (merge (dict "name" $account.role "namespace" . "rules" ($.Files.Get $account.rules)) $bound) }}
+{{- end }}
+{{- if .hasLease }}
+{{- $rules := include "tidemill.rules.lease" .name }}
+{{- include "tidemill.grant" (merge (dict "name" (printf "%s-lease" .name) "namespace" $home "rules" $rules) $bound) }}
 {{- end }}
 {{- end }}

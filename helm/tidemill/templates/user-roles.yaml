@@ -1,18 +1,33 @@
-{{- define "tidemill.rules.view" -}}
+{{- /* Each StoreKey opens one part of the store: `runs` the stored runs, `logs` their logs, `rerun` their return. */}}
+{{- define "tidemill.rules.keys" -}}
+- apiGroups: [store.tidemill.dev]
+  resources: [storekeys]
+  resourceNames: {{ toJson . }}
+  verbs: [get]
+{{- end }}
+
+{{- define "tidemill.rules.read" -}}
 - apiGroups: [tidemill.dev]
   resources: {{ include "tidemill.kinds" . }}
   verbs: [get, list, watch]
+{{- end }}
+
+{{- define "tidemill.rules.view" -}}
+{{ include "tidemill.rules.read" . }}
+{{ include "tidemill.rules.keys" (list "runs" "logs") }}
 {{- end }}
 
 {{- define "tidemill.rules.edit" -}}
 - apiGroups: [tidemill.dev]
   resources: {{ include "tidemill.kinds" . }}
   verbs: [create, update, patch, delete, deletecollection]
+{{ include "tidemill.rules.keys" (list "rerun") }}
 {{- end }}
 
-{{- /* Kubernetes lets a namespace's admin grant an operator only what the admin holds. */}}
+{{- /* Kubernetes lets a namespace's admin grant an operator and a server only what the admin holds. */}}
 {{- define "tidemill.rules.admin" -}}
 {{ .Files.Get "files/rules.yaml" }}
+{{ .Files.Get "files/server-rules.yaml" }}
 {{- end }}
 
 {{- if .Values.aggregatedRoles.enabled }}
@@ -41,7 +56,8 @@ metadata:
   {{- end }}
   labels: {{- include "tidemill.labels" $ | nindent 4 }}
 rules:
-  {{- include "tidemill.rules.view" $ | nindent 2 }}
+  {{- include "tidemill.rules.read" $ | nindent 2 }}
+  {{- include "tidemill.rules.keys" (list "runs" "rerun") | nindent 2 }}
   - apiGroups: [tidemill.dev]
     resources: [workflowruns, backfills]
     verbs: [create, patch]

@@ -386,3 +386,123 @@ tests:
       - expr: count by (namespace) (ALERTS{alertname="TidemillWritesRefused",alertstate="firing"})
         eval_time: 20m
         exp_samples: []
+
+  - name: a server's restart is no alert, and its absence is one, which is not the operator's
+    interval: 1m
+    input_series:
+      - series: tidemill_leader{namespace="gone",job="tidemill"}
+        values: 1x40
+      - series: tidemill_store_copying{namespace="restarts",instance="a"}
+        values: 1x5 stale
+      - series: tidemill_store_copying{namespace="restarts",instance="b"}
+        values: _x9 1x31
+      - series: tidemill_store_copying{namespace="gone",instance="c"}
+        values: 1x5 stale _x20 1x10
+      - series: tidemill_store_copying{namespace="standby",instance="d"}
+        values: 1x5 0x20 1x10
+      - series: up{namespace="crashing",job="tidemill-server"}
+        values: 0x40
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="TidemillServerDown",alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillServerDown",alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{namespace="gone"}', value: 1}, {labels: '{namespace="standby"}', value: 1}, {labels: '{namespace="crashing"}', value: 1}]
+      - expr: count by (namespace) (ALERTS{alertname="TidemillServerDown",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{labels: '{namespace="crashing"}', value: 1}]
+      - expr: count by (namespace) (ALERTS{alertname="TidemillNoLeader",alertstate="firing"})
+        eval_time: 15m
+        exp_samples: []
+
+  - name: a store that fails for a moment, and one that goes on failing through a restart
+    interval: 1m
+    input_series:
+      - series: tidemill_store_failing{namespace="n",cause="unreachable",instance="a"}
+        values: 0 1 0x8 stale
+      - series: tidemill_store_failing{namespace="n",cause="full",instance="a"}
+        values: 0 1x9 stale
+      - series: tidemill_store_failing{namespace="n",cause="full",instance="b"}
+        values: _x12 1x5 0x10
+    promql_expr_test:
+      - expr: count by (cause) (ALERTS{alertname="TidemillStoreFailing",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+      - expr: count by (cause) (ALERTS{alertname="TidemillStoreFailing",alertstate="firing"})
+        eval_time: 7m
+        exp_samples: [{labels: '{cause="full"}', value: 1}]
+      - expr: count by (cause) (ALERTS{alertname="TidemillStoreFailing",alertstate="firing"})
+        eval_time: 11m
+        exp_samples: [{labels: '{cause="full"}', value: 1}]
+      - expr: count by (cause) (ALERTS{alertname="TidemillStoreFailing",alertstate="firing"})
+        eval_time: 22m
+        exp_samples: []
+
+  - name: a volume fills up
+    interval: 1m
+    input_series:
+      - series: tidemill_store_size_bytes{namespace="n"}
+        values: 100x40
+      - series: tidemill_store_free_bytes{namespace="n"}
+        values: 30-1x30
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="TidemillVolumeNearlyFull",alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillVolumeNearlyFull",alertstate="firing"})
+        eval_time: 28m
+        exp_samples: [{labels: '{namespace="n"}', value: 1}]
+
+  - name: runs that wait for the store are alerted long before the limit, and a fast producer by its backlog
+    interval: 1m
+    input_series:
+      - series: tidemill_runs_unstored_oldest_seconds{namespace="n",workflow="x"}
+        values: 0+60x30 stale
+      - series: tidemill_runs_unstored_oldest_seconds{namespace="busy",workflow="x"}
+        values: 3x40
+      - series: tidemill_store_backlog_ratio{namespace="slow"}
+        values: 0+0.001x40
+      - series: tidemill_store_backlog_ratio{namespace="fast"}
+        values: 0+0.05x20
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="TidemillRunsUnstored",alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillRunsUnstored",alertstate="firing"})
+        eval_time: 17m
+        exp_samples: [{labels: '{namespace="n"}', value: 1}]
+      - expr: count by (namespace) (ALERTS{alertname="TidemillRunsUnstored",alertstate="firing"})
+        eval_time: 36m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillStoreBacklogHigh",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillStoreBacklogHigh",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{labels: '{namespace="fast"}', value: 1}]
+
+  - name: a loss is alerted for an hour, also one that a new server counted before its first scrape
+    interval: 1m
+    input_series:
+      - series: tidemill_leader{namespace="system"}
+        values: 1x200
+      - series: tidemill_pruned_unstored_total{namespace="system",kind="Job"}
+        values: 0x80 7x120
+      - series: tidemill_store_logs_lost_total{namespace="restarted",instance="b"}
+        values: _x80 2x120
+      - series: tidemill_store_runs_lost_total{namespace="long-ago"}
+        values: 5x200
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="TidemillHistoryLost",alertstate="firing"})
+        eval_time: 30m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillHistoryLost",alertstate="firing"})
+        eval_time: 75m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillHistoryLost",alertstate="firing"})
+        eval_time: 90m
+        exp_samples: [{labels: '{namespace="system"}', value: 1}, {labels: '{namespace="restarted"}', value: 1}]
+      - expr: count by (namespace) (ALERTS{alertname="TidemillHistoryLost",alertstate="firing"})
+        eval_time: 150m
+        exp_samples: []

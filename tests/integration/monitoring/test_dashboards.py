@@ -98,3 +98,12 @@ def test_a_release_whose_operator_never_had_a_pod_is_alerted(tmp_path):
     firing = 'count by (namespace) (ALERTS{alertname="TidemillNoLeader",alertstate="firing"})'
     series = healthy("other", 30) | {'leader{namespace="new"}': "_x10 1x20"}
     check(tmp_path, series, [(firing, 5, {'{namespace="new"}': 1}), (firing, 12, {})], rules)
+
+
+def test_a_release_whose_server_never_had_a_pod_is_alerted(tmp_path):
+    require("helm")
+    firing = 'count by (namespace) (ALERTS{alertname="TidemillServerDown",alertstate="firing"})'
+    series = {'store_copying{namespace="new"}': "_x10 1x20"}
+    for enabled, early in ((True, {'{namespace="new"}': 1}), (False, {})):
+        rules = one(render("new", prometheusRule=ON, server={"enabled": enabled}), "PrometheusRule")["spec"]["groups"]
+        check(tmp_path, series, [(firing, 7, early), (firing, 12, {})], rules)

@@ -25,11 +25,13 @@ metadata:
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
+  serviceAccountName: {{ include "tidemill.name" . }}
   {{- include "tidemill.pod" . | nindent 2 }}
   restartPolicy: Never
   activeDeadlineSeconds: 240
   containers:
     - name: test
       {{- include "tidemill.container" . | nindent 6 }}
+      resources: {{ toJson .Values.resources }}
       args: [run, {{ quote $name }}, --namespace={{ $namespace }}, --watch]
 {{- end }}
