@@ -102,9 +102,10 @@ def _editor_schema() -> Json:
 def generated() -> dict[str, str]:
     files = {"docs/reference.md": _reference(), "schemas/tidemill.json": json.dumps(_editor_schema(), indent=1) + "\n"}
     files |= {str((dashboards.FOLDER / name).relative_to(ROOT)): text for name, text in dashboards.generated().items()}
-    # `tidemill doctor` checks the operator's rights, and is installed without the chart.
-    rules = (ROOT / "helm/tidemill/files/rules.yaml").read_text()
-    files["controller/tidemill/api/operator_rules.yaml"] = f"# Copied from the chart by `make generate`.\n{rules}"
+    # `tidemill doctor` checks the rights of the operator and the server, and is installed without the chart.
+    for part, name in (("operator", "rules.yaml"), ("server", "server-rules.yaml")):
+        rules = (ROOT / "helm/tidemill/files" / name).read_text()
+        files[f"controller/tidemill/api/{part}_rules.yaml"] = f"# Copied from the chart by `make generate`.\n{rules}"
     files[str(alerts.FILE.relative_to(ROOT))] = alerts.generated()
     for manifest in (*map(crd, DEFINITIONS.values()), store_key_crd()):
         text = f"# {NOTICE}\n" + dump(manifest)

@@ -81,7 +81,8 @@ def test_missing_rights_and_a_missing_operator(ns, unwatched, operator, tmp_path
     (viewer := tmp_path / "config").write_text(yaml.safe_dump(config))
     ns.wait(lambda: doctor(ns, kubeconfig=viewer)[1]["rights"]["facts"]["roles"] == ["view"], "the role to take effect")
     code, checks = doctor(ns, kubeconfig=viewer)
-    assert (code, with_result(checks, "NotChecked")) == (3, {"leader", "versions", "operator-rights", "task"})
+    unseen = {"leader", "versions", "operator-rights", "task", "server-rights"}
+    assert (code, with_result(checks, "NotChecked")) == (3, unseen)
     ns.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", f"--serviceaccount={ns.name}:viewer")
     ns.wait(lambda: doctor(ns, kubeconfig=viewer)[0] == 0, "the role edit to be enough")
 

@@ -20,6 +20,14 @@ from tidemill.client.doctor.finding import Finding, Options, Result
 LEASES, OPENAPI = "/apis/coordination.k8s.io/v1/leases", "/openapi/v3/apis/tidemill.dev/v1"
 OWN_LEASES = "/apis/coordination.k8s.io/v1/namespaces/data/leases"
 USER = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+DEPLOYMENTS, WORKFLOWS = "/apis/apps/v1/deployments", "/apis/tidemill.dev/v1/namespaces/data/workflows"
+KEY = "/apis/store.tidemill.dev/v1/namespaces/data/storekeys/runs"
+HEALTH = "/api/v1/namespaces/system/services/server:api/proxy/v1/namespaces/data/health"
+CLAIM, CLASSES = "/api/v1/namespaces/system/persistentvolumeclaims/store", "/apis/storage.k8s.io/v1/storageclasses"
+PODS, REVIEWS = (
+    "/api/v1/namespaces/system/pods",
+    "/apis/authorization.k8s.io/v1/namespaces/data/localsubjectaccessreviews",
+)
 
 
 def listing(*items):
@@ -44,6 +52,32 @@ def lease(name="a", version=VERSION, *, age=0, watched="data", rolled_back=False
     return {"metadata": metadata, "spec": {"holderIdentity": f"pod-{name}", "renewTime": renewed}}
 
 
+def deployment(part="server", *arguments, **status):
+    pod = {
+        "containers": [{"args": [part, *arguments]}],
+        "volumes": [{"persistentVolumeClaim": {"claimName": "store"}}],
+    }
+    spec = {"replicas": 1, "selector": {"matchLabels": {"a": "b"}}, "template": {"spec": pod}}
+    return {"metadata": {"namespace": "system", "name": part, "labels": {}}, "spec": spec, "status": status}
+
+
+def served(health):
+    spec = {"service": {"namespace": "system", "name": "server", "port": "api"}, "keys": [{"value": "key"}]}
+    return {KEY: {"spec": spec}, HEALTH: health, DEPLOYMENTS: listing(deployment(readyReplicas=1))}
+
+
+def claimed(phase, **spec):
+    return {
+        DEPLOYMENTS: listing(deployment()),
+        CLAIM: {"spec": spec, "status": {"phase": phase}},
+        CLASSES: listing({"metadata": {"name": "gp2"}}),
+    }
+
+
+def container(**status):
+    return claimed("Bound") | {PODS: listing({"status": {"containerStatuses": [status]}})}
+
+
 @pytest.fixture
 def doctor(tmp_path, monkeypatch):
     """Examines a healthy cluster with these changes. A reply is a body, a function that makes one, or an error code."""
@@ -56,7 +90,10 @@ def doctor(tmp_path, monkeypatch):
             USER: {"status": {"userInfo": {"username": "ann"}}},
             "/api/v1/namespaces/data": {"metadata": {}},
             "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews": {"status": {"allowed": True}},
-            "/apis/apps/v1/deployments": listing(),
+            DEPLOYMENTS: listing(),
+            REVIEWS: {"status": {"allowed": True}},
+            KEY: 404,
+            WORKFLOWS: listing(),
             OPENAPI: schemas(),
             LEASES: lambda: listing(lease()),
         } | changes
@@ -110,6 +147,43 @@ CASES = {
     "two operators": ({LEASES: lambda: listing(lease(), lease("b", watched=""))}, "leader", "Failed", "2 operators"),
     "no Lease in sight": ({LEASES: 403, OWN_LEASES: 403}, "leader", "NotChecked", "may not list"),
     "a team's own Lease": ({LEASES: 403, OWN_LEASES: lambda: listing(lease())}, "leader", "NotChecked", "pod-a"),
+    "no default class": (claimed("Pending"), "server", "Failed", "store.volume.storageClassName to one of gp2"),
+    "a misspelt class": (claimed("Pending", storageClassName="gp"), "server", "Failed", "has no StorageClass gp"),
+    "a class that gives no volume": (claimed("Pending", storageClassName="gp2"), "server", "Failed", "describe pvc"),
+    "no claim": (claimed("Bound") | {CLAIM: 404}, "server", "Failed", "claim system/store does not exist"),
+    "a crash": (
+        container(state={"waiting": {}}, lastState={"terminated": {"exitCode": 137, "reason": "OOMKilled"}}),
+        "server",
+        "Failed",
+        "exited with 137 (OOMKilled)",
+    ),
+    "no Secret": (container(state={"waiting": {"message": 'no secret "keys"'}}), "server", "Failed", 'secret "keys"'),
+    "a deleted server": (
+        {DEPLOYMENTS: listing(deployment("operator", "--wait-for-store"))},
+        "server",
+        "Failed",
+        "the operator waits for a server",
+    ),
+    "keys of a removed server": (served(404) | {DEPLOYMENTS: listing()}, "server", "Failed", "delete storekeys"),
+    "a firewall": (served(503), "server", "Failed", "reach port 10250"),
+    "a server without its role": (
+        served({"ok": True}) | {REVIEWS: {"status": {"allowed": False}}},
+        "server-rights",
+        "Failed",
+        "may not get workflowruns",
+    ),
+    "a bucket that refuses": (
+        served({"ok": False, "cause": "refused", "message": "the bucket refuses", "since": "noon"}),
+        "store",
+        "Failed",
+        "store.credentialsSecret",
+    ),
+    "a volume that is nearly full": (
+        served({"ok": True, "freeBytes": 2**30, "sizeBytes": 10 * 2**30}),
+        "store",
+        "Warning",
+        "1.0 of 10.0 GiB are free",
+    ),
 }
 
 

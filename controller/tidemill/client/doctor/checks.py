@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import NamedTuple
 
-from tidemill.client.doctor import access, leader, rights, task, versions
+from tidemill.client.doctor import access, leader, rights, server, task, versions
 from tidemill.client.doctor.finding import Examination, Finding, Options, Result
 from tidemill.kube.errors import ApiError, KubeError
 
@@ -27,6 +27,10 @@ CHECKS = (
     Check("rights", rights.check_user_rights, needs=("namespace",)),
     Check("operator-rights", rights.check_operator_rights, needs=("namespace",)),
     Check("task", task.check_task, needs=("crds", "leader")),
+    # After the task, whose run has made the server write this namespace's StoreKeys.
+    Check("server-rights", rights.check_server_rights, needs=("namespace",)),
+    Check("server", server.check_server, needs=("namespace", "crds")),
+    Check("store", server.check_store, needs=("server",)),
 )
 
 

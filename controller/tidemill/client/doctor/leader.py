@@ -9,8 +9,8 @@ from tidemill.api.names import LEASE_LABEL, WATCHED_ANNOTATION
 from tidemill.api.times import parse_time
 from tidemill.api.version import FIRST_VERSION
 from tidemill.client.cluster import Cluster
+from tidemill.client.doctor.deployments import full_name, kubectl_for, list_deployments, list_visible
 from tidemill.client.doctor.finding import Examination, Finding, Result
-from tidemill.client.doctor.operators import full_name, list_deployments, list_visible
 from tidemill.client.presence import covers, is_held
 from tidemill.kube.lease import RENEW_EVERY, holder_version
 from tidemill.text import some
@@ -80,7 +80,7 @@ async def _no_leader(cluster: Cluster, leases: list[Json], covering: list[Json])
         deployment = deployments[0]
         ready, wanted = deployment.get("status", {}).get("readyReplicas", 0), deployment["spec"]["replicas"]
         message += f"; the Deployment {full_name(deployment)} has {ready} of {wanted} replicas ready"
-        name, kubectl = deployment["metadata"]["name"], f"kubectl -n {deployment['metadata']['namespace']}"
+        name, kubectl = deployment["metadata"]["name"], kubectl_for(deployment)
         look = f"see why: {kubectl} get pods; {kubectl} logs deployment/{name}"
         cure = look if wanted else f"{kubectl} scale deployment/{name} --replicas=2"
     elif others := sorted(

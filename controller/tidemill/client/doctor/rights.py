@@ -1,4 +1,4 @@
-"""Checks of what the user and the operator may do in the namespace."""
+"""Checks of what the user, the operator and the server may do in the namespace."""
 
 import asyncio
 import shlex
@@ -14,8 +14,8 @@ from tidemill.api.kinds import BACKFILL, JOB, POD, REVISION, RUN, Kind
 from tidemill.api.version import VERSION
 from tidemill.client.cluster import Cluster
 from tidemill.client.doctor.access import minor_version
+from tidemill.client.doctor.deployments import Part, Visible, full_name, list_deployments
 from tidemill.client.doctor.finding import Examination, Finding, Result
-from tidemill.client.doctor.operators import full_name, list_deployments
 from tidemill.text import some
 
 _SELF_REVIEW = Kind("SelfSubjectAccessReview", "authorization.k8s.io/v1", "selfsubjectaccessreviews")
@@ -100,6 +100,18 @@ async def check_operator_rights(examination: Examination) -> Finding:
     if lease := examination.findings["leader"].facts.get("lease"):
         # The chart gives the Lease the name of the Deployment.
         deployments = [each for each in deployments if full_name(each) == lease]
+    return await _account_rights(cluster, "operator", Visible(deployments, is_complete))
+
+
+async def check_server_rights(examination: Examination) -> Finding:
+    visible = await list_deployments(examination.cluster, "server")
+    if visible.is_complete and not visible.objects:
+        return Finding(Result.SKIPPED, "no server of the chart works for this namespace")
+    return await _account_rights(examination.cluster, "server", visible)
+
+
+async def _account_rights(cluster: Cluster, part: Part, visible: Visible) -> Finding:
+    deployments, is_complete = visible
     if not deployments:
         why = "no Deployment of the chart works for this namespace" if is_complete else "you may not see its Deployment"
         return Finding(Result.NOT_CHECKED, f"not checked: {why}")
@@ -113,7 +125,7 @@ async def check_operator_rights(examination: Examination) -> Finding:
     home = metadata["namespace"]
     account = f"system:serviceaccount:{home}:{pod.get('serviceAccountName', 'default')}"
     groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{home}"]
-    lacks = await lacking(cluster, _operator_rights(), {"user": account, "groups": groups})
+    lacks = await lacking(cluster, _rights_of(part), {"user": account, "groups": groups})
     facts = {"user": account, "lacking": [right._asdict() for right in lacks]}
     if lacks:
         cure = f"put its role and binding back: `helm upgrade` the release in {home}"
@@ -121,8 +133,8 @@ async def check_operator_rights(examination: Examination) -> Finding:
     return Finding(Result.PASSED, f"{account} has all that it needs here", facts=facts)
 
 
-def _operator_rights() -> list[Right]:
-    rules = yaml.safe_load(files("tidemill.api").joinpath("operator_rules.yaml").read_text())
+def _rights_of(part: Part) -> list[Right]:
+    rules = yaml.safe_load(files("tidemill.api").joinpath(f"{part}_rules.yaml").read_text())
     return [
         Right(verb, group, resource)
         for rule in rules
