@@ -47,7 +47,8 @@ class Bucket:
         with self._explained():
             async for page in self._store.list(folder, offset=after or None, chunk_size=100):
                 for found in page:
-                    if found["path"] <= after:
+                    # SeaweedFS and Azure Data Lake put the folder `a` before `a-b`. The index is in order either way.
+                    if found["path"] <= after and found["path"].split("/") <= after.split("/"):
                         raise StoreError("refused", f"the bucket {self._url} does not list its keys in order")
                     yield (after := found["path"])
 
