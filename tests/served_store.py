@@ -56,11 +56,12 @@ async def served_store(url, restore=_no_restore, middlewares=()):
         found = world.store_keys.get((namespace, request.match_info["name"]))
         return web.json_response(found or {"message": 'storekeys "x" not found'}, status=200 if found else 404)
 
+    world.health = {"ok": True}
     front = web.Application(middlewares=middlewares)
     front.router.add_post(STORE_KEY.path("{namespace}"), store_key)
     front.router.add_route("*", STORE_KEY.path("{namespace}", "{name}"), store_key)
     admitting = SimpleNamespace(admit=lambda *asked: world.keys.admit(*asked))
-    front.add_subapp(PROXY, application(world.store, admitting, lambda: {"failing": None}, restore))
+    front.add_subapp(PROXY, application(world.store, admitting, lambda: world.health, restore))
     async with TestServer(front) as listening:
         world.url = str(listening.make_url(""))
         connection = Connection.anonymous(world.url)

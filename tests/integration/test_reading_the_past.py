@@ -55,9 +55,13 @@ class World:
         if name not in objects:
             return web.json_response({"message": f'{plural} "{name}" not found'}, status=404)
         if log:
+            await self.as_a_log_is_read()
             lines = self.logs[name].splitlines(keepends=True)
             return web.Response(body=b"".join(lines[-int(request.query.get("tailLines", 0)) :]))
         return web.json_response(objects[name])
+
+    async def as_a_log_is_read(self):
+        pass
 
     def add(self, plural, body):
         self.objects.setdefault(plural, {})[body["metadata"]["name"]] = body
@@ -104,6 +108,7 @@ class World:
 def scene(tmp_path, monkeypatch):
     # However slow the machine is, a server that is up is waited for.
     monkeypatch.setattr(seam, "_SIGN_OF_LIFE_SECONDS", 14)
+    monkeypatch.setattr("tidemill.client.attempt_log._LOOK_SECONDS", 0)
 
     def play(story):
         async def played():
@@ -227,6 +232,25 @@ def test_a_rotated_log_is_whole_with_any_tail(scene, cut):
             assert (result.out, result.err) == (b"".join(lines[-tail:]).decode(), "")
 
 
+@pytest.mark.parametrize("tail", [[], ["--tail=3"]])
+def test_what_the_kubelet_drops_is_taken_from_a_server_that_had_yet_to_write_it(scene, tail):
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", live=True)
+        place = Place()
+        await world.log("r", "load", place.take(stamped([b"a\n"])), position=str(place), complete=False)
+        world.pod("r", "load", stamped([b"c\n"], first=2))
+
+        async def write():
+            del world.as_a_log_is_read
+            await world.log("r", "load", place.take(stamped([b"b\n"], first=1)), position=str(place), complete=False)
+
+        world.as_a_log_is_read = write
+        result = await world.tidemill("logs", "r", "load", *tail)
+        assert (result.out, result.err) == ("a\nb\nc\n", "")
+
+
 def test_a_log_with_a_gap_says_so(scene):
     @scene
     async def _(world):
@@ -237,6 +261,7 @@ def test_a_log_with_a_gap_says_so(scene):
         place = Place()
         await world.log("r", "load", place.take(stamped([b"three\n"])), 3, str(place), complete=False)
         world.pod("r", "load", stamped([b"later\n"], first=50), 3)
+        world.served.health = {"ok": False, "cause": "full"}
         for attempt, text, why in (
             (1, "one", "node was lost"),
             (2, "two\n", "its end"),

@@ -1,5 +1,6 @@
 """One attempt's whole log: what the store has, and then what its pod has written since."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import NamedTuple
@@ -8,8 +9,8 @@ from tidemill.api.base import Json
 from tidemill.client.attempts import stored_attempts
 from tidemill.client.cluster import Cluster
 from tidemill.client.pod_log import read_pod_log
-from tidemill.client.server import ServerUnavailable
-from tidemill.client.stored import server_of, warn_of
+from tidemill.client.server import Server, ServerUnavailable
+from tidemill.client.stored import ask_store, server_of, warn_of
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 from tidemill.kube.log_place import Place
@@ -17,6 +18,10 @@ from tidemill.store.records import StoredAttempt
 
 # A longer line is given in parts, so that memory stays flat.
 _LONGEST_LINE = 1 << 20
+# Together longer than the server holds back what it has read.
+_LOOKS_FOR_A_WRITE, _LOOK_SECONDS = 8, 0.5
+# A task may write faster than the server copies, for as long as it runs.
+_MOST_WRITES_AWAITED = 20
 
 
 class Gap(NamedTuple):
@@ -31,8 +36,9 @@ class NoLog(Exception):
 
 class AttemptLog:
     def __init__(
-        self, cluster: Cluster, run: Json, ref: TaskRef, number: int, pod: str | None, stored: StoredAttempt | None
+        self, cluster: Cluster, run: Json, ref: TaskRef, number: int, pod: Json | None, stored: StoredAttempt | None
     ) -> None:
+        """`pod` is the metadata of the attempt's newest pod."""
         self._cluster, self._run, self._ref, self._number = cluster, run, ref, number
         self._pod, self._stored = pod, stored
         self._gaps: list[str] = []
@@ -80,56 +86,109 @@ class AttemptLog:
             found = await stored_attempts(self._cluster, self._run, self._ref, needed=True)
         except ServerUnavailable as error:
             raise NoLog(f"{gone}, and its stored log cannot be read: {error}") from None
-        if stored := next((each for each in found or () if each.attempt.number == self._number), None):
+        if stored := self._own(found):
             return stored
         raise NoLog(f"{gone}, so there is no log" if found is None else f"{gone}, and the store has no log of it")
 
+    def _own(self, found: list[StoredAttempt] | None) -> StoredAttempt | None:
+        return next((each for each in found or () if each.attempt.number == self._number), None)
+
     async def _joined(
-        self, pod: str | None, stored: StoredAttempt | None, follow: bool, tail: int | None
+        self, pod: Json | None, stored: StoredAttempt | None, follow: bool, tail: int | None
     ) -> AsyncGenerator[bytes]:
-        record = stored.record if stored else {}
-        # A Job's second pod goes on in the same log.
-        place = Place(stored.position if stored and record.get("pod") == pod else "")
-        self._gaps = [record.get("gap", "")]
-        if record.get("complete"):
-            pod = None
-        elif not pod:
+        place: Place | None = Place()
+        shown, rest, writes = 0, b"", 0
+        while stored:
+            if not tail:
+                async with aclosing(self._from_store(stored, offset=shown)) as blocks:
+                    async for block in blocks:
+                        yield block
+                shown = stored.size
+            place = _place_after(stored, pod)
+            if not (pod and place is not None and stored.size and await self._is_rotated(pod, stored)):
+                break
+            if (writes := writes + 1) > _MOST_WRITES_AWAITED:
+                break
+            # The server follows the log, so it has what the kubelet has dropped, or will in a moment.
+            if not (later := await self._next_write(stored)):
+                if (await ask_store(self._cluster, Server.health) or {}).get("ok"):
+                    place = Place()
+                break
+            stored = later
+        self._gaps = [stored.record.get("gap", "")] if stored else []
+        if stored and not pod and not stored.record.get("complete"):
             self._gaps.append("its pod is gone or out of reach, and the server has not stored its end")
-        if stored and stored.size:
-            rest = b""
-            if pod and tail:
-                async for block in read_pod_log(self._cluster, pod, follow=False, place=place):
+        if stored and stored.size and tail:
+            if pod and place is not None:
+                async for block in read_pod_log(self._cluster, pod["name"], follow=False, place=place):
                     # One more line than is wanted shows that the store need not be read.
                     rest = _last_lines(rest + block, tail + 1)
-            async with aclosing(self._stored_part(stored, tail, rest)) as blocks:
+            async with aclosing(self._tail_of(stored, rest, tail)) as blocks:
                 async for block in blocks:
                     yield block
-            if tail and not follow:
-                pod = None
-            tail = None
-        if pod:
-            async with aclosing(read_pod_log(self._cluster, pod, follow=follow, tail=tail, place=place)) as blocks:
+            pod, tail = pod if follow else None, None
+        if pod and place is not None:
+            live = read_pod_log(self._cluster, pod["name"], follow=follow, tail=tail, place=place)
+            async with aclosing(live) as blocks:
                 async for block in blocks:
                     yield block
-        self._gaps.append(place.gap)
+        self._gaps.append(place.gap if place is not None else "")
 
-    async def _stored_part(self, stored: StoredAttempt, tail: int | None, rest: bytes) -> AsyncGenerator[bytes]:
-        """And then `rest`, with which it makes `tail` lines."""
-        server = await server_of(self._cluster)
-        if server is None:
-            raise ServerUnavailable("Tidemill's server is gone")
-        if tail and rest and _count_lines(rest) > tail:
+    async def _is_rotated(self, pod: Json, stored: StoredAttempt) -> bool:
+        """Whether the pod's log now begins after the end of the stored part."""
+        if stored.record.get("pod") != pod["name"]:
+            return False
+        place = Place(stored.position)
+        async with aclosing(read_pod_log(self._cluster, pod["name"], follow=False, place=place)) as blocks:
+            await anext(blocks, None)
+        return bool(place.gap)
+
+    async def _next_write(self, stored: StoredAttempt) -> StoredAttempt | None:
+        """None if the server adds nothing."""
+        for _ in range(_LOOKS_FOR_A_WRITE):
+            later = self._own(await stored_attempts(self._cluster, self._run, self._ref))
+            if later is None or later.record.get("check") != stored.record.get("check"):
+                return None
+            if later != stored:
+                return later
+            await asyncio.sleep(_LOOK_SECONDS)
+        return None
+
+    async def _tail_of(self, stored: StoredAttempt, rest: bytes, tail: int) -> AsyncGenerator[bytes]:
+        """The last lines of the stored part and `rest` together."""
+        if rest and _count_lines(rest) > tail:
             tail, rest = 0, _last_lines(rest, tail)
-        elif tail and rest:
-            end = [block async for block in server.read_log(stored.attempt, offset=stored.size - 1, until=stored.size)]
+        elif rest:
+            end = [block async for block in self._from_store(stored, offset=stored.size - 1)]
             # A line that the store has begun and `rest` ends is one line.
             tail -= _count_lines(rest) - (end != [b"\n"])
-        if tail != 0:
-            async with aclosing(server.read_log(stored.attempt, tail, until=stored.size)) as blocks:
+        if tail:
+            async with aclosing(self._from_store(stored, tail=tail)) as blocks:
                 async for block in blocks:
                     yield block
         if rest:
             yield rest
+
+    async def _from_store(
+        self, stored: StoredAttempt, offset: int = 0, tail: int | None = None
+    ) -> AsyncGenerator[bytes]:
+        if offset >= stored.size:
+            return
+        if not (server := await server_of(self._cluster)):
+            raise ServerUnavailable("Tidemill's server is gone")
+        async with aclosing(server.read_log(stored.attempt, tail, offset, stored.size)) as blocks:
+            async for block in blocks:
+                yield block
+
+
+def _place_after(stored: StoredAttempt, pod: Json | None) -> Place | None:
+    """Where the pod's log goes on, unless the store has all of it. A Job's second pod goes on in the same log."""
+    record = stored.record
+    if not pod or pod.get("uid") in record.get("earlierPods", ()):
+        return None
+    if record.get("pod") != pod["name"]:
+        return Place()
+    return None if record.get("complete") else Place(stored.position)
 
 
 async def _in_whole_lines(blocks: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:

@@ -85,8 +85,8 @@ class _Reader:
         self._every_attempt = every_attempt
         self._cluster, self._run, self._changes, self._follow, self._only = cluster, run, changes, follow, attempt
         self._tail, self._at_first, self._graph, self._alone = tail, self._status, Graph({}), False
-        self._pods: dict[tuple[str | None, ...], str] = {}
-        """Pod names by their Job's name, and the newest pod's by task label, map index and attempt."""
+        self._pods: dict[tuple[str | None, ...], Json] = {}
+        """Pods' metadata by their Job's name, and the newest pod's by task label, map index and attempt."""
         self._stored: dict[tuple[TaskRef, int], StoredAttempt] = {}
 
     async def read(self, task: str | None) -> AsyncGenerator[Piece]:
@@ -198,7 +198,7 @@ class _Reader:
         for pod in found:
             key = map(pod["metadata"]["labels"].get, (names.TASK_LABEL, names.INDEX_LABEL, names.ATTEMPT_LABEL))
             jobs = ((owner["name"],) for owner in pod["metadata"].get("ownerReferences", ()))
-            self._pods |= dict.fromkeys((tuple(key), *jobs), pod["metadata"]["name"])
+            self._pods |= dict.fromkeys((tuple(key), *jobs), pod["metadata"])
         for each in stored or ():
             self._stored[TaskRef(each.attempt.task, each.attempt.map_index), each.attempt.number] = each
 

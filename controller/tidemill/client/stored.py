@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import REVISION, RUN
@@ -27,12 +27,17 @@ class _Link:
 
     def __init__(self, cluster: Cluster) -> None:
         self.finding = asyncio.create_task(find_server(cluster))
-        # Every caller may have been cancelled by the time that it fails.
-        self.finding.add_done_callback(lambda task: task.cancelled() or task.exception())
+        self.finding.add_done_callback(_seen)
         self.expires = time.monotonic() + _FOUND_SECONDS
         self.failure: KubeError | None = None
         self.waited = 0.0
         """How long the caller that met the failure was ready to wait."""
+
+
+def _seen(task: asyncio.Task[Any]) -> None:
+    """asyncio logs the error of a task whose result nobody wants any more."""
+    if not task.cancelled():
+        task.exception()
 
 
 def _link(cluster: Cluster) -> _Link:
@@ -79,8 +84,10 @@ async def _answer(server: Server, question: Callable[[Server], Awaitable[T]], se
             probe = asyncio.create_task(server.health())
             done, _ = await asyncio.wait([asking, probe], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             probe.cancel()
-            if probe in done and (error := probe.exception()) and not asking.done():
-                raise error
+            probe.add_done_callback(_seen)
+            health = probe.result() if probe in done and not asking.done() else {}
+            if health.get("cause") == "unreachable":
+                raise ServerUnavailable(health["message"])
             if not done:
                 raise TimeoutError
         return await asyncio.wait_for(asking, _ANSWER_SECONDS)

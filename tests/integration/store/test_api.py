@@ -69,7 +69,7 @@ async def test_the_client_reads_what_was_stored(tmp_path, monkeypatch):
             Match(LOAD, 2, "two"),
             Match(LOAD, 3, "three"),
         ]
-        assert await server.health() == {"failing": None}
+        assert await server.health() == {"ok": True}
         assert await find_server(dataclasses.replace(world.cluster, namespace="unserved")) is None
 
 

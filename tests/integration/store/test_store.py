@@ -126,7 +126,10 @@ async def test_a_rerun_replaces_its_run_and_a_reused_name_does_not(url):
 
 
 async def test_any_name_is_stored_apart_from_all_others(url):
-    stored, odd = team(url), ["a", "A", "a.b", "a-b", "..", "../a", "a/b", "a=b", "a%2Fb", "é", "a b", "x" * 253, "x" * 252]
+    stored, odd = (
+        team(url),
+        ["a", "A", "a.b", "a-b", "..", "../a", "a/b", "a=b", "a%2Fb", "é", "a b", "x" * 253, "x" * 252],
+    )
     for name in odd:
         await stored.put_run(a_run(name, workflow=name))
         await write_log(stored, name.encode(), Attempt("uid", name, None, 1))
