@@ -159,8 +159,13 @@ class ChartOperator(_Deployment, Operator):
     """A Helm release of its own, in a new namespace that enforces the restricted Pod Security level."""
 
     def __init__(
-        self, cluster: Cluster, name: str, values: Mapping[str, Any], store: Literal["volume", "small", "s3"] = "volume"
+        self,
+        cluster: Cluster,
+        name: str,
+        values: Mapping[str, Any],
+        store: Literal["volume", "small", "s3"] | None = "volume",
     ) -> None:
+        """With no `store`, it has no server."""
         image = cluster.image()
         self.release = Release(f"tidemill-{name}", f"tidemill-{name}")
         kube = create_namespace(self.release.namespace, {"pod-security.kubernetes.io/enforce": "restricted"})
@@ -173,9 +178,10 @@ class ChartOperator(_Deployment, Operator):
                 chosen = stack.enter_context(small_volume(cluster, kube))
             stack.callback(self.release.uninstall)
             values = {"crds": {"install": False}, **values, "store": chosen | values.get("store", {})}
+            values["server"] = {"enabled": store is not None, **values.get("server", {})}
             self.release.install(image, values, wait=False)
             self._removal = stack.pop_all()
-        if values.get("server", {}).get("enabled", True):
+        if values["server"]["enabled"]:
             self.server = ChartServer(cluster, self.release, s3)
 
     def remove(self) -> None:

@@ -1,7 +1,7 @@
 """Each test module gets an operator and a server of its own, which watch one fresh namespace for each of its tests.
 
-A module can set OPERATOR_ARGS (a list), HELM_VALUES (a dict) and STORE (`volume`, `small` or `s3`).
-See docs/contributing.md.
+A module can set OPERATOR_ARGS (a list), HELM_VALUES (a dict) and STORE (`volume`, `small`, `s3`, or None for no
+server). See docs/contributing.md.
 """
 
 import os
@@ -56,7 +56,7 @@ def module_operator(request, cluster, namespaces, tmp_path_factory):
         operator = LocalOperator([*(f"--namespace={name}" for name in watched), *arguments], log)
     else:
         values = {"watchNamespaces": watched, "extraArgs": arguments, **values}
-        store = getattr(request.module, "STORE", None) or os.environ.get("TIDEMILL_E2E_STORE", "volume")
+        store = getattr(request.module, "STORE", os.environ.get("TIDEMILL_E2E_STORE", "volume"))
         operator = ChartOperator(cluster, unique_name(request.node), values, store)
     yield operator
     operator.remove()

@@ -5,6 +5,8 @@ import json
 
 from tidemill.manifests import loader
 
+# With no server, a log goes with its pod.
+STORE = None
 DIALECT = """\
 apiVersion: tidemill.dev/v1
 kind: WorkflowRun

@@ -11,6 +11,8 @@ from tidemill.api.version import VERSION
 
 # The operator's rights are those of the chart, so this module never takes a local operator.
 HELM_VALUES = {"replicas": 1}
+# The default volume is on this machine's disk, and doctor would warn if that were nearly full.
+STORE = "small"
 
 
 def doctor(ns, *arguments, kubeconfig=KUBECONFIG):

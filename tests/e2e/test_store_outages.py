@@ -7,7 +7,9 @@ from tests.e2e.test_doctor import doctor, with_result
 from tidemill.api.names import STORED_ANNOTATION
 
 STORE = "small"
-SPEC = {"history": {"succeeded": 0}, "tasks": [{"name": "a", "image": "busybox:1.36", "shell": "echo {{ ds }}"}]}
+# A full volume may have a few blocks left, so the log must not compress into those.
+SCRIPT = "echo {{ ds }}; head -c 200000 /dev/urandom | base64"
+SPEC = {"history": {"succeeded": 0}, "tasks": [{"name": "a", "image": "busybox:1.36", "shell": SCRIPT}]}
 
 
 def diagnosis(ns, check, **options):
