@@ -10,6 +10,8 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from dev.bench.benchmarks.store import Counted
 from tests.served_store import EPOCH, a_run
@@ -290,6 +292,28 @@ async def test_a_bucket_says_why_it_fails(s3, bucket_url, monkeypatch):
         assert await read_log(team(bucket_url)) == b"kept"
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     assert await cause(bucket_url) == "refused"
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"),
+    [
+        (507, "XMinioStorageFull", "full"),
+        (403, "QuotaExceeded", "full"),
+        (404, "NoSuchBucket", "refused"),
+        (503, "SlowDown", "unreachable"),
+    ],
+)
+async def test_other_servers_answers_get_their_cause(bucket_url, monkeypatch, status, code, cause):
+    async def answer(request):
+        return web.Response(status=status, text=f"<Error><Code>{code}</Code></Error>")
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", answer)
+    async with TestServer(app) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", str(server.make_url("")))
+        with pytest.raises(StoreError) as raised:
+            await Store.open("s3://quota-reports").check()
+    assert raised.value.cause == cause
 
 
 async def test_a_damaged_run_hides_no_other_and_expires(tmp_path):
