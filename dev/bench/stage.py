@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import psutil
 
@@ -164,7 +164,7 @@ async def until(condition: Callable[[], Awaitable[bool]], patience: float = PATI
 
 
 @asynccontextmanager
-async def open_stage(*, local: bool) -> AsyncIterator[Stage]:
+async def open_stage(*, local: bool, store: Literal["volume", "s3"] = "volume") -> AsyncIterator[Stage]:
     cluster = choose_cluster()
     cluster.up()
     apply_crds()
@@ -177,7 +177,7 @@ async def open_stage(*, local: bool) -> AsyncIterator[Stage]:
         if local:
             operator = LocalOperator([f"--namespace={name}"], Path(stack.enter_context(TemporaryDirectory())) / "log")
         else:
-            operator = ChartOperator(cluster, name, {"watchNamespaces": [name]})
+            operator = ChartOperator(cluster, name, {"watchNamespaces": [name]}, store)
         stack.callback(operator.remove)
         operator.start()
         if operator.server:
