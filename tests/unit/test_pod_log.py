@@ -8,8 +8,8 @@ import pytest
 
 from tidemill.kube import pod_log
 from tidemill.kube.errors import ApiError
-from tidemill.kube.log_place import Place
-from tidemill.kube.pod_log import ROTATED, PodLog
+from tidemill.kube.log_place import ROTATED, Place
+from tidemill.kube.pod_log import PodLog
 
 SECOND = 10**9
 START = 1_700_000_000 * SECOND
@@ -17,6 +17,10 @@ START = 1_700_000_000 * SECOND
 
 def stamp(moment):
     return f"{datetime.fromtimestamp(moment // SECOND, UTC):%Y-%m-%dT%H:%M:%S}.{moment % SECOND:09}Z ".encode()
+
+
+def stamped(text):
+    return b"".join(stamp(START) + line for line in text.splitlines(keepends=True))
 
 
 def answer(messages, since=None):
@@ -96,8 +100,8 @@ def test_a_place_that_was_rotated_away_is_a_gap(now_there, expected):
 
 def test_a_follower_that_the_kubelet_left_on_the_old_file_goes_on_with_the_new(monkeypatch):
     monkeypatch.setattr(pod_log, "_SILENCE_AFTER_BURST", 0.01)
-    burst = b"x" * (1 << 20) + b"\n"
-    assert read_all(Kubelet([stamp(START) + burst, None], [NEW_FILE]), True, True) == (burst + b"new\n", "")
+    burst = (b"x" * 1000 + b"\n") * 1100
+    assert read_all(Kubelet([stamped(burst), None], [NEW_FILE]), True, True) == (burst + b"new\n", "")
     assert read_all(Kubelet([OLD_FILE], [NEW_FILE]), True, False) == (b"old\nnew\n", "")
 
 
@@ -109,6 +113,42 @@ def test_a_long_pause_is_a_gap_only_if_the_follower_was_that_far_behind(monkeypa
     assert read_all(Kubelet(blocks), True)[1] == gap
 
 
+def test_the_rest_of_a_huge_line_that_begins_a_file_is_not_read_twice():
+    line = b"x" * (2 << 20) + b"\n"
+    kubelet = Kubelet([stamp(START) + line], [stamp(START + SECOND) + b"xx", b"x\n" + stamp(START + SECOND) + b"end"])
+    assert read_all(kubelet, True, False) == (line + b"end", ROTATED)
+
+
 def test_the_kubelets_complaint_is_not_part_of_the_log():
     with pytest.raises(ApiError, match=r"^unable to retrieve container logs"):
         read_all(Kubelet([b"unable to retrieve container logs for containerd://1"]), False)
+
+
+@pytest.mark.parametrize("size", [1, 10, 1000])
+@pytest.mark.parametrize("is_split", [False, True])
+@pytest.mark.parametrize("kubelet_then", ["skips", "goes on", "stops"])
+def test_a_file_that_was_held_open_is_read_once(kubelet_then, is_split, size):
+    """containerd ends a file wherever the rotation finds it, also within a line."""
+    end = b"" if is_split else b"\n"
+    first, second, third = (
+        [(START + at * SECOND, b"%d a\n" % at), (START + at * SECOND + 1, b"%d b" % at + end)] for at in (0, 12, 24)
+    )
+    whole = answer(first + {"skips": third, "goes on": second + third, "stops": []}[kubelet_then])
+    begun = len(answer(first[:1]))
+    blocks = [whole[:begun], *(whole[at : at + size] for at in range(begun, len(whole), size))]
+    kubelet = Kubelet(blocks, [answer(second)], [answer(second)], *[[answer(third)]] * 3)
+
+    async def read():
+        log = PodLog(kubelet, "a", "p", place)
+        blocks = log.read(follow=True)
+        text = await anext(blocks)
+        await log.held_files.hold_newest()
+        await log.held_files.hold_newest()
+        assert len(log.held_files) == 1
+        text += b"".join([block async for block in blocks])
+        while b"24 b" not in text:
+            text += b"".join([block async for block in log.read(follow=False)])
+        return text
+
+    place = Place()
+    assert (asyncio.run(read()), place.gap) == (b"".join(text for _, text in first + second + third), "")

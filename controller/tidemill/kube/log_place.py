@@ -5,11 +5,13 @@ is the first line with the latest timestamp, a number of lines from there, and a
 """
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import pairwise
 
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH
 
+ROTATED = "the kubelet rotated the log before all of it had been read"
 _SECOND = 10**9
 _STAMPED_LINE = re.compile(rb"\n([-0-9]{10}T[:0-9]{8}[-+.:0-9Z]{1,16}) ")
 _STAMP_PARTS = re.compile(rb"(.{19})(?:\.([0-9]+))?(.*)")
@@ -19,6 +21,7 @@ _LONGEST_COMPLAINT = 2000
 _OVERLAP_SECONDS = 30
 # The kubelet rotates a log at most every 10 s, so a whole file spans at least this.
 _SHORTEST_FILE = 9 * _SECOND
+_HUGE_LINE = 1 << 20
 
 _MARKER = OUTPUT_LINE.encode()
 _ENCODED = rb"%s[A-Za-z0-9+/=]{0,%d}" % (_MARKER, OUTPUT_LINE_LENGTH)
@@ -41,7 +44,9 @@ class Place:
         """When the last block has a pause as long as a whole file, the time of the line after it."""
         self.gap = ""
         """Why some of the log may be missing."""
-        self._held = b""
+        self.read_at = 0.0
+        """When the last new bytes came, in seconds, if that is known."""
+        self._held, self._is_muted = b"", False
         self.rewind()
 
     def __str__(self) -> str:
@@ -56,6 +61,11 @@ class Place:
     @property
     def is_found(self) -> bool:
         return not self._lines_to_skip
+
+    @property
+    def is_in_huge_line(self) -> bool:
+        """A file may begin within such a line. Its rest then looks like a new line, however much of it was read."""
+        return self._offset >= _HUGE_LINE
 
     @property
     def complaint(self) -> str:
@@ -79,7 +89,11 @@ class Place:
         self._offset += len(rest_of_line) - skipped
         if stamps:
             self._advance(stamps, len(lines[-1]))
-        return self._without_output(rest_of_line[skipped:] + b"\n".join(lines))
+        text = rest_of_line[skipped:] + b"\n".join(lines)
+        if self._is_muted:
+            _, newline, text = text.partition(b"\n")
+            self._is_muted = not newline
+        return self._without_output(text)
 
     def rest(self) -> bytes:
         """The last bytes of a log that has ended, which were held back as they might have begun an output's line."""
@@ -106,6 +120,8 @@ class Place:
             elif stamps and _moment(_latest(stamps)) > self.newest:
                 self._lines_to_skip, self.was_rotated = 0, True
                 start = next(at for at, stamp in enumerate(stamps) if _moment(stamp) > self.newest)
+                if self.is_in_huge_line and not 0 < self.read_at * _SECOND < _moment(stamps[start]):
+                    self._is_muted, self.gap = True, ROTATED
                 return b"", stamps[start:], lines[start:]
             else:
                 return b"", [], []
@@ -131,6 +147,17 @@ class Place:
         begun = _BEGUN_OUTPUT.search(text, earliest)
         self._held = begun[0] if begun else b""
         return _OUTPUT.sub(b"", text[: len(text) - len(self._held)])
+
+
+def time_of(line: bytes) -> int:
+    """In nanoseconds, or 0 if the line has no timestamp."""
+    stamped = _STAMPED_LINE.match(b"\n" + line)
+    return _moment(stamped[1]) if stamped else 0
+
+
+def line_starts(text: bytes) -> Iterator[tuple[int, int]]:
+    """The index and the time of each line that follows a newline."""
+    return ((stamped.start() + 1, _moment(stamped[1])) for stamped in _STAMPED_LINE.finditer(text))
 
 
 def _latest(stamps: list[bytes]) -> bytes:

@@ -42,6 +42,8 @@ class Context:
     open_logs: int = 0
     followed_logs: int = 0
     unwritten_bytes: int = 0
+    held_files: dict[object, int] = field(default_factory=dict)
+    """How many each log holds open, if any."""
 
     def start(self, work: Coroutine[Any, Any, None], subject: str) -> asyncio.Task[None]:
         """A fault in the work on one object stops no other."""

@@ -38,6 +38,10 @@ class LogBuffer:
             self._due.set()
             await self._taken.wait()
 
+    @property
+    def is_full(self) -> bool:
+        return self._due.is_set()
+
     def close(self) -> None:
         self._keep(self._place.rest())
         self._is_closed = True

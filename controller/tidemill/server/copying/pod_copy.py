@@ -25,6 +25,9 @@ STATUS_LAG = 5.0
 MISSING_FOR = 15.0
 _SHORT_ATTEMPT = timedelta(seconds=10)
 _LARGE_LOG = 1 << 20
+# The kubelet keeps a file for at least 10 s. One that is held open keeps its room on the node's disk.
+HOLD_EVERY, _FAST_LOG, _FAST_FOR = 2.0, 256 << 10, 10.0
+_HELD_FOR_ONE, _HELD_FOR_ALL = 16, 48
 
 
 class PodCopy:
@@ -63,10 +66,17 @@ class PodCopy:
                 tasks.create_task(self._buffer.flush_until_closed(lambda: not self.pod.has_ended))
                 if container := pod.container or self._earlier.get("container"):
                     name = pod.observed.name
-                    await self._read_all(PodLog(self._context.transport, pod.namespace, name, self._place, container))
+                    pod_log = PodLog(self._context.transport, pod.namespace, name, self._place, container)
+                    holding = tasks.create_task(self._hold_files(pod_log))
+                    async with aclosing(pod_log.held_files):
+                        try:
+                            await self._read_all(pod_log)
+                        finally:
+                            holding.cancel()
                 self._buffer.close()
         finally:
             self._buffer.discard()
+            self._context.held_files.pop(self, None)
             self._context.health.note(self, None)
         gap = writer.record.get("gap")
         # A small log whose first line came late is nearly always that of a task which was quiet at first.
@@ -90,7 +100,7 @@ class PodCopy:
 
     async def _read_all(self, pod_log: PodLog) -> None:
         waits, failing_since, can_follow, has_it_all = pauses(), None, True, False
-        while not self.pod.is_gone:
+        while not self.pod.is_gone or pod_log.held_files:
             has_ended = self.pod.has_ended
             follow = not has_ended and can_follow and self._context.followed_logs < limits.MAX_FOLLOWED_LOGS
             try:
@@ -123,13 +133,29 @@ class PodCopy:
                 has_it_all = True
                 continue
             waits, failing_since, has_it_all = pauses(), None, follow and pod_log.reached_end
-            if not pod_log.fell_silent:
+            if not pod_log.was_given_up:
                 read_until = datetime.now(UTC)
                 await self._wait_for_end()
                 if has_it_all and self._was_short(read_until):
                     return
         if not has_it_all:
             self._place.gap = POD_GONE
+
+    async def _hold_files(self, pod_log: PodLog) -> None:
+        """The kubelet or the store may fall behind a fast log, and its files are then rotated before they are read."""
+        held = self._context.held_files
+        fast_until = 0.0
+        while not self.pod.has_ended:
+            size = self._buffer.size
+            await asyncio.sleep(HOLD_EVERY)
+            if self._buffer.is_full or self._buffer.size - size > _FAST_LOG:
+                fast_until = time.monotonic() + _FAST_FOR
+            has_room = len(pod_log.held_files) < _HELD_FOR_ONE and sum(held.values()) < _HELD_FOR_ALL
+            if has_room and time.monotonic() < fast_until:
+                self._context.metrics.log_requests.inc()
+                await pod_log.held_files.hold_newest()
+            if pod_log.held_files or self in held:
+                held[self] = len(pod_log.held_files)
 
     def _was_short(self, read_until: datetime) -> bool:
         """Any other log that was followed is asked for once more, in case a proxy ended the request."""
