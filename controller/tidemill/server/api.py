@@ -90,13 +90,13 @@ async def _list_runs(request: web.Request, stored: NamespaceStore) -> web.Stream
 
     async def lines() -> AsyncGenerator[bytes]:
         count, last = 0, None
-        async with aclosing(stored.runs(wanted, asked.before)) as runs:
-            async for cursor, run in runs:
+        async with aclosing(stored.run_texts(wanted, asked.before)) as runs:
+            async for cursor, text in runs:
                 if count == asked.limit:
                     yield _line({"end": last})
                     return
                 count, last = count + 1, cursor
-                yield b"[%b]\n" % orjson.dumps(run)
+                yield b"[%b]\n" % text
         yield _line({"end": None})
 
     return await _stream_lines(request, lines())

@@ -12,6 +12,7 @@ from tidemill.store.errors import Cause, StoreError
 
 _FULL = re.compile(r"quota|StorageFull|Insufficient Storage", re.IGNORECASE)
 _REFUSED = re.compile(r"status code: 4\d\d")
+_KEY = re.compile(r"namespaces(/|%2F)[^\s<]*")
 _LONGEST_MESSAGE = 600
 
 
@@ -62,7 +63,8 @@ class Bucket:
         try:
             yield
         except (BaseError, OSError, ValueError) as error:
-            text = " ".join(str(error).partition("\n\nDebug source")[0].split())
+            # Every tenant can read the server's health, and a key names another's namespace and tasks.
+            text = _KEY.sub("...", " ".join(str(error).partition("\n\nDebug source")[0].split()))
             denied = isinstance(error, PermissionDeniedError | UnauthenticatedError | FileNotFoundError | ValueError)
             cause: Cause = "refused" if denied or _REFUSED.search(text) else "unreachable"
             if _FULL.search(text.rpartition("status code")[2]) and "status code" in text:

@@ -83,17 +83,17 @@ class Runs:
 
     async def runs(self, wanted: RunFilter = _EVERY_RUN, before: str | None = None) -> AsyncGenerator[tuple[str, Json]]:
         """Each run with its cursor, newest logical date first unless the filter says otherwise."""
+        async with aclosing(self.run_texts(wanted, before)) as texts:
+            async for cursor, text in texts:
+                yield cursor, orjson.loads(text)
+
+    async def run_texts(self, wanted: RunFilter, before: str | None) -> AsyncGenerator[tuple[str, bytes]]:
+        """The same as JSON, which takes far less memory while a slow client is served."""
         found = concurrently(lambda entry: self.objects.get(run_key(entry)), entries(self.objects, wanted, before))
         async with aclosing(found):
             async for entry, data in found:
-                try:
-                    stored = None if data is None else RunObject.read(data, run_key(entry))
-                except StoreError as error:
-                    # One damaged object must not hide the history that lies behind it.
-                    log.warning("%s", error)
-                    continue
-                if stored and stored.entry == entry:
-                    yield entry.cursor, stored.run
+                if data is not None and (text := _text_if_current(entry, data)):
+                    yield entry.cursor, text
 
     async def list_runs(self, wanted: RunFilter = _EVERY_RUN, before: str | None = None, limit: int = 50) -> RunPage:
         page: list[Json] = []
@@ -128,6 +128,16 @@ def run_key(entry: Entry) -> str:
 
 def revision_folder(name: str) -> str:
     return f"revisions/{key_part(name)}"
+
+
+def _text_if_current(entry: Entry, data: bytes) -> bytes | None:
+    try:
+        stored = RunObject.read(data, run_key(entry))
+    except StoreError as error:
+        # One damaged object must not hide the history that lies behind it.
+        log.warning("%s", error)
+        return None
+    return orjson.dumps(stored.run) if stored.entry == entry else None
 
 
 def _shard(name: str) -> str:

@@ -290,6 +290,9 @@ async def test_a_bucket_says_why_it_fails(s3, bucket_url, monkeypatch):
     with s3.refusing_writes():
         assert await cause(bucket_url) == "refused"
         assert await read_log(team(bucket_url)) == b"kept"
+        with pytest.raises(StoreError) as raised:
+            await write_log(team(bucket_url), b"more")
+        assert "uid-team" not in str(raised.value)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     assert await cause(bucket_url) == "refused"
 
