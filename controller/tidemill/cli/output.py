@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta, tzinfo
+from itertools import chain, repeat
 
 import click
 
@@ -37,6 +38,22 @@ def print_data(data: object, form: str) -> None:
         click.echo(json.dumps(data, indent=2))
     else:
         click.echo(dump(data, with_libyaml=True), nl=False)
+
+
+def print_list(items: Iterable[object], form: str) -> None:
+    """A Kubernetes `List`, printed one item at a time, since it may hold a whole history."""
+    rest = iter(items)
+    if (first := next(rest, None)) is None:
+        print_data({"apiVersion": "v1", "kind": "List", "items": []}, form)
+    elif form == "json":
+        click.echo('{\n  "apiVersion": "v1",\n  "kind": "List",\n  "items": [', nl=False)
+        for comma, item in zip(chain([""], repeat(",")), chain([first], rest), strict=False):
+            click.echo(comma + f"\n{json.dumps(item, indent=2)}".replace("\n", "\n    "), nl=False)
+        click.echo("\n  ]\n}")
+    else:
+        click.echo("apiVersion: v1\nkind: List\nitems:")
+        for item in chain([first], rest):
+            print_data([item], form)
 
 
 def report(data: object, words: str) -> None:

@@ -1,10 +1,13 @@
 """The runs that `tidemill list runs` shows: the newest, of any number of workflows and namespaces."""
 
-from collections.abc import Collection, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from datetime import timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
+
+import orjson
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
@@ -19,10 +22,24 @@ _EARLIEST_ZONE, _LATEST_ZONE = timezone(timedelta(hours=14)), timezone(timedelta
 
 
 class Listing(NamedTuple):
-    runs: list[Json]
+    runs: Iterator[Json]
     """Oldest first."""
-    following: Json | None
-    """The newest of the runs that the limit left out."""
+    following: datetime | None
+    """The date of the newest run that the limit left out."""
+
+
+class _Kept(NamedTuple):
+    """A listing may have a whole history, so its runs are held compressed."""
+
+    cursor: str
+    date: datetime
+    created: tuple[str, str]
+    is_pruned: bool
+    text: bytes
+
+    @classmethod
+    def of(cls, run: Json) -> "_Kept":
+        return cls(cursor_of(run), date_of(run), created(run), is_pruned(run), zlib.compress(orjson.dumps(run), 1))
 
 
 @dataclass(frozen=True)
@@ -48,12 +65,13 @@ class Search:
             for namespace, runs in live.items()
             for workflow in self._workflows_in(namespace)
         ]
-        found = sorted((run for part in parts for run in part), key=cursor_of)
+        found = sorted(each for part in parts for each in part)
         shown, older = found[:limit], found[limit:] if limit else []
         if all_live:
-            shown += (run for run in older if not is_pruned(run))
-        following = next((run for run in older if is_pruned(run) or not all_live), None)
-        return Listing(sorted(shown, key=lambda run: (date_of(run), created(run))), following)
+            shown += (each for each in older if not each.is_pruned)
+        shown.sort(key=lambda each: (each.date, each.created))
+        following = next((each.date for each in older if each.is_pruned or not all_live), None)
+        return Listing((orjson.loads(zlib.decompress(each.text)) for each in shown), following)
 
     def _workflows_in(self, namespace: str) -> Sequence[str | None]:
         if self.among is None:
@@ -62,7 +80,7 @@ class Search:
 
     async def _newest_of(
         self, cluster: Cluster, workflow: str | None, live: list[Json], limit: int | None
-    ) -> list[Json]:
+    ) -> list[_Kept]:
         """Every live run that is wanted, and one more stored run than the limit."""
         ranges: dict[str, Dates] = {}
 
@@ -73,12 +91,12 @@ class Search:
             return ranges.get(name, ALL_DATES).holds(date_of(run)) and (not self.phases or phase_of(run) in self.phases)
 
         live = [run for run in live if workflow in (None, run["spec"]["workflow"])]
-        found, stored = [run for run in live if await is_wanted(run)], 0
+        found, stored = [_Kept.of(run) for run in live if await is_wanted(run)], 0
         dates, expected = await self._dates(cluster, workflow), limit + 1 if limit else MAX_PAGE_RUNS
         async with aclosing(read_history(cluster, workflow, dates, self.phases, expected=expected, live=live)) as runs:
             async for run in runs:
                 if is_pruned(run) and await is_wanted(run):
-                    found.append(run)
+                    found.append(_Kept.of(run))
                     if limit and (stored := stored + 1) > limit:
                         break
         return found

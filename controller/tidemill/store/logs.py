@@ -5,7 +5,7 @@ of its own. Chunks are written first and the head last, so a write that is cut s
 """
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -144,11 +144,30 @@ class Logs:
         data = await self.objects.get(key)
         return None if data is None else Head.read(data, key)
 
-    async def heads(self, run: str, task: str | None = None, map_index: int | None = None) -> AsyncGenerator[Head]:
+    def heads(self, run: str, task: str | None = None, map_index: int | None = None) -> AsyncGenerator[Head]:
         """`run` is spelled as in a key."""
+        return self.heads_of([run], task, map_index)
+
+    async def heads_of(
+        self, runs: Iterable[str], task: str | None = None, map_index: int | None = None
+    ) -> AsyncGenerator[Head]:
+        """Most runs have few attempts, so the reading goes ahead from one run into the next."""
         prefix = "" if task is None else f"{key_part(task)}=" if map_index is None else _instance(task, map_index)
-        names = self.objects.names(f"logs/{run}", prefix=prefix)
-        async with aclosing(concurrently(lambda name: self.read_head(f"logs/{run}/{name}"), names)) as found:
+
+        async def folders() -> AsyncGenerator[str]:
+            for run in runs:
+                yield f"logs/{run}"
+
+        async def listed(folder: str) -> list[str]:
+            return [f"{folder}/{name}" async for name in self.objects.names(folder, prefix=prefix)]
+
+        async def keys() -> AsyncGenerator[str]:
+            async with aclosing(concurrently(listed, folders())) as listings:
+                async for _, listing in listings:
+                    for key in listing:
+                        yield key
+
+        async with aclosing(concurrently(self.read_head, keys())) as found:
             async for _, head in found:
                 if head:
                     yield head

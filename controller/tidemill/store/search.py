@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
+from functools import partial
 
 import re2
 
@@ -14,6 +15,7 @@ from tidemill.store.records import Attempt, Match
 # The other case of a character may take more bytes, but none takes more than four.
 _LONGEST_CHARACTER = 4
 _MATCHES_AT_A_TIME = 1000
+_WORTH_A_THREAD = 1 << 16
 
 
 class Scanner:
@@ -61,13 +63,13 @@ async def search(
     logs: Logs, text: str, run_uids: Iterable[str], task: str | None = None, ignore_case: bool = False
 ) -> AsyncGenerator[tuple[int, list[Match]]]:
     """Each step gives how many more bytes were read, and the lines found, so that a caller can stop it at any time."""
-    for uid in run_uids:
-        async with aclosing(logs.heads(key_part(uid), task)) as heads:
-            async for head in heads:
-                scanner, left = Scanner(text, ignore_case, head.attempt), head.size
-                async for data in logs.read_span(head, range(head.size)):
-                    left -= len(data)
-                    scanner.add(data)
-                    yield len(data), []
-                    while found := await asyncio.to_thread(scanner.matches, ended=not left):
-                        yield 0, found
+    async with aclosing(logs.heads_of(map(key_part, run_uids), task)) as heads:
+        async for head in heads:
+            scanner, left = Scanner(text, ignore_case, head.attempt), head.size
+            async for data in logs.read_span(head, range(head.size)):
+                left -= len(data)
+                scanner.add(data)
+                yield len(data), []
+                scan = partial(scanner.matches, ended=not left)
+                while found := scan() if head.size < _WORTH_A_THREAD else await asyncio.to_thread(scan):
+                    yield 0, found

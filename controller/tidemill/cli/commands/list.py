@@ -1,6 +1,7 @@
 """`tidemill list`."""
 
 from datetime import UTC, datetime
+from itertools import chain
 from typing import get_args
 
 import click
@@ -10,10 +11,10 @@ from tidemill.api.kinds import BACKFILL, DATASET, POOL, RUN, WORKFLOW
 from tidemill.api.run import RunPhase
 from tidemill.api.times import format_time
 from tidemill.cli import completion, inputs, options
-from tidemill.cli.output import elapsed, note, print_data, print_table
+from tidemill.cli.output import elapsed, note, print_list, print_table
 from tidemill.cli.session import on_cluster, settings
 from tidemill.client.cluster import Cluster
-from tidemill.client.history import Dates, date_of, zone_of
+from tidemill.client.history import Dates, zone_of
 from tidemill.client.listing import Search
 from tidemill.client.workflows import matches
 from tidemill.engine.common.status import find_condition
@@ -87,13 +88,15 @@ async def command(
             cluster, _USUAL_LIMIT if limit is None else limit or None, everywhere=everywhere, all_live=limit is None
         )
     else:
-        found = list(filter(chosen, workflows if kind is WORKFLOW else await cluster.all(kind, everywhere=everywhere)))
-    if workflow and not found and not everywhere:
+        found = filter(chosen, workflows if kind is WORKFLOW else await cluster.all(kind, everywhere=everywhere))
+    if oldest := next(found, None):
+        found = chain([oldest], found)
+    if workflow and not oldest and not everywhere:
         # Refuses a name that no workflow has or had, and bounds in the wrong order.
         Dates.read(first, last, await zone_of(cluster, workflow))
     if form := settings().output:
-        print_data({"apiVersion": "v1", "kind": "List", "items": found}, form)
-    elif not found:
+        print_list(found, form)
+    elif not oldest:
         where = "any namespace" if everywhere else f"namespace {cluster.namespace}"
         note(f"No {'such ' * (tagged or narrowed)}{what} in {where}.")
     else:
@@ -105,7 +108,7 @@ async def command(
         ]
         print_table(list(rows[0]), (list(row.values()) for row in rows))
     if following:
-        note(f"There are older runs. For the next: --to {format_time(date_of(following))}. For all: --limit 0.")
+        note(f"There are older runs. For the next: --to {format_time(following)}. For all: --limit 0.")
 
 
 def _workflow_key(found: Json) -> tuple[str, str]:
