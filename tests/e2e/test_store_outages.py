@@ -1,12 +1,13 @@
 """While the server or its store cannot work, runs go on, pruning waits, and `tidemill doctor` names the cause."""
 
 import json
+import os
 
 from dev.users import certificate_user
 from tests.e2e.test_doctor import doctor, with_result
 from tidemill.api.names import STORED_ANNOTATION
 
-STORE = "small"
+STORE = "s3" if os.environ.get("TIDEMILL_E2E_STORE") == "s3" else "small"
 # A full volume may have a few blocks left, so the log must not compress into those.
 SCRIPT = "echo {{ ds }}; head -c 200000 /dev/urandom | base64"
 SPEC = {"history": {"succeeded": 0}, "tasks": [{"name": "a", "image": "busybox:1.36", "shell": SCRIPT}]}
