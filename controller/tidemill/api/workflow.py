@@ -130,7 +130,7 @@ class Retention(Model):
     failed: Count = 20
     """How many failed and cancelled runs are kept."""
     jobs: Duration = timedelta(hours=24)
-    """How long after a run ends its succeeded Jobs, and so their logs, are kept. Failed Jobs stay with their run."""
+    """How long after a run ends its succeeded Jobs and their pods are kept. Failed Jobs stay with their run."""
 
 
 class Group(Model):

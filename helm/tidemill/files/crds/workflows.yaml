@@ -308,7 +308,7 @@ spec:
                     pattern: ^(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
                     minimum: 0
                     title: duration
-                    description: 'How long after a run ends its succeeded Jobs, and so their logs, are kept. Failed Jobs stay with their run. Default: `1d`.'
+                    description: 'How long after a run ends its succeeded Jobs and their pods are kept. Failed Jobs stay with their run. Default: `1d`.'
                 description: What is kept of finished runs. A run that a user created under a fixed name is never pruned.
               defaults:
                 type: object
