@@ -9,12 +9,16 @@ import pytest
 
 from dev.sim import Behaviour, Faults
 from dev.sim.faults import Crash
+from dev.sim.link import Link
+from dev.sim.simulation import NAMESPACE
 from tests.simulation.invariants import deleting_everything_leaves_nothing
 from tests.simulation.storing import storing
 from tests.simulation.test_datasets import announce, consumer, datasets
 from tests.simulation.test_faults import SEEDS
 from tests.simulation.test_schedules import HOUR, IN_ORDER, TASKS, daily, days, failing_once
 from tidemill.api import kinds, names
+from tidemill.client.backups import take
+from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
 from tidemill.server.copying.deleted_run import as_ended
 from tidemill.store.records import Attempt
@@ -233,6 +237,9 @@ def test_a_restore_that_is_cut_short_runs_nothing_and_can_be_repeated(monkeypatc
             server.restore(run := name_of(sim, 0))
         sim.run_for(HOUR)
         assert sim.status(kinds.WORKFLOW, "w")["activeRuns"] == 0
+        api = Client(Link(sim.network, bool, bool))
+        monkeypatch.setattr(api, "version", lambda *_: asyncio.sleep(0, ""))
+        assert [each for each in server.wait(take(api, NAMESPACE))["items"] if each["kind"] == kinds.RUN.name] == []
         server.restore(run)
         assert ask(sim, run)["phase"] == "Succeeded"
         assert sim.status(kinds.WORKFLOW, "w")["totals"] == {"Failed": 1, "Succeeded": 1}

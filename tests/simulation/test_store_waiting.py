@@ -10,6 +10,7 @@ from tests.simulation.storing import storing
 from tests.simulation.test_faults import SEEDS
 from tests.simulation.test_metrics import scrape
 from tests.simulation.test_schedules import HOUR, TASKS, daily, day, failing_once
+from tests.simulation.test_why import Snapshot, lines
 from tidemill.api import kinds
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.workflow import retention
@@ -40,6 +41,8 @@ def test_runs_go_on_and_stay_while_the_server_is_down(monkeypatch):
         sim.run_for(HOUR)
         assert live_days(sim) == job_days(sim) == [1, 2, 3, 4, 5, 6]
         assert (held(sim)["status"], held(sim)["reason"]) == ("False", "WaitingForStore")
+        cluster = Snapshot({kind.name: sim.objects(kind) for kind in (kinds.WORKFLOW, kinds.RUN)}, sim.now)
+        assert list(lines(cluster.why("workflow/w"))) == ["server"]
         metrics = scrape(sim)
         assert metrics("tidemill_runs_unstored", workflow="w") == 6
         assert metrics("tidemill_runs_unstored_oldest_seconds") > HOUR

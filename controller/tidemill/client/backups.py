@@ -11,7 +11,7 @@ from tidemill.api.base import Json, Model, ObjectName
 from tidemill.api.kinds import Kind
 from tidemill.api.reasons import Reason
 from tidemill.api.workflow import written_status
-from tidemill.engine.cluster.adoption import restored_cause, revisions_named
+from tidemill.engine.cluster.adoption import is_half_restored, restored_cause, revisions_named
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import parse
 from tidemill.kube.client import Client
@@ -66,6 +66,8 @@ async def take(api: Client, namespace: str) -> Json:
     found = await _snapshot(api, namespace)
     uids = _uids(found)
     found = {kind: {name: body for name, body in found[kind].items() if not _is_going(body, uids)} for kind in _KINDS}
+    # Such a run has ended long ago, and with no status it would run again.
+    found[kinds.RUN] = {name: body for name, body in found[kinds.RUN].items() if not is_half_restored(body)}
     found[kinds.REVISION] = _revisions_needed(found)
     items = [_with_identity(kind, body, found) for kind in _KINDS for body in found[kind].values()]
     return {"apiVersion": "v1", "kind": "List", "items": items}

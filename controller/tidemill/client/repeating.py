@@ -70,7 +70,7 @@ class Repeater:
                 self._set(repeat, "Pending", f"trying again: {error}")
                 await asyncio.sleep(_PAUSE_SECONDS)
             except (ApiError, NotFound) as error:
-                if isinstance(error, ApiError) and error.code != 409:
+                if isinstance(error, ApiError) and error.code not in (409, 422):
                     raise
                 self._set(repeat, "Refused", str(error))
                 return None

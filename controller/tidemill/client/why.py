@@ -23,6 +23,7 @@ from tidemill.client.presence import absent_operator
 from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph
 from tidemill.client.stored import is_pruned, named_run
 from tidemill.client.tasks import refs_where, resolve, status_of
+from tidemill.engine.cluster.adoption import is_half_restored
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.task.state import TaskState, classify, is_pending
@@ -106,6 +107,12 @@ class _Inquirer:
         answer = Explanation(
             "run", name, status.get("phase", "Queued"), status.get("reason", ""), status.get("message", "")
         )
+        if is_half_restored(run):
+            answer.message, answer.cure = (
+                "the server has begun to bring it back from the store",
+                f"tidemill rerun {name}",
+            )
+            return answer
         if not status or (refusal(status) and "phase" not in status):
             answer.causes = refusal(status) or [no_operator("it has not seen the run")]
             return answer
