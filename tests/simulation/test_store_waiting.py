@@ -152,6 +152,22 @@ def test_jobs_that_wait_never_keep_their_own_run_out_of_a_quota(monkeypatch):
         assert sim.finish(sim.start_run("w"), within=HOUR)["phase"] == "Succeeded"
 
 
+@pytest.mark.parametrize("behind", [(kinds.POD,), (kinds.POD, kinds.JOB)], ids=["pods", "pods and jobs"])
+def test_a_new_leader_whose_cache_is_behind_deletes_no_job_that_has_a_log(monkeypatch, behind):
+    with storing(monkeypatch, lambda job: Behaviour(start_delay=10)) as (sim, server):
+        server.up = False
+        sim.workflow("w", TASKS)
+        run = sim.start_run("w")
+        sim.run_for(5)
+        late = sim.start_operator()
+        sim.run_for(2)
+        for kind in behind:
+            late.feeds[kind].interrupt(60)
+        assert sim.finish(run)["phase"] == "Succeeded"
+        sim.run_for(120)
+        assert server.lost == []
+
+
 @pytest.mark.parametrize("seed", SEEDS[::3])
 def test_nothing_unstored_is_pruned_as_the_server_comes_and_goes(monkeypatch, seed):
     random = Random(seed)

@@ -1,6 +1,6 @@
 """One attempt, from the intent to start its Job until its verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -21,7 +21,16 @@ from tidemill.engine.cluster.decision import (
     Verify,
 )
 from tidemill.engine.cluster.deletion import delete_job
-from tidemill.engine.cluster.observed import Exit, ObservedAttempt, Pod, Refusal, current_pod, is_quota, refusing_quota
+from tidemill.engine.cluster.observed import (
+    Exit,
+    Job,
+    ObservedAttempt,
+    Pod,
+    Refusal,
+    current_pod,
+    is_quota,
+    refusing_quota,
+)
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import ClusterView
 from tidemill.engine.common.status import Cause, set_reason, time_in
@@ -286,11 +295,20 @@ def stop_stray_jobs(owner: Stored[Any], view: ClusterView, effects: Effects) -> 
         if name in effects.followed:
             continue
         seen = view.observed_attempt(owner, name)
+        # A Job that has not started is deleted. After a change of leader, it may only seem so, and have a log.
+        if seen.job and _seems_unstarted(seen.job, seen.pods) and not seen.verified:
+            effects.actions.append(Verify(name, seen.job.uid, had_pod=True))
+            continue
         for pod in seen.pods:
             stop_pod(pod, seen, effects)
         # A Job that is suspended or has no pod would make one once quota frees up, or Kueue resumes it.
         if seen.job and not seen.job.result and (seen.job.suspended or not seen.pods):
             delete_job(seen.job, effects)
+
+
+def _seems_unstarted(job: Job, pods: Sequence[Pod]) -> bool:
+    may_start = not job.result or any(pod.live for pod in pods)
+    return may_start and not job.gone and not any(pod.started_at for pod in pods)
 
 
 def _after_exit(outcome: Outcome, reason: Reason | CopiedReason, message: str, exit: Exit | None) -> Verdict:
