@@ -113,6 +113,12 @@ def test_a_long_pause_is_a_gap_only_if_the_follower_was_that_far_behind(monkeypa
     assert read_all(Kubelet(blocks), True)[1] == gap
 
 
+def test_a_new_file_may_begin_before_the_old_one_ends():
+    earlier = stamp(START - 1000) + b"earlier\n"
+    assert read_all(Kubelet([OLD_FILE], [earlier, NEW_FILE]), True, False) == (b"old\nearlier\nnew\n", "")
+    assert read_all(Kubelet([OLD_FILE], [earlier]), True, False) == (b"old\n", ROTATED)
+
+
 def test_the_rest_of_a_huge_line_that_begins_a_file_is_not_read_twice():
     line = b"x" * (2 << 20) + b"\n"
     kubelet = Kubelet([stamp(START) + line], [stamp(START + SECOND) + b"xx", b"x\n" + stamp(START + SECOND) + b"end"])
@@ -124,14 +130,20 @@ def test_the_kubelets_complaint_is_not_part_of_the_log():
         read_all(Kubelet([b"unable to retrieve container logs for containerd://1"]), False)
 
 
+@pytest.mark.parametrize("lasts", [0, 12])
 @pytest.mark.parametrize("size", [1, 10, 1000])
 @pytest.mark.parametrize("is_split", [False, True])
 @pytest.mark.parametrize("kubelet_then", ["skips", "goes on", "stops"])
-def test_a_file_that_was_held_open_is_read_once(kubelet_then, is_split, size):
-    """containerd ends a file wherever the rotation finds it, also within a line."""
+def test_a_file_that_was_held_open_is_read_once(kubelet_then, is_split, size, lasts):
+    """containerd ends a file wherever the rotation finds it: within a line, and after the next file has begun."""
     end = b"" if is_split else b"\n"
     first, second, third = (
-        [(START + at * SECOND, b"%d a\n" % at), (START + at * SECOND + 1, b"%d b" % at + end)] for at in (0, 12, 24)
+        [
+            (START + at * SECOND, b"%d a\n" % at),
+            (START + at * SECOND + lasts * SECOND // 4 + 1, b"more\n"),
+            (START + (at + lasts) * SECOND + 2, b"%d b" % at + end),
+        ]
+        for at in (0, 12, 24)
     )
     whole = answer(first + {"skips": third, "goes on": second + third, "stops": []}[kubelet_then])
     begun = len(answer(first[:1]))

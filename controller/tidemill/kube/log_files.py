@@ -11,12 +11,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tidemill.kube.errors import KubeError
-from tidemill.kube.log_place import ROTATED, Place, line_starts, time_of
+from tidemill.kube.log_place import FILES_OVERLAP, ROTATED, Place, line_starts, time_of
 
 _FIRST_LINE_SECONDS = 3.0
 _LONGEST_LINE = 1 << 16
-# Files begin at least 10 s apart, so a line this long after a file's first is not that line.
-_IN_ANOTHER_FILE = 4 * 10**9
+# A request that comes this far past a file's first line, with nothing in between, may have left that file out.
+_PAST_A_FILE = 2 * FILES_OVERLAP
 
 
 class Request(NamedTuple):
@@ -35,6 +35,7 @@ class HeldFiles:
 
     def __init__(self, place: Place, open_newest: Callable[[], Awaitable[Request]]) -> None:
         self._place, self._open_newest, self._held = place, open_newest, deque[Request]()
+        self._latest = 0
 
     def __len__(self) -> int:
         return len(self._held)
@@ -50,7 +51,8 @@ class HeldFiles:
                         break
                     start += block
                 request = request._replace(first_block=start)
-                if request.first > max(self._place.newest, self._held[-1].first if self._held else 0):
+                if request.first > max(self._place.newest - FILES_OVERLAP, self._latest):
+                    self._latest = request.first
                     self._held.append(request)
             finally:
                 if request not in self._held:
@@ -68,11 +70,12 @@ class HeldFiles:
         first = self._held[0].first
         # The last two newlines, since the timestamp after the last may be incomplete.
         tail = max(text.rfind(b"\n", 0, max(text.rfind(b"\n"), 0)), 0)
-        if any(moment >= first for _, moment in line_starts(text[tail:])):
-            at, moment = next(each for each in line_starts(text) if each[1] >= first)
-            if moment - first > _IN_ANOTHER_FILE:
+        if any(moment > first + FILES_OVERLAP for _, moment in line_starts(text[tail:])):
+            at, moment = next(each for each in line_starts(text) if each[1] > first + FILES_OVERLAP)
+            if moment > first + _PAST_A_FILE:
                 return await self._without_later_file(text[:at], moment), b"", True
-            return text, b"", False
+            await self._held.popleft().blocks.aclose()
+            return await self.screen(text)
         return (text[:tail], text[tail:], False) if len(text) - tail < _LONGEST_LINE else (text, b"", False)
 
     async def aclose(self) -> None:
@@ -84,15 +87,15 @@ class HeldFiles:
         await self.hold_newest()
         later = [each for each in self._held if each.first <= moment][-1]
         line = later.first_block.partition(b" ")[2].partition(b"\n")[0] + b"\n"
-        if later.first == moment:
+        if later.first == moment or later is self._held[0]:
             return text
-        if later is self._held[0] or not text.endswith(line):
+        if not text.endswith(line):
             self._place.gap = ROTATED
             return text
         return text.removesuffix(line)
 
     async def _drop_reached(self) -> None:
-        while self._held and self._held[0].first <= self._place.newest:
+        while self._held and self._held[0].first + FILES_OVERLAP < self._place.newest:
             await self._held.popleft().blocks.aclose()
 
 

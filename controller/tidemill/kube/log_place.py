@@ -22,17 +22,24 @@ _OVERLAP_SECONDS = 30
 # The kubelet rotates a log at most every 10 s, so a whole file spans at least this.
 _SHORTEST_FILE = 9 * _SECOND
 _HUGE_LINE = 1 << 20
+# containerd still empties its buffer into the old file as it begins the new, so their times overlap by up to this.
+FILES_OVERLAP = 2 * _SECOND
+_MOST_PASSED_BYTES = 8 << 20
 
 _MARKER = OUTPUT_LINE.encode()
 _ENCODED = rb"%s[A-Za-z0-9+/=]{0,%d}" % (_MARKER, OUTPUT_LINE_LENGTH)
 _OUTPUT = re.compile(_ENCODED + rb"\n")
 _BEGUN_OUTPUT = re.compile(rb"(?:%s)\Z" % b"|".join([_ENCODED, *(_MARKER[:end] for end in range(1, len(_MARKER)))]))
 
+_Split = tuple[bytes, list[bytes], list[bytes]]
+"""The rest of the current line, and the timestamps and texts of later ones. Only the last keeps its newline."""
+
 
 class Place:
     def __init__(self, saved: str = "") -> None:
         """`saved` is what `str` gave for an earlier place. Without it, the place is the start of the log."""
-        stamp, lines, offset = saved.split(" ") if saved else ("", "0", "0")
+        stamp, lines, offset, last = saved.split(" ") if saved else ("", "0", "0", "")
+        self._last_stamp = last.encode()
         self._stamp, self._lines, self._offset = stamp.encode(), int(lines), int(offset)
         self.newest = _moment(self._stamp) if stamp else 0
         """The latest time of any line so far, in nanoseconds."""
@@ -50,7 +57,7 @@ class Place:
         self.rewind()
 
     def __str__(self) -> str:
-        return f"{self._stamp.decode()} {self._lines} {self._offset - len(self._held)}"
+        return f"{self._stamp.decode()} {self._lines} {self._offset - len(self._held)} {self._last_stamp.decode()}"
 
     @property
     def since_time(self) -> str | None:
@@ -75,6 +82,9 @@ class Place:
     def rewind(self) -> None:
         """Call it before each request, which repeats some of what has been read."""
         self._lines_to_skip, self._bytes_to_skip, self.was_rotated = self._lines, self._offset, False
+        self.passed = bytearray()
+        """The request so far, while that may be either a repeat or the start of a new file."""
+        self._is_repeat = False
         self._line_start = b"\n"
         """Between lines: a newline, and as much of the next line as has come without a timestamp."""
 
@@ -83,6 +93,7 @@ class Place:
         self.pause_ended = 0
         rest_of_line, stamps, lines = self._split(block)
         if self._lines_to_skip:
+            self._keep_in_doubt(block)
             rest_of_line, stamps, lines = self._find(stamps, lines)
         skipped = min(self._bytes_to_skip, len(rest_of_line))
         self._bytes_to_skip -= skipped
@@ -100,8 +111,7 @@ class Place:
         held, self._held = self._held, b""
         return held
 
-    def _split(self, block: bytes) -> tuple[bytes, list[bytes], list[bytes]]:
-        """The rest of the current line, and the timestamps and texts of others. Only the last keeps its newline."""
+    def _split(self, block: bytes) -> _Split:
         data, was_between_lines = self._line_start + block, bool(self._line_start)
         last = data.rfind(b"\n")
         if last >= 0 and len(data) - last < _LONGEST_COMPLAINT and not _STAMPED_LINE.match(data, last):
@@ -112,24 +122,42 @@ class Place:
         rest_of_line = parts[0] + b"\n" if len(parts) > 1 else parts[0]
         return rest_of_line[was_between_lines:], parts[1::2], parts[2::2]
 
-    def _find(self, stamps: list[bytes], lines: list[bytes]) -> tuple[bytes, list[bytes], list[bytes]]:
+    def _keep_in_doubt(self, block: bytes) -> None:
+        if not self._is_repeat:
+            self.passed += block
+            is_older = b" " in self.passed[:64] and time_of(bytes(self.passed[:64])) < self.newest - FILES_OVERLAP
+            if is_older or len(self.passed) > _MOST_PASSED_BYTES:
+                self._is_repeat, self.passed = True, bytearray()
+
+    def _find(self, stamps: list[bytes], lines: list[bytes]) -> _Split:
         start = 0
         if self._lines_to_skip == self._lines:
             if self._stamp in stamps:
-                start = stamps.index(self._stamp)
+                start, self._is_repeat, self.passed = stamps.index(self._stamp), True, bytearray()
             elif stamps and _moment(_latest(stamps)) > self.newest:
-                self._lines_to_skip, self.was_rotated = 0, True
-                start = next(at for at, stamp in enumerate(stamps) if _moment(stamp) > self.newest)
-                if self.is_in_huge_line and not 0 < self.read_at * _SECOND < _moment(stamps[start]):
-                    self._is_muted, self.gap = True, ROTATED
-                return b"", stamps[start:], lines[start:]
+                return self._begin_file(stamps, lines)
             else:
                 return b"", [], []
         end = start + self._lines_to_skip
         self._lines_to_skip = max(end - len(stamps), 0)
         if self._lines_to_skip:
             return b"", [], []
-        return lines[end - 1] + b"\n" * (end < len(lines)), stamps[end:], lines[end:]
+        return _from_line(end - 1, stamps, lines)
+
+    def _begin_file(self, stamps: list[bytes], lines: list[bytes]) -> _Split:
+        """The request has come to later lines without the one that has the latest timestamp, so that was rotated."""
+        self._lines_to_skip, start = 0, 0
+        if self.passed:
+            self._line_start, passed, self.passed = b"\n", bytes(self.passed), bytearray()
+            _, stamps, lines = self._split(passed)
+        else:
+            start = next(at for at, stamp in enumerate(stamps) if _moment(stamp) > self.newest)
+        if self._last_stamp in stamps:
+            return _from_line(stamps.index(self._last_stamp), stamps, lines)
+        self.was_rotated = True
+        if self.is_in_huge_line and not 0 < self.read_at * _SECOND < _moment(stamps[start]):
+            self._is_muted, self.gap = True, ROTATED
+        return b"", stamps[start:], lines[start:]
 
     def _advance(self, stamps: list[bytes], offset: int) -> None:
         self.first = self.first or _moment(stamps[0])
@@ -140,6 +168,7 @@ class Place:
         if moment > self.newest:
             self._stamp, self.newest, self._lines = latest, moment, -stamps.index(latest)
         self._lines, self._offset, self._bytes_to_skip = self._lines + len(stamps), offset, 0
+        self._last_stamp = stamps[-1]
 
     def _without_output(self, text: bytes) -> bytes:
         text = self._held + text
@@ -158,6 +187,10 @@ def time_of(line: bytes) -> int:
 def line_starts(text: bytes) -> Iterator[tuple[int, int]]:
     """The index and the time of each line that follows a newline."""
     return ((stamped.start() + 1, _moment(stamped[1])) for stamped in _STAMPED_LINE.finditer(text))
+
+
+def _from_line(at: int, stamps: list[bytes], lines: list[bytes]) -> _Split:
+    return lines[at] + b"\n" * (at + 1 < len(lines)), stamps[at + 1 :], lines[at + 1 :]
 
 
 def _latest(stamps: list[bytes]) -> bytes:

@@ -60,7 +60,7 @@ class PodLog:
                     yield text
         if place.complaint and not self.was_given_up:
             raise ApiError(500, place.complaint)
-        if not (place.is_found or had_whole_file):
+        if not place.is_found and (place.passed or not had_whole_file):
             place.gap = ROTATED
         self._has_ended = follow and not self.was_given_up
         if self._size - size_before < _BURST_BYTES:
