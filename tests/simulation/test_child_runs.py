@@ -12,6 +12,7 @@ from tidemill.api.run import FINISHED
 from tidemill.engine.common.status import size_of
 from tidemill.engine.run import size_limit
 from tidemill.engine.task import capacity
+from tidemill.kube.errors import ApiError
 
 LONG = [{"name": "a", "wait": {"delay": "10d"}}]
 
@@ -221,6 +222,31 @@ class Broods(Scenario):
 
     def check(self, sim):
         assert self.most_at_once <= 3
+
+
+def test_a_child_that_was_created_in_spite_of_an_error_is_cancelled_before_its_successor_starts(sim, monkeypatch):
+    answer, failed = sim.network.server.answer, []
+
+    def fail_after_the_first_child(call):
+        reply = answer(call)
+        if (call.verb, call.kind) == ("create", kinds.RUN) and "origin" in call.body["spec"] and not failed:
+            failed.append(call)
+            raise ApiError(500, "etcdserver: leader changed")
+        return reply
+
+    sim.network.faults = Faults(watch_batch=2)
+    monkeypatch.setattr(sim.network.server, "answer", fail_after_the_first_child)
+    sim.workflow("w", LONG)
+    sim.workflow("parent", [{"name": "a", "run": {"workflow": "w"}}])
+    parent, reasons = sim.start_run("parent"), set()
+    sim.store.subscribe(
+        kinds.RUN, lambda _, run, __: reasons.add(run.get("status", {}).get("tasks", {}).get("a", {}).get("reason"))
+    )
+    sim.run_for(10)
+    assert failed and "RunRefused" not in reasons
+    sim.request(parent, "Rerun", tasks=["a"])
+    sim.run_for(120)
+    assert [run["status"]["phase"] for run in runs(sim)] == ["Cancelled", "Running"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -128,6 +128,9 @@ class Actions:
         except ApiError as error:
             if error.code in _TRANSIENT:
                 raise
+            # The run may exist all the same: a 500 can follow a write, and a quota refuses even a repeated create.
+            if kind is kinds.RUN and await self.refresh(kind, owner.namespace, name):
+                return
             refusal = Refusal(error.code, str(error), self._clock())
         else:
             if kind is not kinds.JOB or controller_uid(body["metadata"]) == owner.uid:
