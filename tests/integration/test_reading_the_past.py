@@ -70,7 +70,14 @@ class World:
         spec = {"tasks": TASKS, **spec}
         await self.served.stored.put_revision({"metadata": {"name": f"{name}-r"}, "data": {"spec": spec}})
         if not deleted:
-            self.add("workflows", {"kind": "Workflow", "metadata": {"name": name, "namespace": "team"}, "spec": spec})
+            self.add(
+                "workflows",
+                {
+                    "kind": "Workflow",
+                    "metadata": {"name": name, "namespace": "team", "resourceVersion": "1"},
+                    "spec": spec,
+                },
+            )
 
     async def run(self, name, date=EPOCH, phase="Succeeded", *, live=False, stored=True, workflow="orders", **status):
         status = {"revision": f"{workflow}-r", "tasks": {"extract": DONE, "load": DONE}} | status
@@ -202,7 +209,7 @@ def test_pages_cover_the_history_once_in_both_directions(scene):
         cluster, live = world.served.cluster, list(world.objects["workflowruns"].values())
 
         async def page(older="", newer=""):
-            found = await Past().page(cluster, "orders", live, 4, older, newer, Dates())
+            found = await Past().page(cluster, world.objects["workflows"]["orders"], live, 4, older, newer, Dates())
             return [run["metadata"]["name"] for run in found.runs], found
 
         forwards = [run["metadata"]["name"] for run in await first_runs(cluster, "orders", 99, oldest_first=True)]
@@ -297,6 +304,7 @@ def test_a_pruned_run_has_its_outputs_attempts_and_logs(scene):
 def test_live_runs_are_read_whatever_becomes_of_the_server(scene, monkeypatch, state):
     monkeypatch.setattr(seam, "_SIGN_OF_LIFE_SECONDS", 0.01)
     monkeypatch.setattr(seam, "_DOUBT_SECONDS", 0.01)
+    monkeypatch.setattr(seam, "_PATIENT_SECONDS", 0.02)
 
     @scene
     async def _(world):
@@ -310,6 +318,7 @@ def test_live_runs_are_read_whatever_becomes_of_the_server(scene, monkeypatch, s
         log, (shown, note) = await world.tidemill("logs", "orders", "load"), await world.listed()
         assert (log.code, log.out, shown) == (0, "hello\n", ["new"])
         assert log.err.count("may be missing") == note.count("may be missing") == (state != "absent")
+        assert ("has no run" in (await world.tidemill("status", "orders@2024-03-01")).err) == (state == "absent")
         found = await world.tidemill("logs", "orders", "--grep", "hello")
         assert (found.code, found.out) == (0 if state == "absent" else 2, "new:load:1:1:hello\n")
 

@@ -11,7 +11,7 @@ from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import list_pods
-from tidemill.client.stored import ask_store, first_uid
+from tidemill.client.stored import ask_store, first_uid, is_pruned
 from tidemill.engine.jobs.command import PIPEFAIL
 from tidemill.engine.jobs.masking import without_masking
 from tidemill.engine.task.table import TaskRef
@@ -27,7 +27,9 @@ async def stored_attempts(
 ) -> list[StoredAttempt] | None:
     """Those of a run, a task or an instance. None if there is no store, or it cannot be read."""
     task, map_index = ref or (None, None)
-    return await ask_store(cluster, lambda server: server.attempts(first_uid(run), task, map_index), needed=needed)
+    return await ask_store(
+        cluster, lambda server: server.attempts(first_uid(run), task, map_index), needed=needed, patient=is_pruned(run)
+    )
 
 
 async def read_attempts(cluster: Cluster, run: Json, ref: TaskRef, task: Task | None, status: TaskStatus) -> list[Json]:

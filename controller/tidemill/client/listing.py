@@ -1,8 +1,9 @@
 """The runs that `tidemill list runs` shows: the newest, of any number of workflows and namespaces."""
 
+import asyncio
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from tidemill.client.cluster import Cluster
 from tidemill.client.history import ALL_DATES, Dates, created, date_of, read_history, zone_in
 from tidemill.client.runs import definition_of, list_runs, phase_of
 from tidemill.client.stored import is_pruned
+from tidemill.kube.errors import ApiError
 from tidemill.store.index import cursor_of
 
 _EARLIEST_ZONE, _LATEST_ZONE = timezone(timedelta(hours=14)), timezone(timedelta(hours=-12))
@@ -55,16 +57,19 @@ class Search:
         """With `all_live`, the limit leaves out no live run."""
         live: dict[str, list[Json]] = {}
         if everywhere:
-            live = {each["metadata"]["namespace"]: [] for each in await cluster.all(WORKFLOW, everywhere=True)}
+            # The right to list runs is enough to list the live ones.
+            with suppress(ApiError):
+                live = {each["metadata"]["namespace"]: [] for each in await cluster.all(WORKFLOW, everywhere=True)}
             for run in await list_runs(cluster, self.workflow, everywhere=True):
                 live.setdefault(run["metadata"]["namespace"], []).append(run)
         else:
             live[cluster.namespace] = await list_runs(cluster, self.workflow)
-        parts = [
-            await self._newest_of(replace(cluster, namespace=namespace), workflow, runs, limit)
-            for namespace, runs in live.items()
-            for workflow in self._workflows_in(namespace)
-        ]
+
+        async def of_namespace(part: Cluster) -> list[_Kept]:
+            workflows, runs = self._workflows_in(part.namespace), live[part.namespace]
+            return [each for workflow in workflows for each in await self._newest_of(part, workflow, runs, limit)]
+
+        parts = await asyncio.gather(*(of_namespace(replace(cluster, namespace=name)) for name in live))
         found = sorted(each for part in parts for each in part)
         shown, older = found[:limit], found[limit:] if limit else []
         if all_live:

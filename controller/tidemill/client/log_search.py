@@ -45,7 +45,7 @@ class LogSearch:
 
     async def through(self, runs: AsyncGenerator[Json]) -> AsyncGenerator[Found | Gap]:
         """In the order of the runs. Raises `NotFound` if none of them has the task."""
-        is_up = await ask_store(self._cluster, lambda server: server.health()) is not None
+        is_up = await ask_store(self._cluster, lambda server: server.health(), patient=True) is not None
         batch: dict[str, tuple[Json, list[TaskRef]]] = {}
         async with aclosing(runs):
             async for run in runs:

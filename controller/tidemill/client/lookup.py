@@ -139,8 +139,9 @@ async def _dated_run(cluster: Cluster, name: str) -> Json:
             count = f"over {_MOST_NAMED}"
             choices.append(f"For all: tidemill list runs {workflow} --from {day} --to {day}")
         raise _noting(Ambiguous(f"{workflow} has {count} runs for {text} ({zone}); name one:"), choices)
+    # Only the store can tell that there is none.
     nearest = [
-        *await first_runs(cluster, workflow, 1, Dates(last=dates.first)),
+        *await first_runs(cluster, workflow, 1, Dates(last=dates.first), complete=True),
         *await first_runs(cluster, workflow, 1, Dates(first=dates.last), oldest_first=True),
     ]
     error = NotFound(f"{workflow} has no run for {text} ({zone})" + ("; the nearest:" if nearest else ", or any other"))

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _PRUNED = "pruned"
 # An answer that takes this long may be a large one, so the server is asked whether it is there at all.
 _DOUBT_SECONDS = 0.5
-_SIGN_OF_LIFE_SECONDS, _PATIENT_SECONDS, _ANSWER_SECONDS = 1.5, 15, 60
+_SIGN_OF_LIFE_SECONDS, _PATIENT_SECONDS, _ANSWER_SECONDS = 3.5, 15, 60
 # The UI runs for days, in which a server may be installed or removed.
 _FOUND_SECONDS = 30
 

@@ -37,16 +37,15 @@ class Past:
         self._answers.pop((namespace, (name, uid)), None)
 
     async def page(
-        self, cluster: Cluster, workflow: str, live: list[Json], size: int, older: str, newer: str, dates: Dates
+        self, cluster: Cluster, workflow: Json, live: list[Json], size: int, older: str, newer: str, dates: Dates
     ) -> Page:
         """The runs just past the cursor `older` or `newer`, or else the newest in `dates`."""
+        name, version = workflow["metadata"]["name"], workflow["metadata"]["resourceVersion"]
 
         async def runs(count: int, dates: Dates = ALL_DATES, **how: Any) -> list[Json]:
-            # An answer holds only while the same runs are live.
-            key = workflow, count, dates, *how.items(), *map(cursor_of, live)
-            return await self._kept(
-                cluster, key, lambda quiet: first_runs(quiet, workflow, count, dates, live=live, **how)
-            )
+            # An answer holds only while the same runs are live. The Workflow's version tells of one that came and went.
+            key = name, version, count, dates, *how.items(), *map(cursor_of, live)
+            return await self._kept(cluster, key, lambda quiet: first_runs(quiet, name, count, dates, live=live, **how))
 
         found = await runs(size + 1, after=newer, oldest_first=True) if newer else []
         if len(found) > size:
