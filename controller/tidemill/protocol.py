@@ -11,6 +11,9 @@ NOTIFICATION_VARIABLE = "TIDEMILL_NOTIFICATION"
 # Ends a failed notification's message, before the places of the URLs that have it, such as "1, 3 of 4".
 SENT_TO = "; it has reached URL "
 
+# Of the service account token with which a task's pod proves to the server who it is.
+STORE_AUDIENCE = "tidemill-store"
+
 # A large output is printed to the log as base64, in lines that start with this.
 OUTPUT_LINE = "tidemill-output:"
 OUTPUT_LINE_LENGTH = 4000

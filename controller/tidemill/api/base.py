@@ -16,6 +16,7 @@ ObjectName = Annotated[str, Field(max_length=253, pattern=OBJECT_NAME)]
 TaskName = Annotated[str, Field(max_length=100, pattern=TASK_NAME)]
 Short = Annotated[str, Field(min_length=1, max_length=253)]
 Line = Annotated[str, Field(max_length=4096)]
+Sha256 = Annotated[str, Field(max_length=64, pattern=r"^[0-9a-f]{64}$")]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Positive = Annotated[int, Field(ge=1, le=1_000_000)]
 # Linux refuses a single argument or variable of 128 KiB.

@@ -13,6 +13,7 @@ from tidemill.api.base import (
     Model,
     ObjectName,
     Positive,
+    Sha256,
     Short,
     TaskName,
     Text,
@@ -126,6 +127,16 @@ class Settings(PodFields):
     """How many of them."""
     priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
     """Higher starts first, in its pool and within the run's `maxActiveTasks`."""
+    code: bool | None = None
+    """Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`,
+    and where the task's text names that variable."""
+    packages: Annotated[list[Line], Field(max_length=200)] | None = None
+    """Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed."""
+    environment: Sha256 | None = None
+    """The installed packages that the task gets from the store. Deploying sets it."""
+    files: bool | None = None
+    """Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable,
+    where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`."""
 
 
 class GroupDefaults(Settings):

@@ -19,6 +19,7 @@ from tidemill.api.base import (
     ObjectName,
     Positive,
     Resource,
+    Sha256,
     Short,
     WaitingFor,
     cel,
@@ -142,6 +143,13 @@ class Group(Model):
     """Fields for its tasks, over those of the groups around it: any but `name`, `use`, `group` and an action."""
 
 
+class Code(Model):
+    archive: Sha256
+    """The SHA-256 of the project's archive in the store."""
+    commit: Short | None = None
+    """The Git commit that it was made from."""
+
+
 class WorkflowSpec(Model):
     description: Line | None = None
     """What the workflow is for."""
@@ -175,6 +183,8 @@ class WorkflowSpec(Model):
     """Whom to tell about what."""
     history: Retention | None = None
     """What is kept of finished runs. A run that a user created under a fixed name is never pruned."""
+    code: Code | None = None
+    """The project's code, which tasks find at `$TIDEMILL_CODE`. Deploying uploads it and sets this."""
     defaults: Defaults | None = None
     """Fields for every task: any but `name`, `use` and an action. Maps merge; lists and scalars are replaced."""
     templates: Annotated[dict[str, Work], Field(max_length=MAX_TEMPLATES), DROP_NULLS] | None = None

@@ -36,6 +36,7 @@ class WorkflowFields(MetadataFields, total=False):
     alert_after: Duration
     notify: Sequence[Fields]
     history: Fields
+    code: Fields
     defaults: Fields
     templates: Mapping[str, Fields]
     groups: Sequence[Fields]
@@ -69,6 +70,10 @@ class TaskFields(TypedDict, total=False):
     pool: Name
     pool_slots: int
     priority: int
+    code: bool
+    packages: Sequence[str]
+    environment: str
+    files: bool
     for_each: Iterable[Any] | Output | Named
     parallelism: int
     cleanup: Fields

@@ -54,6 +54,9 @@ def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> di
 @click.option(
     "--wait-for-store", is_flag=True, help="Prune a run or its Jobs only once `tidemill server` has stored them."
 )
+@click.option(
+    "--server-url", metavar="URL", default="", help="Where task pods reach `tidemill server`, for code and files."
+)
 @daemon_options.lease
 @options.context
 @options.pass_settings
@@ -65,6 +68,7 @@ def command(
     helper_pod: dict[str, Any],
     task_pod: dict[str, Any],
     wait_for_store: bool,
+    server_url: str,
     **given: Any,
 ) -> None:
     """Run the controller, in or outside a cluster."""
@@ -76,7 +80,7 @@ def command(
         Options(
             context=settings.context,
             namespaces=daemon_options.watched(settings, namespaces),
-            installation=Installation(helper_image, helper_pod, task_pod, wait_for_store),
+            installation=Installation(helper_image, helper_pod, task_pod, wait_for_store, server_url.rstrip("/")),
             **given,
         )
     )

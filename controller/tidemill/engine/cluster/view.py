@@ -28,6 +28,8 @@ class Installation:
     """A pod template that lies under every pod's."""
     wait_for_store: bool = False
     """Whether a server copies runs and logs, so that pruning waits for it."""
+    server_url: str = ""
+    """Where task pods reach the server, for their code, environments and files."""
 
 
 NO_INSTALLATION = Installation()

@@ -310,6 +310,21 @@ spec:
                     title: duration
                     description: 'How long after a run ends its succeeded Jobs and their pods are kept. Failed Jobs stay with their run. Default: `1d`.'
                 description: What is kept of finished runs. A run that a user created under a fixed name is never pruned.
+              code:
+                type: object
+                properties:
+                  archive:
+                    type: string
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    description: The SHA-256 of the project's archive in the store.
+                  commit:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: The Git commit that it was made from.
+                required: [archive]
+                description: The project's code, which tasks find at `$TIDEMILL_CODE`. Deploying uploads it and sets this.
               defaults:
                 type: object
                 properties:
@@ -572,6 +587,24 @@ spec:
                     maximum: 1000000
                     minimum: -1000000
                     description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                  code:
+                    type: boolean
+                    description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                  packages:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 4096
+                    maxItems: 200
+                    description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                  environment:
+                    type: string
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    description: The installed packages that the task gets from the store. Deploying sets it.
+                  files:
+                    type: boolean
+                    description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
                   dependsOn:
                     type: array
                     items:
@@ -883,6 +916,24 @@ spec:
                       maximum: 1000000
                       minimum: -1000000
                       description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                    code:
+                      type: boolean
+                      description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                    packages:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 4096
+                      maxItems: 200
+                      description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                    environment:
+                      type: string
+                      maxLength: 64
+                      pattern: ^[0-9a-f]{64}$
+                      description: The installed packages that the task gets from the store. Deploying sets it.
+                    files:
+                      type: boolean
+                      description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
                     dependsOn:
                       type: array
                       items:
@@ -1442,6 +1493,24 @@ spec:
                           maximum: 1000000
                           minimum: -1000000
                           description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                        code:
+                          type: boolean
+                          description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                        packages:
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 4096
+                          maxItems: 200
+                          description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                        environment:
+                          type: string
+                          maxLength: 64
+                          pattern: ^[0-9a-f]{64}$
+                          description: The installed packages that the task gets from the store. Deploying sets it.
+                        files:
+                          type: boolean
+                          description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
                         dependsOn:
                           type: array
                           items:
@@ -1751,6 +1820,24 @@ spec:
                       maximum: 1000000
                       minimum: -1000000
                       description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                    code:
+                      type: boolean
+                      description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                    packages:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 4096
+                      maxItems: 200
+                      description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                    environment:
+                      type: string
+                      maxLength: 64
+                      pattern: ^[0-9a-f]{64}$
+                      description: The installed packages that the task gets from the store. Deploying sets it.
+                    files:
+                      type: boolean
+                      description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
                     dependsOn:
                       type: array
                       items:
