@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
+from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.engine.task import for_each
 from tidemill.server.copying.context import Context
@@ -94,7 +95,8 @@ class RunLogs:
         try:
             if store := await self._find_store():
                 writer = await self._context.health.with_store(partial(store.open_log, attempt))
-                if await copy.copy(writer):
+                # A sensor's next check takes the place of this one.
+                if await copy.copy(writer) and (not copy.check or self._is_over()):
                     self._count_loss(attempt, writer.record["gap"])
         except Exception as error:
             log.exception("could not store %s", self._describe(attempt))
@@ -117,7 +119,10 @@ def _attempts_with_pods(first_uid: str, status: RunStatus) -> Iterator[Attempt]:
     """A task that has no pods, such as an approval, counts attempts too."""
     for name, task in status.get("tasks", {}).items():
         for index, each in enumerate(for_each.unpack(task)) if "count" in task else [(None, task)]:
-            if any(field in each for field in ("exitCode", "jobUID", "check", "disruptions")):
-                has_started = "exitCode" in each or "startedAt" in each or "check" in each
-                last = each.get("attempt", 0) - (not has_started)
-                yield from (Attempt(first_uid, name, index, number) for number in range(1, last + 1))
+            was_disrupted = each.get("reason") == Reason.DISRUPTED
+            if was_disrupted or any(field in each for field in ("exitCode", "jobUID", "check", "disruptions")):
+                has_started = was_disrupted or any(field in each for field in ("exitCode", "startedAt", "check"))
+                # After a rerun the numbers go on, and those of a new instance do not begin at 1.
+                repeats = each.get("failures", 0) + each.get("disruptions", 0) + each.get("losses", 0)
+                first, last = max(each.get("attempt", 0) - repeats, 1), each.get("attempt", 0) - (not has_started)
+                yield from (Attempt(first_uid, name, index, number) for number in range(first, last + 1))
