@@ -13,12 +13,13 @@ from botocore.config import Config  # type: ignore[import-untyped]
 from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 
 from dev.cluster import LOOPBACK, listening_address
-from dev.shell import PROGRAMS, DevError, wait_for
+from dev.shell import PROGRAMS, DevError, say, wait_for
 from dev.tools import require
 
 BUCKET = "tidemill"
 _KEY_ID, _SECRET_KEY, _REGION = "test-key-id", "test-secret-key", "us-east-1"
-_TIMEOUT = 180
+_PARTS = ("master", "volume", "filer", "s3")
+_TIMEOUT, _STARTS = 60, 3
 
 
 class S3Server:
@@ -27,8 +28,10 @@ class S3Server:
     url = f"s3://{BUCKET}"
 
     def __init__(self, host: str, folder: Path) -> None:
-        self._folder, address = folder, listening_address(host)
+        address = listening_address(host)
         ports = _free_ports(address)
+        # SeaweedFS puts these in /tmp whatever it is told, and a kill leaves them there.
+        self._sockets = [Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock") for part in _PARTS]
         endpoint = f"http://{host}:{ports['s3.port']}"
         self.environment = {
             "AWS_ENDPOINT_URL": endpoint,
@@ -42,7 +45,7 @@ class S3Server:
         self.client = boto3.Session(_KEY_ID, _SECRET_KEY, region_name=_REGION).client(
             "s3",
             endpoint_url=f"http://{address}:{ports['s3.port']}",
-            config=Config(proxies={}, retries={"total_max_attempts": 1}),
+            config=Config(proxies={}, read_timeout=30, retries={"total_max_attempts": 1}),
         )
         keys = [{"accessKey": _KEY_ID, "secretKey": _SECRET_KEY}]
         identity = {"name": "tidemill", "credentials": keys, "actions": ["Admin"]}
@@ -75,10 +78,12 @@ class S3Server:
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
+        for path in self._sockets:
+            path.unlink(missing_ok=True)
 
     def _takes_writes(self) -> bool:
         if self._process.poll() is not None:
-            raise DevError(f"the S3 server exited:\n{(self._folder / 'log').read_text()[-2000:]}")
+            raise DevError(f"the S3 server exited with {self._process.returncode}")
         with suppress(BotoCoreError, ClientError):
             if not self.client.list_buckets()["Buckets"]:
                 self.client.create_bucket(Bucket=BUCKET)
@@ -92,19 +97,28 @@ class S3Server:
 def seaweedfs(host: str = LOOPBACK) -> Iterator[S3Server]:
     """A server with one empty bucket. Pods reach it if `host` is the cluster's `host_address()`."""
     require("weed")
-    with TemporaryDirectory() as folder:
-        server = S3Server(host, Path(folder))
-        try:
-            # SeaweedFS takes one write at once, and then holds up the next until its 15 s of warming up are over.
-            for _ in range(2):
-                server.wait_until_writable()
-            yield server
-        finally:
-            server.kill()
+    with ExitStack() as stack:
+        # SeaweedFS has been seen to start, on a loaded machine, and then never take a write.
+        for tries_left in reversed(range(_STARTS)):
+            folder = Path(stack.enter_context(TemporaryDirectory()))
+            server = S3Server(host, folder)
+            stack.callback(server.kill)
+            try:
+                # It takes one write at once, and then holds up the next until its 15 s of warming up are over.
+                for _ in range(2):
+                    server.wait_until_writable()
+                break
+            except DevError as error:
+                fault = f"{error}; its log ends with:\n{(folder / 'log').read_text()[-4000:]}"
+                if not tries_left:
+                    raise DevError(fault) from None
+                say(f"Starting SeaweedFS again: {fault}")
+                stack.close()
+        yield server
 
 
 def _free_ports(s3_address: str) -> dict[str, int]:
-    parts = {"master": LOOPBACK, "volume": LOOPBACK, "filer": LOOPBACK, "s3": s3_address}
+    parts = dict.fromkeys(_PARTS, LOOPBACK) | {"s3": s3_address}
     with ExitStack() as taken:
         return {
             f"{part}.{port}": taken.enter_context(socket.create_server((address, 0))).getsockname()[1]
