@@ -1,0 +1,1 @@
+"""A user's project: its files, the workflows that they define, and deploying both."""
