@@ -596,7 +596,7 @@ spec:
                       type: string
                       maxLength: 4096
                     maxItems: 200
-                    description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                    description: Python requirements of the task's own, such as `pandas>=2`, which deploying locks and installs.
                   environment:
                     type: string
                     maxLength: 64
@@ -925,7 +925,7 @@ spec:
                         type: string
                         maxLength: 4096
                       maxItems: 200
-                      description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                      description: Python requirements of the task's own, such as `pandas>=2`, which deploying locks and installs.
                     environment:
                       type: string
                       maxLength: 64
@@ -1502,7 +1502,7 @@ spec:
                             type: string
                             maxLength: 4096
                           maxItems: 200
-                          description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                          description: Python requirements of the task's own, such as `pandas>=2`, which deploying locks and installs.
                         environment:
                           type: string
                           maxLength: 64
@@ -1829,7 +1829,7 @@ spec:
                         type: string
                         maxLength: 4096
                       maxItems: 200
-                      description: Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed.
+                      description: Python requirements of the task's own, such as `pandas>=2`, which deploying locks and installs.
                     environment:
                       type: string
                       maxLength: 64

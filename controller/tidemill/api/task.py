@@ -131,7 +131,7 @@ class Settings(PodFields):
     """Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`,
     and where the task's text names that variable."""
     packages: Annotated[list[Line], Field(max_length=200)] | None = None
-    """Python requirements of the task's own, such as `pandas>=2`, which are locked and installed when it is deployed."""
+    """Python requirements of the task's own, such as `pandas>=2`, which deploying locks and installs."""
     environment: Sha256 | None = None
     """The installed packages that the task gets from the store. Deploying sets it."""
     files: bool | None = None
