@@ -16,7 +16,10 @@ from tidemill.client.server import find_server
 from tidemill.kube.client import Client
 from tidemill.kube.connection import Connection
 from tidemill.server.api import application
+from tidemill.server.archive_api import ArchiveApi
 from tidemill.server.keys import Keys
+from tidemill.server.metrics import Metrics
+from tidemill.server.transfers import Transfers
 from tidemill.store.store import Store
 
 SERVICE = ServiceAddress(namespace="tidemill", name="tidemill-server", port="api")
@@ -41,7 +44,7 @@ async def _no_restore(namespace, stored, name, uid):
 
 
 @asynccontextmanager
-async def served_store(url, restore=_no_restore, middlewares=()):
+async def served_store(url, restore=_no_restore, middlewares=(), quota=2**30):
     """Gives `stored` (the store of the namespace `team`) and `server` (a client of it), with what lies between."""
     world = SimpleNamespace(store=Store.open(str(url)), uids={"team": "uid-team", "other": "uid-other"})
     world.store_keys, world.now, versions = {}, datetime.now(UTC), itertools.count(1)
@@ -61,7 +64,13 @@ async def served_store(url, restore=_no_restore, middlewares=()):
     front.router.add_post(STORE_KEY.path("{namespace}"), store_key)
     front.router.add_route("*", STORE_KEY.path("{namespace}", "{name}"), store_key)
     admitting = SimpleNamespace(admit=lambda *asked: world.keys.admit(*asked))
-    front.add_subapp(PROXY, application(world.store, admitting, lambda: world.health, restore))
+    world.runs, world.transfers = {}, Transfers(world.store, quota, Metrics(None))
+
+    async def live_run(kind, namespace, name):
+        return world.runs.get((namespace, name))
+
+    archives = ArchiveApi(world.transfers, SimpleNamespace(get=live_run))
+    front.add_subapp(PROXY, application(world.store, admitting, lambda: world.health, restore, archives))
     async with TestServer(front) as listening:
         world.url = str(listening.make_url(""))
         connection = Connection.anonymous(world.url)

@@ -13,6 +13,8 @@ SENT_TO = "; it has reached URL "
 
 # Of the service account token with which a task's pod proves to the server who it is.
 STORE_AUDIENCE = "tidemill-store"
+# In the server's answer with an archive: the hash of all its bytes.
+SHA256_HEADER = "Tidemill-SHA256"
 
 # A large output is printed to the log as base64, in lines that start with this.
 OUTPUT_LINE = "tidemill-output:"

@@ -28,3 +28,11 @@ def some(names: Sequence[str], most: int = 3) -> str:
 def error_text(error: Exception) -> str:
     """One line, and one more for each of the error's notes."""
     return "\n  ".join(map(one_line, (str(error), *getattr(error, "__notes__", ()))))
+
+
+def size_in_words(size: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
+        if size < 1024 or unit == "TiB":
+            break
+        size /= 1024
+    return f"{size:,.1f}".removesuffix(".0") + f" {unit}"

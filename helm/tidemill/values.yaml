@@ -49,6 +49,12 @@ store:
   url: ""
   # How long a run and its logs are kept after the run has ended.
   retention: 90d
+  # How long a task's files are kept. Those of a run that has not ended stay.
+  filesRetention: 7d
+  # How long code and environments are kept once no workflow or run names them. At least 1h.
+  codeRetention: 7d
+  # How much code, environments and files each namespace may have. Runs and logs do not count.
+  quota: 5Gi
   # A Secret in the release's namespace whose keys become the server's environment, such as AWS_SECRET_ACCESS_KEY.
   credentialsSecret: ""
   # More of that environment, such as AWS_REGION or AWS_ENDPOINT_URL.
@@ -97,7 +103,7 @@ podDisruptionBudget:
   enabled: true
 
 networkPolicy:
-  # Confines the pods of the operator and the server to the flows below. Task pods are not affected.
+  # Confines the pods of the operator and the server to the flows below, and to task pods that call the server.
   enabled: false
   # NetworkPolicy peers that may scrape them. Empty means nobody.
   metricsFrom:

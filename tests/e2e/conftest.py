@@ -80,7 +80,7 @@ def server(operator):
 def ns(request, namespaces, operator):
     namespace = namespaces[request.node]
     if operator.server:
-        namespace.wait(lambda: len(namespace.list("storekeys")) == 3, "the server's keys")
+        namespace.wait(lambda: len(namespace.list("storekeys")) >= 4, "the server's keys")
     yield namespace
     namespace.clear()
 

@@ -109,6 +109,17 @@ MAX_UNREADABLE_LOG_SECONDS = 600
 # Of deleted runs and pods that wait for the store.
 MAX_DELETED_BYTES = 32 * _MIB
 
+# Code, environments and files
+MAX_CODE_BYTES = 64 * _MIB
+# Of one attempt, and so of an environment.
+MAX_FILES_BYTES = 100 * 1024 * _MIB
+MAX_LISTING_BYTES = 16 * _MIB
+# What an archive that is not empty takes of the quota, since it takes two blocks of a volume.
+LEAST_ARCHIVE_BYTES = 8 * _KIB
+# Uploads leave a tenth of a volume to runs and logs, but no more than this.
+MOST_SPARED_BYTES = 1024 * _MIB
+ABANDONED_UPLOAD_SECONDS = 90
+
 # Connecting
 # A person may be logging in with a browser.
 MAX_EXEC_PLUGIN_SECONDS = 300

@@ -4,8 +4,11 @@ from typing import Literal
 
 from tidemill.api.base import Model, Resource
 
-Access = Literal["runs", "logs", "rerun"]
+Access = Literal["runs", "logs", "rerun", "deploy"]
 """The names of a namespace's StoreKeys."""
+
+# A StoreKey that a user creates, with no key, to have the server write the others in a namespace that has had no run.
+WANTED = "wanted"
 
 # The API server drops the `Authorization` header from what it proxies.
 KEY_HEADER = "Tidemill-Key"
@@ -38,8 +41,8 @@ class StoreKeySpec(Model):
 
 
 class StoreKey(Resource):
-    """Written by Tidemill's server. Whoever may read `runs`, `logs` or `rerun` may read the namespace's stored runs,
-    read its stored logs, or bring a pruned run back."""
+    """Written by Tidemill's server. Whoever may read `runs` may read the namespace's stored runs, and with `logs` its
+    logs, code and files. `rerun` brings a pruned run back, and `deploy` uploads code and keeps environments."""
 
     api_version: Literal["store.tidemill.dev/v1"]  # type: ignore[assignment]
     """The API group and version."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from io import BytesIO
 from itertools import count
 from typing import Protocol
 
@@ -56,10 +57,10 @@ class HttpTransport:
                 yield chunk
 
     def proxied(
-        self, method: str, path: str, query: Query, headers: Mapping[str, str]
+        self, method: str, path: str, query: Query, headers: Mapping[str, str], body: bytes | None = None
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         """A call that the API server passes on to a Service."""
-        return self._exchange(method, path, query, None, _PROXIED_TIMEOUT, headers)
+        return self._exchange(method, path, query, body, _PROXIED_TIMEOUT, headers)
 
     @asynccontextmanager
     async def _exchange(
@@ -73,13 +74,18 @@ class HttpTransport:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         patch_type = "json-patch+json" if isinstance(body, list) else "merge-patch+json"
         headers = {"Content-Type": f"application/{patch_type if method == 'PATCH' else 'json'}", **(more_headers or {})}
-        data = None if body is None else orjson.dumps(body)
+        data = None if body is None or isinstance(body, bytes) else orjson.dumps(body)
         try:
             for attempt in count():
                 # A person who is logging in may take longer than a call may.
                 await self._connection.log_in()
                 async with self._session.request(
-                    method, self._server + path, params=query, data=data, headers=headers, timeout=timeout
+                    method,
+                    self._server + path,
+                    params=query,
+                    data=BytesIO(body) if isinstance(body, bytes) else data,
+                    headers=headers,
+                    timeout=timeout,
                 ) as response:
                     if response.status < 400:
                         yield response

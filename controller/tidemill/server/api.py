@@ -1,25 +1,18 @@
-"""The server's HTTP API, which `client/server.py` calls through the API server's proxy.
+"""The server's HTTP API, which `client/server.py` calls through the API server's proxy."""
 
-A list is answered with one JSON value on each line, and ends with an object that has `end` or `error`. So a reader
-can tell a list that was cut short, and neither side holds more than an entry.
-"""
-
-import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
-import orjson
 from aiohttp import web
 
 from tidemill.api import limits
 from tidemill.api.base import Json
 from tidemill.api.store_key import KEY_HEADER, KEY_REFUSED, LOG_START_HEADER, Access
 from tidemill.kube.errors import KubeError
-from tidemill.server import query
+from tidemill.server import answers, archive_api, query
 from tidemill.server.keys import Keys
-from tidemill.server.turns import Busy, Turns
-from tidemill.store.errors import StoreError
+from tidemill.server.turns import Turns
 from tidemill.store.records import Attempt, RunFilter
 from tidemill.store.search import search
 from tidemill.store.store import NamespaceStore, Store
@@ -29,34 +22,33 @@ Restore = Callable[[str, NamespaceStore, str, str | None], Awaitable[Json]]
 _Handler = Callable[[web.Request, NamespaceStore], Awaitable[web.StreamResponse]]
 
 _SIGN_OF_LIFE_SECONDS = 1
+_PINNED = "{kind:code|environments}/{name}"
 
 
-def application(store: Store, keys: Keys, health: Callable[[], Json], restore: Restore) -> web.Application:
+def application(
+    store: Store, keys: Keys, health: Callable[[], Json], restore: Restore, archives: archive_api.ArchiveApi
+) -> web.Application:
     turns = Turns()
 
     async def get_health(request: web.Request, stored: NamespaceStore) -> web.Response:
-        return _json(health())
+        return answers.json(health())
 
     async def restore_run(request: web.Request, stored: NamespaceStore) -> web.Response:
         asked = query.read(request, query.OneObject)
-        return _json(await restore(request.match_info["namespace"], stored, asked.name, asked.uid))
+        return answers.json(await restore(request.match_info["namespace"], stored, asked.name, asked.uid))
 
     def guarded(access: Access, handler: _Handler) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
         async def handle(request: web.Request) -> web.StreamResponse:
             namespace = request.match_info["namespace"]
             if not (uid := keys.admit(namespace, access, request.headers.get(KEY_HEADER, ""))):
-                return _error(403, KEY_REFUSED)
+                return answers.error(403, KEY_REFUSED)
             try:
                 async with turns.take(namespace):
                     return await handler(request, store.namespace(namespace, uid))
-            except query.BadRequest as error:
-                return _error(400, error)
             except KubeError as error:
-                return _error(409, error)
-            except (StoreError, Busy) as error:
-                return _error(503, error)
+                return answers.error(409, error)
 
-        return handle
+        return answers.with_refusals(handle)
 
     routes: list[tuple[str, str, Access, _Handler]] = [
         ("GET", "health", "runs", get_health),
@@ -67,6 +59,15 @@ def application(store: Store, keys: Keys, health: Callable[[], Json], restore: R
         ("GET", "log", "logs", _read_log),
         ("GET", "search", "logs", _search),
         ("POST", "runs/{name}/restore", "rerun", restore_run),
+        ("GET", "usage", "runs", archives.usage),
+        ("GET", f"{_PINNED}/listing", "logs", archive_api.list_archive),
+        ("GET", _PINNED, "logs", archive_api.read_archive),
+        ("GET", "files/listing", "logs", archive_api.list_files),
+        ("GET", "files", "logs", archive_api.read_files),
+        # The right to use the API server's proxy covers only GET and POST.
+        ("POST", f"{_PINNED}/use", "deploy", archive_api.use),
+        ("POST", "{kind:code}/{name}", "deploy", archives.put_code),
+        ("POST", "{kind:environments}/{name}", "deploy", archives.keep_environment),
     ]
     app = web.Application()
     for method, path, access, handler in routes:
@@ -77,11 +78,11 @@ def application(store: Store, keys: Keys, health: Callable[[], Json], restore: R
 async def _get_run(request: web.Request, stored: NamespaceStore) -> web.Response:
     """What is not stored is `null`, since a 404 may be the API server's own."""
     asked = query.read(request, query.OneObject)
-    return _json(await stored.get_run(asked.name, asked.uid))
+    return answers.json(await stored.get_run(asked.name, asked.uid))
 
 
 async def _get_revision(request: web.Request, stored: NamespaceStore) -> web.Response:
-    return _json(await stored.get_revision(query.read(request, query.OneObject).name))
+    return answers.json(await stored.get_revision(query.read(request, query.OneObject).name))
 
 
 async def _list_runs(request: web.Request, stored: NamespaceStore) -> web.StreamResponse:
@@ -93,13 +94,13 @@ async def _list_runs(request: web.Request, stored: NamespaceStore) -> web.Stream
         async with aclosing(stored.run_texts(wanted, asked.before)) as runs:
             async for cursor, text in runs:
                 if count == asked.limit:
-                    yield _line({"end": last})
+                    yield answers.line({"end": last})
                     return
                 count, last = count + 1, cursor
                 yield b"[%b]\n" % text
-        yield _line({"end": None})
+        yield answers.line({"end": None})
 
-    return await _stream_lines(request, lines())
+    return await answers.stream_lines(request, lines())
 
 
 async def _list_attempts(request: web.Request, stored: NamespaceStore) -> web.StreamResponse:
@@ -108,10 +109,10 @@ async def _list_attempts(request: web.Request, stored: NamespaceStore) -> web.St
     async def lines() -> AsyncGenerator[bytes]:
         async with aclosing(stored.attempts(asked.run, asked.task, asked.index)) as attempts:
             async for attempt, *rest in attempts:
-                yield _line([list(attempt), *rest])
-        yield _line({"end": None})
+                yield answers.line([list(attempt), *rest])
+        yield answers.line({"end": None})
 
-    return await _stream_lines(request, lines())
+    return await answers.stream_lines(request, lines())
 
 
 async def _search(request: web.Request, stored: NamespaceStore) -> web.StreamResponse:
@@ -123,17 +124,19 @@ async def _search(request: web.Request, stored: NamespaceStore) -> web.StreamRes
             async for size, matches in steps:
                 # Only a write shows that the client has gone, and shows the client that the search goes on.
                 if matches or time.monotonic() > written + _SIGN_OF_LIFE_SECONDS:
-                    yield b"".join(_line([list(at), *rest]) for at, *rest in matches[:matches_left]) or b"\n"
+                    yield b"".join(answers.line([list(at), *rest]) for at, *rest in matches[:matches_left]) or b"\n"
                     written = time.monotonic()
                 bytes_left, matches_left = bytes_left - size, matches_left - len(matches)
                 if bytes_left < 0 or matches_left < 0:
                     lines, logs = f"{limits.MAX_SEARCH_MATCHES:,} lines", f"{limits.MAX_SEARCH_BYTES >> 30} GiB of logs"
                     cure = "name a task, fewer dates or a longer text"
-                    yield _line({"end": f"the search stopped after {lines if matches_left < 0 else logs}; {cure}"})
+                    yield answers.line(
+                        {"end": f"the search stopped after {lines if matches_left < 0 else logs}; {cure}"}
+                    )
                     return
-        yield _line({"end": None})
+        yield answers.line({"end": None})
 
-    return await _stream_lines(request, lines())
+    return await answers.stream_lines(request, lines())
 
 
 async def _read_log(request: web.Request, stored: NamespaceStore) -> web.StreamResponse:
@@ -144,47 +147,4 @@ async def _read_log(request: web.Request, stored: NamespaceStore) -> web.StreamR
     span = await stored.span(head, asked.tail, asked.offset, asked.until)
     response = web.StreamResponse(headers={LOG_START_HEADER: str(span.start)})
     response.content_length = len(span)
-    return await _stream(request, response, stored.read_span(head, span))
-
-
-async def _stream_lines(request: web.Request, lines: AsyncGenerator[bytes]) -> web.StreamResponse:
-    async def or_error() -> AsyncGenerator[bytes]:
-        try:
-            async with aclosing(lines):
-                async for line in lines:
-                    yield line
-        except StoreError as error:
-            yield _line({"error": str(error)})
-
-    return await _stream(request, web.StreamResponse(headers={"Content-Type": "application/jsonl"}), or_error())
-
-
-async def _stream(
-    request: web.Request, response: web.StreamResponse, body: AsyncGenerator[bytes]
-) -> web.StreamResponse:
-    async with aclosing(body):
-        # A store that fails at once is still reported by the status.
-        data = await anext(body, None)
-        with suppress(ConnectionError, TimeoutError, StoreError):
-            await response.prepare(request)
-            while data is not None:
-                # A client that has stopped reading must not keep its turn.
-                async with asyncio.timeout(limits.MAX_STALLED_SECONDS):
-                    await response.write(data)
-                data = await anext(body, None)
-            return response
-    if request.transport:
-        request.transport.abort()
-    return response
-
-
-def _line(value: object) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
-
-
-def _json(value: object, status: int = 200) -> web.Response:
-    return web.Response(body=orjson.dumps(value), status=status, content_type="application/json")
-
-
-def _error(status: int, message: object) -> web.Response:
-    return _json({"message": str(message)}, status)
+    return await answers.stream(request, response, stored.read_span(head, span))

@@ -16,7 +16,7 @@ from typing import get_args
 from tidemill.api.base import Json
 from tidemill.api.kinds import STORE_KEY
 from tidemill.api.limits import KEY_LIFETIME_SECONDS
-from tidemill.api.store_key import Access, ServiceAddress
+from tidemill.api.store_key import WANTED, Access, ServiceAddress
 from tidemill.api.times import format_time, parse_time
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError
@@ -111,7 +111,7 @@ class Keys:
         metadata = body["metadata"]
         place, version = (metadata["namespace"], metadata["name"]), int(metadata["resourceVersion"])
         # The reply to a write may be ahead of the watch.
-        if place[1] not in get_args(Access) or version < self._objects.get(place, {}).get("version", 0):
+        if place[1] not in (*get_args(Access), WANTED) or version < self._objects.get(place, {}).get("version", 0):
             return
         if deleted:
             self._objects.pop(place, None)

@@ -35,6 +35,10 @@ class Metrics:
         self.marks = self._counter("marks", "Writes that marked a run as stored.")
         self.logs_lost = self._counter("logs_lost", "Attempts whose stored log may lack a part, or all.", "namespace")
         self.runs_lost = self._counter("runs_lost", "Deleted runs whose last state was not stored.", "namespace")
+        self.quota = self._gauge("quota_bytes", "What each namespace may have of code, environments and files.")
+        self.used = self._gauge("used_bytes", "What it has of them.", "namespace")
+        self.uploaded_bytes = self._counter("uploaded_bytes", "Bytes of code, environments and files taken in.")
+        self.over_quota = self._counter("over_quota", "Uploads refused for the quota or a full volume.", "namespace")
         for cause in get_args(FailureCause):
             self.failing.labels(cause)
         if folder:
@@ -49,6 +53,7 @@ class Metrics:
         """Prometheus sees no increase in a series that begins at 1."""
         self.logs_lost.labels(namespace)
         self.runs_lost.labels(namespace)
+        self.over_quota.labels(namespace)
 
     def space(self) -> Json:
         """Empty for a bucket."""

@@ -32,6 +32,9 @@ class Namespaces:
         self._reading = asyncio.Lock()
         self.listed = asyncio.Event()
 
+    def watches(self, name: str) -> bool:
+        return not self._watched or name in self._watched
+
     def uid_of(self, name: str) -> str | None:
         return self._uids.get(name)
 

@@ -18,4 +18,7 @@ class Options:
     """Empty means all."""
     service: ServiceAddress | None = None
     """Without one, the server publishes no keys, and so no client finds it."""
+    files_retention: timedelta = timedelta(days=7)
+    code_retention: timedelta = timedelta(days=7)
+    quota: int = 5 * 2**30
     lease: tuple[str, str] | None = None

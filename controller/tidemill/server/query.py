@@ -6,8 +6,10 @@ from aiohttp import web
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from tidemill.api import limits
+from tidemill.api.base import OBJECT_NAME, Sha256
 from tidemill.api.run import RunPhase
 from tidemill.store.index import CURSOR
+from tidemill.store.records import Pinned
 
 Name = Annotated[str, Field(min_length=1, max_length=253)]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
@@ -72,6 +74,34 @@ class Search(Query):
     runs: Annotated[list[Name], Field(max_length=limits.MAX_SEARCH_RUNS)]
     task: Name | None = None
     ignore_case: bool = False
+
+
+class OneArchive(Query):
+    kind: Pinned
+    name: Sha256
+
+
+class Build(OneArchive):
+    run: Annotated[Name, Field(pattern=OBJECT_NAME)]
+    task: Name
+
+
+class Upstream(Query):
+    task: Name
+    index: Number | None = None
+
+
+class TaskFiles(Upstream):
+    run: Name
+
+
+class AttemptFiles(TaskFiles):
+    attempt: Number
+
+
+class Span(Query):
+    offset: Number = 0
+    until: Number | None = None
 
 
 Q = TypeVar("Q", bound=Query)

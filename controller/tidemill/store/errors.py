@@ -3,6 +3,7 @@
 from typing import Literal
 
 Cause = Literal["full", "refused", "unreachable", "format", "damaged"]
+Refusal = Literal["invalid", "forbidden", "gone", "large", "quota", "busy"]
 
 
 class StoreError(Exception):
@@ -11,3 +12,11 @@ class StoreError(Exception):
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause = cause
+
+
+class Refused(Exception):
+    """What was asked cannot be done, though the store works. Only what was refused as `busy` is worth repeating."""
+
+    def __init__(self, kind: Refusal, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind

@@ -46,11 +46,11 @@ class Head:
 
     @property
     def key(self) -> str:
-        return f"logs/{_path(self.attempt)}"
+        return f"logs/{attempt_path(self.attempt)}"
 
     @property
     def chunk_folder(self) -> str:
-        return f"chunks/{_path(self.attempt)}={self.generation}"
+        return f"chunks/{attempt_path(self.attempt)}={self.generation}"
 
     def chunk_key(self, number: int) -> str:
         return f"{self.chunk_folder}/{number:08}"
@@ -152,7 +152,7 @@ class Logs:
         self, runs: Iterable[str], task: str | None = None, map_index: int | None = None
     ) -> AsyncGenerator[Head]:
         """Most runs have few attempts, so the reading goes ahead from one run into the next."""
-        prefix = "" if task is None else f"{key_part(task)}=" if map_index is None else _instance(task, map_index)
+        prefix = "" if task is None else task_prefix(task, map_index)
 
         async def folders() -> AsyncGenerator[str]:
             for run in runs:
@@ -205,9 +205,14 @@ class Logs:
         return await asyncio.to_thread(decompress, data, key)
 
 
+def task_prefix(task: str, map_index: int | None) -> str:
+    """How the keys of a task's attempts begin, or those of one instance."""
+    return f"{key_part(task)}=" if map_index is None else _instance(task, map_index)
+
+
 def _instance(task: str, map_index: int | None) -> str:
     return f"{key_part(task)}={'-' if map_index is None else f'{map_index:06}'}="
 
 
-def _path(attempt: Attempt) -> str:
+def attempt_path(attempt: Attempt) -> str:
     return f"{key_part(attempt.run_uid)}/{_instance(attempt.task, attempt.map_index)}{attempt.number:07}"

@@ -42,23 +42,23 @@ class Objects:
     """The objects below one folder. Keys are relative to it."""
 
     def __init__(self, backend: Callable[[], Awaitable[Backend]], root: str) -> None:
-        self._backend, self._root = backend, root
+        self._backend, self.root = backend, root
 
     async def get(self, key: str) -> bytes | None:
-        return await (await self._backend()).get(f"{self._root}/{key}")
+        return await (await self._backend()).get(f"{self.root}/{key}")
 
     async def exists(self, key: str) -> bool:
-        return await (await self._backend()).exists(f"{self._root}/{key}")
+        return await (await self._backend()).exists(f"{self.root}/{key}")
 
     async def put(self, key: str, data: bytes = b"") -> None:
-        await (await self._backend()).put(f"{self._root}/{key}", data)
+        await (await self._backend()).put(f"{self.root}/{key}", data)
 
     async def delete(self, *keys: str) -> None:
-        await (await self._backend()).delete([f"{self._root}/{key}" for key in keys])
+        await (await self._backend()).delete([f"{self.root}/{key}" for key in keys])
 
     async def names(self, folder: str, *, after: str = "", prefix: str = "") -> AsyncGenerator[str]:
         """The keys below `folder`, relative to it and in order."""
-        top, after = f"{self._root}/{folder}", max(after, prefix)
+        top, after = f"{self.root}/{folder}", max(after, prefix)
         async with aclosing((await self._backend()).keys(top, after and f"{top}/{after}")) as keys:
             async for key in keys:
                 if not (name := key[len(top) + 1 :]).startswith(prefix):
@@ -66,7 +66,7 @@ class Objects:
                 yield name
 
     async def folders(self, folder: str) -> list[str]:
-        return await (await self._backend()).folders(f"{self._root}/{folder}")
+        return await (await self._backend()).folders(f"{self.root}/{folder}")
 
     async def clear(self, folder: str) -> None:
         async for _ in concurrently(lambda name: self.delete(f"{folder}/{name}"), self.names(folder)):
@@ -104,7 +104,7 @@ def damaged(key: str) -> StoreError:
 
 
 async def concurrently(
-    call: Callable[[T], Coroutine[Any, Any, R]], items: AsyncGenerator[T]
+    call: Callable[[T], Coroutine[Any, Any, R]], items: AsyncGenerator[T], most: int = _READ_AHEAD
 ) -> AsyncGenerator[tuple[T, R]]:
     """Each item with its result, in order. A few calls run ahead, since each waits for the network."""
     running = deque[tuple[T, asyncio.Task[R]]]()
@@ -112,7 +112,7 @@ async def concurrently(
         async with aclosing(items):
             async for item in items:
                 running.append((item, asyncio.create_task(call(item))))
-                if len(running) == _READ_AHEAD:
+                if len(running) == most:
                     first, task = running.popleft()
                     yield first, await task
         while running:

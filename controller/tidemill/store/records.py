@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
 from tidemill.api.base import Json
+
+Pinned = Literal["code", "environments"]
+"""The archives that a definition names by a hash."""
 
 
 class Attempt(NamedTuple):
@@ -74,6 +77,14 @@ class Match(NamedTuple):
     """From 1."""
     text: str
     """The line, or of a long one the part around its first match."""
+
+
+class StoredFile(NamedTuple):
+    name: str
+    size: int
+    offset: int
+    """Where its content begins in its archive."""
+    is_executable: bool
 
 
 def identity_of(run: Json) -> Json:

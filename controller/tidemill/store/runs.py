@@ -15,6 +15,7 @@ from tidemill.engine.cluster.adoption import revisions_named
 from tidemill.store.errors import StoreError
 from tidemill.store.index import Entry, entries
 from tidemill.store.objects import Objects, compress, concurrently, decode, decompress, key_part
+from tidemill.store.pins import pins_of
 from tidemill.store.records import RunFilter, RunPage
 
 log = logging.getLogger(__name__)
@@ -113,8 +114,19 @@ class Runs:
         return await self.objects.exists(f"{revision_folder(name)}/{REVISION_DATA}")
 
     async def put_revision(self, revision: Json) -> None:
-        key = f"{revision_folder(revision['metadata']['name'])}/{REVISION_DATA}"
+        name, data = revision["metadata"]["name"], revision.get("data")
+        # The sweep so finds what pins an archive, and need not read every revision.
+        for pin in pins_of(data.get("spec")) if isinstance(data, dict) else ():
+            await self.objects.put(f"pins/{pin}/{key_part(name)}")
+        key = f"{revision_folder(name)}/{REVISION_DATA}"
         await self.objects.put(key, compress(orjson.dumps(_without_managed_fields(revision))))
+
+    async def is_pinned_by_a_revision(self, key: str) -> bool:
+        async with aclosing(self.objects.names(f"pins/{key}")) as names:
+            async for name in names:
+                if await self.objects.exists(f"revisions/{name}/{REVISION_DATA}"):
+                    return True
+        return False
 
     async def get_revision(self, name: str) -> Json | None:
         key = f"{revision_folder(name)}/{REVISION_DATA}"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import orjson
 
+from tidemill.store.archives import Archives
 from tidemill.store.errors import StoreError
 from tidemill.store.folder import Folder
 from tidemill.store.logs import Logs
@@ -16,7 +17,7 @@ _FORMAT_KEY = "format.json"
 _BUCKET = re.compile(r"(s3|gs|az)://[^/@?#\s]+(/[^?#\s]*)?")
 
 
-class NamespaceStore(Runs, Logs):
+class NamespaceStore(Runs, Logs, Archives):
     """What is stored of one namespace."""
 
 

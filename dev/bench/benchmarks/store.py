@@ -144,7 +144,7 @@ async def _measure(backend: Backend, runs: int, repeat: int, where: str) -> Asyn
         "one run by name": ("runs/run-1", 1),
         f"the last 100 lines of {LOG_CHUNKS} MiB": ("log?run=uid-1&task=task-0&attempt=1&tail=100", 100),
     }
-    app = application(Store(counted), Mock(admit=lambda *_: "uid"), dict, Mock())
+    app = application(Store(counted), Mock(admit=lambda *_: "uid"), dict, Mock(), Mock())
     async with TestClient(TestServer(app)) as client:
         for what, (path, lines) in reads.items():
             seconds, cpu = [], []

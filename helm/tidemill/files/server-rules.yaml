@@ -6,8 +6,13 @@
 - apiGroups: [tidemill.dev]
   resources: [workflowruns/status]
   verbs: [patch]
+# It keeps the code and environments that Workflows pin.
 - apiGroups: [tidemill.dev]
   resources: [workflows]
+  verbs: [get, list]
+# A pod that calls is traced to its run through its Job.
+- apiGroups: [batch]
+  resources: [jobs]
   verbs: [get]
 - apiGroups: [apps]
   resources: [controllerrevisions]

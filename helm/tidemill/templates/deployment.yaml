@@ -44,6 +44,7 @@ spec:
             - --checks-per-second={{ .Values.checksPerSecond }}
             {{- if .Values.server.enabled }}
             - --wait-for-store
+            - --server-url=http://{{ include "tidemill.server.name" . }}.{{ .Release.Namespace }}.svc:10250
             {{- end }}
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}

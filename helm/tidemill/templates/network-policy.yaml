@@ -25,6 +25,17 @@ spec:
     {{- if .isServer }}
     - from: {{ toJson $policy.apiServer.from }}
       ports: [{port: 10250}]
+    # Task pods fetch code and store files.
+    - from:
+        - podSelector:
+            matchExpressions: [{key: tidemill.dev/run, operator: Exists}]
+          {{- with $.Values.watchNamespaces }}
+          namespaceSelector:
+            matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]
+          {{- else }}
+          namespaceSelector: {}
+          {{- end }}
+      ports: [{port: 10250}]
     {{- end }}
   {{- end }}
   egress:

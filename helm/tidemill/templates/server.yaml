@@ -54,6 +54,9 @@ spec:
             - server
             - {{ printf "--store=%s" ($store.url | default "/store") | replace "$" "$$" | quote }}
             - --retention={{ $store.retention }}
+            - --files-retention={{ $store.filesRetention }}
+            - --code-retention={{ $store.codeRetention }}
+            - --quota={{ $store.quota }}
             # The control plane of a private GKE cluster reaches pods only at this port and 443.
             - --address=:10250
             - --metrics-address=:8080

@@ -1,4 +1,5 @@
-{{- /* Each StoreKey opens one part of the store: `runs` the stored runs, `logs` their logs, `rerun` their return. */}}
+{{- /* Each StoreKey opens one part of the store: `runs` the stored runs, `logs` their logs, code and files,
+`rerun` their return, and `deploy` the upload of code. */}}
 {{- define "tidemill.rules.keys" -}}
 - apiGroups: [store.tidemill.dev]
   resources: [storekeys]
@@ -21,7 +22,11 @@
 - apiGroups: [tidemill.dev]
   resources: {{ include "tidemill.kinds" . }}
   verbs: [create, update, patch, delete, deletecollection]
-{{ include "tidemill.rules.keys" (list "rerun") }}
+{{ include "tidemill.rules.keys" (list "rerun" "deploy") }}
+# A first deploy asks the server for the namespace's keys in this way.
+- apiGroups: [store.tidemill.dev]
+  resources: [storekeys]
+  verbs: [create]
 {{- end }}
 
 {{- /* Kubernetes lets a namespace's admin grant an operator and a server only what the admin holds. */}}

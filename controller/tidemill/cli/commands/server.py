@@ -11,7 +11,6 @@ from tidemill.cli import daemon_options, options
 if TYPE_CHECKING:
     from tidemill.api.store_key import ServiceAddress
 
-_SHORTEST_RETENTION = timedelta(seconds=10)
 _LONGEST_RETENTION = timedelta(days=36_500)
 
 
@@ -22,9 +21,19 @@ def _retention(ctx: click.Context, option: click.Parameter, given: str) -> timed
         retention = parse_duration(given)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
-    if not _SHORTEST_RETENTION <= retention <= _LONGEST_RETENTION:
-        raise click.BadParameter(f"{given} is not between 10s and {_LONGEST_RETENTION.days}d")
+    # A deploy builds its environments between uploading code and applying what pins it.
+    shortest = "1h" if option.name == "code_retention" else "10s"
+    if not parse_duration(shortest) <= retention <= _LONGEST_RETENTION:
+        raise click.BadParameter(f"{given} is not between {shortest} and {_LONGEST_RETENTION.days}d")
     return retention
+
+
+def _quota(ctx: click.Context, option: click.Parameter, given: str) -> int:
+    from tidemill.engine.common.quantities import amount_of
+
+    if not (amount := int(amount_of(given) or 0)):
+        raise click.BadParameter(f"{given!r} is not a size, such as 500Mi or 20Gi")
+    return amount
 
 
 def _service(ctx: click.Context, option: click.Parameter, given: str | None) -> "ServiceAddress | None":
@@ -47,6 +56,30 @@ def _service(ctx: click.Context, option: click.Parameter, given: str | None) -> 
     callback=_retention,
     help="How long a run and its logs are kept after it has ended.",
 )
+@click.option(
+    "--files-retention",
+    metavar="DURATION",
+    default="7d",
+    show_default=True,
+    callback=_retention,
+    help="How long a task's files are kept.",
+)
+@click.option(
+    "--code-retention",
+    metavar="DURATION",
+    default="7d",
+    show_default=True,
+    callback=_retention,
+    help="How long code and environments are kept once no workflow or run names them.",
+)
+@click.option(
+    "--quota",
+    metavar="SIZE",
+    default="5Gi",
+    show_default=True,
+    callback=_quota,
+    help="How much code, environments and files each namespace may have.",
+)
 @daemon_options.namespaces
 @click.option(
     "--address",
@@ -54,7 +87,7 @@ def _service(ctx: click.Context, option: click.Parameter, given: str | None) -> 
     default="127.0.0.1:8443",
     show_default=True,
     callback=daemon_options.address,
-    help="Where to serve stored runs and logs.",
+    help="Where to serve stored runs, logs, code and files.",
 )
 @click.option(
     "--service",

@@ -63,6 +63,10 @@ class Copier:
     def is_live(self, namespace: str, first_uid: str) -> bool:
         return first_uid in self._first_uids.get(namespace, ())
 
+    def is_unfinished(self, namespace: str, first_uid: str) -> bool:
+        uid = self._first_uids.get(namespace, {}).get(first_uid)
+        return uid is not None and not self._runs[uid].facts.is_finished
+
     def revisions_in_use(self, namespace: str) -> Iterable[str]:
         return {
             name for uid in self._first_uids.get(namespace, {}).values() for name in self._runs[uid].facts.revisions

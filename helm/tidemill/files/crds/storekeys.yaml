@@ -64,4 +64,4 @@ spec:
             description: The address and the keys.
         required: [apiVersion, kind, metadata, spec]
         title: Tidemill 0.2.0
-        description: Written by Tidemill's server. Whoever may read `runs`, `logs` or `rerun` may read the namespace's stored runs, read its stored logs, or bring a pruned run back.
+        description: Written by Tidemill's server. Whoever may read `runs` may read the namespace's stored runs, and with `logs` its logs, code and files. `rerun` brings a pruned run back, and `deploy` uploads code and keeps environments.
