@@ -93,14 +93,15 @@ async def kills(session: Session, store: Literal["volume", "s3"]) -> AsyncIterat
     seed, width = secrets.randbelow(10_000), session.scaled(500 // _RUNS)
     say(f"Seed {seed}")
     task: Json = {"name": "t", "image": "busybox:1.36", "forEach": list(range(width)), "shell": _AWKWARD_LOG}
-    task |= {"parallelism": 3, "retries": 10, "retryDelay": "1s", "env": {"ITEM": "{{ item }}"}}
+    task |= {"parallelism": 6, "retries": 10, "retryDelay": "1s", "env": {"ITEM": "{{ item }}"}}
     async with open_stage(local=False, store=store) as stage:
         server, done = _server_of(stage), Counter[str]()
         await stage.create_all(kinds.RUN, [run_of(await stage.add_workflow({"tasks": [task]}))] * _RUNS)
         finished = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_kill_process("server", server, random.Random(seed), finished, done))
-            tasks.create_task(_kill_process("operator", stage.operator, random.Random(seed + 1), finished, done))
+            tasks.create_task(_kill_process("server", server, 30, random.Random(seed), finished, done))
+            # Each new operator waits 15 s for its Lease, in which no task starts.
+            tasks.create_task(_kill_process("operator", stage.operator, 120, random.Random(seed + 1), finished, done))
             tasks.create_task(_kill_pods(stage, server, random.Random(seed + 2), finished, done))
             await until(lambda: _have_finished(stage), _LONG_PATIENCE)
             finished.set()
@@ -118,9 +119,9 @@ async def kills(session: Session, store: Literal["volume", "s3"]) -> AsyncIterat
 
 
 async def _kill_process(
-    name: str, process: Process, dice: random.Random, finished: asyncio.Event, done: Counter[str]
+    name: str, process: Process, longest_life: float, dice: random.Random, finished: asyncio.Event, done: Counter[str]
 ) -> None:
-    while not await _is_set_within(finished, dice.uniform(5, 40)):
+    while not await _is_set_within(finished, dice.uniform(longest_life / 6, longest_life)):
         await asyncio.to_thread(process.kill)
         await asyncio.to_thread(process.start)
         done[name] += 1

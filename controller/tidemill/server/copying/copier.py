@@ -19,7 +19,7 @@ from tidemill.kube.errors import KubeError
 from tidemill.kube.watch import Changed, Listed, list_and_watch
 from tidemill.server.copying.context import Context
 from tidemill.server.copying.pod_copy import PodCopy
-from tidemill.server.copying.run_copy import RunCopy
+from tidemill.server.copying.run_copy import PODS_LAG, RunCopy
 from tidemill.server.copying.run_logs import Abandon
 from tidemill.server.copying.task_pod import TaskPod
 from tidemill.server.restore import restore_run
@@ -34,6 +34,7 @@ _Label = tuple[str, str]
 _REMEMBERED_FOR = 120.0
 # What a deleted run or pod costs in memory besides its body.
 _OVERHEAD_BYTES = 8 << 10
+_BACKLOG_AT_ONCE = 32
 
 
 class Copier:
@@ -51,7 +52,9 @@ class Copier:
         self._unclaimed: defaultdict[_Label, dict[str, TaskPod]] = defaultdict(dict)
         self._copies: dict[str, tuple[PodCopy, Abandon]] = {}
         self._passed_over: set[str] = set()
-        """Pods that had ended when they were first seen, in a run that was marked."""
+        """Pods that had ended when they were first seen, in a run that had no work left. Its mark looks for them."""
+        self._backlog: list[RunCopy] = []
+        """The runs that had no work left when the server started."""
         self._deleted_bytes = 0
         self._held_for_pod: dict[str, int] = {}
 
@@ -59,6 +62,8 @@ class Copier:
         async with asyncio.TaskGroup() as tasks:
             for kind, namespace in self._unlisted:
                 tasks.create_task(self._watch(kind, namespace))
+            await self._context.synced.wait()
+            await self._work_off_backlog()
 
     def is_live(self, namespace: str, first_uid: str) -> bool:
         return first_uid in self._first_uids.get(namespace, ())
@@ -76,10 +81,21 @@ class Copier:
         """Those that have runs."""
         return list(self._first_uids)
 
+    async def _work_off_backlog(self) -> None:
+        """A few runs at a time, the unmarked first. Those that take long, as for a lost node, go on by themselves."""
+        self._backlog.sort(key=lambda run: not run.facts.is_marked)
+        begun = set[asyncio.Task[None]]()
+        while self._backlog:
+            if task := self._backlog.pop().look():
+                begun.add(task)
+            if len(begun) >= _BACKLOG_AT_ONCE:
+                done, unfinished = await asyncio.wait(begun, timeout=PODS_LAG, return_when=asyncio.FIRST_COMPLETED)
+                begun = unfinished if done else set()
+
     async def _watch(self, kind: Kind, namespace: str | None) -> None:
         path, labels = kind.path(namespace), names.RUN_LABEL if kind is kinds.POD else ""
         take, sweep = (self._take_pod, self._sweep_pods) if kind is kinds.POD else (self._take_run, self._sweep_runs)
-        # The pods of marked runs need not be kept, so the runs are listed first.
+        # The pods of finished runs need not be kept, so the runs are listed first.
         while kind is kinds.POD and (kinds.RUN, namespace) in self._unlisted:
             await asyncio.sleep(0.02)
         report = partial(self._context.health.note_watch, path)
@@ -108,7 +124,10 @@ class Copier:
         else:
             run = self._add_run(body)
             self._runs[run.uid] = run
-            run.look(after=self._deletions.get(_label_of(run)))
+            if run.facts.mark and not self._context.synced.is_set():
+                self._backlog.append(run)
+            else:
+                run.look(after=self._deletions.get(_label_of(run)))
             if is_half_restored(body) and not self._context.synced.is_set():
                 self._context.start(self._finish_restore(run), f"the run {run.namespace}/{run.name}")
         self._first_uids[run.namespace][run.facts.first_uid] = run.uid
@@ -199,7 +218,7 @@ class Copier:
         is_new = uid not in self._namespace_of
         self._namespace_of[uid] = sys.intern(label[0])
         if (is_new or earlier) and (pod := TaskPod.of(body)):
-            if is_new and pod.has_ended and any(run.facts.is_marked for run, _, _ in self._owners(pod)):
+            if is_new and pod.has_ended and any(run.facts.mark for run, _, _ in self._owners(pod)):
                 self._passed_over.add(uid)
             else:
                 self._put_pod(pod.after(earlier) if earlier else pod)

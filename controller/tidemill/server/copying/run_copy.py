@@ -95,11 +95,12 @@ class RunCopy:
             self._urgent.set()
         self.look()
 
-    def look(self, after: asyncio.Task[None] | None = None) -> None:
+    def look(self, after: asyncio.Task[None] | None = None) -> asyncio.Task[None] | None:
         """`after` stores a deleted run of the same name, which may be this one from before a restore."""
         self._is_due = True
         if not self._task and (after or self._has_work()):
             self._task = self._context.start(self._work(after), f"the run {self.namespace}/{self.name}")
+        return self._task
 
     def delete(self, packed: bytes | None) -> asyncio.Task[None]:
         """`packed` is its last state. Without that, the store's copy is ended."""
