@@ -1,7 +1,6 @@
 """The check that the operator takes a task in a real pod to its end."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import aclosing, suppress
@@ -9,19 +8,19 @@ from datetime import UTC, datetime, timedelta
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import JOB, RUN, WORKFLOW
-from tidemill.api.names import DOCTOR_LABEL, MAIN_CONTAINER, WORKFLOW_LABEL
+from tidemill.api.names import DOCTOR_LABEL, MAIN_CONTAINER
 from tidemill.api.reasons import Reason
-from tidemill.api.times import format_duration, parse_time
 from tidemill.client.cluster import Cluster
 from tidemill.client.doctor.finding import Examination, Finding, Options, Result
 from tidemill.client.doctor.rights import in_words, lacking, rights_on
 from tidemill.client.explanation import Explanation
+from tidemill.client.one_off import LONGEST_RUN, STUCK, OneOff, one_off
 from tidemill.client.runs import finished
 from tidemill.client.watch import ANSWER_SECONDS, follow
 from tidemill.client.why import explain
-from tidemill.kube.errors import ApiError, KubeError
+from tidemill.kube.errors import ApiError
 
-LONGEST_TIMEOUT = timedelta(minutes=30)
+LONGEST_TIMEOUT = LONGEST_RUN / 2
 _TASK = "check"
 _NEEDED = [*rights_on([WORKFLOW, RUN], "create", "get", "list", "watch", "delete"), *rights_on([JOB], "create")]
 _RESTRICTED = {
@@ -33,16 +32,7 @@ _RESTRICTED = {
         }
     ],
 }
-# The reasons that waiting does not mend, and their cures.
-_STUCK = {
-    **dict.fromkeys(
-        ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"),
-        "check the image's name, and that this namespace has the pull secret for it",
-    ),
-    "CreateContainerConfigError": "create what the pod lacks, or mend the chart's taskPods and helperPods",
-    Reason.FAILED_CREATE: "change the quota or policy that refuses the pod, or fit the chart's taskPods.template to it",
-}
-_CURES = _STUCK | {
+_CURES = STUCK | {
     "Unschedulable": "make room on a node, or wait for a new one with a longer --timeout",
     Reason.TEMPLATE_ERROR: "start the operator with --helper-image, or name an image here with --image",
 }
@@ -55,19 +45,14 @@ async def check_task(examination: Examination) -> Finding:
     if lacks := await lacking(cluster, _NEEDED):
         cure = "ask somebody with the role edit to run this"
         return Finding(Result.NOT_CHECKED, f"not checked: you may not {in_words(lacks)}", cure)
-    await _delete_abandoned(cluster)
-    # Named here, so that it can be deleted even if the reply to its creation never comes.
-    name = f"tidemill-doctor-{secrets.token_hex(4)}"
-    try:
-        return await _run(cluster, name, options)
-    finally:
-        await _delete(cluster, name)
+    async with one_off(cluster, DOCTOR_LABEL) as workflow:
+        return await _run(cluster, workflow, options)
 
 
-async def _run(cluster: Cluster, name: str, options: Options) -> Finding:
+async def _run(cluster: Cluster, workflow: OneOff, options: Options) -> Finding:
     began = time.monotonic()
     try:
-        run = await _start(cluster, name, options)
+        run = await workflow.start(_spec(options))
     except ApiError as error:
         cure = "change the quota, policy or webhook that refuses it"
         return Finding(Result.FAILED, f"the API server refused the workflow or its run: {error}", cure)
@@ -79,21 +64,14 @@ async def _run(cluster: Cluster, name: str, options: Options) -> Finding:
     return await _failure(cluster, run, seconds)
 
 
-async def _start(cluster: Cluster, name: str, options: Options) -> Json:
+def _spec(options: Options) -> Json:
     task: Json
     if options.image:
         task = {"image": options.image, "shell": "true", "podTemplate": {"spec": _RESTRICTED}}
     else:
         # A built-in check runs in the one image that the cluster is sure to have, and passes `restricted`.
         task = {"wait": {"file": {"path": "/etc/passwd"}}}
-    metadata = {"name": name, "labels": {DOCTOR_LABEL: "task", WORKFLOW_LABEL: name}}
-    spec = {
-        "description": "Made by `tidemill doctor`, which deletes it again.",
-        "timeout": format_duration(2 * LONGEST_TIMEOUT),
-        "tasks": [{"name": _TASK, **task}],
-    }
-    await cluster.api.create(WORKFLOW, cluster.namespace, {"metadata": metadata, "spec": spec})
-    return await cluster.api.create(RUN, cluster.namespace, {"metadata": metadata, "spec": {"workflow": name}})
+    return {"description": "Made by `tidemill doctor`, which deletes it again.", "tasks": [{"name": _TASK, **task}]}
 
 
 async def _wait(cluster: Cluster, run: Json, timeout: timedelta) -> Json:
@@ -105,7 +83,7 @@ async def _wait(cluster: Cluster, run: Json, timeout: timedelta) -> Json:
             aclosing(follow(cluster, RUN, run)) as changes,
         ):
             async for run in changes:
-                if finished(run) or _task_reason(run) in _STUCK:
+                if finished(run) or _task_reason(run) in STUCK:
                     break
                 if "status" in run:
                     limit.reschedule(deadline)
@@ -125,7 +103,7 @@ async def _failure(cluster: Cluster, run: Json, seconds: float) -> Finding:
     reason = _task_reason(run)
     if finished(run):
         message, cure = "the task failed", "mend what it reports; an --image needs /bin/sh"
-    elif reason in _STUCK:
+    elif reason in STUCK:
         message, cure = "the task's pod cannot start", ""
     elif "status" in run:
         message, cure = f"the task had not ended after {seconds}s", "if the cluster is only slow, raise --timeout"
@@ -138,20 +116,3 @@ def _walk(explanation: Explanation) -> Iterator[Explanation]:
     yield explanation
     for cause in explanation.causes:
         yield from _walk(cause)
-
-
-async def _delete_abandoned(cluster: Cluster) -> None:
-    """A `tidemill doctor` that was killed could not clean up. A younger workflow may be that of one still running."""
-    for workflow in await cluster.all(WORKFLOW, labels=DOCTOR_LABEL):
-        if parse_time(workflow["metadata"]["creationTimestamp"]) + 2 * LONGEST_TIMEOUT < datetime.now(UTC):
-            await _delete(cluster, workflow["metadata"]["name"])
-
-
-async def _delete(cluster: Cluster, name: str) -> None:
-    try:
-        # The Workflow owns the run only once an operator has seen both.
-        for kind in (RUN, WORKFLOW):
-            await cluster.api.delete(kind, cluster.namespace, name)
-    except KubeError as error:
-        cure = f"kubectl -n {cluster.namespace} delete --ignore-not-found twr,twf {name}"
-        raise KubeError(f"could not clean up ({error}); run `{cure}`") from None
