@@ -16,6 +16,8 @@ ATTEMPT_LABEL = f"{GROUP}/attempt"
 INDEX_LABEL = f"{GROUP}/index"
 LEASE_LABEL = f"{GROUP}/lease"
 DOCTOR_LABEL = f"{GROUP}/doctor"
+# On the Workflow and the run that install an environment.
+BUILD_LABEL = f"{GROUP}/build"
 
 UID_ANNOTATION = f"{GROUP}/uid"
 SUSPENDED_ANNOTATION = f"{GROUP}/suspended"

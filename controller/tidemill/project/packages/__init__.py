@@ -1,0 +1,1 @@
+"""A project's packages: finding what it requires, and installing that as environments."""
