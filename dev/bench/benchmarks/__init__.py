@@ -38,6 +38,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "dag": graphs.dag,
     "untuned": graphs.untuned,
     "server": server.idle,
+    "taken-down": server.taken_down,
     "large-log": server.large_log,
     "kills": partial(server.kills, store="volume"),
     "kills-s3": partial(server.kills, store="s3"),

@@ -5,17 +5,19 @@ import hashlib
 import random
 import re
 import secrets
+import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Literal
 
+from dev.bench.observer import task_of
 from dev.bench.operated import run_operated
 from dev.bench.rig import MIB
 from dev.bench.rows import Row, Target
 from dev.bench.session import Session
 from dev.bench.shapes import chain
-from dev.bench.stage import PATIENCE, Stage, open_stage, run_of, until
+from dev.bench.stage import PATIENCE, Stage, first, open_stage, run_of, until
 from dev.kube import ApiError, Kube
 from dev.operators import ChartServer, Process
 from dev.shell import DevError, say
@@ -37,6 +39,7 @@ time.sleep(5)
 for number in range(lines):
     sys.stdout.write("%09d %s\\n" % (number, dice.randbytes(43).hex().ljust(989, ".")))
 """
+_TICKS = "trap 'exit 1' TERM; head -c ${BALLAST:-0} /dev/zero >/tmp/ballast; while date +%s; do sleep 0.5; done"
 # Numbered lines on both streams, bytes that are not text, a line of 40 kB, and no newline at the end.
 _AWKWARD_LOG = r"""
 for line in $(seq $((ITEM % 7 * 4 + 1))); do
@@ -55,6 +58,32 @@ async def idle(session: Session) -> AsyncIterator[Row]:
     resident = after("process_resident_memory_bytes") / MIB
     yield Row("The server: idle memory", "MiB", resident, target=Target(plus=100), where="on the cluster")
     yield Row("The server: for each run", "writes", after("tidemill_store_marks_total") - marks, target=Target(plus=1))
+
+
+async def taken_down(session: Session) -> AsyncIterator[Row]:
+    """Tasks that print the time, and are deleted by force or evicted by the kubelet."""
+    stage = await session.stage()
+    server, kube = _server_of(stage), Kube(stage.namespace)
+    ticking = {"image": "busybox:1.36", "command": ["sh", "-c", _TICKS]}
+    over_its_limit = {"resources": {"limits": {"ephemeral-storage": "1Mi"}}, "env": {"BALLAST": "3000000"}}
+    tasks = [{"name": "forced", **ticking}, {"name": "evicted", **ticking, **over_its_limit}]
+    run = await stage.create(kinds.RUN, run_of(await stage.add_workflow({"tasks": tasks})))
+    pods, ends = await stage.changes(kinds.POD), {}
+    pod = await first(pods, lambda each: task_of(each) == "forced" and each["status"]["phase"] == "Running")
+    await asyncio.sleep(5)
+    ends["forced"] = time.time()
+    _kill_pod(kube, server, pod, "deleted by force")
+    await first(pods, lambda each: each["status"].get("reason") == "Evicted")
+    ends["evicted"] = time.time()
+    await until(lambda: _are_marked(stage))
+    async with connect(None, stage.namespace) as cluster:
+        reader = _found(await find_server(cluster))
+        for task, title in (("forced", "deleted by force"), ("evicted", "evicted by the kubelet")):
+            log = b"".join([block async for block in reader.read_log(Attempt(run["metadata"]["uid"], task, None, 1))])
+            yield Row(
+                f"A pod {title}: log lost", "s", max(ends[task] - int(log.split()[-1]), 0), target=Target(plus=10)
+            )
+    await stage.clear()
 
 
 async def large_log(session: Session) -> AsyncIterator[Row]:
