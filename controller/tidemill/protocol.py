@@ -16,6 +16,11 @@ STORE_AUDIENCE = "tidemill-store"
 # In the server's answer with an archive: the hash of all its bytes.
 SHA256_HEADER = "Tidemill-SHA256"
 
+# The containers that move the files of a task whose image may have no Python.
+DOWNLOAD_CONTAINER, UPLOAD_CONTAINER = "tidemill-download", "tidemill-upload"
+# On such a pod: the exit code of the task's container, which the upload waits for.
+EXIT_CODE_ANNOTATION = "tidemill.dev/exit-code"
+
 # A large output is printed to the log as base64, in lines that start with this.
 OUTPUT_LINE = "tidemill-output:"
 OUTPUT_LINE_LENGTH = 4000

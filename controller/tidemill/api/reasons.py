@@ -64,6 +64,8 @@ class Reason(StrEnum):
     READING_OUTPUT = "ReadingOutput"
     FAILED_CREATE = "FailedCreate"
     INITIALIZING = "Initializing"
+    DOWNLOADING = "Downloading"
+    UPLOADING = "Uploading"
 
     # Tasks that failed
     ERROR = "Error"
@@ -72,6 +74,8 @@ class Reason(StrEnum):
     TIMEOUT = "Timeout"
     START_TIMEOUT = "StartTimeout"
     INIT_CONTAINER_FAILED = "InitContainerFailed"
+    DOWNLOAD_FAILED = "DownloadFailed"
+    UPLOAD_FAILED = "UploadFailed"
     DEADLINE_EXCEEDED = "DeadlineExceeded"
     DISRUPTED = "Disrupted"
     POD_LOST = "PodLost"

@@ -24,6 +24,7 @@ from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_TASKS
 from tidemill.api.pod import PodFields, Quantity
 from tidemill.api.sensor import IN_POD, Wait
 from tidemill.api.times import Duration, Limit
+from tidemill.runner.python_task import RUNNER_MODULE
 
 TriggerRule = Literal[
     "all_success",
@@ -189,6 +190,11 @@ class Work(Defaults):
     @property
     def has_pod(self) -> bool:
         return self.kind in ("container", "pod sensor")
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it takes and returns Python values."""
+        return self.call is not None or RUNNER_MODULE in (self.python or "")
 
     def actions(self) -> list[str]:
         """The actions that are set. A valid task has one."""

@@ -14,6 +14,7 @@ from tidemill.client.runs import list_pods
 from tidemill.client.stored import ask_store, first_uid, is_pruned
 from tidemill.engine.jobs.command import PIPEFAIL
 from tidemill.engine.jobs.masking import without_masking
+from tidemill.engine.jobs.transfers import without_transfers
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 from tidemill.protocol import is_supervised
@@ -87,7 +88,8 @@ def _shown(record: Json, task: Task | None) -> Json:
 def rendered(container: Json, task: Task | None) -> Json:
     """What the container was told to run, less Tidemill's wrapping. A Secret's values are never in it."""
     command, args = container.get("command", []), container.get("args", [])
-    words = [word.replace("$$", "$") for word in without_masking(args if is_supervised(command) else [*command, *args])]
+    own = without_transfers(without_masking(args if is_supervised(command) else [*command, *args]))
+    words = [word.replace("$$", "$") for word in own]
     if task and task.call:
         text = task.call.function
     elif is_supervised(command) and not (task and task.command):

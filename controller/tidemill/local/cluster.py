@@ -27,7 +27,9 @@ from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
 
 NAMESPACE = "default"
-_OPTIONS = Options(checks_per_second=100, installation=Installation(helper_image=HELPER_IMAGE))
+_OPTIONS = Options(
+    checks_per_second=100, installation=Installation(helper_image=HELPER_IMAGE, server_url="http://this-machine")
+)
 _MOMENT = 0.01
 
 

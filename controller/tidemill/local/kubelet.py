@@ -10,7 +10,7 @@ from typing import Protocol
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_TERMINATION_MESSAGE_BYTES
-from tidemill.engine.cluster.observed import STOP_DEADLINE
+from tidemill.engine.cluster.observed import STOP_DEADLINE, controller_uid
 from tidemill.local.loop import SkippingLoop
 from tidemill.local.machine import HELPER_IMAGE, Machine, expand, main_container
 from tidemill.local.process import Process
@@ -56,6 +56,7 @@ class Kubelet:
                 process.stop(_LAST_GRACE)
             while self.pods:
                 await asyncio.sleep(0.01)
+        self._machine.close()
 
     def _pod_changed(self, old: Json | None, pod: Json, deleted: bool) -> None:
         uid = uid_of(pod)
@@ -97,7 +98,7 @@ class Kubelet:
             return ended(0, "Completed", b"")
         process, home = Process(partial(self._audience.log, pod["metadata"]["labels"])), self._machine.scratch / uid
         try:
-            program = self._machine.program(pod, home)
+            program = self._machine.program(pod, home, self._run_of(pod))
             if container["image"] == HELPER_IMAGE:
                 program.env[CLOCK_LEAD_VARIABLE] = str(self._loop.skipped)
             await process.start(program)
@@ -122,6 +123,10 @@ class Kubelet:
         tail = tail if container.get("terminationMessagePolicy") == "FallbackToLogsOnError" else b""
         shutil.rmtree(home, ignore_errors=True)
         return ended(code, "Error", message or tail) if code else ended(0, "Completed", message)
+
+    def _run_of(self, pod: Json) -> Json | None:
+        job = self._store.find(controller_uid(pod["metadata"]))
+        return job and self._store.find(controller_uid(job["metadata"]))
 
     def _must_stop(self, uid: str) -> bool:
         pod = self._store.find(uid)

@@ -1,5 +1,6 @@
 """From a pod's spec to a process on this machine: its words, variables and folders."""
 
+import json
 import os
 import re
 import shlex
@@ -11,12 +12,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tidemill.api.base import Json
-from tidemill.api.names import MAIN_CONTAINER
+from tidemill.api.names import ATTEMPT_LABEL, INDEX_LABEL, MAIN_CONTAINER
 from tidemill.engine.jobs.command import OUTPUT_FILE
+from tidemill.engine.jobs.transfers import VOLUME, transfer_command
 from tidemill.local.sources import CannotRun, Sources
-from tidemill.protocol import TERMINATION_LOG, is_supervised
+from tidemill.local.task_server import TaskServer
+from tidemill.protocol import DOWNLOAD_CONTAINER, TERMINATION_LOG, UPLOAD_CONTAINER, is_supervised
+from tidemill.runner.transfer import ENVIRONMENT_FOLDER, IDENTITY_FOLDER, ROOT, TRANSFER_VARIABLE
 
 HELPER_IMAGE = "tidemill-helper"
+# Their work is done around the main container's process here.
+_TRANSFER_CONTAINERS = {DOWNLOAD_CONTAINER, UPLOAD_CONTAINER}
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 _BUSYBOX = re.compile("busybox|alpine")
 _NEEDS_NO_QUOTES = re.compile(r"[\w/.-]+", re.ASCII)
@@ -48,35 +54,67 @@ class Machine:
         mounts: Mapping[str, Path],
         importable: Sequence[Path],
         say: Callable[[str], None],
+        code: Mapping[str, bytes] | None = None,
+        environments: Mapping[str, Path] | None = None,
     ) -> None:
+        """`code` has archives by their SHA-256, and `environments` installed folders by the names that tasks pin."""
+        self._code, self._environments = code or {}, environments or {}
+        self._server: TaskServer | None = None
+        self._earlier_home = re.compile(rf"{re.escape(str(scratch))}/[^/]+(?={ROOT}/)")
         self.scratch, self._sources, self._importable, self._say = scratch, sources, importable, cache(say)
         self._mounts = {path: self._unquoted(folder, at) for at, (path, folder) in enumerate(mounts.items())}
         self._add_tool("python3", [sys.executable])
         if not shutil.which("sha256sum"):
             self._add_tool("sha256sum", ["shasum", "-a", "256"])
 
-    def program(self, pod: Json, home: Path) -> Program:
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+
+    def program(self, pod: Json, home: Path, run: Json | None = None) -> Program:
         """`home` is a new folder for this attempt alone. Raises `CannotRun`."""
         container, spec = main_container(pod), pod["spec"]
         if not container.get("command"):
             raise CannotRun("only the image knows what this task runs; give it a command to run it here")
-        if len(spec["containers"]) > 1 or spec.get("initContainers"):
+        others = {each["name"] for each in (*spec["containers"], *spec.get("initContainers", ()))} - {MAIN_CONTAINER}
+        if others - _TRANSFER_CONTAINERS:
             self._say("Sidecars and init containers are not run.")
         (home / "work").mkdir(parents=True)
         paths = {TERMINATION_LOG: f"{home}/message", OUTPUT_FILE: f"{home}/output"}
-        relocate = relocator(self._volumes(container, spec, home) | self._mounts | paths)
-        own = self._variables(container)
+        places, own = self._volumes(container, spec, home) | self._mounts | paths, self._variables(container)
+        if run and TRANSFER_VARIABLE in own:
+            places |= self._join_server(pod, run, own, Path(places[IDENTITY_FOLDER]))
+        in_places = relocator(places)
+
+        def relocate(text: str) -> str:
+            """An output may hold the path that a file had in an earlier task."""
+            return in_places(self._earlier_home.sub(lambda _: str(home), text))
+
         words = [relocate(expand(word, own)) for word in (*container["command"], *container.get("args", ()))]
         if is_supervised(container["command"]):
             words[:3] = (expand(word, {}) for word in container["command"][:3])
             # BusyBox's sh has pipefail, which this machine's may lack.
             if _BUSYBOX.search(container["image"]) and words[-3:-1] == ["/bin/sh", "-ec"] and shutil.which("bash"):
                 words[-3:-2] = "bash", "--posix"
+        if others & _TRANSFER_CONTAINERS:
+            words[:0] = (relocate(expand(word, {})) for word in transfer_command(sys.executable))
         env = {**self._sources.environment, **{name: relocate(value) for name, value in own.items()}}
         env["PATH"] = os.pathsep.join([f"{self.scratch}/bin", env.get("PATH", os.defpath)])
-        if container["image"] != HELPER_IMAGE:
+        if container["image"] != HELPER_IMAGE and "TIDEMILL_CODE" not in own:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._importable), env.get("PYTHONPATH")]))
         return Program(words, env | {"PWD": f"{home}/work"}, home / "work", home / "message")
+
+    def _join_server(self, pod: Json, run: Json, variables: dict[str, str], identity: Path) -> dict[str, str]:
+        """Gives the pod its token and the server's address. Returns the place of its environment, if that is here."""
+        self._server = self._server or TaskServer(self.scratch / "files", self._code)
+        labels, settings = pod["metadata"]["labels"], json.loads(variables[TRANSFER_VARIABLE])
+        index = int(labels[INDEX_LABEL]) if INDEX_LABEL in labels else None
+        token = self._server.token_for(run, variables["TIDEMILL_TASK"], index, int(labels[ATTEMPT_LABEL]))
+        (identity / "token").write_text(token)
+        name = settings.pop("environment") if settings.get("environment") in self._environments else None
+        shared = [*settings.get("shared", ()), *self._mounts]
+        variables[TRANSFER_VARIABLE] = json.dumps(settings | {"server": self._server.url, "shared": shared})
+        return {ENVIRONMENT_FOLDER: self._unquoted(self._environments[name], name)} if name else {}
 
     def _variables(self, container: Json) -> dict[str, str]:
         variables: dict[str, str] = {}
@@ -104,7 +142,7 @@ class Machine:
             path, volume = mount["mountPath"].rstrip("/"), volumes.get(mount["name"], {})
             if not path or path in self._mounts:
                 continue
-            folder, files = home / f"volume-{position}", {}
+            folder, files = home / (VOLUME if path == ROOT else f"volume-{position}"), {}
             if "secret" in volume:
                 files = self._sources.data("Secret", volume["secret"]["secretName"])
             elif "configMap" in volume:
@@ -118,11 +156,12 @@ class Machine:
             folders[path] = str(folder / mount.get("subPath", ""))
         return folders
 
-    def _unquoted(self, folder: Path, number: int) -> str:
+    def _unquoted(self, folder: Path, name: int | str) -> str:
         """A way to write the folder that means the same in a script, a glob and JSON."""
         if _NEEDS_NO_QUOTES.fullmatch(str(folder)):
             return str(folder)
-        (link := self.scratch / f"mount-{number}").symlink_to(folder)
+        if not (link := self.scratch / f"mount-{name}").is_symlink():
+            link.symlink_to(folder)
         # Without the dot, `find` and `ls -l` would stop at the link.
         return f"{link}/."
 

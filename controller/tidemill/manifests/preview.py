@@ -41,7 +41,8 @@ def preview_job(plan: Plan, task: str, spec: Json, namespace: str, now: datetime
     if plan.spec.vars_from:
         status["vars"] = {name: f"<vars.{name}>" for name in _variables_read(plan.tasks[task])}
     run = Stored.of(RUN, {"metadata": metadata, "spec": spec})
-    context = RunContext(run, status, plan, Values(status, {}), Installation(helper_image="<the operator's image>"))
+    installation = Installation(helper_image="<the operator's image>", server_url="<the server>")
+    context = RunContext(run, status, plan, Values(status, {}), installation)
     instance = TaskInstance(plan.tasks[task])
     if instance.task.is_mapped:
         items = instance.task.for_each

@@ -46,7 +46,7 @@ def test_sound_templates(source):
         ("{{ dag_run.conf['a'] }}", "params.NAME"),
         ("{{ tasks.extrct.output }}", 'Did you mean "extract"?'),
         ("{{ tasks.later.output | default(1) }}", "not upstream"),
-        ("{{ tasks.extract.result }}", "Use output or phase"),
+        ("{{ tasks.extract.result }}", "Use output, phase or files"),
         ("{% include 'a' %}", "{% include %} is not available"),
         ("{% if ds %}a{% else %}${{ ds }}{% endif %}", "follows a $"),
         ("{{ ds" + " | upper" * 2000 + " }}", "too deeply"),

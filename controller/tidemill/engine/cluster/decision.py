@@ -45,6 +45,12 @@ class StopPod(NamedTuple):
     pod: Pod
 
 
+class TellExit(NamedTuple):
+    """Annotate a pod with its task's exit code, which the container that uploads its files waits for."""
+
+    pod: Pod
+
+
 class Verify(NamedTuple):
     """Read a Job and its pods live, since a cache that lacks something may only be behind."""
 
@@ -99,7 +105,18 @@ class RemoveAnnotations(NamedTuple):
 
 
 Read = Verify | CheckEviction | ReadLog
-Write = CreateJob | DeleteJob | StopPod | CreateRun | DeleteRun | CancelRun | AdoptPage | DeletePage | RemoveAnnotations
+Write = (
+    CreateJob
+    | DeleteJob
+    | StopPod
+    | TellExit
+    | CreateRun
+    | DeleteRun
+    | CancelRun
+    | AdoptPage
+    | DeletePage
+    | RemoveAnnotations
+)
 Action: TypeAlias = Read | Write
 
 

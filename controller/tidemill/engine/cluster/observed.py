@@ -13,7 +13,8 @@ from tidemill.api.reasons import Reason
 from tidemill.api.times import parse_time
 from tidemill.engine.cluster.pod_secrets import reportable, reportable_start_error, without_values
 from tidemill.engine.common.status import Cause, find_condition
-from tidemill.protocol import is_supervised
+from tidemill.protocol import DOWNLOAD_CONTAINER, EXIT_CODE_ANNOTATION, UPLOAD_CONTAINER, is_supervised
+from tidemill.runner.transfer import TRANSFER_FAILED
 
 # A pod is stopped by giving it this deadline, which unlike a deletion keeps its log.
 STOP_DEADLINE = 1
@@ -78,6 +79,10 @@ class Pod:
     disruption: str | None = None
     runtime_fault: str | None = None
     """What the node or its runtime did to the main container, or to an init container."""
+    uploading: Cause | None = None
+    """The main container exited 0, which is the pod's `exit` only once another has uploaded its files."""
+    untold_exit_code: int | None = None
+    """The main container's, which that other container has yet to hear."""
 
     @property
     def live(self) -> bool:
@@ -208,6 +213,11 @@ def pod_of(body: Json) -> Pod:
         exit = exit._replace(message=reportable_start_error(exit.message, container, spec))
     elif exit and exit.code:
         exit = exit._replace(message=reportable(exit.message, MAIN_CONTAINER, spec))
+    upload: Json = next((each["state"] for each in containers if each["name"] == UPLOAD_CONTAINER), {})
+    untold = exit and "running" in upload and EXIT_CODE_ANNOTATION not in metadata.get("annotations", ())
+    untold_exit_code, uploading = exit.code if exit and untold else None, None
+    if exit and not exit.code and upload:
+        exit, uploading = _after_upload(exit, upload, metadata["name"])
     # The kubelet may report a passed deadline a moment before the exit of the container that it killed.
     exit_follows = status.get("reason") == Reason.DEADLINE_EXCEEDED and "running" in main
     ended = status.get("phase") in ("Succeeded", "Failed") and not exit_follows
@@ -233,10 +243,35 @@ def pod_of(body: Json) -> Pod:
         has_memory_limit="memory" in container.get("resources", {}).get("limits", {}),
         stopping=stopping,
         grace=timedelta(seconds=spec.get("terminationGracePeriodSeconds", 30)),
-        start_obstacle=None if started else _start_obstacle(spec, status),
+        start_obstacle=None if started else _start_obstacle(spec, status, metadata["name"]),
         failure=_failure(spec, status) if ended else None,
         disruption=disruption,
         runtime_fault=next(filter(None, map(_runtime_fault, states)), None),
+        uploading=uploading,
+        untold_exit_code=untold_exit_code,
+    )
+
+
+def _after_upload(exit: Exit, upload: Json, pod: str) -> tuple[Exit | None, Cause | None]:
+    if not (ended := _exit_of(upload.get("terminated"), 1)):
+        waiting = upload.get("waiting", {})
+        detail = waiting.get("message") or waiting.get("reason") or _log_of(pod, UPLOAD_CONTAINER)
+        return None, Cause(Reason.UPLOADING, f"the task has exited, and its files are going to the server; {detail}")
+    if ended.code and not transfer_failure(ended):
+        cause = f"{Reason.UPLOAD_FAILED} the upload ended with code {ended.code} ({ended.reason})\n{ended.message}"
+        ended = ended._replace(reason=Reason.ERROR, message=TRANSFER_FAILED + cause.strip())
+    return ended if ended.code else exit._replace(at=max(exit.at, ended.at)), None
+
+
+def _log_of(pod: str, container: str) -> str:
+    return f"kubectl logs {pod} -c {container} tells of any delay"
+
+
+def transfer_failure(exit: Exit) -> Cause | None:
+    reason, _, message = exit.message.removeprefix(TRANSFER_FAILED).partition(" ")
+    is_one = exit.code and exit.message.startswith(TRANSFER_FAILED)
+    return (
+        Cause(Reason(reason), message) if is_one and reason in (Reason.DOWNLOAD_FAILED, Reason.UPLOAD_FAILED) else None
     )
 
 
@@ -279,13 +314,13 @@ def _failure(spec: Json, status: Json) -> Cause | None:
     for container in _init_containers(spec, status):
         if (exit := _exit_of(container["state"].get("terminated"), 1)) and exit.code:
             message = reportable(exit.message, container["name"], spec)
-            return Cause(
+            return transfer_failure(exit._replace(message=message)) or Cause(
                 Reason.INIT_CONTAINER_FAILED, f"{container['name']} exited with code {exit.code}\n{message}".strip()
             )
     return None
 
 
-def _start_obstacle(spec: Json, status: Json) -> Cause | None:
+def _start_obstacle(spec: Json, status: Json, pod: str) -> Cause | None:
     scheduled = find_condition(status, "PodScheduled")
     if scheduled and scheduled["status"] == "False":
         message = scheduled.get("message", "")
@@ -296,6 +331,9 @@ def _start_obstacle(spec: Json, status: Json) -> Cause | None:
         if waiting.get("reason") and waiting["reason"] not in _ORDINARY_WAITS:
             return Cause(waiting["reason"], without_values(waiting.get("message", "")))
     for container in _init_containers(spec, status):
+        if "running" in container["state"] and container["name"] == DOWNLOAD_CONTAINER:
+            message = f"its code or files are coming from the server; {_log_of(pod, DOWNLOAD_CONTAINER)}"
+            return Cause(Reason.DOWNLOADING, message, excused=True)
         if "running" in container["state"]:
             return Cause(Reason.INITIALIZING, f"the init container {container['name']} is running", excused=True)
     return None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import orjson
 
@@ -69,6 +69,22 @@ class WrittenText(Written, str):
         return str.__str__(self)
 
 
+class WrittenFile(Written):
+    """A table or a large value, which is in a file. It prints as the path, but must not be taken apart as text."""
+
+    __hash__ = Written.__hash__
+
+    @property
+    def refusal(self) -> str:
+        return (
+            f"{self.text} is a table, or a value too large for an output, and templates see only this path."
+            " Pass it whole to a function, or return what is needed here beside it in a dict"
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise ValueError(self.refusal)
+
+
 class WrittenList(Written, list[Any]):  # type: ignore[misc]
     pass
 
@@ -120,7 +136,7 @@ def _plain_scalar(value: Any) -> Any:
         return int(value)
     if isinstance(value, WrittenFloat):
         return float(value)
-    return value.text if isinstance(value, WrittenText) else spelled(value)
+    return value.text if isinstance(value, WrittenText | WrittenFile) else spelled(value)
 
 
 def holds_written(value: object) -> bool:
@@ -175,7 +191,8 @@ def _container(members: list[Any], source: str) -> Written:
         value = WrittenList(members)
     elif len(members) == 4 and members[::2] == [PYTHON_TYPE, "value"] and members[3] is not None:
         shown = members[3]
-        value = WrittenText(shown) if isinstance(shown, str) else type(shown)(shown)
+        is_file = isinstance(members[1], list) and members[1][:1] in (["table"], ["large"])
+        value = WrittenFile() if is_file else WrittenText(shown) if isinstance(shown, str) else type(shown)(shown)
         value.source, value._text = source, str(shown)
         return value
     else:
@@ -190,6 +207,8 @@ def _container(members: list[Any], source: str) -> Written:
 
 def dumps(value: Any, *, for_python: bool = False, separators: tuple[str, str] = (", ", ": ")) -> str:
     """JSON, in which each part of an output is as it was written. Only a Python reader gets the marks of types."""
+    if isinstance(value, WrittenFile) and not for_python:
+        value = value.text
     if isinstance(value, Written) and value.source and (for_python or not isinstance(value, str)):
         return value.source if for_python else value.text
     comma, colon = separators
@@ -206,7 +225,7 @@ def dumps(value: Any, *, for_python: bool = False, separators: tuple[str, str] =
 
 def text_of(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
-    return str(value) if isinstance(value, str) else dumps(value)
+    return str(value) if isinstance(value, str | WrittenFile) else dumps(value)
 
 
 def source_of(value: Any) -> str:
@@ -219,7 +238,7 @@ def laid_out(value: Any, indent: int | None, depth: int = 0) -> str:
     if isinstance(value, WrittenInt | WrittenFloat):
         return value.text.strip()
     if not isinstance(value, dict | list) or not value:
-        return _IN_ASCII.encode(spelled(value))
+        return _IN_ASCII.encode(value.text if isinstance(value, WrittenFile) else spelled(value))
     if isinstance(value, dict):
         keys = value if isinstance(value, Written) else sorted(value)
         ends, parts = "{}", [f"{_IN_ASCII.encode(key)}: {laid_out(value[key], indent, depth + 1)}" for key in keys]

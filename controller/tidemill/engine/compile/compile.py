@@ -17,6 +17,7 @@ from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.compile.actions import Source, action_problems
 from tidemill.engine.compile.names import name_problems
 from tidemill.engine.compile.templates import TemplateValidator
+from tidemill.engine.compile.transfers import with_code_and_files
 from tidemill.engine.compile.warnings.search import workflow_warnings
 from tidemill.engine.plan import params
 from tidemill.engine.plan.graph import Ancestry, graph_of, members_of
@@ -72,6 +73,9 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[tuple[Dec
     problems += templates.notification_problems()
     if problems:
         raise Invalid(problems)
+    for name, task in tasks.items():
+        metering.may_pause()
+        tasks[name] = with_code_and_files(task, spec, templates.files_read)
     plan = Plan(
         spec=spec.model_copy(update={"tasks": list(tasks.values())}),
         tasks={name: tasks[name] for name in ancestry if name in tasks},

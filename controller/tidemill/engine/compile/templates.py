@@ -1,6 +1,6 @@
 """Validating each template of a Workflow against the names that it may use."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from tidemill.api.notify import TEMPLATE_NAMES
@@ -8,10 +8,10 @@ from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.common.nesting import strings_in
 from tidemill.engine.common.problems import Path, Problem
-from tidemill.engine.compile.actions import Source, sources_of
+from tidemill.engine.compile.actions import Source, runs_own_image, sources_of
 from tidemill.engine.plan.graph import Ancestry
 from tidemill.engine.plan.inherit import Declared
-from tidemill.engine.template.analysis import NamePath, SourceKind
+from tidemill.engine.template.analysis import NamePath, SourceKind, try_analyse
 from tidemill.engine.template.lint import Scope, references, validate
 from tidemill.engine.template.quoted import RUN_NAMES, is_own_template, quoted_templates
 from tidemill.engine.template.syntax import is_template
@@ -23,12 +23,13 @@ _NOT_YET_KNOWN: dict[object, set[str]] = {"inputs": {"inputs"}, "forEach": {"ite
 class TemplateValidator:
     """Finds the problems of one task after another, and notes on the way what the plan needs."""
 
-    def __init__(self, spec: WorkflowSpec, tasks: Collection[str], ancestry: Ancestry) -> None:
+    def __init__(self, spec: WorkflowSpec, tasks: Mapping[str, Task], ancestry: Ancestry) -> None:
         self._members: dict[str, Collection[str]] = {"params": spec.params or {}, "tasks": tasks}
         if not spec.vars_from:
             self._members["vars"] = spec.vars or {}
         self._rules = spec.notify or []
-        self._ancestry = ancestry
+        self._tasks, self._ancestry = tasks, ancestry
+        self.files_read: set[str] = set()
         self.outputs_read: set[str] = set()
         self.found: list[tuple[Declared, list[Source]]] = []
         """Each task with its expressions and its texts that have braces, so that no later stage seeks them again."""
@@ -44,6 +45,7 @@ class TemplateValidator:
         def faults(path: Path, source: str, kind: SourceKind) -> list[Problem]:
             unknown = _NOT_YET_KNOWN.get(path[0])
             messages = validate(source, kind, replace(scope, names=names - unknown) if unknown else scope)
+            messages = messages or list(self._files_problems(task, source, kind))
             # The problems of all the words of a command line are reported at one place.
             field = ("command" if task.command else "args",) if path[0] in ("command", "args") else path
             return [declared.problem(field, message) for message in messages]
@@ -71,8 +73,21 @@ class TemplateValidator:
         for path in paths:
             if path == ("tasks",):
                 self.outputs_read.update(self._ancestry.before(task.name))
+            elif path[0] == "tasks" and path[2:3] == ("files",):
+                self.files_read.add(path[1])
             elif path[0] == "tasks" and path[2:3] != ("phase",):
                 self.outputs_read.add(path[1])
+
+    def _files_problems(self, task: Task, source: str, kind: SourceKind) -> Iterator[str]:
+        if "files" not in source or not (analysis := try_analyse(source, kind)):
+            return
+        paths = sorted(read.path for read in analysis.reads if read.path[2:3] == ("files",))
+        for other in (self._tasks[path[1]] for path in paths if path[0] == "tasks" and path[1] in self._tasks):
+            if other.files is False or not runs_own_image(other):
+                cause = "it has files: false" if other.files is False else "it runs no script or command"
+                yield f'Task "{other.name}" leaves no files, since {cause}.'
+            elif not runs_own_image(task):
+                yield f'Only a script or a command can read the files of "{other.name}".'
 
 
 def item_templates(task: Task) -> list[tuple[Path, str]]:

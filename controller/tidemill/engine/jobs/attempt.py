@@ -18,6 +18,7 @@ from tidemill.engine.cluster.decision import (
     Effects,
     ReadLog,
     StopPod,
+    TellExit,
     Verify,
 )
 from tidemill.engine.cluster.deletion import delete_job
@@ -30,6 +31,7 @@ from tidemill.engine.cluster.observed import (
     current_pod,
     is_quota,
     refusing_quota,
+    transfer_failure,
 )
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import ClusterView
@@ -97,6 +99,8 @@ class Attempt:
         return bool(harmless and goes_on) and "stopping" not in self.status
 
     def _with_pod(self, pod: Pod) -> TaskStatus | Verdict:
+        if pod.untold_exit_code is not None and not pod.stopping:
+            self.effects.actions.append(TellExit(pod))
         if pod.exit and pod.exited_unprompted:
             if pod.live and not self.effects.reached(pod.exit.at + pod.grace):
                 return self._running(Reason.FLUSHING, "the task has exited; its sidecars have a grace period to finish")
@@ -116,7 +120,7 @@ class Attempt:
         if "stopping" in self.status or pod.disruption:
             cause = self.status.get("stopping") or pod.disruption
             return self._running(Reason.STOPPING, f"waiting for pod {pod.name} on node {pod.node} to end ({cause})")
-        return self._running()
+        return self._running(Reason.UPLOADING, pod.uploading.message) if pod.uploading else self._running()
 
     def _ended(self, pod: Pod) -> TaskStatus | Verdict:
         """The pod has ended, but an eviction or a deletion may have forced its container's exit."""
@@ -155,6 +159,8 @@ class Attempt:
             return _after_exit("Failed", Reason.OOM_KILLED, "the container ran out of memory", exit)
         if exit.code == 0:
             return self._succeeded(pod, exit)
+        if failure := transfer_failure(exit):
+            return Verdict("Failed", failure.reason, failure.message)
         if exit.code in (self.settings.skip_exit_codes or ()):
             return Verdict("Skipped", Reason.SKIP_EXIT_CODE, f"exit code {exit.code} is in skipExitCodes", exit.code)
         # containerd sometimes loses the kernel's word that it killed a container for its memory.
@@ -316,5 +322,7 @@ def _after_exit(outcome: Outcome, reason: Reason | CopiedReason, message: str, e
 
 
 def _with_log(message: str, exit: Exit | None) -> str:
-    lines = exit.message.rstrip().splitlines()[-_LOG_LINES:] if exit and exit.code else []
+    lines = (
+        exit.message.rstrip().splitlines()[-_LOG_LINES:] if exit and exit.code and not transfer_failure(exit) else []
+    )
     return "\n".join([message, *lines])

@@ -1,5 +1,6 @@
 """The command line that carries out a task's action."""
 
+import re
 import shlex
 
 from tidemill.api.limits import MAX_OUTPUT_BYTES
@@ -8,12 +9,13 @@ from tidemill.engine import template
 from tidemill.engine.common.written import source_of
 from tidemill.engine.template import Launch
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH, TERMINATION_LOG
-from tidemill.runner.python_task import RUNNER_MODULE
 from tidemill.runner.sources import python_source
 
 # Writable for any user and with a read-only root, and needs no volume.
 OUTPUT_FILE = "/dev/shm/tidemill-output"
 
+SAVED_EXIT_CODE = "  exit 143\nfi\n"
+"""In the supervisor, what follows this knows `$code` of a task that ended by itself."""
 # As process 1 a script would ignore TERM, so the supervisor passes it on, and never lets a stopped task exit 0.
 # An image's STOPSIGNAL may be another: 37 is systemd's, and a terminal sends WINCH when it is resized.
 # The output is copied only on success, so that the kubelet reports a failure's last log lines instead.
@@ -42,6 +44,8 @@ echo "{OUTPUT_LINE}$size $sum" >"$0"
 # On the script's first line, so that the shell's line numbers are the author's.
 PIPEFAIL = "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi; "
 PYTHON = ["python3", "-u", "-c"]
+# A plain `python` may be Python 2, which cannot run Tidemill's programs.
+PYTHON_3 = re.compile(r"python3[.0-9]*")
 # Only shells agree on an option that takes a script, so any other program gets it as a file.
 _FROM_FILE = 'printf %s "$1" >"$TIDEMILL_OUTPUT.script" && exec {} "$TIDEMILL_OUTPUT.script"'
 
@@ -55,10 +59,10 @@ def launch(task: Task, context: template.Context) -> Launch:
         start = PIPEFAIL if template.is_shell(named) else ""
         return supervised([*script_command(named), start + script.text], script.env)
     if task.python is not None:
-        return _python("python", task.name, task.python, {})
+        return _python("python", task, task.python, {})
     if task.call:
         kwargs = source_of(template.render_value(task.call.kwargs or {}, context))
-        return _python("call", task.name, task.call.function, {"TIDEMILL_KWARGS": kwargs})
+        return _python("call", task, task.call.function, {"TIDEMILL_KWARGS": kwargs})
     command, args, env = template.render_argv(task.command or [], task.args or [], context)
     return Launch(command, args, env | {"TIDEMILL_OUTPUT": TERMINATION_LOG})
 
@@ -70,10 +74,10 @@ def script_command(interpreter: list[str]) -> list[str]:
     return ["/bin/sh", "-c", _FROM_FILE.format(shlex.join(interpreter)), "sh"]
 
 
-def _python(action: str, name: str, code: str, env: dict[str, str]) -> Launch:
+def _python(action: str, task: Task, code: str, env: dict[str, str]) -> Launch:
     # A plain script takes and returns no values, and its Job is 9 KB smaller without the code for them.
-    values = ["python_values"] if action == "call" or RUNNER_MODULE in code else []
-    return supervised([*PYTHON, python_source(*values, "python_task"), action, name, code], env)
+    values = ["python_values"] if task.is_function else []
+    return supervised([*PYTHON, python_source(*values, "python_task"), action, task.name, code], env)
 
 
 def supervised(words: list[str], env: dict[str, str]) -> Launch:

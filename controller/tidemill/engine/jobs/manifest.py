@@ -22,6 +22,8 @@ from tidemill.engine.jobs.command import launch
 from tidemill.engine.jobs.masking import with_masking
 from tidemill.engine.jobs.probe_command import probe_connection, probe_launch
 from tidemill.engine.jobs.retries import repeats_disrupted
+from tidemill.engine.jobs.transfers import Transfers
+from tidemill.engine.plan.plan import Plan
 from tidemill.engine.template import Context, Launch
 from tidemill.protocol import CONNECTION_PREFIX
 
@@ -83,7 +85,13 @@ def job_name(owner: str, uid: str, task: str, attempt: int, map_index: int | Non
 
 
 def task_job(
-    key: JobKey, task: Task, status: TaskStatus, variables: dict[str, str], context: Context, installation: Installation
+    key: JobKey,
+    task: Task,
+    status: TaskStatus,
+    variables: dict[str, str],
+    context: Context,
+    installation: Installation,
+    plan: Plan,
 ) -> Json:
     """A built-in probe runs in the operator's image, and all else in the task's own. Raises `TemplateError`."""
     wait = task.wait
@@ -92,7 +100,8 @@ def task_job(
         secret_ref = {"name": name} if (name := probe_connection(wait)) else None
         job = helper_manifest(key, task, start, secret_ref, context, installation)
     else:
-        job = job_manifest(key, task, start, variables, context, installation)
+        transfers = Transfers(plan, task, key.map_index, key.owner.uid, installation.server_url)
+        job = job_manifest(key, task, start, variables | transfers.variables(), context, installation, transfers)
     if task.on_out_of_memory and "outOfMemory" in status:
         _grow_memory(job, task.on_out_of_memory, status["outOfMemory"])
     return job
@@ -107,11 +116,9 @@ def helper_manifest(
     installation: Installation,
 ) -> Json:
     """A Job that runs Tidemill's own code with the identity, mounts and connections in `fields`."""
-    if not installation.helper_image:
-        raise template.TemplateError("this needs the operator's image; start the operator with --helper-image")
     given = fields.pod_template.manifest() if fields.pod_template else {}
     own = {"name": names.MAIN_CONTAINER, "image": installation.helper_image, "command": launch.command, "args": []}
-    layers: list[Json] = [_HELPER_POD, installation.helper_pod, given, {"spec": {"containers": [own]}}]
+    layers: list[Json] = [_helper_pod(installation), given, {"spec": {"containers": [own]}}]
     pod = reduce(partial(merge, in_pod=True), layers)
     sources = [EnvSource.model_validate({"prefix": CONNECTION_PREFIX, "secretRef": secret_ref})] if secret_ref else []
     changes = {
@@ -123,6 +130,13 @@ def helper_manifest(
     return job_manifest(key, fields.model_copy(update=changes), launch, {}, context, installation)
 
 
+def _helper_pod(installation: Installation) -> Json:
+    if not installation.helper_image:
+        raise template.TemplateError("this needs the operator's image; start the operator with --helper-image")
+    image = {"spec": {"containers": [{"name": names.MAIN_CONTAINER, "image": installation.helper_image}]}}
+    return merge(merge(_HELPER_POD, installation.helper_pod, in_pod=True), image, in_pod=True)
+
+
 def job_manifest(
     key: JobKey,
     fields: Settings,
@@ -130,14 +144,15 @@ def job_manifest(
     variables: dict[str, str],
     context: template.Context,
     installation: Installation = NO_INSTALLATION,
+    transfers: Transfers | None = None,
 ) -> Json:
     """The Job that runs `launch` in the pod that `fields` describe, with `variables` in its environment.
 
     The task's own `podTemplate` wins over its fields, and those over the installation's pod. Raises `TemplateError`.
     """
-    own = merge(installation.task_pod, {"spec": _pod_spec(fields, launch, variables, context)}, in_pod=True)
+    own = merge(installation.task_pod, {"spec": _pod_spec(fields, launch, variables, context, transfers)}, in_pod=True)
     given = merge(own, fields.pod_template.manifest() if fields.pod_template else {}, in_pod=True)
-    spec = given["spec"]
+    spec = transfers.added_to(given["spec"], partial(_helper_pod, installation)) if transfers else given["spec"]
     spec.setdefault("automountServiceAccountToken", "serviceAccountName" in spec)
     # Retries are Tidemill's, each with a Job of its own.
     spec["restartPolicy"] = "Never"
@@ -170,9 +185,12 @@ def job_manifest(
     }
 
 
-def _pod_spec(fields: PodFields, launch: Launch, variables: dict[str, str], context: template.Context) -> Json:
+def _pod_spec(
+    fields: PodFields, launch: Launch, variables: dict[str, str], context: template.Context, transfers: Transfers | None
+) -> Json:
     values = {name: template.escape(value) for name, value in variables.items()} | launch.env
     values |= {name: template.render_container_text(text, context) for name, text in (fields.env or {}).items()}
+    values = transfers.in_parts(values) if transfers else values
     for what, text in (*values.items(), *(("the command", word) for word in (*launch.command, *launch.args))):
         if len(text) > MAX_ARGUMENT_BYTES // 8 and (size := len(f"{what}={text}".encode())) >= MAX_ARGUMENT_BYTES:
             raise template.TemplateError(

@@ -1,7 +1,5 @@
 """Keeps what a pod has from Secrets out of its termination message, and so out of statuses and notifications."""
 
-import re
-
 from tidemill.api.base import Json
 from tidemill.engine import template
 from tidemill.engine.cluster.pod_secrets import (
@@ -12,14 +10,11 @@ from tidemill.engine.cluster.pod_secrets import (
     secret_sources,
     secret_variables,
 )
-from tidemill.engine.jobs.command import OUTPUT_FILE, PYTHON, supervised
+from tidemill.engine.jobs.command import OUTPUT_FILE, PYTHON, PYTHON_3, supervised
 from tidemill.engine.template.shell.commands import SHELLS, program
 from tidemill.protocol import TERMINATION_LOG, is_supervised
 from tidemill.runner.masking import COPY_PREFIX, SECRETS_VARIABLE
 from tidemill.runner.sources import python_source, script_source
-
-# A plain `python` may be Python 2, which cannot run the masking program.
-_PYTHON_3 = re.compile(r"python3[.0-9]*")
 
 
 def with_masking(container: Json, spec: Json) -> Json:
@@ -30,7 +25,7 @@ def with_masking(container: Json, spec: Json) -> Json:
     command, args = container.get("command") or [], container.get("args") or []
     if is_helper(container):
         changes = {}
-    elif command and _PYTHON_3.fullmatch(program(command[0])):
+    elif command and PYTHON_3.fullmatch(program(command[0])):
         changes = {"command": _masked_log(command[0]), "args": [*command, *args]}
     elif not is_supervised(command):
         return container | {"terminationMessagePolicy": "File"}

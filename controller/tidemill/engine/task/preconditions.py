@@ -154,6 +154,7 @@ class Preconditions:
         if not isinstance(items, list):
             hint = "; write a JSON list, or use .splitlines()" if isinstance(items, str) else ""
             message = f"forEach gave {written.source_of(items)[:80]}, not a list{hint}"
+            message = f"forEach: {items.refusal}" if isinstance(items, written.WrittenFile) else message
             return _no_list(sources, Ending("Failed", Reason.NOT_A_LIST, message))
         if len(items) > MAX_FOR_EACH_ITEMS:
             message = f"forEach gave {len(items):,} items, and the limit is {MAX_FOR_EACH_ITEMS:,}"

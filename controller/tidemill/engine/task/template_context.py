@@ -22,6 +22,7 @@ from tidemill.engine.common.value_fields import output_in
 from tidemill.engine.dataset.event_dates import date_of
 from tidemill.engine.history.results import interval_in
 from tidemill.engine.jobs.manifest import JobKey, task_job
+from tidemill.engine.jobs.transfers import files_path
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.task.table import TaskInstance
@@ -115,6 +116,7 @@ class RunContext:
         names = ChainMap(own, self._shared, cast(Json, self._dates), cast(Json, self._late_bound))
         if instance and instance.map_index is not None:
             own |= {"item": instance.item, "index": instance.map_index}
+            own["tasks"] = Lazy(self._plan.tasks, lambda name: self._task(name, instance))
         inputs = (instance.task.inputs if instance else None) or {}
         # Each rendering has its own budget, so a loop that reads an input must not render it again and again.
         rendered = cache(lambda name: template.render_value(inputs[name], names))
@@ -125,7 +127,7 @@ class RunContext:
         with task_budget():
             task, names = instance.task, self.names(instance, key.attempt)
             variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
-            job = task_job(key, task, status, variables, names, self._installation)
+            job = task_job(key, task, status, variables, names, self._installation, self._plan)
         size = size_of(job)
         metering.charge(_STEPS_PER_JOB + size // metering.CHARACTERS_PER_STEP)
         if size > MAX_OBJECT_BYTES:
@@ -151,10 +153,20 @@ class RunContext:
             "tasks": Lazy(self._plan.tasks, self._task),
         }
 
-    def _task(self, name: str) -> Mapping[str, Any]:
+    def _task(self, name: str, reader: TaskInstance | None = None) -> Mapping[str, Any]:
         stored = self._status["tasks"].get(name, {}).get("phase")
         phase = stored and template.CaselessName(stored)
-        return Lazy(("phase", "output"), lambda field: phase if field == "phase" else self._output(name))
+        fields: dict[str, Callable[[], Any]] = {"phase": lambda: phase, "output": lambda: self._output(name)}
+        if self._plan.tasks[name].files:
+            fields["files"] = lambda: files_path(name, reader and self._counterpart(reader, name))
+        return Lazy(fields, lambda field: fields[field]())
+
+    def _counterpart(self, instance: TaskInstance, name: str) -> int | None:
+        """The instance's own index, if its items come from that task through `dependsOnEach`."""
+        source = instance.task.depends_on_each
+        while source and source != name:
+            source = self._plan.tasks[source].depends_on_each
+        return instance.map_index if source else None
 
     @cached_property
     def _events(self) -> list[Json]:

@@ -22,7 +22,7 @@ from tidemill.engine.template.values import Function, Piece
 # Stands in a blank output for what `| raw` will write.
 RAW_PLACEHOLDER = Piece("-", False, -1)
 _BUILT_IN = DATE_NAMES.union(GLOBALS)
-_TASK_MEMBERS = ("output", "phase")
+_TASK_MEMBERS = ("output", "phase", "files")
 _BRANCHES_TRIED = 4
 _MAX_PROBLEMS = 20
 
@@ -127,7 +127,7 @@ def _read_problem(read: Read, scope: Scope) -> str | None:
     if not scope.is_upstream(keys[0]):
         return f'Task "{keys[0]}" is not upstream, so it may not have ended yet. Add it to dependsOn.'
     if keys[1:] and keys[1] not in _TASK_MEMBERS:
-        return f'tasks.{keys[0]} has no "{keys[1]}". Use output or phase.'
+        return f'tasks.{keys[0]} has no "{keys[1]}". Use output, phase or files.'
     return None
 
 

@@ -111,6 +111,8 @@ def is_absent(value: Any) -> bool:
 
 def or_text(value: Any) -> Any:
     """For an operation that a number, a boolean or null lacks: one that is an output also works as its text."""
+    if isinstance(value, written.WrittenFile):
+        raise TemplateError(f"{value.refusal}.")
     return value.text if isinstance(value, written.Written) and not isinstance(value, (list, dict)) else value
 
 

@@ -17,6 +17,7 @@ from tidemill.operator.cache.jobs import LiveRead
 from tidemill.operator.cache.objects import Cache, key_of
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.queue import Clock, WorkQueue
+from tidemill.protocol import EXIT_CODE_ANNOTATION
 
 # For one object's pass, so that a wide fan-out leaves the API server time for others.
 _CALLS_AT_ONCE = 16
@@ -95,6 +96,8 @@ class Actions:
                     self._pruned_unstored.labels(run.kind.name).inc(unstored)
             case decision.StopPod(pod):
                 await self._stop(owner, pod)
+            case decision.TellExit(pod):
+                await self._tell_exit(owner, pod)
             case decision.Verify():
                 await self._verify(owner, action)
             case decision.CheckEviction(name, pod):
@@ -172,6 +175,14 @@ class Actions:
         self._cache.jobs.set_overdue(pod.uid, overdue_at)
         if not pod.overdue_at:
             self._queue.add(key_of(owner))
+
+    async def _tell_exit(self, owner: StoredObject, pod: Pod) -> None:
+        patch = {"metadata": {"uid": pod.uid, "annotations": {EXIT_CODE_ANNOTATION: str(pod.untold_exit_code)}}}
+        try:
+            self._cache.put(kinds.POD, await self._client.merge(kinds.POD, owner.namespace, pod.name, patch))
+        except ApiError as error:
+            if error.code != 404:
+                raise
 
     async def _verify(self, owner: StoredObject, asked: decision.Verify) -> None:
         namespace, name, uid = owner.namespace, asked.job_name, asked.job_uid
