@@ -122,7 +122,7 @@ class Transfers:
                 "paths": {"PYTHONPATH": [transfer.CODE_FOLDER, f"{transfer.CODE_FOLDER}/src"]},
             }
         if task.environment:
-            python_path = [*settings.get("paths", {}).get("PYTHONPATH", ()), transfer.ENVIRONMENT_FOLDER]
+            python_path = [transfer.ENVIRONMENT_FOLDER, *settings.get("paths", {}).get("PYTHONPATH", ())]
             paths = {"PYTHONPATH": python_path, "PATH": [f"{transfer.ENVIRONMENT_FOLDER}/packages/bin"]}
             settings |= {"environment": task.environment, "paths": paths}
         texts = [*(main.get("command") or ()), *(main.get("args") or ())]
