@@ -54,7 +54,8 @@ class Context:
                 await work
             except Exception:
                 log.exception("could not store %s", subject)
-            finally:
-                work.close()
 
-        return self.tasks.create_task(guarded())
+        task = self.tasks.create_task(guarded())
+        # It may be cancelled before it has begun.
+        task.add_done_callback(lambda _: work.close())
+        return task
