@@ -9,7 +9,8 @@ from datetime import datetime
 from functools import partial
 
 from tidemill.api.base import Json, WaitingFor
-from tidemill.api.kinds import DATASET, POOL, RUN, WORKFLOW, Kind
+from tidemill.api.kinds import DATASET, POD, POOL, RUN, WORKFLOW, Kind
+from tidemill.api.names import MAIN_CONTAINER
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task import Task
@@ -26,12 +27,16 @@ from tidemill.client.tasks import refs_where, resolve, status_of
 from tidemill.engine.cluster.adoption import is_half_restored
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
+from tidemill.engine.jobs.transfers import IDENTITY_VOLUME
 from tidemill.engine.task.state import TaskState, classify, is_pending
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
+from tidemill.protocol import DOWNLOAD_CONTAINER, UPLOAD_CONTAINER
+from tidemill.runner.transfer import WAITING_FOR_SERVER
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
 _MOST_BRANCHES, _MOST_FOLLOWED = 5, 60
+_TRANSFERRING: dict[str, str] = {Reason.DOWNLOADING: DOWNLOAD_CONTAINER, Reason.UPLOADING: UPLOAD_CONTAINER}
 
 Inquiry = Callable[[], Awaitable[Explanation]]
 
@@ -185,8 +190,8 @@ class _Inquirer:
             return causes
         if "until" in awaited:
             return overdue(awaited["until"], "its wait ended", self._now)
-        if _is_executing(status) and not reason:
-            return overdue(await self._pod_end(run, ref, status), "the task's pod ended", self._now)
+        if _is_executing(status) and (not reason or reason in _TRANSFERRING):
+            return await self._in_pod(run, ref, status)
         return overdue(status.get("retryAt") or status.get("nextCheckAt"), "its next try was due", self._now)
 
     async def _awaited(self, awaited: WaitingFor, task: str | None = None) -> list[Explanation]:
@@ -206,14 +211,39 @@ class _Inquirer:
                 return [_full_quota(quota)]
         return []
 
-    async def _pod_end(self, run: Json, ref: TaskRef, status: TaskStatus) -> str | None:
+    async def _in_pod(self, run: Json, ref: TaskRef, status: TaskStatus) -> list[Explanation]:
         try:
             pods = await list_pods(self._cluster, run, ref, status.get("attempt"))
         except ApiError:
-            return None
+            return []
         containers = pods[-1]["status"].get("containerStatuses", ()) if pods else ()
         ends = [each["state"].get("terminated", {}).get("finishedAt") for each in containers]
-        return max(ends) if ends and all(ends) else None
+        if ends and all(ends):
+            return overdue(max(ends), "the task's pod ended", self._now)
+        return await self._awaited_server(pods[-1], status) if pods else []
+
+    async def _awaited_server(self, pod: Json, status: TaskStatus) -> list[Explanation]:
+        """Only the log tells that a transfer is being tried again."""
+        if not any(each["name"] == IDENTITY_VOLUME for each in pod["spec"].get("volumes", ())):
+            return []
+        container = _TRANSFERRING.get(status.get("reason", ""), MAIN_CONTAINER)
+        path = POD.path(self._cluster.namespace, pod["metadata"]["name"], "log")
+        try:
+            log = await self._cluster.transport.read(
+                path, {"container": container, "tailLines": "1", "limitBytes": "4000"}
+            )
+        except ApiError:
+            return []
+        _, waits, cause = log.decode(errors="replace").strip().partition(WAITING_FOR_SERVER)
+        return (
+            [
+                Explanation(
+                    "server", "", "Awaited", "Unavailable", waits.removeprefix("tidemill: ") + cause, "tidemill doctor"
+                )
+            ]
+            if waits
+            else []
+        )
 
     async def _pool(self, name: str) -> Explanation:
         pool = await self._find(POOL, name) or {}

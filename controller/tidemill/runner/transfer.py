@@ -8,6 +8,7 @@ import hashlib
 import http.client
 import json
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -48,6 +49,8 @@ def _patiently(settings: Any, what: str, step: Any, *arguments: Any) -> None:
     while True:
         try:
             step(settings, *arguments)
+            if said:
+                print("tidemill: the server has answered", file=sys.stderr, flush=True)
             return
         except Unavailable as error:
             since, cause = since or time.monotonic(), f"cannot {what}: {error}"
@@ -59,7 +62,8 @@ def _patiently(settings: Any, what: str, step: Any, *arguments: Any) -> None:
         if cause != said and pause > 1:
             print(f"{WAITING_FOR_SERVER}: {cause}", file=sys.stderr, flush=True)
             said = cause
-        time.sleep(pause)
+        # Many pods may be waiting, and should not all come back at once.
+        time.sleep(pause * random.uniform(0.5, 1))
         pause = min(pause * 2, _LONGEST_PAUSE)
 
 
