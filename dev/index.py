@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import platform
 import re
 import sys
 import threading
@@ -11,11 +12,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-from dev.cluster import listening_address
-from dev.shell import CACHE, run
+from dev.cluster import PYTHON_IMAGE, listening_address
+from dev.kube import Kube
+from dev.shell import CACHE, run, wait_for
 
 USER, PASSWORD = "ann", "index-Pa55word"
 _LOGIN = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
@@ -33,6 +36,13 @@ class Index:
     @property
     def url_with_login(self) -> str:
         return f"http://{USER}:{PASSWORD}@{self.address}/simple"
+
+    def for_this_machine(self, cache: Path) -> dict[str, str]:
+        """Variables that turn the host's uv to this index, and away from the user's settings and cache."""
+        host = self.address.rpartition(":")[0]
+        url = self.url_with_login.replace(host, listening_address(host))
+        folders = {"XDG_CACHE_HOME": str(cache), "XDG_CONFIG_HOME": str(cache), "UV_CACHE_DIR": str(cache / "uv")}
+        return {"UV_DEFAULT_INDEX": url, "no_proxy": listening_address(host), **folders}
 
 
 @contextmanager
@@ -102,15 +112,33 @@ def make_wheel(
     return wheel
 
 
-def downloaded_wheels(requirements: Sequence[str], python: str, machine: str) -> Path:
-    """A folder of real wheels for a Linux with this Python, which the host's pip downloads once."""
-    key = hashlib.sha256(repr((sorted(requirements), python, machine)).encode()).hexdigest()[:16]
-    folder = CACHE / "wheels" / key
+def downloaded_wheels(requirements: Sequence[str], python: str = "") -> Path:
+    """A folder of real wheels, which the host's pip downloads once: for this Python, or for that version in a pod."""
+    options = ["--quiet", "--only-binary=:all:", *requirements]
+    if python:
+        machine = platform.machine().replace("arm64", "aarch64")
+        platforms = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_24", "_2_26", "_2_27", "_2_28")]
+        options += (f"--python-version={python}", *platforms)
+    folder = CACHE / "wheels" / hashlib.sha256(repr((options, sys.version)).encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "whole").exists():
-            platforms = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_24", "_2_27", "_2_28")]
-            options = ("--quiet", "--only-binary=:all:", f"--python-version={python}", f"--dest={folder}")
-            run(sys.executable, "-m", "pip", "download", *options, *platforms, *requirements)
+            run(sys.executable, "-m", "pip", "download", f"--dest={folder}", *options)
             (folder / "whole").touch()
     return folder
+
+
+def python_of_pods(kube: Kube) -> str:
+    """The version that `python:3.12-slim` really has. A stand-in has that of the host's distribution."""
+    container = {"name": "main", "image": PYTHON_IMAGE, "command": ["python3", "--version"]}
+    spec = {"restartPolicy": "Never", "automountServiceAccountToken": False, "containers": [container]}
+    kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "python"}, "spec": spec})
+    wait_for(lambda: kube.get("pod", "python")["status"]["phase"] == "Succeeded", "Python's version", 240)
+    version = kube.pod_log("python", "main").split()[1]
+    kube.delete("pod", "python")
+    return version
+
+
+def index_secret(url: str, name: str = "tidemill-index", **more: str) -> dict[str, Any]:
+    data = {"UV_DEFAULT_INDEX": url, **more}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}

@@ -16,8 +16,8 @@ from typing import Any
 from tidemill.runner.masking import Secrets, supplied
 
 RECIPE_FILE, SITE_FILE, FACTS_FILE = "recipe.json", "sitecustomize.py", "environment.json"
-UV_VARIABLE = "TIDEMILL_UV"
-"""A task that sets it to a path under /tidemill finds uv there."""
+UV_VARIABLE, UV_FILE = "TIDEMILL_UV", "/tidemill/uv"
+"""A script that has this variable gets the uv of the operator's image in that file."""
 PROJECT_FOLDER, PACKAGES_FOLDER = "project", "packages"
 FILE_VARIABLES = {"TIDEMILL_INDEX_NETRC": ("netrc", "NETRC"), "TIDEMILL_INDEX_CA": ("ca.crt", "SSL_CERT_FILE")}
 """For each variable that brings a file from the index's Secret: its key there, and the variable that uv reads."""

@@ -37,10 +37,8 @@ def index(wheels, tmp_path, monkeypatch):
     with package_index("127.0.0.1", wheels) as index:
         for name in [name for name in os.environ if name.startswith("UV_")]:
             monkeypatch.delenv(name)
-        monkeypatch.setenv("UV_DEFAULT_INDEX", index.url_with_login)
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-        monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        for name, value in index.for_this_machine(tmp_path / "cache").items():
+            monkeypatch.setenv(name, value)
         yield index
 
 

@@ -32,6 +32,7 @@ from tidemill.protocol import (
     is_supervised,
 )
 from tidemill.runner import transfer
+from tidemill.runner.install import UV_FILE, UV_VARIABLE
 from tidemill.runner.python_files import FILE_KINDS
 from tidemill.runner.python_values import PYTHON_TYPE
 from tidemill.runner.sources import python_source
@@ -221,6 +222,9 @@ def _helpers(main: Json, spec: Json, settings: Json, helper_pod: Json) -> Json:
     added = {"imagePullSecrets": secrets} if (secrets := entries(helper_pod, "imagePullSecrets")) else {}
     if settings.keys() & {"code", "environment", "tasks"} or "makes_folder" not in settings:
         added["initContainers"] = [container(DOWNLOAD_CONTAINER, "download")]
+    if any(each.get("name") == UV_VARIABLE for each in entries(main, "env")):
+        copy = helper_container("tidemill-uv", ["sh", "-c", f"cp `command -v uv` {UV_FILE}"], main, spec, helper_pod)
+        added["initContainers"] = [*added.get("initContainers", ()), copy | {"volumeMounts": _MOUNTS[:1]}]
     return added | ({"containers": [container(UPLOAD_CONTAINER, "upload")]} if "files" in settings else {})
 
 

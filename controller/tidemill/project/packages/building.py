@@ -28,7 +28,7 @@ from tidemill.project.packages.local import install_failure
 from tidemill.project.packages.recipe import INSTALLER_FILE, Recipe
 from tidemill.project.project import ProjectError
 from tidemill.runner.archive import ArchiveError, pack
-from tidemill.runner.install import FACTS_FILE, FILE_VARIABLES, UV_VARIABLE
+from tidemill.runner.install import FACTS_FILE, FILE_VARIABLES, UV_FILE, UV_VARIABLE
 
 INDEX_SECRET = "tidemill-index"
 _TASK = "install"
@@ -155,7 +155,7 @@ def _task(task: Task, image: str, index_secret: str | None) -> Json:
         "name": _TASK,
         "image": image,
         "shell": _SCRIPT,
-        "env": {UV_VARIABLE: "/tidemill/uv"},
+        "env": {UV_VARIABLE: UV_FILE},
         "retryOnDisruption": True,
         "envFrom": [{"secretRef": {"name": secret, "optional": not index_secret}}],
         "podTemplate": pod | {"spec": spec | {"automountServiceAccountToken": False, "containers": [container]}},

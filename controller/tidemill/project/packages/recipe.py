@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tidemill.api.base import Json
 from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
+from tidemill.engine.compile.actions import runs_own_image
 from tidemill.engine.compile.compile import compile_workflow
 from tidemill.project.packages.requirements import Requirements
 from tidemill.project.project import ProjectError
@@ -65,9 +66,7 @@ def needs_of(spec: Json, requirements: Requirements) -> Iterator[Need]:
     plan = compile_workflow(spec)
     for written in spec["tasks"]:
         task = plan.tasks[written["name"]]
-        if not (task.kind == "container" or (task.wait and task.wait.shell)):
-            continue
-        if task.environment or task.packages == []:
+        if not runs_own_image(task) or task.environment or task.packages == []:
             continue
         if task.packages or (requirements.sources and task.code):
             yield Need(plan.spec, task, written, Recipe(requirements, _checked(task.name, task.packages or ())))
