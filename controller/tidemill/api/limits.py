@@ -111,6 +111,7 @@ MAX_DELETED_BYTES = 32 * _MIB
 
 # Code, environments and files
 MAX_CODE_BYTES = 64 * _MIB
+MAX_CODE_FILES = 20_000
 # Of one attempt, and so of an environment.
 MAX_FILES_BYTES = 100 * 1024 * _MIB
 MAX_LISTING_BYTES = 16 * _MIB

@@ -1,17 +1,21 @@
 """The options that say what a run is about: its parameters and its logical date."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import timedelta
 from functools import partial
+from typing import Any, TypeVar
 
 import click
 
 from tidemill.api.base import Json
-from tidemill.api.times import parse_user_time
+from tidemill.api.times import format_duration, parse_duration, parse_user_time
 from tidemill.api.workflow import Param
 from tidemill.client.params import typed
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.plan import params
 from tidemill.text import one_line
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def is_utf8(argument: str) -> bool:
@@ -55,6 +59,19 @@ first_date = time_option("--from", "first", help="Only runs with this logical da
 last_date = time_option("--to", "last", help="Only runs up to this logical date. A bare date covers its whole day.")
 logical_date = time_option("--logical-date", help="The date that the run is about. Default: now.")
 no_emit = click.option("--no-emit", "emit", flag_value=False, default=True, help="Give no dataset an event.")
+
+
+def timeout(longest: timedelta, *, help: str) -> Callable[[F], F]:
+    def read(ctx: click.Context, option: click.Parameter, given: str) -> timedelta:
+        try:
+            length = parse_duration(given)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+        if not timedelta(0) < length <= longest:
+            raise click.BadParameter(f"should be more than 0s, and at most {format_duration(longest)}")
+        return length
+
+    return click.option("--timeout", metavar="DURATION", default="1m", show_default=True, callback=read, help=help)
 
 
 def read_params(declared: Mapping[str, Param] | None, texts: Mapping[str, str]) -> Json:

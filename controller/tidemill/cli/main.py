@@ -11,6 +11,7 @@ import click
 from tidemill.api.version import VERSION
 from tidemill.cli import options
 from tidemill.kube.errors import KubeError
+from tidemill.project.errors import ProjectError
 from tidemill.text import error_text
 
 if TYPE_CHECKING:
@@ -19,10 +20,11 @@ if TYPE_CHECKING:
 # Each name is a module of `tidemill.cli.commands` that defines `command`.
 SECTIONS = {
     "On files, with no cluster": {
+        "init": "Write a small project to start from.",
         "lint": "Check manifests, with file and line.",
         "schedule": "Show when runs start, and the ds of each.",
         "render": "Print the Job that a task would get.",
-        "test": "Run a file's workflows on this machine.",
+        "test": "Run a file's or a project's workflows on this machine.",
         "build": "Print the manifests that a Python file creates.",
         "import-airflow": "Print manifests for Airflow DAG files.",
     },
@@ -36,6 +38,7 @@ SECTIONS = {
         "ui": "Serve the web UI on this machine.",
     },
     "Start and stop": {
+        "deploy": "Upload a project's code, and apply its workflows.",
         "run": "Start a run of a workflow.",
         "backfill": "Run a workflow for past intervals.",
         "emit": "Report a dataset's update.",
@@ -111,7 +114,7 @@ class _Program(click.Group):
             ctx.color = False
         try:
             return super().invoke(ctx)
-        except KubeError as error:
+        except (KubeError, ProjectError) as error:
             raise click.ClickException(error_text(error)) from None
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)

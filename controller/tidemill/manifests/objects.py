@@ -1,6 +1,6 @@
 """Telling Tidemill's objects from the other documents of a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
@@ -29,6 +29,10 @@ class Manifest(NamedTuple):
 
     file: str
     document: loader.Document
+    programs: Mapping[int, str] = {}
+    """By its position, the `python` that each `@task` has once the workflow has the project's code."""
+    needs_code: Finding | None = None
+    """Why the workflow cannot do without that code."""
 
     @property
     def kind(self) -> str:

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidemill.api.names import label_value
+from tidemill.project.errors import ProjectError
 
 _ROOT_FILES = ("pyproject.toml", "requirements.txt")
-
-
-class ProjectError(Exception):
-    """The project cannot be read, packed or deployed. The text gives the cure."""
 
 
 @dataclass(frozen=True)
@@ -26,16 +23,11 @@ class Project:
 
     @classmethod
     def at(cls, path: str | Path, name: str | None = None) -> "Project":
-        given = Path(path)
-        # A file that is a link belongs to the folder that holds the link.
-        scope = given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
-        folder = scope if scope.is_dir() else scope.parent
-        if scope == folder and _is_shared(folder):
-            raise ProjectError(f"{folder} holds more than a project; name a file, or give the project its own folder")
-        above, repository = _up_to_repository(folder)
-        marked = next((each for each in above if any((each / file).is_file() for file in _ROOT_FILES)), None)
-        root, whole = marked or folder, bool(marked or repository) or scope == folder
-        return cls(root, label_value(name or _declared_name(root) or root.name), scope, whole)
+        scope = located(path)
+        if scope.is_dir() and _is_shared(scope):
+            raise ProjectError(f"{scope} holds more than a project; name a file, or give the project its own folder")
+        root, whole = root_of(scope)
+        return cls(root, label_value(name or (whole and _declared_name(root)) or root.name), scope, whole)
 
     @property
     def repository(self) -> Path | None:
@@ -48,6 +40,29 @@ class Project:
     def covers(self, name: str) -> bool:
         """Whether a file, given by its name in the project, lies in the scope."""
         return (self.root / name).is_relative_to(self.scope)
+
+
+def located(path: str | Path) -> Path:
+    """A file that is a link belongs to the folder that holds the link."""
+    given = Path(path)
+    return given.resolve() if given.is_dir() else given.absolute().parent.resolve() / given.name
+
+
+def is_root(folder: Path) -> bool:
+    return any((folder / file).is_file() for file in _ROOT_FILES)
+
+
+def root_of(scope: Path) -> tuple[Path, bool]:
+    """The root for a file or folder, and whether all that it holds is the project."""
+    folder = scope if scope.is_dir() else scope.parent
+    above, repository = _up_to_repository(folder)
+    if marked := next(filter(is_root, above), None):
+        return marked, True
+    if scope.suffix == ".py":
+        # A package is imported from the folder that holds it.
+        while folder in above and folder != repository and (folder / "__init__.py").is_file():
+            folder = folder.parent
+    return folder, scope == folder or (bool(repository) and scope.parent == folder)
 
 
 def _is_shared(folder: Path) -> bool:
@@ -68,7 +83,7 @@ def _up_to_repository(folder: Path) -> tuple[list[Path], Path | None]:
 
 
 def _declared_name(root: Path) -> str | None:
-    if _is_shared(root) or not (file := root / "pyproject.toml").is_file():
+    if not (file := root / "pyproject.toml").is_file():
         return None
     try:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("project")

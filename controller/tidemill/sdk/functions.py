@@ -5,7 +5,7 @@ from typing import Any, Generic, NoReturn, ParamSpec, TypeVar, Unpack, overload
 
 from tidemill.sdk.fields import Fields, TaskFields
 from tidemill.sdk.graph import Task, innermost
-from tidemill.sdk.source import function_source, python_fields
+from tidemill.sdk.source import Call, check_function
 from tidemill.sdk.values import BuildError, Output
 
 P = ParamSpec("P")
@@ -17,7 +17,7 @@ class TaskFunction(Generic[P, R]):
     """Each call inside a workflow adds a task. `function` is the function itself, for unit tests."""
 
     def __init__(self, function: Callable[P, R], name: str | None, fields: Fields) -> None:
-        function_source(function)
+        check_function(function)
         self.function, self._name, self._fields = function, name or function.__name__, fields
 
     def __repr__(self) -> str:
@@ -26,10 +26,10 @@ class TaskFunction(Generic[P, R]):
     def __call__(self, *args: Any, **kwargs: Any) -> Task:
         """An argument that is a task, or holds one, arrives as that task's return value."""
         workflow, _ = innermost(f"the call of {self.function.__name__}")
-        own = python_fields(self.function, args, kwargs)
-        maps = {key: {**self._fields.get(key, {}), **own[key]} or None for key in ("inputs", "env")}
-        added = Task(workflow.numbered(self._name), **{**self._fields, **own, **maps})
-        added.fallback_image = PYTHON_IMAGE
+        call = Call.of(self.function, args, kwargs)
+        maps = {key: {**self._fields.get(key, {}), **call.fields[key]} or None for key in ("inputs", "env")}
+        added = Task(workflow.numbered(self._name), **{**self._fields, "python": "", **maps})
+        added.fallback_image, added.call = PYTHON_IMAGE, call
         return added
 
     def map(self, items: Iterable[Any] | Output | str | None = None, /, *args: Any, **kwargs: Any) -> Task:
@@ -66,7 +66,7 @@ def task(
     *, name: str | None = None, **fields: Unpack[TaskFields]
 ) -> Callable[[Callable[P, R]], TaskFunction[P, R]]: ...
 def task(function: Any = None, /, *, name: str | None = None, **fields: Any) -> Any:
-    """Make a self-contained function a task: `@task`, or `@task(retries=2)`. Its source goes in the manifest."""
+    """Make a function a task: `@task`, or `@task(retries=2)`."""
     if function is None:
         return lambda function: TaskFunction(function, name, fields)
     if not callable(function):

@@ -11,7 +11,8 @@ from tidemill.api.base import Json
 from tidemill.api.workflow import without_null_default
 from tidemill.sdk.fields import Fields, Name, WorkflowFields
 from tidemill.sdk.manifests import arranged
-from tidemill.sdk.resources import Resource, current_line
+from tidemill.sdk.resources import Resource, current_place
+from tidemill.sdk.source import Call
 from tidemill.sdk.values import BuildError, Named, Output, Unknown, expression, plain
 
 _OUTPUT_IN_TEXT = re.compile(r"tasks\[\\?'([\w-]+)\\?'\]\.output")
@@ -104,7 +105,8 @@ class Node(Named):
     """What arrows join: `a >> [b, c] >> d`."""
 
     def __init__(self, name: str, workflow: Workflow, fields: Json) -> None:
-        self.name, self.workflow, self.line, self._fields = name, workflow, current_line(), fields
+        self.name, self.workflow, self._fields = name, workflow, fields
+        self.file, self.line, _ = current_place()
         before = fields.pop("dependsOn", None) or []
         self._before = dict.fromkeys(before if isinstance(before, list) else [before])
 
@@ -169,6 +171,10 @@ class Task(Node, Unknown):
     """A task with any of the API's fields. The helpers, such as `shell`, are shorter."""
 
     fallback_image: str | None = None
+    call: Call | None = None
+    """For a `@task`."""
+    program: str | None = None
+    """What makes that call, if the function's source is not to be in the manifest."""
 
     def __init__(self, name: str, **fields: Any) -> None:
         workflow, group = innermost(f'the task "{name}"')
@@ -186,6 +192,9 @@ class Task(Node, Unknown):
             read += (each for each in _OUTPUT_IN_TEXT.findall(str(self._fields)) if each in workflow.formatted)
         self._before |= dict.fromkeys(each for each in read if each != self._fields.get("dependsOnEach"))
         workflow.tasks.append(self)
+
+    def fields(self) -> Json:
+        return super().fields() | ({"python": self.program or self.call.alone()} if self.call else {})
 
     def fields_with_image(self) -> Json:
         fields = self.fields()
@@ -208,7 +217,7 @@ class Task(Node, Unknown):
         if self._returns:
             self._refuse()
         # `if previous: previous >> task` asks only whether there is a task. The arrow tells that from a branch.
-        self.workflow.tested[self.name] = current_line()
+        self.workflow.tested[self.name] = current_place().line
         return True
 
     def __eq__(self, other: object) -> Any:

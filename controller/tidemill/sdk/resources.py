@@ -1,9 +1,10 @@
 """The objects that become manifests, and the record of those that a file creates."""
 
 import inspect
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from tidemill.api.base import Json
 from tidemill.api.names import API_VERSION
@@ -14,28 +15,37 @@ from tidemill.sdk.values import Named, plain
 
 @dataclass
 class Recording:
-    file: str
+    is_own: Callable[[str], bool]
+    """Whether a file is the project's, and not a library's."""
     resources: list["Resource"] = field(default_factory=list)
 
 
 recording: ContextVar[Recording | None] = ContextVar("recording", default=None)
 
 
-def current_line() -> int:
-    """How far the file that is being built has come."""
-    frame, record = inspect.currentframe(), recording.get()
+class Place(NamedTuple):
+    file: str
+    line: int
+    names: dict[str, Any]
+    """The module's globals, which tell one import of the file from another."""
+
+
+def current_place() -> Place:
+    """The project's module that is being imported, and how far it has come."""
+    frame, record, lines = inspect.currentframe(), recording.get(), dict[str, int]()
     while record and frame:
-        if frame.f_code.co_filename == record.file:
-            return frame.f_lineno
+        line = lines.setdefault(file := frame.f_code.co_filename, frame.f_lineno)
+        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__") and record.is_own(file):
+            return Place(file, line, frame.f_globals)
         frame = frame.f_back
-    return 1
+    return Place("", 1, {})
 
 
 class Resource(Named):
     kind: str
 
     def __init__(self, name: str, fields: Fields) -> None:
-        self.name, self.line = name, current_line()
+        self.name, self.place = name, current_place()
         self._spec: Json = plain(fields, [])
         self._metadata = {"name": name} | {key: self._spec.pop(key, None) for key in MetadataFields.__annotations__}
         if record := recording.get():

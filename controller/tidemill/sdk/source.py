@@ -1,4 +1,4 @@
-"""Turning a self-contained function into the fields of a `python` task."""
+"""Turning a function into the fields of a `python` task."""
 
 import ast
 import builtins
@@ -7,11 +7,13 @@ import symtable
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from types import FunctionType
+from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.api.reencoding import INT64
 from tidemill.runner.python_task import RUNNER_MODULE
 from tidemill.sdk.values import BuildError
+from tidemill.text import one_line
 
 _ARGUMENT_PREFIX = "TIDEMILL_ARG_"
 # Annotations may then name what the image lacks.
@@ -23,31 +25,77 @@ if __name__ == "__main__":
 
     _tidemill.finish({call})
 """
-_USE_CALL = 'put it in a module of the image and use call("{0}", "package.module:{0}")'
+_ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
+
+
+class NeedsModule(BuildError):
+    """The function does not work without the module that it was written in."""
+
+    def __init__(self, fact: str) -> None:
+        super().__init__(
+            f"{fact}, and a manifest alone holds only the function's own source."
+            " Use `tidemill deploy`, which uploads the project's code, or `tidemill deploy --print` for manifests"
+        )
+
+
+class Call(NamedTuple):
+    """A function, and how a task gives it its arguments."""
+
+    function: Callable[..., object]
+    arguments: str
+    fields: Json
+    """`inputs` and `env`."""
+
+    @classmethod
+    def of(cls, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> "Call":
+        """Text in the arguments is a template. Raises `BuildError`."""
+        try:
+            # A decorator may add or take arguments, so only the outermost signature counts.
+            signature = inspect.signature(function, follow_wrapped=False)
+        except ValueError:
+            signature = _ANY_ARGUMENTS
+        try:
+            arguments = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise BuildError(f"{function.__name__}(): {error}") from None
+        kinds = {name: signature.parameters[name].kind for name in arguments}
+        by_position = inspect.Parameter.VAR_POSITIONAL in kinds.values()
+        words = []
+        for name, kind in kinds.items():
+            positional = kind is kind.POSITIONAL_ONLY or (by_position and kind is kind.POSITIONAL_OR_KEYWORD)
+            mark = {kind.VAR_POSITIONAL: "*", kind.VAR_KEYWORD: "**"}.get(kind, "" if positional else f"{name}=")
+            words.append(f'\n        {mark}_tidemill.argument("{_ARGUMENT_PREFIX}{name}"),')
+        env = {f"{_ARGUMENT_PREFIX}{name}": f"{{{{ inputs.{name} | topython }}}}" for name in arguments}
+        listed = f"({''.join(words)}\n    )" if words else "()"
+        return cls(function, listed, {"inputs": _kept_by_the_cluster(arguments), "env": env})
+
+    def alone(self, *, as_xcom: bool = False) -> str:
+        """A program that holds the function's source. Raises `NeedsModule`."""
+        call = self.function.__name__ + self.arguments + (", as_xcom=True" if as_xcom else "")
+        return function_source(self.function) + _TAIL.format(module=RUNNER_MODULE, call=call)
+
+    def from_code(self, place: str, finder: str, *keys: str | int) -> str:
+        """A program that gets the function from the project's code, through a `finder` of `runner/sdk_in_pod.py`."""
+        call = f"tidemill.{finder}({', '.join(map(repr, keys))}){self.arguments}"
+        return f"# {one_line(place)}\nimport tidemill" + _TAIL.format(module=RUNNER_MODULE, call=call)
 
 
 def python_fields(
     function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object], *, as_xcom: bool = False
 ) -> Json:
-    """`python`, `inputs` and `env` for this call. Text in the arguments is a template. Raises `BuildError`."""
-    source, signature = function_source(function), inspect.signature(function)
-    try:
-        arguments = signature.bind(*args, **kwargs).arguments
-    except TypeError as error:
-        raise BuildError(f"{function.__name__}(): {error}") from None
-    kinds = {name: signature.parameters[name].kind for name in arguments}
-    by_position = inspect.Parameter.VAR_POSITIONAL in kinds.values()
-    words = []
-    for name, kind in kinds.items():
-        positional = kind is kind.POSITIONAL_ONLY or (by_position and kind is kind.POSITIONAL_OR_KEYWORD)
-        mark = {kind.VAR_POSITIONAL: "*", kind.VAR_KEYWORD: "**"}.get(kind, "" if positional else f"{name}=")
-        words.append(f'\n        {mark}_tidemill.argument("{_ARGUMENT_PREFIX}{name}"),')
-    call = f"{function.__name__}({''.join(words)}" + ("\n    )" if words else ")")
-    return {
-        "python": source + _TAIL.format(module=RUNNER_MODULE, call=f"{call}, as_xcom=True" if as_xcom else call),
-        "inputs": _kept_by_the_cluster(arguments),
-        "env": {f"{_ARGUMENT_PREFIX}{name}": f"{{{{ inputs.{name} | topython }}}}" for name in arguments},
-    }
+    """`python`, `inputs` and `env` for this call of a self-contained function. Raises `BuildError`."""
+    call = Call.of(function, args, kwargs)
+    return {"python": call.alone(as_xcom=as_xcom), **call.fields}
+
+
+def check_function(function: Callable[..., object]) -> None:
+    """Raises `BuildError` for what cannot be a task, with its module or without."""
+    if not (name := getattr(function, "__name__", None)):
+        raise BuildError(f"{function!r:.60} has no name; call it from a function, and make that the task")
+    if name == "<lambda>":
+        raise BuildError("a lambda cannot be a task; write it with def")
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise BuildError(f"{name} yields, and a task has one output; return a list")
 
 
 def _kept_by_the_cluster(value: object) -> object:
@@ -66,21 +114,16 @@ def _kept_by_the_cluster(value: object) -> object:
 
 @lru_cache(maxsize=256)
 def function_source(function: Callable[..., object]) -> str:
-    """A module that defines the function, less its decorators. Raises `BuildError` if it would not work alone."""
-    name = getattr(function, "__name__", "function")
-    cure = _USE_CALL.format(name)
+    """A module that defines the function, less its decorators. Raises `NeedsModule`."""
+    name = function.__name__
     if not isinstance(function, FunctionType) or name != function.__code__.co_name or hasattr(function, "__wrapped__"):
-        raise BuildError(f"{name} is not a plain function, or has another decorator; {cure}")
-    if name == "<lambda>":
-        raise BuildError("a lambda cannot be a task; write it with def")
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise BuildError(f"{name} yields, and a task has one output; return a list")
+        raise NeedsModule(f"{name} is not a plain function, or has another decorator")
     try:
         lines, _ = inspect.getsourcelines(function)
     except OSError:
-        raise BuildError(f"the source of {name} is not in a file; {cure}") from None
+        raise NeedsModule(f"the source of {name} is not in a file") from None
     if closed_over := [each for each in function.__code__.co_freevars if each != name]:
-        raise BuildError(_outside_message(name, closed_over))
+        raise NeedsModule(f"{name} uses {', '.join(closed_over)} from outside itself")
     source = _HEAD + _definition(lines)
     outside = sorted(
         each
@@ -88,15 +131,8 @@ def function_source(function: Callable[..., object]) -> str:
         if each in function.__globals__ or not hasattr(builtins, each)
     )
     if outside:
-        raise BuildError(_outside_message(name, outside))
+        raise NeedsModule(f"{name} uses {', '.join(outside)} from outside itself")
     return source
-
-
-def _outside_message(name: str, outside: Sequence[str]) -> str:
-    return (
-        f"{name} uses {', '.join(outside)} from outside itself, and only its own source goes to the cluster."
-        f" Import or define that inside the function, or pass it as an argument, or {_USE_CALL.format(name)}"
-    )
 
 
 def _definition(lines: list[str]) -> str:

@@ -24,6 +24,7 @@ from tidemill.sdk.manifests import to_yaml
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HEAD = "from tidemill import *\n"
+CALLED = "\nwith Workflow('w'): f()"
 
 
 def build(tmp_path, source):
@@ -173,11 +174,11 @@ def test_prints_stay_out_of_the_manifests_and_imported_datasets_are_in(tmp_path)
 @pytest.mark.parametrize(
     ("source", "line", "message"),
     [
-        ("import json\n@task\ndef f():\n  return json.dumps(1)", 3, "uses json from outside itself"),
-        ("N = 1\n@task\ndef f(n=N): ...", 3, 'call("f", "package.module:f")'),
-        ("@task\ndef f():\n  return [join for _ in ()]", 2, "uses join"),
-        ("def g(n):\n  @task\n  def f(): return n\ng(1)", 3, "uses n"),
-        ("import functools\n@task\n@functools.cache\ndef f(): ...", 3, "another decorator"),
+        ("import json\n@task\ndef f():\n  return json.dumps(1)" + CALLED, 3, "uses json from outside itself"),
+        ("N = 1\n@task\ndef f(n=N): ..." + CALLED, 3, "Use `tidemill deploy`"),
+        ("@task\ndef f():\n  return [join for _ in ()]" + CALLED, 2, "uses join"),
+        ("def g(n):\n  @task\n  def f(): return n\n  return f\nf = g(1)" + CALLED, 3, "uses n"),
+        ("import functools\n@task\n@functools.cache\ndef f(): ..." + CALLED, 3, "another decorator"),
         ("task(lambda: 1)", 2, "a lambda"),
         ("@task\ndef f(x): ...\nwith Workflow('w'):\n  f()", 5, "missing a required argument"),
         ("@task\ndef f(): ...\nwith Workflow('w'):\n  join('a') >> f", 5, "call it first"),

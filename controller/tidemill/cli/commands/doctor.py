@@ -9,8 +9,7 @@ from datetime import timedelta
 
 import click
 
-from tidemill.api.times import format_duration, parse_duration
-from tidemill.cli import options
+from tidemill.cli import inputs, options
 from tidemill.cli.explaining import cure_line, explanation_lines
 from tidemill.cli.output import print_data
 from tidemill.client.doctor.checks import CHECKS, examine, overall
@@ -30,16 +29,6 @@ _EXIT_CODES = {Result.FAILED: 1, Result.NOT_CHECKED: 3}
 _NAME_WIDTH = max(len(check.name) for check in CHECKS)
 
 
-def _timeout(ctx: click.Context, option: click.Parameter, given: str) -> timedelta:
-    try:
-        timeout = parse_duration(given)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-    if not timedelta(0) < timeout <= LONGEST_TIMEOUT:
-        raise click.BadParameter(f"should be more than 0s, and at most {format_duration(LONGEST_TIMEOUT)}")
-    return timeout
-
-
 def _image(ctx: click.Context, option: click.Parameter, given: str | None) -> str | None:
     # A task's `image` is a template, so braces would be evaluated.
     if given is not None and not re.fullmatch(r"[-\w.:/@\[\]]+", given, re.ASCII):
@@ -52,9 +41,7 @@ def _image(ctx: click.Context, option: click.Parameter, given: str | None) -> st
 @click.option(
     "--image", metavar="IMAGE", callback=_image, help="Run the task in this image, and not in the operator's."
 )
-@click.option(
-    "--timeout", metavar="DURATION", default="1m", show_default=True, callback=_timeout, help="How long the task has."
-)
+@inputs.timeout(LONGEST_TIMEOUT, help="How long the task has.")
 @options.context
 @options.namespace
 @options.output

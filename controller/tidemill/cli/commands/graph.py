@@ -7,9 +7,9 @@ import click
 
 from tidemill.api.run import RunStatus
 from tidemill.cli import completion, drawing, options, workflow_file
-from tidemill.cli.files import SUFFIXES
 from tidemill.cli.output import print_data
 from tidemill.client.graph import Graph
+from tidemill.project.reading import SUFFIXES
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

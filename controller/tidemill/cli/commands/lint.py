@@ -29,7 +29,9 @@ def command(settings: options.Settings, files: tuple[str, ...]) -> None:
     findings = sorted(dict.fromkeys([*findings, *check(found)]), key=lambda each: (each.file, each.line))
     errors = sum(each.severity == "error" for each in findings)
     if not found and not errors:
-        raise click.ClickException("found nothing with apiVersion: tidemill.dev/v1")
+        raise click.ClickException(
+            "found nothing with apiVersion: tidemill.dev/v1. A Python file is read only if it is named"
+        )
     if settings.output:
         print_data({"objects": len(found), "problems": [each._asdict() for each in findings]}, settings.output)
     else:

@@ -1,0 +1,185 @@
+"""`tidemill deploy`."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from tidemill.api.base import Json
+from tidemill.api.kinds import WORKFLOW
+from tidemill.cli import inputs, options
+from tidemill.cli.commands.build import print_manifests
+from tidemill.cli.output import note, print_data
+from tidemill.cli.session import connected, settings
+from tidemill.cli.valid import exit_on_errors, nothing_found, read_project
+from tidemill.client.cluster import Cluster
+from tidemill.client.server import Server, ServerUnavailable, find_server, summon_server
+from tidemill.manifests.lint import check
+from tidemill.manifests.objects import Manifest
+from tidemill.project import pinning
+from tidemill.project.changes import Change
+from tidemill.project.code import Code, commit_of
+from tidemill.project.definitions import Definitions
+from tidemill.project.deployment import Deployment
+from tidemill.project.errors import ProjectError
+from tidemill.project.project import Project, located
+from tidemill.text import counted, one_line, printable, size_in_words
+
+_COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "+": "green", "-": "red", "@": "cyan"}
+
+
+@dataclass(frozen=True)
+class _Asked:
+    path: str
+    name: str | None
+    dry_run: bool
+    prune: bool
+    take_over: bool
+    only_print: bool
+    with_code: bool
+    timeout: timedelta
+
+
+@click.command("deploy")
+@click.argument("path", default=".", type=click.Path(exists=True))
+@click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing.")
+@click.option("--prune", is_flag=True, help="Remove what this project deployed earlier and no longer defines.")
+@click.option("--print", "only_print", is_flag=True, help="Upload the code, and print manifests that pin it.")
+@click.option("--project", "name", metavar="NAME", help="Its name, if not that in pyproject.toml or of its folder.")
+@click.option("--take-over", is_flag=True, help="Replace objects that this project did not deploy.")
+@click.option("--no-code", "with_code", flag_value=False, default=True, help="Upload nothing: for self-contained work.")
+@inputs.timeout(timedelta(hours=1), help="How long to wait for the workflows to be ready.")
+@options.output
+@options.context
+@options.namespace
+def command(**given: Any) -> None:
+    """Lint a project, upload its code, apply its workflows, and wait until they are ready.
+
+    PATH is the project's folder, or a folder or file in it. If anything is invalid, nothing is applied.
+    """
+    asked = _Asked(**given)
+    if asked.only_print and (asked.prune or asked.take_over):
+        raise click.UsageError("--print applies nothing, so it goes with neither --prune nor --take-over")
+    project = Project.at(asked.path, asked.name)
+    # A file may run an event loop of its own as it is imported.
+    found = read_project(project)
+    exit_on_errors([*found.findings, *check(found.manifests)])
+    if not found.manifests and not asked.prune:
+        raise nothing_found([asked.path])
+    asyncio.run(connected(lambda cluster: _deploy(_in_their_namespace(cluster, found), project, found, asked)))
+
+
+async def _deploy(cluster: Cluster, project: Project, found: Definitions, asked: _Asked) -> None:
+    manifests = [each for each in found.manifests if _is_named(each)]
+    server, with_code = await _server_for(cluster, project, manifests, asked)
+    bodies: list[Json] = [each.document.body for each in manifests]
+    code = pinning.code_of(project, found) if with_code else None
+    if code:
+        for remark in pinning.remarks(project, found, code):
+            note(remark)
+        commit = commit_of(project)
+        bodies = [pinning.pinned(project, each, code, commit) for each in manifests]
+    deployment = Deployment(cluster, project, found, asked.take_over, trusts_name=bool(asked.name))
+    if not asked.only_print:
+        sources = (project.name_of(located(each.file)) for each in manifests)
+        await deployment.plan(list(zip(sources, bodies, strict=True)), prune=asked.prune)
+        if not deployment.changes:
+            raise nothing_found([asked.path])
+    if server and code and not asked.dry_run:
+        await _upload(server, project, manifests, code)
+    if asked.only_print:
+        print_manifests(bodies, settings().output)
+        return
+    if asked.dry_run:
+        for change in deployment.changes:
+            _show_diff(change)
+    else:
+        await deployment.apply(_show)
+    _conclude(
+        deployment, code, {} if asked.dry_run else await deployment.not_ready(asked.timeout.total_seconds()), asked
+    )
+
+
+def _in_their_namespace(cluster: Cluster, found: Definitions) -> Cluster:
+    named = sorted({each.metadata("namespace") or cluster.namespace for each in found.manifests})
+    if len(wanted := {*named, *filter(None, [settings().namespace])}) > 1:
+        raise ProjectError(
+            f"a deployment goes to one namespace, but -n, the context and the files name {' and '.join(sorted(wanted))}"
+        )
+    return replace(cluster, namespace=named[0]) if named else cluster
+
+
+def _is_named(manifest: Manifest) -> bool:
+    if not manifest.metadata("name"):
+        place = f"{manifest.file}:{manifest.document.line}"
+        note(f"{place}: the {manifest.kind} is passed over, since with a generateName each deployment would add one.")
+    return bool(manifest.metadata("name"))
+
+
+async def _server_for(
+    cluster: Cluster, project: Project, manifests: list[Manifest], asked: _Asked
+) -> tuple[Server | None, bool]:
+    """The server, and whether the workflows get the code."""
+    if not any(map(pinning.uses_code, manifests)):
+        return None, False
+    if asked.with_code and (server := await (find_server if asked.dry_run else summon_server)(cluster)):
+        return server, True
+    for manifest in manifests:
+        if why := pinning.why_code_is_needed(project, manifest):
+            need = f"workflow {manifest.metadata('name')} needs the project's code, since {why}"
+            if not asked.with_code:
+                raise ProjectError(f"{need}. Leave out --no-code")
+            if not asked.dry_run:
+                raise ProjectError(f"{need}, and no server keeps code for {cluster.namespace}. Run `tidemill doctor`")
+            # Only a write would tell whether a server is there.
+            note(f"Warning: {need}, and no server has shown itself in namespace {cluster.namespace} yet.")
+            return None, True
+    return None, False
+
+
+async def _upload(server: Server, project: Project, manifests: list[Manifest], code: Code) -> None:
+    try:
+        if not await server.has_archive("code", code.sha256):
+            await server.put_code(code.sha256, code.data)
+            note(f"Uploaded {counted(len(code.names), 'file')} ({size_in_words(len(code.data))}) of {project.root}.")
+    except ServerUnavailable as error:
+        if not any(pinning.why_code_is_needed(project, each) for each in manifests):
+            error.add_note("These workflows are self-contained, so --no-code deploys them without it.")
+        raise
+
+
+def _show(change: Change) -> None:
+    if not settings().output:
+        action = click.style(change.action.ljust(8), fg=_COLOURS.get(change.action))
+        click.echo(f"{action} {one_line(f'{change}: {change.reason}' if change.reason else str(change))}")
+
+
+def _show_diff(change: Change) -> None:
+    if change.action not in ("unchanged", "kept") and not settings().output:
+        _show(change)
+        click.echo("\n".join(click.style(printable(line), fg=_COLOURS.get(line[0])) for line in change.diff()))
+
+
+def _conclude(deployment: Deployment, code: Code | None, not_ready: dict[str, str], asked: _Asked) -> None:
+    project, namespace, changes = deployment.project.name, deployment.cluster.namespace, deployment.changes
+    if form := settings().output:
+        objects = [
+            {"kind": each.kind.name, "name": each.name, "action": each.action, "reason": each.reason or None}
+            for each in changes
+        ]
+        data = {"project": project, "namespace": namespace, "code": code and code.sha256, "dryRun": asked.dry_run}
+        print_data(data | {"objects": objects, "notReady": not_ready}, form)
+    else:
+        for change in changes:
+            if change.action == "kept":
+                _show(change)
+        counts = ", ".join(f"{count} {action}" for action, count in Counter(each.action for each in changes).items())
+        verb = "Would deploy" if asked.dry_run else "Deployed"
+        click.echo(f"{verb} {project} to namespace {namespace}: {counts}.")
+    for name, cause in not_ready.items():
+        note(f"{WORKFLOW.name} {name} is applied, but not ready: {cause}")
+    if not_ready:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,108 @@
+"""The objects that a project defines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tidemill.api.kinds import DATASET, POOL
+from tidemill.api.limits import MAX_FILE_BYTES
+from tidemill.engine.common.problems import Problem
+from tidemill.manifests.objects import Finding, Manifest
+from tidemill.project.errors import ProjectError
+from tidemill.project.project import Project, is_root
+from tidemill.project.reading import SUFFIXES, Reader, shown
+from tidemill.project.scanning import Scan
+from tidemill.project.tree import Tree, walk
+from tidemill.text import some
+
+_FOR_TESTS_OR_SETUP = re.compile(
+    r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_test|conftest|setup|noxfile|__main__)\.py$)", re.IGNORECASE
+)
+_IN_A_FOLDER_OF_TESTS = re.compile(r"(?:^|/)tests?/", re.IGNORECASE)
+_GROUP = re.compile(rb"""apiversion["']?\s*:\s*["']?t[a-z]{5,8}[./]""")
+_KIND = re.compile(rb"""\nkind: *["']?workflow["']?\s""")
+
+
+@dataclass
+class Definitions:
+    manifests: list[Manifest]
+    findings: list[Finding]
+    imported: set[Path]
+    """The project's Python files that have run."""
+    lacks_a_module: bool
+    tree: Tree | None = None
+    """The project's files, if finding its objects took a look at them all."""
+    files: list[str] = field(default_factory=list)
+    """Those that were read."""
+    unread: set[str] = field(default_factory=set)
+    """The files of the scope that might define objects, and were passed over."""
+
+    @property
+    def note(self) -> str | None:
+        listed = sorted(name for name in self.unread if not _IN_A_FOLDER_OF_TESTS.search(name))
+        if not listed or self.findings:
+            return None
+        return (
+            f"Did not read {some(listed, 10)}: tests, scripts and other projects are passed over."
+            " To take workflows from such a file, name it."
+        )
+
+
+def read(project: Project) -> Definitions:
+    """Those of its scope, not yet linted. This runs the Python files that create any."""
+    tree, names, unread = None, [project.name_of(project.scope)], list[str]()
+    if project.scope.is_dir():
+        tree = walk(project)
+        try:
+            scan = Scan({name: path for name, path in tree.files.items() if name.endswith(".py")})
+            names = sorted(filter(project.covers, (*scan.creators(), *_manifest_files(project, tree))))
+        except OSError as error:
+            raise ProjectError(f"{error.filename} cannot be read: {error.strerror}") from None
+        unread = [*names, *filter(project.covers, scan.doubtful())]
+        # A link to a file of the project would define its objects again.
+        once = {tree.files[name]: name for name in names if not _is_passed_over(project, name)}
+        names = [project.name_of(path) if project.name_of(path) in names else name for path, name in once.items()]
+        unread = [name for name in unread if tree.files[name] not in once]
+    files = [shown(project.root / name) for name in names]
+    with Reader() as reader:
+        for file in files:
+            reader.read(file, project.root)
+    manifests, repeats = _once(reader.manifests)
+    left = {name for name in unread if project.root / name not in reader.imported}
+    return Definitions(manifests, reader.findings + repeats, reader.imported, reader.lacks_a_module, tree, files, left)
+
+
+def _is_passed_over(project: Project, name: str) -> bool:
+    """Hidden files, tests, setup files, a chart's templates, and the projects inside this one."""
+    below = (project.root / name).relative_to(project.scope)
+    if "/." in f"/{below.as_posix()}" or _FOR_TESTS_OR_SETUP.search(below.as_posix()):
+        return True
+    folders = [project.scope / each for each in below.parents[:-1]]
+    return any(
+        is_root(each) or (each.name == "templates" and (each.parent / "Chart.yaml").exists()) for each in folders
+    )
+
+
+def _manifest_files(project: Project, tree: Tree) -> Iterator[str]:
+    """Only these are parsed, so that no other YAML or JSON can be an error."""
+    for name, path in tree.files.items():
+        if name.lower().endswith(SUFFIXES) and project.covers(name):
+            with path.open("rb") as file:
+                # Without its zeros, UTF-16 can be searched too.
+                text = b"\n" + file.read(MAX_FILE_BYTES).replace(b"\0", b"").lower()
+            if _GROUP.search(text) or (_KIND.search(text) and b"argoproj" not in text):
+                yield name
+
+
+def _once(manifests: list[Manifest]) -> tuple[list[Manifest], list[Finding]]:
+    """Files may each declare a Dataset or a Pool, if they agree."""
+    kept, repeats, seen = [], [], dict[tuple[str, str], Manifest]()
+    for each in manifests:
+        first = seen.setdefault((each.kind, each.metadata("name")), each)
+        if first is each or not each.metadata("name"):
+            kept.append(each)
+        elif each.kind not in (DATASET.name, POOL.name) or each.document.body != first.document.body:
+            message = f'{first.file}:{first.document.line} also defines the {each.kind} "{each.metadata("name")}"'
+            repeats.append(each.finding(Problem(("metadata", "name"), f"{message}; keep one")))
+    return kept, repeats

@@ -1,0 +1,143 @@
+"""Which workflows get the project's code, and which files that code has."""
+
+import re
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from pathlib import Path, PurePosixPath
+
+import orjson
+
+from tidemill.api.base import Json
+from tidemill.api.kinds import WORKFLOW
+from tidemill.manifests.objects import Manifest
+from tidemill.project.code import Code, pack
+from tidemill.project.definitions import Definitions
+from tidemill.project.errors import ProjectError
+from tidemill.project.project import Project, located
+from tidemill.project.scanning import Source
+from tidemill.project.tree import Tree, walk
+from tidemill.text import some
+
+Module = tuple[str, ...]
+_PLACE = re.compile(r"# (.+):\d+\n")
+_VARIABLE = b"TIDEMILL_CODE"
+
+
+def uses_code(manifest: Manifest) -> bool:
+    """Any Python task gains by it: real lines in its tracebacks, the project's packages, and large values."""
+    if manifest.kind != WORKFLOW.name or manifest.document.body["spec"].get("code"):
+        return False
+    return _names_code(manifest) or any(
+        work.get("python") or work.get("call") for work in _works(manifest.document.body)
+    )
+
+
+def why_code_is_needed(project: Project, manifest: Manifest) -> str | None:
+    """None if the workflow is self-contained, and so also runs where there is no server."""
+    if not uses_code(manifest):
+        return None
+    if manifest.needs_code:
+        return f"the function at {manifest.needs_code.file}:{manifest.needs_code.line} needs its module"
+    if _names_code(manifest):
+        return "it uses $TIDEMILL_CODE or packages"
+    bases = (project.root, project.root / "src", located(manifest.file).parent)
+    own = next((module for module in _imported_by(manifest) for base in bases if _file_of(base, module)), None)
+    return f"it imports the project's {'.'.join(own)}" if own else None
+
+
+def code_of(project: Project, found: Definitions) -> Code:
+    """Raises `ProjectError`."""
+    code = pack((found.tree or walk(project)) if project.whole else _lone_file(project, found))
+    programs = (text for each in found.manifests for text in each.programs.values())
+    needed = {place[1] for text in programs if (place := _PLACE.match(text))}
+    needed |= {project.name_of(located(each.file)) for each in found.manifests if each.needs_code}
+    if missing := sorted(needed - code.names):
+        why = code.left_out.get(missing[0], "it is ignored")
+        raise ProjectError(f"tasks need {missing[0]}, which is left out of the code: {why}")
+    return code
+
+
+def remarks(project: Project, found: Definitions, code: Code) -> Iterator[str]:
+    """What the user should know of the archive."""
+    by_cause: dict[str, list[str]] = {}
+    for name, why in code.left_out.items():
+        by_cause.setdefault(why, []).append(name)
+    for why, names in by_cause.items():
+        yield f"Left out {some(names, 10)}: {why}."
+    if ignored := sorted({project.name_of(each) for each in found.imported} - code.names - code.left_out.keys()):
+        yield f"Warning: tasks cannot import {some(ignored, 10)}, since what is ignored is left out."
+    if not project.whole and any(why_code_is_needed(project, each) for each in found.manifests):
+        yield (
+            f"{project.scope.name} is in no project, so its code is only itself and what it imports. "
+            "For its whole folder, name the folder or give that a pyproject.toml."
+        )
+
+
+def pinned(project: Project, manifest: Manifest, code: Code, commit: str | None = None) -> Json:
+    """The object with the code, if it uses any."""
+    if not uses_code(manifest):
+        return dict(manifest.document.body)
+    body: Json = deepcopy(manifest.document.body)
+    body["spec"]["code"] = {"archive": code.sha256} | ({"commit": commit} if commit else {})
+    for position, program in manifest.programs.items():
+        body["spec"]["tasks"][position]["python"] = program
+    # Only the root and its src are on a pod's path, so a module beside the workflow's file is named from the root.
+    folder = located(manifest.file).parent
+    package = folder.relative_to(project.root).parts
+    for call in (work["call"] for work in _works(body) if work.get("call")):
+        beside = _file_of(folder, _module_of(call))
+        if beside and package not in ((), ("src",)) and all(part.isidentifier() for part in package):
+            call["function"] = ".".join((*package, call["function"]))
+    return body
+
+
+def _works(body: Json) -> list[Json]:
+    """All that holds a task's fields."""
+    spec = body["spec"]
+    defaults = (each.get("defaults") for each in (spec, *(spec.get("groups") or ())))
+    return list(filter(None, (*spec["tasks"], *(spec.get("templates") or {}).values(), *defaults)))
+
+
+def _names_code(manifest: Manifest) -> bool:
+    body = manifest.document.body
+    asked = any(work.get("code") or work.get("packages") for work in _works(body))
+    return asked or _VARIABLE in orjson.dumps(body["spec"] | {"description": None})
+
+
+def _module_of(call: Json) -> Module:
+    return tuple(call["function"].partition(":")[0].split("."))
+
+
+def _imported_by(manifest: Manifest) -> Iterator[Module]:
+    for work in _works(manifest.document.body) if manifest.kind == WORKFLOW.name else ():
+        if work.get("call"):
+            yield _module_of(work["call"])
+        elif work.get("python"):
+            yield from sorted(Source("task.py", work["python"].encode()).modules())
+
+
+def _file_of(base: Path, module: Module) -> Path | None:
+    stem = base.joinpath(*module)
+    return next((each for each in (stem / "__init__.py", Path(f"{stem}.py")) if each.is_file()), None)
+
+
+def _lone_file(project: Project, found: Definitions) -> Tree:
+    """The file, and the modules and packages beside it that it imports. Its folder may hold anything."""
+
+    def files_of(modules: Iterable[Module]) -> list[Path]:
+        return [file for module in modules if (file := _file_of(project.root, module))]
+
+    files: set[Path] = set()
+    waiting = [project.scope, *found.imported, *files_of(m for each in found.manifests for m in _imported_by(each))]
+    while waiting:
+        if (file := waiting.pop()) not in files:
+            files.add(file)
+            if file.suffix == ".py":
+                waiting += files_of(Source(project.name_of(file), file.read_bytes()).modules())
+    names = {PurePosixPath(project.name_of(file)) for file in files}
+    folders = {folder for name in names for folder in name.parents[:-1]}
+    packages = {folder for folder in folders if (project.root / folder / "__init__.py").is_file()}
+    return walk(
+        project,
+        lambda name: (path := PurePosixPath(name)) in names or path in folders or not packages.isdisjoint(path.parents),
+    )

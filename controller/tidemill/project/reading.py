@@ -1,0 +1,76 @@
+"""Reading Tidemill's objects from Python and YAML files."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from tidemill.manifests import loader
+from tidemill.manifests.objects import Finding, Manifest, recognise
+from tidemill.project.project import located, root_of
+
+if TYPE_CHECKING:
+    from tidemill.sdk.loading import Loader
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def is_python(path: str) -> bool:
+    return path.lower().endswith(".py")
+
+
+def shown(path: str | Path) -> str:
+    """As short as a path can be written from here."""
+    return min(os.path.relpath(path), str(path), key=len)
+
+
+class Reader:
+    def __init__(self) -> None:
+        self.manifests: list[Manifest] = []
+        self.findings: list[Finding] = []
+        self.lacks_a_module = False
+        self._python: Loader | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._python:
+            self._python.close()
+
+    @property
+    def imported(self) -> set[Path]:
+        return self._python.imported if self._python else set()
+
+    def read(self, path: str, root: Path | None = None) -> None:
+        """A Python file is run. `-` is standard input."""
+        file = "<stdin>" if path == "-" else path
+        try:
+            if is_python(path):
+                self._run(path, root)
+                return
+            with sys.stdin.buffer if path == "-" else Path(path).open("rb") as source:
+                ours, remarks = recognise(file, loader.load(source))
+            self.manifests += ours
+            self.findings += remarks
+        except loader.Unreadable as error:
+            self.findings.append(Finding(file, error.line, "", str(error)))
+        except OSError as error:
+            self.findings.append(Finding(file, 1, "", f"cannot be read: {error.strerror}"))
+
+    def _run(self, path: str, root: Path | None) -> None:
+        from tidemill.sdk.loading import Loader, MissingModule
+
+        self._python, file = self._python or Loader(), located(path)
+
+        def name(own: str) -> str:
+            return path if own in (str(file), "") else shown(own)
+
+        try:
+            created = self._python.load(root or root_of(file)[0], file)
+        except MissingModule:
+            self.lacks_a_module = True
+            raise
+        for each in created:
+            needs_code = each.needs_code and each.needs_code._replace(file=name(each.needs_code.file))
+            self.manifests.append(each._replace(file=name(each.file), needs_code=needs_code))

@@ -1,0 +1,182 @@
+"""What `import tidemill` gives in a task. Each code archive has this file as `tidemill/__init__.py`.
+
+A task imports its function's module, which builds its workflows again. Here that only notes each task's function, so
+the image needs neither Tidemill nor its libraries.
+"""
+
+import importlib
+import os
+import sys
+
+# An image that does have Tidemill keeps its command line.
+__path__ = [os.path.join(folder, "tidemill") for folder in sys.path]
+__all__ = ["BuildError", "Dataset", "Group", "Pool", "Task", "Workflow", "task", "wait"]
+__all__ += ["bash", "call", "command", "join", "python", "run", "shell", "use"]
+
+# Importing `typing` would slow every task's start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_open: "list[Workflow]" = []
+_functions: "dict[tuple[str, str], Any]" = {}
+
+
+def import_place(root: str, path: str) -> "tuple[str, str]":
+    """The folder that a file is imported from, and its module's name: the outermost package that holds it counts."""
+    parts = path.split("/")
+    inside = (at for at in range(1, len(parts)) if os.path.isfile(os.path.join(root, *parts[:at], "__init__.py")))
+    start = next(inside, len(parts)) - 1
+    name = ".".join(parts[start:])[: -len(".py")]
+    return os.path.join(root, *parts[:start]), name[: -len(".__init__")] if name.endswith(".__init__") else name
+
+
+def import_file(root: str, path: str) -> "Any":
+    """Import a project's file. The command line does so too, and so both see the same modules."""
+    from importlib.util import find_spec, module_from_spec, spec_from_file_location
+
+    file = os.path.join(root, *path.split("/"))
+    base, name = import_place(root, path)
+    sys.path[:0] = [base, root, os.path.join(root, "src")]
+    sys.path.append(os.path.dirname(file))
+    try:
+        spec: Any = find_spec(name)
+    except (ImportError, ValueError):
+        spec = None
+    if spec and spec.origin == file:
+        return importlib.import_module(name)
+    # Its name is that of a module in use, or has a dot.
+    spec = spec_from_file_location("<{}>".format(path.rpartition(".")[0].replace(".", "_")), file)
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def imported(path: str, name: str) -> "Any":
+    """The function that a file has at its top level."""
+    found = getattr(import_file(os.environ["TIDEMILL_CODE"], path), name)
+    return found.function if isinstance(found, _Function) else found
+
+
+def called(path: str, workflow: str, name: str) -> "Any":
+    """The function of a task that a file creates. This also finds one that was made in a loop or by a factory."""
+    import_file(os.environ["TIDEMILL_CODE"], path)
+    if (workflow, name) not in _functions:
+        sys.exit(
+            f'In this pod, {path} does not create the task "{name}" of "{workflow}" as it did when it was deployed.'
+        )
+    return _functions[workflow, name]
+
+
+def defined(path: str, line: int) -> "Any":
+    """A self-contained function, without running the rest of its file."""
+    import __future__
+
+    import ast
+
+    file = os.path.join(os.environ["TIDEMILL_CODE"], path)
+    with open(file, "rb") as source:
+        module = ast.parse(source.read(), file)
+    functions = (each for each in ast.walk(module) if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef)))
+    function = min((each for each in functions if each.lineno >= line), key=lambda each: each.lineno)
+    function.decorator_list, module.body = [], [function]
+    scope = vars(sys.modules["__main__"])
+    exec(compile(module, file, "exec", __future__.annotations.compiler_flag), scope)
+    return scope[function.name]
+
+
+class BuildError(Exception):
+    pass
+
+
+class _Inert:
+    """Takes all that a file may do with a task, a group or an output."""
+
+    def __init__(self, name: str = "", *args: "Any", **fields: "Any") -> None:
+        self.name = name
+
+    def _same(self, *args: "Any", **kwargs: "Any") -> "Any":
+        return self
+
+    __enter__ = __getitem__ = __lt__ = __le__ = __gt__ = __ge__ = __rrshift__ = __rlshift__ = _same
+    output = property(_same)
+
+    def __rshift__(self, other: "Any") -> "Any":
+        return other
+
+    __lshift__ = __rshift__
+
+    def __exit__(self, *error: "Any") -> None:
+        pass
+
+    def __iter__(self) -> "Any":
+        return iter(())
+
+    def __format__(self, layout: str) -> str:
+        return ""
+
+
+class Task(_Inert):
+    pass
+
+
+class Group(_Inert):
+    pass
+
+
+class Dataset(_Inert):
+    pass
+
+
+class Pool(_Inert):
+    pass
+
+
+class Workflow(_Inert):
+    def __init__(self, name: str, **fields: "Any") -> None:
+        self.name = name
+        self.uses: dict[str, int] = {}
+
+    def __enter__(self) -> "Workflow":
+        _open.append(self)
+        return self
+
+    def __exit__(self, *error: "Any") -> None:
+        _open.pop()
+
+    def __call__(self, define: "Any" = lambda: None) -> "Workflow":
+        with self:
+            define()
+        return self
+
+
+class _Function:
+    def __init__(self, function: "Any", name: "str | None") -> None:
+        self.function, self._name = function, name or function.__name__
+
+    def __call__(self, *args: "Any", **kwargs: "Any") -> "Any":
+        if not _open:
+            return self.function(*args, **kwargs)
+        workflow = _open[-1]
+        uses = workflow.uses[self._name] = workflow.uses.get(self._name, 0) + 1
+        name = self._name if uses == 1 else f"{self._name}_{uses}"
+        _functions[workflow.name, name] = self.function
+        return Task(name)
+
+    map = __call__
+
+    def options(self, *, name: "str | None" = None, **fields: "Any") -> "_Function":
+        return _Function(self.function, name or self._name)
+
+
+def task(function: "Any" = None, *, name: "str | None" = None, **fields: "Any") -> "Any":
+    return _Function(function, name) if function else lambda function: _Function(function, name)
+
+
+class _Sensors:
+    def __getattr__(self, name: str) -> "type[Task]":
+        return Task
+
+
+wait = _Sensors()
+bash = call = command = join = python = run = shell = use = Task
