@@ -5,7 +5,6 @@ from pathlib import Path
 
 from tidemill.manifests.objects import Finding, Manifest
 from tidemill.project.reading import SUFFIXES, Reader
-from tidemill.project.reading import is_python as is_python
 
 
 def read(paths: Iterable[str]) -> tuple[list[Manifest], list[Finding]]:

@@ -5,28 +5,30 @@ from pathlib import Path
 
 import click
 
-from tidemill.cli.files import read
 from tidemill.cli.output import note
 from tidemill.manifests.lint import check
-from tidemill.manifests.objects import Finding, Manifest
+from tidemill.manifests.objects import Finding
 from tidemill.project import definitions
+from tidemill.project.definitions import Definitions
 from tidemill.project.project import Project
+from tidemill.project.reading import Reader
 from tidemill.text import one_line
 
 
-def read_valid(paths: Sequence[str]) -> list[Manifest]:
-    """Prints what `lint` would, and exits 1 on an error. A folder is read as a project."""
-    found, findings = read(path for path in paths if not Path(path).is_dir())
-    for folder in dict.fromkeys(path for path in paths if Path(path).is_dir()):
-        more = read_project(Project.at(folder))
-        found, findings = found + more.manifests, findings + more.findings
-    exit_on_errors([*findings, *check(found)])
-    if not found:
+def read_valid(paths: Sequence[str]) -> dict[str, Definitions]:
+    """By path. A folder is read as a project. Prints what `lint` would, and exits 1 on an error."""
+    found = {path: read_project(Project.at(path)) for path in dict.fromkeys(paths) if Path(path).is_dir()}
+    with Reader() as reader:
+        for path in (path for path in dict.fromkeys(paths) if path not in found):
+            found[path] = definitions.read_file(reader, path)
+    manifests = [each for path in dict.fromkeys(paths) for each in found[path].manifests]
+    exit_on_errors([*(finding for each in found.values() for finding in each.findings), *check(manifests)])
+    if not manifests:
         raise nothing_found(paths)
-    return found
+    return {path: found[path] for path in paths}
 
 
-def read_project(project: Project) -> definitions.Definitions:
+def read_project(project: Project) -> Definitions:
     found = definitions.read(project)
     if found.note:
         note(found.note)

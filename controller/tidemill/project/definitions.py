@@ -73,6 +73,14 @@ def read(project: Project) -> Definitions:
     return Definitions(manifests, reader.findings + repeats, reader.imported, reader.lacks_a_module, tree, files, left)
 
 
+def read_file(reader: Reader, path: str) -> Definitions:
+    """What one more file adds to those that the reader has had."""
+    manifests, findings = len(reader.manifests), len(reader.findings)
+    reader.read(path)
+    added = reader.manifests[manifests:], reader.findings[findings:]
+    return Definitions(*added, set(reader.imported), reader.lacks_a_module, files=[path])
+
+
 def _is_passed_over(project: Project, name: str) -> bool:
     """Hidden files, tests, setup files, a chart's templates, and the projects inside this one."""
     below = (project.root / name).relative_to(project.scope)

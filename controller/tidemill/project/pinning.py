@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import orjson
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
+from tidemill.api.task import Task
+from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.compile.transfers import gets_code
 from tidemill.manifests.objects import Manifest
 from tidemill.project.code import Code, pack
 from tidemill.project.definitions import Definitions
@@ -20,29 +24,32 @@ from tidemill.text import some
 
 Module = tuple[str, ...]
 _PLACE = re.compile(r"# (.+):\d+\n")
-_VARIABLE = b"TIDEMILL_CODE"
+_VARIABLE = "TIDEMILL_CODE"
 
 
 def uses_code(manifest: Manifest) -> bool:
     """Any Python task gains by it: real lines in its tracebacks, the project's packages, and large values."""
-    if manifest.kind != WORKFLOW.name or manifest.document.body["spec"].get("code"):
-        return False
-    return _names_code(manifest) or any(
-        work.get("python") or work.get("call") for work in _works(manifest.document.body)
-    )
+    return bool(_tasks_with_code(manifest))
+
+
+def cannot_do_without_code(manifest: Manifest) -> str | None:
+    if manifest.needs_code:
+        return f"the function at {manifest.needs_code.file}:{manifest.needs_code.line} needs its module"
+    for task in _tasks_with_code(manifest):
+        if (
+            task.code
+            or gets_code(task.model_copy(update={"python": None, "call": None}))
+            or _VARIABLE in (task.python or "")
+        ):
+            return f"its task {task.name} uses ${_VARIABLE} or packages"
+    return None
 
 
 def why_code_is_needed(project: Project, manifest: Manifest) -> str | None:
     """None if the workflow is self-contained, and so also runs where there is no server."""
-    if not uses_code(manifest):
-        return None
-    if manifest.needs_code:
-        return f"the function at {manifest.needs_code.file}:{manifest.needs_code.line} needs its module"
-    if _names_code(manifest):
-        return "it uses $TIDEMILL_CODE or packages"
     bases = (project.root, project.root / "src", located(manifest.file).parent)
     own = next((module for module in _imported_by(manifest) for base in bases if _file_of(base, module)), None)
-    return f"it imports the project's {'.'.join(own)}" if own else None
+    return cannot_do_without_code(manifest) or (f"it imports the project's {'.'.join(own)}" if own else None)
 
 
 def code_of(project: Project, found: Definitions) -> Code:
@@ -64,7 +71,7 @@ def remarks(project: Project, found: Definitions, code: Code) -> Iterator[str]:
         by_cause.setdefault(why, []).append(name)
     for why, names in by_cause.items():
         yield f"Left out {some(names, 10)}: {why}."
-    if ignored := sorted({project.name_of(each) for each in found.imported} - code.names - code.left_out.keys()):
+    if ignored := sorted({project.name_of(each) for each in _own(project, found)} - code.names - code.left_out.keys()):
         yield f"Warning: tasks cannot import {some(ignored, 10)}, since what is ignored is left out."
     if not project.whole and any(why_code_is_needed(project, each) for each in found.manifests):
         yield (
@@ -84,11 +91,15 @@ def pinned(project: Project, manifest: Manifest, code: Code, commit: str | None 
     # Only the root and its src are on a pod's path, so a module beside the workflow's file is named from the root.
     folder = located(manifest.file).parent
     package = folder.relative_to(project.root).parts
-    for call in (work["call"] for work in _works(body) if work.get("call")):
-        beside = _file_of(folder, _module_of(call))
+    for call in (work["call"] for work in _works(body) if (work.get("call") or {}).get("function")):
+        beside = _file_of(folder, _module_of(call["function"]))
         if beside and package not in ((), ("src",)) and all(part.isidentifier() for part in package):
             call["function"] = ".".join((*package, call["function"]))
     return body
+
+
+def _own(project: Project, found: Definitions) -> list[Path]:
+    return [each for each in found.imported if each.is_relative_to(project.root)]
 
 
 def _works(body: Json) -> list[Json]:
@@ -98,22 +109,27 @@ def _works(body: Json) -> list[Json]:
     return list(filter(None, (*spec["tasks"], *(spec.get("templates") or {}).values(), *defaults)))
 
 
-def _names_code(manifest: Manifest) -> bool:
-    body = manifest.document.body
-    asked = any(work.get("code") or work.get("packages") for work in _works(body))
-    return asked or _VARIABLE in orjson.dumps(body["spec"] | {"description": None})
+def _tasks_with_code(manifest: Manifest) -> list[Task]:
+    """Nothing for a manifest that pins code of its own."""
+    if manifest.kind != WORKFLOW.name or (spec := manifest.document.body["spec"]).get("code"):
+        return []
+    return _compiled(orjson.dumps(spec))
 
 
-def _module_of(call: Json) -> Module:
-    return tuple(call["function"].partition(":")[0].split("."))
+@cache
+def _compiled(spec: bytes) -> list[Task]:
+    return list(filter(gets_code, compile_workflow(orjson.loads(spec)).tasks.values()))
+
+
+def _module_of(function: str) -> Module:
+    return tuple(function.partition(":")[0].split("."))
 
 
 def _imported_by(manifest: Manifest) -> Iterator[Module]:
-    for work in _works(manifest.document.body) if manifest.kind == WORKFLOW.name else ():
-        if work.get("call"):
-            yield _module_of(work["call"])
-        elif work.get("python"):
-            yield from sorted(Source("task.py", work["python"].encode()).modules())
+    tasks = _tasks_with_code(manifest)
+    yield from (_module_of(task.call.function) for task in tasks if task.call)
+    for text in dict.fromkeys(task.python for task in tasks if task.python):
+        yield from sorted(Source("task.py", text.encode()).modules() - {("tidemill",)})
 
 
 def _file_of(base: Path, module: Module) -> Path | None:
@@ -128,7 +144,11 @@ def _lone_file(project: Project, found: Definitions) -> Tree:
         return [file for module in modules if (file := _file_of(project.root, module))]
 
     files: set[Path] = set()
-    waiting = [project.scope, *found.imported, *files_of(m for each in found.manifests for m in _imported_by(each))]
+    waiting = [
+        project.scope,
+        *_own(project, found),
+        *files_of(m for each in found.manifests for m in _imported_by(each)),
+    ]
     while waiting:
         if (file := waiting.pop()) not in files:
             files.add(file)

@@ -22,23 +22,23 @@ _open: "list[Workflow]" = []
 _functions: "dict[tuple[str, str], Any]" = {}
 
 
-def import_place(root: str, path: str) -> "tuple[str, str]":
-    """The folder that a file is imported from, and its module's name: the outermost package that holds it counts."""
+def _make_importable(root: str, path: str) -> str:
+    """Gives the name of the file's module, which begins with the outermost package that holds it."""
     parts = path.split("/")
     inside = (at for at in range(1, len(parts)) if os.path.isfile(os.path.join(root, *parts[:at], "__init__.py")))
     start = next(inside, len(parts)) - 1
+    sys.path[:0] = [os.path.join(root, *parts[:start]), root, os.path.join(root, "src")]
+    sys.path.append(os.path.join(root, *parts[:-1]))
     name = ".".join(parts[start:])[: -len(".py")]
-    return os.path.join(root, *parts[:start]), name[: -len(".__init__")] if name.endswith(".__init__") else name
+    return name[: -len(".__init__")] if name.endswith(".__init__") else name
 
 
 def import_file(root: str, path: str) -> "Any":
     """Import a project's file. The command line does so too, and so both see the same modules."""
+    from importlib.machinery import SourceFileLoader
     from importlib.util import find_spec, module_from_spec, spec_from_file_location
 
-    file = os.path.join(root, *path.split("/"))
-    base, name = import_place(root, path)
-    sys.path[:0] = [base, root, os.path.join(root, "src")]
-    sys.path.append(os.path.dirname(file))
+    file, name = os.path.join(root, *path.split("/")), _make_importable(root, path)
     try:
         spec: Any = find_spec(name)
     except (ImportError, ValueError):
@@ -46,7 +46,8 @@ def import_file(root: str, path: str) -> "Any":
     if spec and spec.origin == file:
         return importlib.import_module(name)
     # Its name is that of a module in use, or has a dot.
-    spec = spec_from_file_location("<{}>".format(path.rpartition(".")[0].replace(".", "_")), file)
+    name = "<{}>".format(path.rpartition(".")[0].replace(".", "_"))
+    spec = spec_from_file_location(name, file, loader=SourceFileLoader(name, file))
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -74,6 +75,7 @@ def defined(path: str, line: int) -> "Any":
 
     import ast
 
+    _make_importable(os.environ["TIDEMILL_CODE"], path)
     file = os.path.join(os.environ["TIDEMILL_CODE"], path)
     with open(file, "rb") as source:
         module = ast.parse(source.read(), file)

@@ -28,7 +28,7 @@ def command(settings: options.Settings, paths: tuple[str, ...]) -> None:
 
     Functions must be self-contained. For those that use their module, see `tidemill deploy`.
     """
-    found = read_valid(paths)
+    found = [manifest for each in read_valid(paths).values() for manifest in each.manifests]
     exit_on_errors(each.needs_code for each in found if each.needs_code)
     # Two files may both declare a Dataset.
     print_manifests({orjson.dumps(each.document.body): each.document.body for each in found}.values(), settings.output)

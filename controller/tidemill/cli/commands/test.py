@@ -15,10 +15,9 @@ from tidemill.api.base import Json
 from tidemill.api.run import RequestAction
 from tidemill.api.times import format_time, parse_user_time
 from tidemill.cli import inputs, options
-from tidemill.cli.files import is_python
 from tidemill.cli.output import print_data
 from tidemill.cli.rehearsal import Narrator, Rehearsal
-from tidemill.cli.valid import read_valid
+from tidemill.cli.trial import Trial
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.compile.compile import compile_workflow
 from tidemill.engine.plan.plan import Plan
@@ -29,6 +28,7 @@ from tidemill.local.machine import Machine
 from tidemill.local.sources import CannotRun, Sources
 from tidemill.manifests import loader
 from tidemill.manifests.objects import Manifest
+from tidemill.project.reading import is_python
 from tidemill.text import one_line
 
 _AMPLE_SLOTS = 1_000_000
@@ -47,7 +47,7 @@ def _mounts(ctx: click.Context, option: click.Parameter, given: tuple[str, ...])
 
 
 @click.command("test")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
+@click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(exists=True))
 @inputs.param
 @inputs.logical_date
 @click.option("--workflow", metavar="NAME", help="Start only this one, and those that its sensors wait for.")
@@ -76,7 +76,7 @@ def _mounts(ctx: click.Context, option: click.Parameter, given: tuple[str, ...])
 @options.pass_settings
 def command(
     settings: options.Settings,
-    files: tuple[str, ...],
+    paths: tuple[str, ...],
     texts: dict[str, str],
     logical_date: str | None,
     workflow: str | None,
@@ -86,7 +86,7 @@ def command(
     fast_forward: bool,
     approve: bool | None,
 ) -> None:
-    """Run the workflows of a YAML or Python file on this machine, with no cluster.
+    """Run the workflows of a file or of a project's folder on this machine, with no cluster.
 
     The engine is the operator's, but each task is a local process: it runs as you, and not in its image.
     Datasets and sensors between the workflows work. Schedules do not tick, and notifications are only printed.
@@ -96,7 +96,8 @@ def command(
         raise click.ClickException("tasks need a Unix shell; run this in WSL")
     if outputs and not task:
         raise click.UsageError("--output-of goes with --task")
-    found = read_valid(files)
+    trial = Trial.of(paths or (".",))
+    found, files = trial.manifests, trial.files
     specs = {_name(each): each.document.body["spec"] for each in found if each.kind == kinds.WORKFLOW.name}
     plans = {name: compile_workflow(spec) for name, spec in specs.items()}
     workflow = _chosen(plans, workflow, task)
@@ -126,7 +127,8 @@ def command(
                 (kinds.WORKFLOW, name, {"spec": staging.staged(spec, plans[name], plans, fast_forward=fast_forward)})
             )
         folders = list(dict.fromkeys(Path(file).resolve().parent for file in files))
-        cluster = LocalCluster(loop, Machine(Path(scratch), sources, mounts, folders, narrator.say), narrator)
+        machine = Machine(Path(scratch), sources, mounts, folders, narrator.say, trial.code, trial.environments)
+        cluster = LocalCluster(loop, machine, narrator)
 
         async def play() -> int:
             for kind, name, body in objects:
