@@ -8,9 +8,11 @@ import orjson
 
 from tidemill.api.base import Json
 from tidemill.api.sensor import IN_POD, Wait
+from tidemill.api.task import Task
 from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.common.problems import parse
+from tidemill.engine.jobs.transfers import files_path
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.task.sensors import deadline_of
@@ -95,15 +97,16 @@ def only_task(given: Json, plan: Plan, name: str, outputs: Mapping[str, str]) ->
     for other in read:
         if other in plan.outputs_read and other not in outputs:
             raise CannotRun(f"{name} reads the output of {other}, which will not run; add --output-of {other}=VALUE")
-    stand_ins = [{"name": other, **_giving(outputs.get(other))} for other in read]
+    stand_ins = [{"name": other, **_giving(outputs.get(other), plan.tasks[other])} for other in read]
     kept = {key: value for key, value in given.items() if key not in ("groups", "defaults", "templates", "notify")}
     return kept | {"tasks": [*stand_ins, fields | {"dependsOn": read}]}
 
 
-def _giving(output: str | None) -> Json:
-    if output is None:
+def _giving(output: str | None, task: Task) -> Json:
+    if output is None and not task.files:
         return {"join": True}
-    return {
-        "image": "python",
-        "python": f"import os\nprint({output!a}, end='', file=open(os.getenv('TIDEMILL_OUTPUT'), 'w'))",
-    }
+    source = f"import os\nprint({output or ''!a}, end='', file=open(os.getenv('TIDEMILL_OUTPUT'), 'w'))"
+    if not task.files:
+        return {"image": "python", "python": source}
+    note = f"It does not run, so it leaves no files. To use yours: --mount {files_path(task.name)}=FOLDER"
+    return {"image": "python", "python": f"{source}\nprint({note!a})", "files": True}

@@ -54,7 +54,8 @@ def _keep_path(value: Any) -> Any:
     import shutil
 
     settings, path = _settings(), os.path.realpath(value)
-    if not os.path.exists(path) or any(_is_within(path, mount) for mount in settings.get("shared", ())):
+    is_shared = any(_is_within(path, mount) or _is_within(mount, path) for mount in settings["shared"])
+    if is_shared or not os.path.exists(path):
         return None
     if _is_within(path, settings["files"]):
         inside = os.path.relpath(path, os.path.realpath(settings["files"]))

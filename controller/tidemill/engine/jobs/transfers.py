@@ -56,7 +56,8 @@ _IDENTITY = [
 # The uploader may be another user. A probe's "not yet" exits 0 too.
 _HAND_OVER = f"""\
 chmod -R a+rX "$TIDEMILL_FILES" 2>/dev/null
-if grep -qs '^{NOT_YET}' "$TIDEMILL_OUTPUT"; then echo 1; else echo $code; fi >"${{TIDEMILL_FILES%%/tasks/*}}/exit"
+if grep -q '^{NOT_YET}' "$TIDEMILL_OUTPUT" 2>/dev/null; then echo 1; else echo $code
+fi >"${{TIDEMILL_FILES%%/tasks/*}}/exit"
 """
 
 
