@@ -54,7 +54,7 @@ class Installer:
         options = ["--constraints", constraints, "--no-editable", "--link-mode=copy", "--target", self.target]
         self.run("pip", "install", *_as_options(sources), *self.excludes, *options)
         versions = self.installed()
-        if self.recipe["packages"]:
+        if self.recipe["packages"] and versions:
             # Overriding the project's versions must not also have overridden what a package needs.
             offline = ["--dry-run", "--offline", "--no-index", "--target", self.target]
             self.run("pip", "install", *offline, *self.excludes, *_lines(versions))

@@ -11,10 +11,11 @@ import pytest
 from uv import find_uv_bin
 
 from dev.index import PASSWORD, USER, make_wheel, package_index
+from tidemill.project.errors import ProjectError
 from tidemill.project.packages.local import local_environment
 from tidemill.project.packages.recipe import INSTALLER_FILE, Recipe, needs_of
 from tidemill.project.packages.requirements import find_requirements, refuse_passwords
-from tidemill.project.project import Project, ProjectError
+from tidemill.project.project import Project
 from tidemill.text import error_text
 
 NATIVE = "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-linux_x86_64\n"
@@ -222,3 +223,45 @@ def test_a_tasks_package_is_one_requirement(root, given):
     spec = {"code": {"archive": "0" * 64}, "tasks": [{"name": "a", "image": "i", "python": "1", "packages": [given]}]}
     with pytest.raises(ProjectError, match="not one requirement"):
         list(needs_of(spec, recipe_of(root, {}).requirements))
+
+
+# A build backend with no requirements, which hands over the wheel that lies beside it.
+BACKEND = """
+import glob, shutil, os
+def build_wheel(folder, *_, **__):
+    return os.path.basename(shutil.copy(glob.glob("*.whl")[0], folder))
+build_editable = build_wheel
+"""
+BUILD_SYSTEM = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_a_member_of_the_workspace_is_installed(root, is_locked):
+    make_wheel(root / "libs/common", "common", "1", "gamma")
+    workspace = '[tool.uv]\nworkspace.members = ["libs/*"]\nsources.common.workspace = true\n'
+    files = {
+        "pyproject.toml": pyproject("common", more=workspace),
+        "libs/common/pyproject.toml": pyproject("gamma", more=BUILD_SYSTEM).replace("shop", "common"),
+        "libs/common/backend.py": BACKEND,
+    }
+    recipe_of(root, files)
+    if is_locked:
+        lock(root)
+    assert versions(install(root, {})) == {"common": "1", "gamma": "1.0"}
+
+
+def test_the_build_backend_tells_dynamic_dependencies(root):
+    make_wheel(root, "shop", "1", "gamma", "tidemill")
+    text = f'[project]\nname = "shop"\nversion = "1"\ndynamic = ["dependencies"]\n{BUILD_SYSTEM}'
+    assert versions(install(root, {"pyproject.toml": text, "backend.py": BACKEND})) == {"gamma": "1.0"}
+
+
+def test_a_locked_package_comes_from_its_own_index(root, tmp_path, monkeypatch):
+    make_wheel(tmp_path / "private", "alpha", "0.5")
+    with package_index("127.0.0.1", tmp_path / "private") as private:
+        monkeypatch.setenv("UV_INDEX_ACME_USERNAME", USER)
+        monkeypatch.setenv("UV_INDEX_ACME_PASSWORD", PASSWORD)
+        acme = f'index = [{{name = "acme", url = "{private.url}", explicit = true}}]\nsources.alpha.index = "acme"'
+        recipe_of(root, {"pyproject.toml": pyproject("alpha", "gamma", more=f"[tool.uv]\n{acme}")})
+        lock(root)
+        assert versions(install(root, {})) == {"alpha": "0.5", "gamma": "1.0"}

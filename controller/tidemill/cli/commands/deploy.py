@@ -25,6 +25,8 @@ from tidemill.project.code import Code, commit_of
 from tidemill.project.definitions import Definitions
 from tidemill.project.deployment import Deployment
 from tidemill.project.errors import ProjectError
+from tidemill.project.packages.pinning import PackageOptions, pin_environments
+from tidemill.project.packages.requirements import requirements_of
 from tidemill.project.project import Project, located
 from tidemill.text import counted, one_line, printable, size_in_words
 
@@ -41,6 +43,9 @@ class _Asked:
     only_print: bool
     with_code: bool
     timeout: timedelta
+    upgrade: bool
+    reinstall: bool
+    index_secret: str | None
 
 
 @click.command("deploy")
@@ -51,6 +56,11 @@ class _Asked:
 @click.option("--project", "name", metavar="NAME", help="Its name, if not that in pyproject.toml or of its folder.")
 @click.option("--take-over", is_flag=True, help="Replace objects that this project did not deploy.")
 @click.option("--no-code", "with_code", flag_value=False, default=True, help="Upload nothing: for self-contained work.")
+@click.option("--upgrade", is_flag=True, help="Move the packages to the newest versions that fit.")
+@click.option("--reinstall", is_flag=True, help="Install the same versions again, for an image that has changed.")
+@click.option(
+    "--index-secret", metavar="NAME", help="The Secret with a package index's login. Default: tidemill-index."
+)
 @inputs.timeout(timedelta(hours=1), help="How long to wait for the workflows to be ready.")
 @options.output
 @options.context
@@ -82,6 +92,11 @@ async def _deploy(cluster: Cluster, project: Project, found: Definitions, asked:
             note(remark)
         commit = commit_of(project)
         bodies = [pinning.pinned(project, each, code, commit) for each in manifests]
+        packages = PackageOptions(asked.upgrade, asked.reinstall, asked.index_secret, asked.dry_run)
+        workflows = [body for body in bodies if body["kind"] == WORKFLOW.name]
+        await pin_environments(cluster, server, project, code, workflows, packages, note)
+    elif any(map(pinning.uses_code, manifests)) and project.whole and requirements_of(project).sources:
+        note("Warning: without the project's code, tasks get none of its packages, and have only their images'.")
     deployment = Deployment(cluster, project, found, asked.take_over, trusts_name=bool(asked.name))
     if not asked.only_print:
         sources = (project.name_of(located(each.file)) for each in manifests)

@@ -24,9 +24,9 @@ from tidemill.engine.cluster.observed import is_quota
 from tidemill.engine.cluster.pod_secrets import entries
 from tidemill.engine.common.quantities import UNITS, amount_of, quantities_in
 from tidemill.kube.errors import KubeError
+from tidemill.project.errors import ProjectError
 from tidemill.project.packages.local import install_failure
 from tidemill.project.packages.recipe import INSTALLER_FILE, Recipe
-from tidemill.project.project import ProjectError
 from tidemill.runner.archive import ArchiveError, pack
 from tidemill.runner.install import FACTS_FILE, FILE_VARIABLES, UV_FILE, UV_VARIABLE
 

@@ -14,9 +14,9 @@ from uv import find_uv_bin
 
 from tidemill.api.base import Json
 from tidemill.api.version import VERSION
+from tidemill.project.errors import ProjectError
 from tidemill.project.packages.recipe import INSTALLER_FILE, Recipe, needs_of
 from tidemill.project.packages.requirements import Requirements
-from tidemill.project.project import ProjectError
 
 _UNUSED_SECONDS = 30 * 24 * 3600
 

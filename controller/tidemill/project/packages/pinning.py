@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tidemill.api.base import Json
+from tidemill.api.kinds import WORKFLOW
 from tidemill.api.names import BUILD_LABEL
 from tidemill.client.cluster import Cluster
 from tidemill.client.environments import Environment, read_environment
@@ -17,10 +18,14 @@ from tidemill.client.server import Server
 from tidemill.engine import template
 from tidemill.engine.common.merge import merge
 from tidemill.engine.plan.params import with_defaults
+from tidemill.project.changes import PROJECT_LABEL
+from tidemill.project.code import Code
+from tidemill.project.errors import ProjectError
 from tidemill.project.packages.building import Builder, main_container, placement
 from tidemill.project.packages.recipe import Need, needs_of
-from tidemill.project.packages.requirements import Requirements, refuse_passwords
-from tidemill.project.project import ProjectError
+from tidemill.project.packages.requirements import find_requirements, refuse_passwords
+from tidemill.project.project import Project
+from tidemill.text import counted, some
 
 _DIGEST_LENGTH, _TIME_LENGTH = 52, 12
 _ARCH_LABEL = "kubernetes.io/arch"
@@ -38,43 +43,56 @@ class PackageOptions:
 
 async def pin_environments(
     cluster: Cluster,
-    server: Server,
-    requirements: Requirements,
+    server: Server | None,
+    project: Project,
+    code: Code,
     workflows: Sequence[Json],
-    live: Sequence[Json],
     options: PackageOptions,
     say: Callable[[str], None],
 ) -> None:
-    """Edits `workflows` in place. `live` are the cluster's, of the same project. Raises `ProjectError`."""
-    in_use = {
+    """Edits `workflows` in place. Only a dry run may lack the server. Raises `ProjectError`."""
+    requirements = find_requirements(project, {name: project.root / name for name in code.names})
+    alike: dict[str, list[tuple[str, Need]]] = {}
+    for workflow in workflows:
+        for need in needs_of(workflow["spec"], requirements):
+            digest = need.recipe.digest(_image(need), placement(need.task))[:_DIGEST_LENGTH]
+            alike.setdefault(digest, []).append((workflow["metadata"]["name"], need))
+            refuse_passwords({f'task "{need.task.name}"': "\n".join(need.recipe.packages).encode()})
+    if not alike:
+        return
+    refuse_passwords(requirements.files)
+    in_use = await _in_use(cluster, project, {name for tasks in alike.values() for name, _ in tasks})
+    if not options.dry_run:
+        await delete_abandoned(cluster, BUILD_LABEL)
+    installer = _Installer(cluster, server, options, say)
+    for digest, tasks in alike.items():
+        current = max((name for name in in_use.values() if name.startswith(digest)), default=None)
+        own = (in_use.get((workflow, need.task.name)) for workflow, need in tasks)
+        earlier = next(filter(None, own), None) or max(in_use.values(), default=None)
+        name, environment = await installer.provide(tasks[0][1], digest, current, earlier)
+        for _, need in tasks:
+            _pin(need, name, environment)
+
+
+async def _in_use(cluster: Cluster, project: Project, deployed: set[str]) -> dict[tuple[str, str], str]:
+    """The environment of each task of the project's live workflows. Those that GitOps applied lack its label."""
+    live = await cluster.all(WORKFLOW, labels=f"{PROJECT_LABEL}={project.name}")
+    for name in deployed - {each["metadata"]["name"] for each in live}:
+        live += filter(None, [await cluster.find(WORKFLOW, name)])
+    return {
         (workflow["metadata"]["name"], task["name"]): task["environment"]
         for workflow in live
         for task in workflow["spec"]["tasks"]
         if "environment" in task
     }
-    alike: dict[str, list[tuple[Need, str | None]]] = {}
-    for workflow in workflows:
-        for need in needs_of(workflow["spec"], requirements):
-            digest = need.recipe.digest(_image(need), placement(need.task))[:_DIGEST_LENGTH]
-            alike.setdefault(digest, []).append((need, in_use.get((workflow["metadata"].get("name"), need.task.name))))
-            refuse_passwords({f'task "{need.task.name}"': "\n".join(need.recipe.packages).encode()})
-    if alike:
-        refuse_passwords(requirements.files)
-        if not options.dry_run:
-            await delete_abandoned(cluster, BUILD_LABEL)
-    installer = _Installer(cluster, server, options, say)
-    for digest, tasks in alike.items():
-        current = max((name for name in in_use.values() if name.startswith(digest)), default=None)
-        earlier = current or next((name for _, name in tasks if name), None) or max(in_use.values(), default=None)
-        name, environment = await installer.provide(tasks[0][0], digest, current, earlier)
-        for need, _ in tasks:
-            _pin(need, name, environment)
 
 
 class _Installer:
-    def __init__(self, cluster: Cluster, server: Server, options: PackageOptions, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, cluster: Cluster, server: Server | None, options: PackageOptions, say: Callable[[str], None]
+    ) -> None:
         self._server, self._options, self._say = server, options, say
-        self._builder = Builder(cluster, server, options.index_secret, say)
+        self._builder = server and Builder(cluster, server, options.index_secret, say)
 
     async def provide(
         self, need: Need, digest: str, current: str | None, earlier: str | None
@@ -85,7 +103,7 @@ class _Installer:
         stored = await self._find(name)
         if stored and not (options.upgrade or options.reinstall):
             return name, stored
-        if options.dry_run:
+        if options.dry_run or not self._builder:
             self._say(f"Would install {need.recipe} in {image}.")
             return name, stored
         before = stored or (await self._find(earlier) if earlier else None)
@@ -105,8 +123,9 @@ class _Installer:
 
     async def _find(self, name: str) -> Environment | None:
         """Asking also keeps it from being collected before the Workflow pins it."""
-        is_stored = await self._server.has_archive("environments", name)
-        return await read_environment(self._server, name) if is_stored else None
+        if self._server and await self._server.has_archive("environments", name):
+            return await read_environment(self._server, name)
+        return None
 
 
 def _summary(built: Environment, before: dict[str, str]) -> str:
@@ -115,10 +134,8 @@ def _summary(built: Environment, before: dict[str, str]) -> str:
         for name, version in built.packages.items()
         if before.get(name) != version
     ]
-    more = len(changes) - _MOST_CHANGES_NAMED
-    named = ", ".join(changes[:_MOST_CHANGES_NAMED]) + (f" and {more} more" if more > 0 else "")
-    count = f"{len(built.packages)} package{'' if len(built.packages) == 1 else 's'}"
-    return f"Installed {count} for Python {built.python}" + (f". New: {named}" if named else ".")
+    new = f" New: {some(changes, _MOST_CHANGES_NAMED)}" if changes else ""
+    return f"Installed {counted(len(built.packages), 'package')} for Python {built.python}.{new}"
 
 
 def _image(need: Need) -> str:

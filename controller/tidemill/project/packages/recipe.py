@@ -14,8 +14,8 @@ from tidemill.api.task import Task
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.compile.actions import runs_own_image
 from tidemill.engine.compile.compile import compile_workflow
+from tidemill.project.errors import ProjectError
 from tidemill.project.packages.requirements import Requirements
-from tidemill.project.project import ProjectError
 from tidemill.runner.install import PROJECT_FOLDER, RECIPE_FILE, SITE_FILE
 from tidemill.runner.sources import python_source
 

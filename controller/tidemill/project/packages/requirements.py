@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from tidemill.project.project import Project, ProjectError
+from tidemill.project import credentials
+from tidemill.project.errors import ProjectError
+from tidemill.project.project import Project
+from tidemill.project.tree import walk
 
 PYPROJECT, LOCK, REQUIREMENTS = "pyproject.toml", "uv.lock", "requirements.txt"
 _SETTINGS, _SETUP = "uv.toml", "setup.py"
@@ -62,6 +65,12 @@ def find_requirements(project: Project, files: Mapping[str, Path]) -> Requiremen
         if path.is_symlink() and name not in files:
             raise ProjectError(f"{name} is a link to a file that is not part of the project; copy that here")
     return _Finder(present | dict(files)).find()
+
+
+def requirements_of(project: Project) -> Requirements:
+    """Before its code is packed."""
+    files = walk(project).files if project.whole else {}
+    return find_requirements(project, {name: path for name, path in files.items() if not credentials.by_name(name)})
 
 
 def refuse_passwords(texts: Mapping[str, bytes | Path]) -> None:
