@@ -133,6 +133,14 @@ _STORE = [
         "Raise the chart's store.volume.size, or lower store.retention.",
         "10m",
     ),
+    _rule(
+        "QuotaNearlyUsed",
+        "max by (namespace) (\n"
+        "  tidemill_store_used_bytes / on (job, instance) group_left () tidemill_store_quota_bytes\n"
+        ") > 0.85\n",
+        "Code, environments and files take over 85% of the store's quota for {{ $labels.namespace }}.",
+        "Tasks that leave files will fail at the quota. Raise the chart's store.quota, or lower store.filesRetention.",
+    ),
     # By namespace, since an outage holds up every workflow.
     _rule(
         "RunsUnstored",

@@ -10,6 +10,7 @@ import pytest
 
 from tests.unit import oversized
 from tidemill.api import limits
+from tidemill.runner import archive
 
 TABLE = Path(__file__).parents[2] / "docs" / "limits.md"
 UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "years": 365 * 86_400}
@@ -77,6 +78,14 @@ LIMITS = {
     "Logs that the server": [limits.MAX_FOLLOWED_LOGS],
     "A log whose node": [limits.MAX_UNREADABLE_LOG_SECONDS],
     "Deleted runs and pods": [limits.MAX_DELETED_BYTES],
+    "The archive of a project": [limits.MAX_CODE_BYTES],
+    "The files of one attempt": [limits.MAX_FILES_BYTES],
+    "Files and folders": [archive.MAX_ENTRIES, limits.MAX_LISTING_BYTES],
+    "A path in": [archive.MAX_NAME_BYTES],
+    "The least that": [limits.LEAST_ARCHIVE_BYTES],
+    "The room that": [limits.MOST_SPARED_BYTES],
+    "An upload that": [limits.MAX_STALLED_SECONDS, limits.LEAST_PROGRESS_BYTES],
+    "An upload whose": [limits.ABANDONED_UPLOAD_SECONDS],
     "One run of a kubeconfig": [limits.MAX_EXEC_PLUGIN_SECONDS],
     "A command's retries": [limits.MAX_COMMAND_RETRIES, limits.MAX_RETRY_AFTER_SECONDS],
 }

@@ -1,7 +1,9 @@
 """The command line over live and stored runs: the real server's API, behind a small stand-in for the API server."""
 
 import asyncio
+import gzip
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -9,6 +11,7 @@ import pytest
 from aiohttp import web
 from click.testing import CliRunner
 
+from tests.archives import archive_of, files_upload
 from tests.served_store import EPOCH, PROXY, a_run, served_store
 from tidemill.api import names
 from tidemill.cli.main import main
@@ -91,6 +94,10 @@ class World:
     async def log(self, run, task, text, attempt=1, position="", **record):
         writer = await self.served.stored.open_log(Attempt(f"uid-{run}", task, None, attempt))
         await writer.append(text, {"pod": f"{run}-{task}-{attempt}", "complete": True, **record}, position)
+
+    async def files(self, run, task, files, index=None, attempt=1):
+        upload = files_upload(Attempt(f"uid-{run}", task, index, attempt), archive_of(files))
+        return await self.served.transfers.uploads(self.served.stored).put(upload)
 
     def pod(self, run, task, log, attempt=1):
         name = f"{run}-{task}-{attempt}"
@@ -349,3 +356,91 @@ def test_grep_searches_every_attempt_of_live_and_stored_runs(scene):
         assert await grep("orders", "--grep=error") == (1, [])
         for wrong in (["orders", "lod"], ["order"], ["orders", "--from=2024-03-02", "--to=2024-03-01"]):
             assert await grep(*wrong, "--grep=a") == (2, [])
+
+
+def tree(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_files_lists_and_downloads_those_of_the_attempt_that_succeeded(scene, tmp_path, live):
+    left = {
+        "a.csv": b"a\n",
+        "big": bytes(range(256)) * 20_000,
+        "d/[b].csv": b"b\n",
+        "d/empty": b"",
+        "run": b"#!/bin/sh",
+    }
+
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", live=live, tasks={"extract": DONE | {"attempt": 2}, "load": DONE | {"phase": "Failed"}})
+        for task in ("extract", "load"):
+            await world.files("r", task, {"failed": b""})
+        await world.files("r", "extract", left, attempt=2)
+
+        listed = await world.tidemill("files", "orders@2024-03-01", "extract", "-o", "json")
+        assert json.loads(listed.out) == [{"path": path, "size": len(data)} for path, data in left.items()]
+        assert "4.9 MiB   big" in (await world.tidemill("files", "r", "extract")).out
+        for number, (paths, chosen) in enumerate(
+            (((), left), (("*.csv",), ("a.csv", "d/[b].csv")), (("./d/", "d/[b].csv"), ("d/[b].csv", "d/empty")))
+        ):
+            await world.tidemill("files", "r", "extract", *paths, "--to", str(folder := tmp_path / f"out/{number}"))
+            assert tree(folder) == {name: left[name] for name in chosen}
+        assert [path.name for path in (tmp_path / "out/0").glob("[arb]*") if path.stat().st_mode & 0o100] == ["run"]
+        assert (await world.tidemill("files", "r", "extract", "a.csv", "--to", "-")).out == "a\n"
+
+        for arguments, words in (
+            (("load",), "no attempt succeeded"),
+            (("extract", "x"), "has no file x; it has a.csv"),
+        ):
+            refused = await world.tidemill("files", "r", *arguments)
+            assert (refused.code, words in refused.err) == (1, True)
+
+
+def test_files_of_a_for_each_task_have_a_folder_for_each_index(scene, tmp_path):
+    @scene
+    async def _(world):
+        await world.workflow(tasks=[TASKS[0] | {"forEach": [1, 2, 3, 4]}, TASKS[1]])
+        instances = {"0-2": DONE, "3": DONE | {"phase": "Failed"}}
+        await world.run("r", tasks={"extract": {"phase": "Failed", "count": 4, "instances": instances}, "load": DONE})
+        for index in (0, 2, 3):
+            await world.files("r", "extract", {"n": b"%d" % index}, index)
+
+        whole = await world.tidemill("files", "r", "extract", "--to", str(tmp_path / "all"))
+        assert (tree(tmp_path / "all"), "extract[1] have expired" in whole.err) == ({"0/n": b"0", "2/n": b"2"}, True)
+        assert (await world.tidemill("files", "r", "extract[2]", "n", "--to", "-")).out == "2"
+        assert "have expired, or it keeps none" in (await world.tidemill("files", "r", "load")).err
+
+
+def test_files_replaces_nothing_unasked_and_writes_only_in_its_folder(scene, tmp_path):
+    folder, outside = tmp_path / "out", tmp_path / "outside"
+    folder.mkdir()
+    outside.mkdir()
+    (outside / "kept").write_bytes(b"mine")
+
+    @scene
+    async def _(world):
+        async def download(*options):
+            return await world.tidemill("files", "r", "extract", "--to", str(folder), *options)
+
+        await world.workflow()
+        await world.run("r")
+        head = await world.files("r", "extract", {"a": b"a", "d/b": b"b", "z": b"z"})
+        (folder / "z").symlink_to(outside / "kept")
+        assert "already has z" in (await download()).err
+        (folder / "d").symlink_to(outside)
+        assert "is a link" in (await download("--force")).err
+        assert not (folder / "a").exists()
+        (folder / "d").unlink()
+        assert (await download("--force")).code == 0
+        assert tree(folder) == {"a": b"a", "d/b": b"b", "z": b"z"}
+
+        for name in ("../outside/new", str(outside / "new")):
+            listing = gzip.compress(json.dumps([name, 1, 512, False]).encode() + b"\n")
+            await world.served.stored.objects.put(
+                head.key, replace(head, body=head.body[: head.size] + listing).written()
+            )
+            assert "not a plain path" in (await download("--force")).err
+        assert tree(outside) == {"kept": b"mine"}

@@ -119,6 +119,8 @@ MAX_LISTING_BYTES = 16 * _MIB
 LEAST_ARCHIVE_BYTES = 8 * _KIB
 # Uploads leave a tenth of a volume to runs and logs, but no more than this.
 MOST_SPARED_BYTES = 1024 * _MIB
+# What an upload must send within each MAX_STALLED_SECONDS.
+LEAST_PROGRESS_BYTES = 256 * _KIB
 ABANDONED_UPLOAD_SECONDS = 90
 
 # Connecting

@@ -175,10 +175,12 @@ class Server:
         lines = self._lines("logs", f"{_pinned(kind, name)}/listing")
         return [StoredFile(*file) async for line in lines if isinstance(line, list) for file in line[1]]
 
-    async def read_file(self, kind: Pinned, name: str, path: str, most: int | None = None) -> bytes | None:
-        """A file of an archive, or its first `most` bytes. None if it has no such file."""
-        if not (file := next((each for each in await self.list_archive(kind, name) if each.name == path), None)):
-            return None
+    async def read_file(self, kind: Pinned, name: str, path: str) -> bytes | None:
+        """None if the archive has no such file."""
+        file = next((each for each in await self.list_archive(kind, name) if each.name == path), None)
+        return await self.read_stored_file(kind, name, file) if file else None
+
+    async def read_stored_file(self, kind: Pinned, name: str, file: StoredFile, most: int | None = None) -> bytes:
         span = range(file.offset, file.offset + file.size)[:most]
         return b"".join([data async for data in self._read(_pinned(kind, name), {}, span.start, span.stop)])
 

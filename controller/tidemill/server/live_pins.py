@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tidemill.api import kinds
 from tidemill.kube.client import Client
-from tidemill.store.pins import pins_of
+from tidemill.store.pins import pins_of, pins_of_revision
 
 
 class LivePins:
@@ -13,7 +13,7 @@ class LivePins:
 
     async def of_revision(self, namespace: str, name: str) -> set[str]:
         revision = await self._api.get(kinds.REVISION, namespace, name) if name else None
-        return pins_of(revision["data"].get("spec")) if revision and isinstance(revision.get("data"), dict) else set()
+        return pins_of_revision(revision or {})
 
     async def of_namespace(self, namespace: str, revisions: Iterable[str]) -> set[str]:
         """Those of its Workflows, and of these revisions."""

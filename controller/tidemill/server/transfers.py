@@ -15,8 +15,6 @@ from tidemill.store.store import NamespaceStore, Store
 from tidemill.store.uploads import Upload, Uploads
 from tidemill.text import size_in_words
 
-_LEAST_PROGRESS_BYTES = 2**18
-
 
 class Transfers:
     def __init__(self, store: Store, quota: int, metrics: Metrics) -> None:
@@ -54,7 +52,7 @@ async def body_of(request: web.Request) -> AsyncGenerator[bytes]:
         pieces, size = [], 0
         try:
             async with asyncio.timeout(limits.MAX_STALLED_SECONDS):
-                while size < _LEAST_PROGRESS_BYTES and (piece := await request.content.readany()):
+                while size < limits.LEAST_PROGRESS_BYTES and (piece := await request.content.readany()):
                     pieces.append(piece)
                     size += len(piece)
         except (TimeoutError, ConnectionError):

@@ -5,7 +5,9 @@ from tidemill.store.objects import concurrently
 from tidemill.store.store import NamespaceStore
 
 # In this order, a sweep that runs meanwhile never finds logs with no run, and a head never lacks its chunks.
-_FOLDERS = (*INDEXES, "revisions", "runs", "chunks", "logs")
+_FOLDERS = (*INDEXES, "pins", "revisions", "runs", "chunks", "logs")
+# The sweep finds an archive by its entry in the ledger, so that goes last.
+_ARCHIVE_FOLDERS = ("parts", "used", "code", "environments", "files", "ledger")
 
 
 async def inherit(earlier: NamespaceStore, heir: NamespaceStore) -> int:
@@ -20,7 +22,7 @@ async def inherit(earlier: NamespaceStore, heir: NamespaceStore) -> int:
         await earlier.objects.delete(key)
 
     runs = 0
-    for folder in _FOLDERS:
+    for folder in (*_FOLDERS, *_ARCHIVE_FOLDERS):
         async for _ in concurrently(move, (f"{folder}/{name}" async for name in earlier.objects.names(folder))):
             runs += folder == "runs"
     return runs

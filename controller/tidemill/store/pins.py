@@ -2,6 +2,8 @@
 
 import re
 
+from tidemill.api.base import Json
+
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
@@ -18,3 +20,8 @@ def pins_of(spec: object) -> set[str]:
         elif isinstance(value, list):
             waiting += value
     return {f"{kind}/{name}" for kind, name in named if isinstance(name, str) and _SHA256.fullmatch(name)}
+
+
+def pins_of_revision(revision: Json) -> set[str]:
+    data = revision.get("data")
+    return pins_of(data.get("spec")) if isinstance(data, dict) else set()

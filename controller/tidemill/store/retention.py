@@ -114,7 +114,7 @@ class _Sweep:
         for name in known - needed:
             unused = [leaf async for leaf in self._objects.names(f"revisions/{name}")] == [REVISION_DATA]
             if unused and name not in self._revisions_in_use():
-                await self._objects.delete(f"revisions/{name}/{REVISION_DATA}")
+                await self._stored.delete_revision(name)
 
     def _revisions_in_use(self) -> set[str]:
         return set(map(key_part, self._live.revisions_in_use(self._namespace)))

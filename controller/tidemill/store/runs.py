@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from tidemill.engine.cluster.adoption import revisions_named
 from tidemill.store.errors import StoreError
 from tidemill.store.index import Entry, entries
 from tidemill.store.objects import Objects, compress, concurrently, decode, decompress, key_part
-from tidemill.store.pins import pins_of
+from tidemill.store.pins import pins_of_revision
 from tidemill.store.records import RunFilter, RunPage
 
 log = logging.getLogger(__name__)
@@ -114,12 +114,20 @@ class Runs:
         return await self.objects.exists(f"{revision_folder(name)}/{REVISION_DATA}")
 
     async def put_revision(self, revision: Json) -> None:
-        name, data = revision["metadata"]["name"], revision.get("data")
+        name = revision["metadata"]["name"]
         # The sweep so finds what pins an archive, and need not read every revision.
-        for pin in pins_of(data.get("spec")) if isinstance(data, dict) else ():
+        for pin in pins_of_revision(revision):
             await self.objects.put(f"pins/{pin}/{key_part(name)}")
         key = f"{revision_folder(name)}/{REVISION_DATA}"
         await self.objects.put(key, compress(orjson.dumps(_without_managed_fields(revision))))
+
+    async def delete_revision(self, name: str) -> None:
+        """`name` is spelled as in a key."""
+        key, pins = f"revisions/{name}/{REVISION_DATA}", set[str]()
+        if data := await self.objects.get(key):
+            with suppress(StoreError):
+                pins = pins_of_revision(decode(decompress(data, key), key))
+        await self.objects.delete(key, *(f"pins/{pin}/{name}" for pin in pins))
 
     async def is_pinned_by_a_revision(self, key: str) -> bool:
         async with aclosing(self.objects.names(f"pins/{key}")) as names:

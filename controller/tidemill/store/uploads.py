@@ -5,6 +5,7 @@ import hashlib
 import shutil
 import time
 import zlib
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -19,7 +20,6 @@ from tidemill.runner.archive import ArchiveError, Packed, Reader
 from tidemill.store.archives import PART_BYTES, PARTS_AT_ONCE, ArchiveHead, Archives, listing_key, part_key
 from tidemill.store.errors import Refused, StoreError
 from tidemill.store.ledger import Ledger, Reservation
-from tidemill.store.objects import concurrently
 from tidemill.store.records import Attempt
 from tidemill.text import size_in_words
 
@@ -98,12 +98,7 @@ class Uploads:
             body = b"".join([part async for _, part in parts()])
             body += check.close(upload.sha256)
         else:
-            puts = concurrently(
-                lambda each: self._objects.put(part_key(name, each[0]), each[1]), parts(), PARTS_AT_ONCE
-            )
-            async with aclosing(puts):
-                async for _ in puts:
-                    pass
+            await self._put_parts(name, parts())
             await self._objects.put(listing_key(name), check.close(upload.sha256))
         await stay_reserved()
         now, sha256 = format_time(datetime.now(UTC)), check.hash.hexdigest()
@@ -112,6 +107,20 @@ class Uploads:
         head = ArchiveHead(upload.key, name, upload.size, sha256, now, upload.attempt, upload.pod_uid, body)
         await self._objects.put(head.key, head.written())
         return head
+
+    async def _put_parts(self, upload: str, parts: AsyncGenerator[tuple[int, bytes]]) -> None:
+        writes = deque[asyncio.Task[None]]()
+        try:
+            async with aclosing(parts):
+                async for number, part in parts:
+                    writes.append(asyncio.create_task(self._objects.put(part_key(upload, number), part)))
+                    if len(writes) == PARTS_AT_ONCE:
+                        await writes.popleft()
+            while writes:
+                await writes.popleft()
+        finally:
+            # A write that was cancelled could still land, after the parts of a failed upload have been cleared.
+            await asyncio.gather(*writes, return_exceptions=True)
 
     def _keep_room_for_logs(self, size: int) -> None:
         if self._volume and size:

@@ -12,6 +12,7 @@ from tidemill.client.cluster import Cluster
 from tidemill.ui.actions import ACTIONS, act
 from tidemill.ui.backend import BACKEND, Backend
 from tidemill.ui.cache import Cache
+from tidemill.ui.files import download_file
 from tidemill.ui.guard import Guard
 from tidemill.ui.live import serve_feed
 from tidemill.ui.log_link import LogLink
@@ -33,6 +34,7 @@ async def serve(
     app.router.add_get(f"/live/{{view:log|{'|'.join(VIEWS)}}}", serve_feed)
     app.router.add_post(f"/do/{{action:{'|'.join(ACTIONS)}}}", act)
     app.router.add_get("/download", download)
+    app.router.add_get("/file", download_file)
     page_files = [app.router.add_static("/static", STATIC), app.router.add_get("/{page:.*}", _page).resource]
     guard = Guard(listener.getsockname()[1], page_files)
     guard.protect(app)

@@ -74,6 +74,17 @@ groups:
       summary: The volume of the Tidemill server in {{ $labels.namespace }} is over 85% full.
       description: Raise the chart's store.volume.size, or lower store.retention.
       runbook: docs/runbook.md#tidemillvolumenearlyfull
+  - alert: TidemillQuotaNearlyUsed
+    expr: |
+      max by (namespace) (
+        tidemill_store_used_bytes / on (job, instance) group_left () tidemill_store_quota_bytes
+      ) > 0.85
+    labels:
+      severity: warning
+    annotations:
+      summary: Code, environments and files take over 85% of the store's quota for {{ $labels.namespace }}.
+      description: Tasks that leave files will fail at the quota. Raise the chart's store.quota, or lower store.filesRetention.
+      runbook: docs/runbook.md#tidemillquotanearlyused
   - alert: TidemillRunsUnstored
     expr: |
       max by (namespace) (last_over_time(tidemill_runs_unstored_oldest_seconds[3m])) > 900

@@ -454,6 +454,23 @@ tests:
         eval_time: 28m
         exp_samples: [{labels: '{namespace="n"}', value: 1}]
 
+  - name: a namespace nears its quota
+    interval: 1m
+    input_series:
+      - series: tidemill_store_quota_bytes{namespace="tidemill",job="server",instance="a"}
+        values: 100x20
+      - series: tidemill_store_used_bytes{namespace="n",job="server",instance="a"}
+        values: 80+1x20
+      - series: tidemill_store_used_bytes{namespace="small",job="server",instance="a"}
+        values: 5x20
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="TidemillQuotaNearlyUsed",alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (namespace) (ALERTS{alertname="TidemillQuotaNearlyUsed",alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{labels: '{namespace="n"}', value: 1}]
+
   - name: runs that wait for the store are alerted long before the limit, and a fast producer by its backlog
     interval: 1m
     input_series:

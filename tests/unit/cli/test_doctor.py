@@ -61,9 +61,10 @@ def deployment(part="server", *arguments, **status):
     return {"metadata": {"namespace": "system", "name": part, "labels": {}}, "spec": spec, "status": status}
 
 
-def served(health):
+def served(health, used=0):
     spec = {"service": {"namespace": "system", "name": "server", "port": "api"}, "keys": [{"value": "key"}]}
-    return {KEY: {"spec": spec}, HEALTH: health, DEPLOYMENTS: listing(deployment(readyReplicas=1))}
+    usage = {HEALTH.replace("health", "usage"): {"usedBytes": used, "quotaBytes": 5 * 2**30}}
+    return usage | {KEY: {"spec": spec}, HEALTH: health, DEPLOYMENTS: listing(deployment(readyReplicas=1))}
 
 
 def claimed(phase, **spec):
@@ -165,6 +166,7 @@ CASES = {
         "the operator waits for a server",
     ),
     "keys of a removed server": (served(404) | {DEPLOYMENTS: listing()}, "server", "Failed", "delete storekeys"),
+    "a quota that is nearly used": (served({"ok": True}, used=9 * 2**29), "quota", "Warning", "4.5 GiB of 5 GiB"),
     "a firewall": (served(503), "server", "Failed", "reach port 10250"),
     "a server without its role": (
         served({"ok": True}) | {REVIEWS: {"status": {"allowed": False}}},

@@ -31,6 +31,7 @@ CHECKS = (
     Check("server-rights", rights.check_server_rights, needs=("namespace",)),
     Check("server", server.check_server, needs=("namespace", "crds")),
     Check("store", server.check_store, needs=("server",)),
+    Check("quota", server.check_quota, needs=("store",)),
 )
 
 

@@ -10,11 +10,11 @@ from tidemill.client.doctor.finding import Examination, Finding, Result
 from tidemill.client.doctor.server_pod import why_not_ready
 from tidemill.client.server import ServerUnavailable, find_server
 from tidemill.engine.common.status import find_condition
-from tidemill.text import some
+from tidemill.text import size_in_words, some
 
 # A firewall drops the proxy's connection in silence, and the API server then waits 30 s.
 _ANSWER_SECONDS = 20
-# TidemillVolumeNearlyFull fires at the same share.
+# TidemillVolumeNearlyFull and TidemillQuotaNearlyUsed fire at the same share.
 _LOW_SHARE = 0.15
 _GROW = "raise the chart's store.volume.size, or lower store.retention"
 _CURES = {
@@ -99,6 +99,18 @@ async def check_store(examination: Examination) -> Finding:
         message = f"it takes writes, but runs of {some(waiting)} have waited minutes to be stored"
         return Finding(Result.WARNING, message, "if it is not just catching up, see the server's log", health)
     return Finding(Result.PASSED, f"it takes writes, and {room}" if size else "it takes writes", facts=health)
+
+
+async def check_quota(examination: Examination) -> Finding:
+    store = examination.findings["store"]
+    if not (store.facts and (server := await find_server(examination.cluster))):
+        return Finding(store.result, "no server was asked about it")
+    usage = await server.usage()
+    used, quota = usage["usedBytes"], usage["quotaBytes"]
+    message = f"code, environments and files take {size_in_words(used)} of {size_in_words(quota)}"
+    if quota - used < _LOW_SHARE * quota:
+        return Finding(Result.WARNING, message, "raise the chart's store.quota, or lower store.filesRetention", usage)
+    return Finding(Result.PASSED, message, facts=usage)
 
 
 async def _waiting_workflows(cluster: Cluster) -> list[str]:

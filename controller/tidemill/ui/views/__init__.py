@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.ui.backend import Backend, Query
-from tidemill.ui.views import datasets, home, run, subject, task, workflow
+from tidemill.ui.views import datasets, home, project, run, subject, task, workflow
 
 
 class View(NamedTuple):
@@ -28,6 +28,8 @@ VIEWS = {
     "why": View(subject.why, subject.version),
     "run": View(run.overview, subject.version),
     "task": View(task.details, task.state_of),
+    "files": View(project.files, task.state_of),
+    "source": View(project.source, task.state_of),
     "datasets": View(datasets.overview),
     "dataset": View(datasets.details),
 }

@@ -31,6 +31,7 @@ async def details(backend: Backend, query: Query) -> Json:
     fans = ref.map_index is None and (task.is_mapped if task else "count" in task_status)
     has_log = not fans and (task is None or task.has_pod)
     attempts = await read_attempts(cluster, run, ref, task, task_status) if has_log else []
+    code = graph.plan and graph.plan.spec.code
     return {
         **task_summary(task_status),
         **pick(task_status, "message", "exitCode", "retryAt", "nextCheckAt", "childRun"),
@@ -40,6 +41,9 @@ async def details(backend: Backend, query: Query) -> Json:
         "attempts": attempts[-_MOST_ATTEMPTS:],
         "instances": instances(task_status) if fans else None,
         "output": await _output(cluster, run, ref),
+        "hasFiles": bool(task and task.files),
+        "hasSource": bool(task and task.code and code),
+        "commit": code.commit if code else None,
         "outlets": task and task.outlets,
         "definition": task and dump({"name": task.name} | task.manifest()),
     }

@@ -8,6 +8,7 @@ import { live } from "../lib/server.js";
 import { code, empty, facts, iconButton, loaded, notice, row, spacer, table, tabs } from "./basics.js";
 import { FINISHED, badge, mark, tone } from "./icons.js";
 import { logView } from "./log.js";
+import { filesView, sourceView } from "./project.js";
 import { steerButton } from "./steering.js";
 import { taskHere, taskState } from "./task-graph.js";
 import { causes } from "./why.js";
@@ -87,12 +88,14 @@ function content(run, task) {
     task.hasLog && ["log", "Log", () => (attempt ? logView(run, task.name, attempt.number, attemptPicker(task, attempt)) : noLog())],
     task.hasLog && ["command", "Command", () => [attemptPicker(task, attempt), command(attempt)]],
     (task.hasLog || task.output !== null) && ["output", "Output", () => (task.output === null ? empty("data", "No output", "A task that succeeds hands on what it wrote to $TIDEMILL_OUTPUT.") : code(task.output))],
+    task.hasFiles && ["files", "Files", () => filesView(run, task)],
+    task.hasSource && ["source", "Source", () => sourceView(run, task)],
     task.attempts.length > 0 && ["attempts", "Attempts", () => attempts(task)],
     task.definition && ["definition", "Definition", () => code(task.definition)],
   ].filter(Boolean);
   const [shown, , draw] = views.find(([id]) => id === query().show) ?? views[0];
   return [
-    tabs("Task", shown, views.map(([id, label]) => [id, label, here({ show: id })])),
+    tabs("Task", shown, views.map(([id, label]) => [id, label, here({ show: id, find: null, path: null })])),
     h("div.panel-body", { key: shown }, draw()),
   ];
 }
@@ -106,6 +109,7 @@ function summary(run, task) {
     ["Exit code", task.exitCode],
     ["Next attempt", ago(task.retryAt)],
     ["Next check", ago(task.nextCheckAt)],
+    ["Commit", task.commit && h("code", { title: task.commit }, task.commit.replace(/^([0-9a-f]{10})[0-9a-f]+/, "$1"))],
     ["Item of", task.parent && h("a", { href: taskHere(task.parent) }, task.parent)],
     ["Its run", task.childRun && h("a", { href: runUrl({ namespace, name: task.childRun }) }, task.childRun)],
     ["Updates", task.outlets?.map((name) => h("a.spaced", { href: datasetUrl({ namespace, name }) }, name))],
@@ -123,6 +127,6 @@ export function taskPanel(run, name, view) {
       spacer(),
       task && actions(run, task),
       iconButton("widen", query().wide ? "Narrow the panel" : "Widen the panel", () => refine({ wide: !query().wide })),
-      iconButton("cross", "Close the task", () => go(here({ task: null, attempt: null, show: null, find: null })))),
+      iconButton("cross", "Close the task", () => go(here({ task: null, attempt: null, show: null, find: null, path: null })))),
     loaded(view, () => [h("div.panel-summary", {}, summary(run, task), explanation(run, task)), content(run, task)]));
 }
