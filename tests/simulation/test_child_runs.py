@@ -185,9 +185,11 @@ class Children(Scenario):
     def check(self, sim):
         for parent in runs(sim, "parent"):
             task = parent["status"].get("tasks", {}).get("a", {})
-            ended = [
-                run["status"] for run in runs(sim) if run["spec"]["origin"]["parent"] == parent["metadata"]["name"]
-            ]
+            children = [run for run in runs(sim) if run["spec"]["origin"]["parent"] == parent["metadata"]["name"]]
+            # A late create can repeat a pruned child's name, and be cancelled before it ends as Duplicate.
+            assert len({run["metadata"]["name"] for run in children}) <= 1
+            assert not any("startedAt" in twin["status"] for twin in children[1:])
+            ended = [run["status"] for run in children[:1]]
             if task.get("phase") in ("Succeeded", "Failed"):
                 assert [child["phase"] for child in ended] == [task["phase"]], task
             else:
