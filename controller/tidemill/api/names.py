@@ -18,6 +18,9 @@ LEASE_LABEL = f"{GROUP}/lease"
 DOCTOR_LABEL = f"{GROUP}/doctor"
 # On the Workflow and the run that install an environment.
 BUILD_LABEL = f"{GROUP}/build"
+# On what `tidemill deploy` has applied. The annotation says from which file, and which fields were the project's.
+PROJECT_LABEL = f"{GROUP}/project"
+DEPLOYED_ANNOTATION = f"{GROUP}/deployed"
 
 UID_ANNOTATION = f"{GROUP}/uid"
 SUSPENDED_ANNOTATION = f"{GROUP}/suspended"

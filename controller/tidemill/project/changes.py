@@ -9,11 +9,9 @@ import orjson
 
 from tidemill.api import kinds
 from tidemill.api.base import Json
-from tidemill.api.names import GROUP
+from tidemill.api.names import DEPLOYED_ANNOTATION, PROJECT_LABEL
 from tidemill.manifests.dumper import dump
 
-PROJECT_LABEL = f"{GROUP}/project"
-DEPLOYED_ANNOTATION = f"{GROUP}/deployed"
 # In the order in which they are applied.
 KINDS = {each.name: each for each in (kinds.POOL, kinds.DATASET, kinds.WORKFLOW, kinds.RUN, kinds.BACKFILL)}
 SHARED_KINDS = (kinds.POOL, kinds.DATASET)

@@ -33,7 +33,7 @@ def pack(tree: Tree) -> Code:
     left_out = dict(tree.left_out)
     try:
         for name, path in tree.files.items():
-            if what := credentials.by_name(name) or credentials.by_name(path.name):
+            if what := credentials.by_name(name) or credentials.by_name(path.relative_to(tree.root).as_posix()):
                 left_out[name] = what
         files = {name: path for name, path in tree.files.items() if name not in left_out}
         _check_size(sizes := {name: path.stat().st_size for name, path in files.items()}, sum(sizes.values()))

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import DATASET, POOL, WORKFLOW, Kind
-from tidemill.api.names import digest
+from tidemill.api.names import PROJECT_LABEL, digest
 from tidemill.api.reasons import Reason
 from tidemill.client.cluster import Cluster
 from tidemill.client.watch import watch
@@ -21,7 +21,6 @@ from tidemill.kube.errors import ApiError, KubeError
 from tidemill.project import definitions
 from tidemill.project.changes import (
     KINDS,
-    PROJECT_LABEL,
     SHARED_KINDS,
     Change,
     Record,

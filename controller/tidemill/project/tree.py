@@ -31,6 +31,7 @@ _NAMES_OF_ENVIRONMENTS = (".venv", ".tox", ".nox", ".direnv")
 
 @dataclass
 class Tree:
+    root: Path
     files: dict[str, Path] = field(default_factory=dict)
     """Where each file's content is, by its name in the project. A link stands for what it points at."""
     left_out: dict[str, str] = field(default_factory=dict)
@@ -39,7 +40,7 @@ class Tree:
 
 def walk(project: Project, only: Callable[[str], bool] = lambda name: True) -> Tree:
     """All that is not ignored. `only` chooses among the files and folders, by their names in the project."""
-    tree, links = Tree(), dict[str, Path]()
+    tree, links = Tree(project.root), dict[str, Path]()
     waiting = [(project.root, rules_above(project))]
     try:
         while waiting:
