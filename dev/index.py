@@ -112,14 +112,12 @@ def make_wheel(
     return wheel
 
 
-def downloaded_wheels(requirements: Sequence[str], python: str = "") -> Path:
-    """A folder of real wheels, which the host's pip downloads once: for this Python, or for that version in a pod."""
-    options = ["--quiet", "--only-binary=:all:", *requirements]
-    if python:
-        machine = platform.machine().replace("arm64", "aarch64")
-        platforms = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_24", "_2_26", "_2_27", "_2_28")]
-        options += (f"--python-version={python}", *platforms)
-    folder = CACHE / "wheels" / hashlib.sha256(repr((options, sys.version)).encode()).hexdigest()[:16]
+def downloaded_wheels(requirements: Sequence[str], python: str) -> Path:
+    """A folder of real wheels, which the host's pip downloads once, for this version of Python in a pod."""
+    machine = platform.machine().replace("arm64", "aarch64")
+    platforms = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_24", "_2_26", "_2_27", "_2_28")]
+    options = ["--quiet", "--only-binary=:all:", f"--python-version={python}", *platforms, *requirements]
+    folder = CACHE / "wheels" / hashlib.sha256(repr(options).encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "whole").exists():

@@ -34,6 +34,7 @@ SECTIONS = {
         "why": "Follow what holds a workflow, run or task to its root.",
         "logs": "Print the log of a run or of one task.",
         "output": "Print a task's output.",
+        "packages": "Print the locked versions that tasks get.",
         "files": "List or download the files that a task left.",
         "graph": "Draw the tasks of a file, workflow or run.",
         "ui": "Serve the web UI on this machine.",

@@ -30,7 +30,6 @@ class Definitions:
     findings: list[Finding]
     imported: set[Path]
     """The project's Python files that have run."""
-    lacks_a_module: bool
     tree: Tree | None = None
     """The project's files, if finding its objects took a look at them all."""
     files: list[str] = field(default_factory=list)
@@ -70,7 +69,7 @@ def read(project: Project) -> Definitions:
             reader.read(file, project.root)
     manifests, repeats = _once(reader.manifests)
     left = {name for name in unread if project.root / name not in reader.imported}
-    return Definitions(manifests, reader.findings + repeats, reader.imported, reader.lacks_a_module, tree, files, left)
+    return Definitions(manifests, reader.findings + repeats, reader.imported, tree, files, left)
 
 
 def read_file(reader: Reader, path: str) -> Definitions:
@@ -78,7 +77,7 @@ def read_file(reader: Reader, path: str) -> Definitions:
     manifests, findings = len(reader.manifests), len(reader.findings)
     reader.read(path)
     added = reader.manifests[manifests:], reader.findings[findings:]
-    return Definitions(*added, set(reader.imported), reader.lacks_a_module, files=[path])
+    return Definitions(*added, set(reader.imported), files=[path])
 
 
 def _is_passed_over(project: Project, name: str) -> bool:

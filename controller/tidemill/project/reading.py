@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from tidemill.manifests import loader
 from tidemill.manifests.objects import Finding, Manifest, recognise
-from tidemill.project.project import located, root_of
+from tidemill.project.project import Project, located, root_of
 
 if TYPE_CHECKING:
     from tidemill.sdk.loading import Loader
@@ -28,7 +28,7 @@ class Reader:
     def __init__(self) -> None:
         self.manifests: list[Manifest] = []
         self.findings: list[Finding] = []
-        self.lacks_a_module = False
+        self._path, self._with_packages = list(sys.path), set[Path]()
         self._python: Loader | None = None
 
     def __enter__(self) -> Self:
@@ -37,6 +37,7 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         if self._python:
             self._python.close()
+        sys.path[:] = self._path
 
     @property
     def imported(self) -> set[Path]:
@@ -66,11 +67,24 @@ class Reader:
         def name(own: str) -> str:
             return path if own in (str(file), "") else shown(own)
 
+        root, imported = root or root_of(file)[0], set(self._python.imported)
         try:
-            created = self._python.load(root or root_of(file)[0], file)
+            created = self._python.load(root, file)
         except MissingModule:
-            self.lacks_a_module = True
-            raise
+            if not self._add_packages_of(file, root):
+                raise
+            # What the first try imported has created its objects in vain.
+            self._python.close()
+            self._python.imported = imported
+            created = self._python.load(root, file)
         for each in created:
             needs_code = each.needs_code and each.needs_code._replace(file=name(each.needs_code.file))
             self.manifests.append(each._replace(file=name(each.file), needs_code=needs_code))
+
+    def _add_packages_of(self, file: Path, root: Path) -> bool:
+        """A module may import what its project requires and this machine lacks. Raises `ProjectError`."""
+        from tidemill.project.packages.local import make_importable
+
+        is_new = root not in self._with_packages
+        self._with_packages.add(root)
+        return is_new and make_importable(Project.at(file), lambda message: print(message, file=sys.stderr))

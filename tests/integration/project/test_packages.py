@@ -265,3 +265,38 @@ def test_a_locked_package_comes_from_its_own_index(root, tmp_path, monkeypatch):
         recipe_of(root, {"pyproject.toml": pyproject("alpha", "gamma", more=f"[tool.uv]\n{acme}")})
         lock(root)
         assert versions(install(root, {})) == {"alpha": "0.5", "gamma": "1.0"}
+
+
+WORKFLOWS = """
+import shared
+import alpha
+from tidemill import Workflow, shell, task
+
+@task
+def project():
+    return alpha.VERSION
+
+@task(packages=["alpha==1.0"])
+def own():
+    return alpha.VERSION
+
+with Workflow("shop", defaults={"image": "python:3.12-slim"}):
+    project(), own(), shell("program", "alpha >$TIDEMILL_OUTPUT", code=True)
+"""
+
+
+def test_a_test_run_has_the_packages_that_this_machine_lacks(root, index):
+    shared = "from tidemill import Dataset\nDataset('orders')\n"
+    recipe_of(root, {"requirements.txt": "alpha", "shared.py": shared, "flows.py": WORKFLOWS})
+
+    def tidemill(*words):
+        done = subprocess.run([sys.executable, "-m", "tidemill", *words], cwd=root, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    tasks = json.loads(tidemill("test", ".", "-o", "json"))["items"][0]["status"]["tasks"]
+    outputs = {name: status["output"] for name, status in tasks.items()}
+    assert outputs == {"project": "2.0", "own": "1.0", "program": "alpha 2.0"}
+    index.requests.clear()
+    assert json.loads(tidemill("lint", "flows.py", "-o", "json"))["objects"] == 2
+    assert index.requests == []

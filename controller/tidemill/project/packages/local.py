@@ -16,7 +16,9 @@ from tidemill.api.base import Json
 from tidemill.api.version import VERSION
 from tidemill.project.errors import ProjectError
 from tidemill.project.packages.recipe import INSTALLER_FILE, Recipe, needs_of
-from tidemill.project.packages.requirements import Requirements
+from tidemill.project.packages.requirements import Requirements, requirements_of
+from tidemill.project.project import Project
+from tidemill.runner.environment_site import add_packages
 
 _UNUSED_SECONDS = 30 * 24 * 3600
 
@@ -31,6 +33,13 @@ def pin_local_environments(
             folders[need.recipe.packages] = local_environment(need.recipe, say)
         need.written["environment"] = folders[need.recipe.packages].name
     return {folder.name: folder for folder in folders.values()}
+
+
+def make_importable(project: Project, say: Callable[[str], None]) -> bool:
+    """Put the project's packages on this process's path. False if it requires none."""
+    if (requirements := requirements_of(project)).sources:
+        add_packages(str(local_environment(Recipe(requirements, ()), say)))
+    return bool(requirements.sources)
 
 
 def local_environment(recipe: Recipe, say: Callable[[str], None]) -> Path:
