@@ -32,7 +32,7 @@ TRANSFER_FAILED = "tidemill-transfer:"
 WAITING_FOR_SERVER = "tidemill: waiting for the server"
 
 _SILENCE_SECONDS = 60
-_LONGEST_PAUSE = 5
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5
 
 
 class Refused(Exception):
@@ -45,7 +45,7 @@ class Unavailable(Exception):
 
 def _patiently(settings: Any, what: str, step: Any, *arguments: Any) -> None:
     """Tries again while the server is away. Raises `Refused`."""
-    since, pause, said = None, 0.1, ""
+    since, pause, said = None, _FIRST_PAUSE, ""
     while True:
         try:
             step(settings, *arguments)
