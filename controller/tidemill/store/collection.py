@@ -30,7 +30,6 @@ class InUse(NamedTuple):
 
 async def collect(stored: NamespaceStore, ledger: Ledger, keep: Retentions, in_use: InUse, now: datetime) -> int:
     """Gives the number of archives that it deleted."""
-    await ledger.settle_abandoned(now)
 
     async def expire_files(entry: Entry) -> bool:
         if entry.kind != "files" or entry.second > (now - keep.files).timestamp():
@@ -46,6 +45,8 @@ async def collect(stored: NamespaceStore, ledger: Ledger, keep: Retentions, in_u
         deleted += expired
         if entry.kind != "files":
             pinned.append(entry)
+    # This may write, so it comes after what frees a full store.
+    await ledger.settle_abandoned(now)
     pins = await in_use.pins() if pinned else ()
     for entry in pinned:
         if (head := await _head_of(stored, entry)) is None:

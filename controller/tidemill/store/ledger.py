@@ -5,6 +5,7 @@ least one sees the other.
 """
 
 import asyncio
+import re
 import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -23,6 +24,8 @@ from tidemill.text import size_in_words
 # Another replica's clock may be behind, so an entry may still appear among those this young.
 _RECENT = timedelta(minutes=2)
 _RECOUNT_EVERY = timedelta(minutes=10)
+# A tool that has copied the store may have left files of its own.
+_ENTRY, _RESERVATION = re.compile(r"\d+/(\d+)=(\w+)=(\w+)=(\d+)"), re.compile(r"(\w+)=(\d+)")
 
 
 class Reservation(NamedTuple):
@@ -101,8 +104,8 @@ class Ledger:
         """The oldest first."""
         async with aclosing(self._objects.names("ledger", after=_place(since) if since else "")) as names:
             async for name in names:
-                second, upload, kind, size = name.partition("/")[2].split("=")
-                yield Entry(int(second), upload, kind, int(size))
+                if found := _ENTRY.fullmatch(name):
+                    yield Entry(int(found[1]), found[2], found[3], int(found[4]))
 
     async def remove(self, entry: Entry) -> None:
         """Once no head names the upload."""
@@ -112,8 +115,8 @@ class Ledger:
             self._counted_at = None
 
     async def _reservations(self) -> list[Reservation]:
-        names = [name.split("=") async for name in self._objects.names("uploads")]
-        return [Reservation(upload, int(size)) for upload, size in names]
+        names = [name async for name in self._objects.names("uploads")]
+        return [Reservation(found[1], int(found[2])) for found in map(_RESERVATION.fullmatch, names) if found]
 
     async def _count(self) -> tuple[int, int]:
         """The bytes that are stored, and those reserved. Only recent entries are listed again."""

@@ -51,7 +51,7 @@ class Uploads:
         if earlier := await self._written_before(upload):
             return await _repeated(upload, earlier) if upload.attempt else earlier
         # A task that leaves no file must not fail for the quota.
-        charge = 0 if upload.size <= _EMPTY_BYTES else max(upload.size, limits.LEAST_ARCHIVE_BYTES)
+        charge = 0 if upload.attempt and upload.size <= _EMPTY_BYTES else max(upload.size, limits.LEAST_ARCHIVE_BYTES)
         reservation = await self.ledger.reserve(upload.key, charge, self._quota)
         try:
             head = await self._write(upload, reservation)

@@ -103,10 +103,11 @@ class Scene:
     def metric(self, name, **labels):
         return Metrics("".join(self.server.metrics.text()))(f"tidemill_store_{name}", **labels)
 
-    def start(self, name="r"):
-        run = self.api.create(kinds.RUN, "a", {"metadata": {"name": name}, "spec": {"workflow": "w"}})
+    def start(self, name="r", workflow="w", labels=(), spec=()):
+        body = {"metadata": {"name": name, "labels": dict(labels)}, "spec": {"workflow": workflow}}
+        run = self.api.create(kinds.RUN, "a", body)
         metadata = {"name": f"{name}-v1", "ownerReferences": [Stored.of(kinds.RUN, run).owner_reference()]}
-        self.api.create(kinds.REVISION, "a", {"metadata": metadata, "revision": 1, "data": {"spec": {}}})
+        self.api.create(kinds.REVISION, "a", {"metadata": metadata, "revision": 1, "data": {"spec": dict(spec)}})
         self.set_status(name, phase="Running", revision=f"{name}-v1", tasks={})
         return run["metadata"]["uid"]
 

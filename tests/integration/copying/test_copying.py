@@ -2,18 +2,22 @@
 
 import asyncio
 import logging
+from datetime import UTC, datetime, timedelta
 from functools import wraps
 from random import Random
 
 import pytest
 
+from tests.archives import archive_of, code_upload, files_upload
 from tests.integration.copying.scene import Scene, Volume
 from tests.unit.test_watches import until
-from tidemill.api import kinds, limits
+from tidemill.api import kinds, limits, names
 from tidemill.kube import pod_log
 from tidemill.server import health
 from tidemill.server.copying import log_buffer, pod_copy, run_copy
 from tidemill.server.copying.pod_copy import POD_GONE
+from tidemill.store.records import Attempt
+from tidemill.store.uploads import Uploads
 
 
 @pytest.fixture
@@ -230,3 +234,37 @@ async def test_a_run_is_not_stored_for_a_later_namespace_of_the_same_name(scene)
         await until(scene.is_marked)
     assert await scene.stored.get_run("old") is None
     assert scene.api.get(kinds.RUN, "a", "old") and not scene.is_marked("old")
+
+
+@played
+async def test_a_build_is_left_out_of_history_but_not_a_run_that_only_has_its_label(scene):
+    for name, workflow in (("build", "tidemill-build-1"), ("labelled", "w")):
+        scene.start(name, workflow, {names.BUILD_LABEL: "task"})
+        scene.finish(name)
+    async with scene.serving():
+        await until(lambda: scene.is_marked("build") and scene.is_marked("labelled"))
+    assert [run["metadata"]["name"] for run in (await scene.stored.list_runs()).runs] == ["labelled"]
+
+
+@played
+async def test_the_server_collects_what_no_workflow_and_no_live_run_needs(scene, monkeypatch):
+    class LongAgo(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(UTC) - timedelta(days=30)
+
+    uploads, heads = Uploads(scene.stored, 2**20), {}
+    with monkeypatch.context() as patch:
+        patch.setattr("tidemill.store.uploads.datetime", LongAgo)
+        for name in ("of a workflow", "of a run", "of nothing"):
+            heads[name] = await uploads.put(code_upload(archive_of({"a": name.encode()})))
+        running = scene.start("running", spec={"code": {"archive": heads["of a run"].sha256}})
+        for name, uid in (("running", running), ("ended", scene.start("ended"))):
+            heads[name] = await uploads.put(files_upload(Attempt(uid, "t", None, 1), archive_of({"a": b""})))
+    scene.finish("ended")
+    spec = {"code": {"archive": heads["of a workflow"].sha256}}
+    scene.api.create(kinds.WORKFLOW, "a", {"metadata": {"name": "w"}, "spec": spec})
+    async with scene.serving():
+        await until(lambda: scene.metric("used_bytes"))
+    kept = [name for name, head in heads.items() if await scene.stored.archive(head.key)]
+    assert (kept, scene.metric("used_bytes")) == (["of a workflow", "of a run", "running"], 3 * 8192)

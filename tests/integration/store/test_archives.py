@@ -193,6 +193,17 @@ async def test_many_uploads_at_once_on_two_replicas_stay_within_the_quota(url):
     await replica(url, len(data), uid="n2")[1].put(files_upload(LOAD, data))
 
 
+async def test_even_the_smallest_code_counts_and_a_foreign_file_does_not(tmp_path):
+    stored, uploads = replica(tmp_path, 20_000)
+    for key in ("ledger/.DS_Store", "uploads/.DS_Store"):
+        await stored.objects.put(key)
+    tiny = [Entry(name, 0, False, False).header() + bytes(512) for name in "abc"]
+    for data in tiny[:2]:
+        await uploads.put(code_upload(data))
+    with pytest.raises(Refused, match="quota"):
+        await uploads.put(code_upload(tiny[2]))
+
+
 async def test_an_upload_past_the_quota_is_refused_before_it_is_read(tmp_path):
     stored, uploads = replica(tmp_path, MIB)
     with pytest.raises(Refused, match=r"5 MiB more would pass the namespace's quota of 1 MiB.*store\.quota"):

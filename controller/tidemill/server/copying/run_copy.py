@@ -45,7 +45,7 @@ class RunFacts(NamedTuple):
     """The mark that it should have, once it has no work left."""
     is_marked: bool
     needs_no_copy: bool
-    """It came from the store and is unchanged, or is a duplicate that would hide the real run of its name."""
+    """It came from the store and is unchanged, is a duplicate that would hide the run of its name, or is a build."""
     tasks: dict[str, str]
     """Their names by label."""
 
@@ -59,9 +59,14 @@ class RunFacts(NamedTuple):
             is_finished=status.get("phase") in FINISHED,
             mark=stored_mark(run) if is_settled(run) else None,
             is_marked=is_brought_back or is_stored(run),
-            needs_no_copy=is_brought_back or status.get("reason") == Reason.DUPLICATE,
+            needs_no_copy=is_brought_back or status.get("reason") == Reason.DUPLICATE or _is_build(run),
             tasks=_by_label(tuple(status.get("tasks", ()))),
         )
+
+
+def _is_build(run: StoredRun) -> bool:
+    """A run by which `tidemill deploy` installs packages. A label alone would let a starter hide any run."""
+    return names.BUILD_LABEL in run.labels and run.spec.get("workflow", "").startswith("tidemill-build-")
 
 
 @lru_cache(maxsize=128)
