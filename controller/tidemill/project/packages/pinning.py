@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
-from tidemill.api.names import BUILD_LABEL
+from tidemill.api.names import BUILD_LABEL, PROJECT_LABEL
 from tidemill.client.cluster import Cluster
 from tidemill.client.environments import Environment, read_environment
 from tidemill.client.one_off import delete_abandoned
@@ -18,7 +18,6 @@ from tidemill.client.server import Server
 from tidemill.engine import template
 from tidemill.engine.common.merge import merge
 from tidemill.engine.plan.params import with_defaults
-from tidemill.project.changes import PROJECT_LABEL
 from tidemill.project.code import Code
 from tidemill.project.errors import ProjectError
 from tidemill.project.packages.building import Builder, main_container, placement
