@@ -52,9 +52,14 @@ def make():
 def read(made):
     return [made["file"].read_text(), len(made["rows"])]
 
+@task
+def alone(path):
+    return [each.read_text() for each in path.parent.iterdir()]
+
 with Workflow("functions", defaults={"image": "python:3.12-slim"}):
     made = make.options(files=True)()
     read(made)
+    alone(made["file"])
     shell("script", f"echo $(cat {made['file']}) {made['count']} > $TIDEMILL_OUTPUT", image="busybox:1.36")
 """
 
@@ -87,4 +92,4 @@ def test_functions_return_files_and_a_task_outlasts_the_servers_absence(ns, serv
     assert ns.finished(script)["status"]["phase"] == "Succeeded"
     tasks = ns.finished(functions)["status"]["tasks"]
     assert (tasks["read"]["output"], tasks["script"]["output"]) == (["1,2", 100_000], "1,2 7")
-    assert tasks["make"]["attempt"] == 1
+    assert (tasks["make"]["attempt"], tasks["alone"]["output"]) == (1, ["1,2"])

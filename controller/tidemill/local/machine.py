@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.api.names import ATTEMPT_LABEL, INDEX_LABEL, MAIN_CONTAINER
+from tidemill.engine.common.status import without
 from tidemill.engine.jobs.command import OUTPUT_FILE
 from tidemill.engine.jobs.transfers import VOLUME, transfer_command
 from tidemill.local.sources import CannotRun, Sources
@@ -83,7 +84,7 @@ class Machine:
         paths = {TERMINATION_LOG: f"{home}/message", OUTPUT_FILE: f"{home}/output"}
         places, own = self._volumes(container, spec, home) | self._mounts | paths, self._variables(container)
         if run and TRANSFER_VARIABLE in own:
-            places |= self._join_server(pod, run, own, Path(places[IDENTITY_FOLDER]))
+            places |= self._join_server(pod, run, own, places)
         in_places = relocator(places)
 
         def relocate(text: str) -> str:
@@ -104,13 +105,15 @@ class Machine:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._importable), env.get("PYTHONPATH")]))
         return Program(words, env | {"PWD": f"{home}/work"}, home / "work", home / "message")
 
-    def _join_server(self, pod: Json, run: Json, variables: dict[str, str], identity: Path) -> dict[str, str]:
+    def _join_server(self, pod: Json, run: Json, variables: dict[str, str], places: dict[str, str]) -> dict[str, str]:
         """Gives the pod its token and the server's address. Returns the place of its environment, if that is here."""
         self._server = self._server or TaskServer(self.scratch / "files", self._code)
         labels, settings = pod["metadata"]["labels"], json.loads(variables[TRANSFER_VARIABLE])
         index = int(labels[INDEX_LABEL]) if INDEX_LABEL in labels else None
         token = self._server.token_for(run, variables["TIDEMILL_TASK"], index, int(labels[ATTEMPT_LABEL]))
-        (identity / "token").write_text(token)
+        Path(places[IDENTITY_FOLDER], "token").write_text(token)
+        if mounts := without(places, (ROOT, IDENTITY_FOLDER, TERMINATION_LOG, OUTPUT_FILE)):
+            self._server.relocators[token] = relocator(mounts)
         name = settings.pop("environment") if settings.get("environment") in self._environments else None
         shared = [*settings.get("shared", ()), *self._mounts]
         variables[TRANSFER_VARIABLE] = json.dumps(settings | {"server": self._server.url, "shared": shared})

@@ -3,17 +3,17 @@
 import hashlib
 import json
 import secrets
-import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from tarfile import BLOCKSIZE
+from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, urlsplit
 
 from tidemill.api.base import Json
 from tidemill.engine.task.files import attempts_with_files
-from tidemill.runner.archive import CHUNK_BYTES
+from tidemill.runner.archive import CHUNK_BYTES, Entry, around, chunks_of, read
 
 
 class TaskServer(ThreadingHTTPServer):
@@ -24,7 +24,9 @@ class TaskServer(ThreadingHTTPServer):
         self.folder, self.code = folder, code
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.pods: dict[str, tuple[Json, str, int | None, int]] = {}
-        self.hashes: dict[Path, str] = {}
+        self.relocators: dict[str, Callable[[str], str]] = {}
+        """By token, for a pod that has mounts."""
+        self.stored: set[Path] = set()
         folder.mkdir()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -38,7 +40,7 @@ class TaskServer(ThreadingHTTPServer):
 
     def kept(self, run: Json, task: str) -> Iterator[tuple[int | None, Path]]:
         for index, attempt in attempts_with_files(run["status"]["tasks"].get(task, {})):
-            if (path := self.file_of(run, task, index, attempt)) in self.hashes:
+            if (path := self.file_of(run, task, index, attempt)) in self.stored:
                 yield index, path
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -49,49 +51,72 @@ class TaskServer(ThreadingHTTPServer):
         self.server_close()
 
 
+def _relocated(code: bytes, relocate: Callable[[str], str]) -> Iterator[bytes]:
+    """The archive with the paths of mounts replaced in its scripts and modules, as they are in a task's own text."""
+    for entry in (entry for entry, piece in read([code]) if not piece):
+        content = code[entry.offset : entry.offset + entry.size]
+        if entry.name.endswith((".py", ".sh")):
+            content = relocate(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        yield Entry(entry.name, len(content), entry.is_folder, entry.is_executable).header()
+        yield content + bytes(-len(content) % BLOCKSIZE)
+    yield bytes(2 * BLOCKSIZE)
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: TaskServer
 
     def log_message(self, *_: Any) -> None:
         pass
 
-    def _pod(self) -> tuple[Json, str, int | None, int]:
-        return self.server.pods[self.headers["Authorization"].removeprefix("Bearer ")]
+    def _token(self) -> str:
+        return self.headers["Authorization"].removeprefix("Bearer ")
 
-    def _begin(self, status: int, size: int | None = None) -> None:
+    def _pod(self) -> tuple[Json, str, int | None, int]:
+        return self.server.pods[self._token()]
+
+    def _begin(self, status: int, body: bytes | None = None) -> None:
         self.send_response(status)
-        if size is not None:
-            self.send_header("Content-Length", str(size))
+        if body is not None:
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Tidemill-SHA256", hashlib.sha256(body).hexdigest())
         self.end_headers()
+        self.wfile.write(body or b"")
 
     def do_PUT(self) -> None:
-        path, left, digest = self.server.file_of(*self._pod()), int(self.headers["Content-Length"]), hashlib.sha256()
+        path, left = self.server.file_of(*self._pod()), int(self.headers["Content-Length"])
         with path.open("wb") as file:
             while chunk := self.rfile.read(min(left, CHUNK_BYTES)):
                 left -= file.write(chunk)
-                digest.update(chunk)
         if not left:
-            self.server.hashes[path] = digest.hexdigest()
-            self._begin(200, 0)
+            self.server.stored.add(path)
+            self._begin(200, b"")
 
     def do_GET(self) -> None:
         run, url = self._pod()[0], urlsplit(self.path)
         kind, name = url.path.split("/")[-2:]
         if kind == "files":
-            self._send_files(run, name, dict(parse_qsl(url.query)).get("index"))
+            self._send_files(run, name, dict(parse_qsl(url.query)))
         elif kind == "code" and name in self.server.code:
-            self._begin(200, len(self.server.code[name]))
-            self.wfile.write(self.server.code[name])
+            code, relocate = self.server.code[name], self.server.relocators.get(self._token())
+            self._begin(200, b"".join(_relocated(code, relocate)) if relocate else code)
         else:
-            self._begin(404)
-            self.wfile.write(b"the workflow pins what only a cluster's store has; test the project's folder instead")
+            self._begin(404, b"the workflow pins what only a cluster's store has; test the project's folder instead")
 
-    def _send_files(self, run: Json, task: str, only: str | None) -> None:
+    def _send_files(self, run: Json, task: str, query: dict[str, str]) -> None:
         self._begin(200)
         for index, path in self.server.kept(run, task):
-            if only in (None, str(index)):
-                head = {"index": index, "size": path.stat().st_size, "sha256": self.server.hashes[path]}
-                self.wfile.write(json.dumps(head).encode() + b"\n")
-                with path.open("rb") as file:
-                    shutil.copyfileobj(file, self.wfile, CHUNK_BYTES)
+            if query.get("index") in (None, str(index)):
+                with path.open("rb") as archive:
+                    self._send_archive(archive, index, path.stat().st_size, query.get("name"))
         self.wfile.write(b'{"end": null}\n')
+
+    def _send_archive(self, archive: BinaryIO, index: int | None, size: int, name: str | None) -> None:
+        """Only the file of that name, if it has one."""
+        entries = (entry for entry, _ in read(chunks_of(archive))) if name else ()
+        file = next((each for each in entries if each.name == name and not each.is_folder), None)
+        (before, after), size = (around(file), file.size) if file else ((b"", b""), size)
+        head = {"index": index, "size": len(before) + size + len(after), "sha256": None}
+        self.wfile.write(json.dumps(head).encode() + b"\n" + before)
+        if size:
+            self.connection.sendfile(archive, file.offset if file else archive.seek(0), size)
+        self.wfile.write(after)

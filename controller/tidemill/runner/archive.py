@@ -40,6 +40,12 @@ class Entry:
         return info.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape")
 
 
+def around(file: Entry) -> tuple[bytes, bytes]:
+    """What goes before and after a file's content in an archive of that file alone."""
+    folders = [Entry(file.name[: slash.start()], 0, True, False) for slash in re.finditer("/", file.name)]
+    return b"".join(each.header() for each in (*folders, file)), bytes(-file.size % _BLOCK + 2 * _BLOCK)
+
+
 def check_name(name: str) -> None:
     if re.search("[\0-\x1f\x7f\ud800-\udfff]", name):
         raise ArchiveError(f"the name {name[:200]!a} has a control character, or is not UTF-8")

@@ -16,7 +16,7 @@ import sys
 import time
 from contextlib import closing, suppress
 from typing import Any, Iterator  # noqa: UP035
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from tidemill.runner.archive import CHUNK_BYTES, ArchiveError, pack, unpack
 
@@ -105,7 +105,7 @@ class _Exchange:
         except ValueError:
             raise Unavailable("the server's answer was cut short") from None
 
-    def chunks(self, size: int, sha256: str) -> Iterator[bytes]:
+    def chunks(self, size: int, sha256: Any) -> Iterator[bytes]:
         digest = hashlib.sha256()
         while size:
             chunk = self._call(self.answer.read, min(size, CHUNK_BYTES))
@@ -114,7 +114,8 @@ class _Exchange:
             size -= len(chunk)
             digest.update(chunk)
             yield chunk
-        if digest.hexdigest() != sha256:
+        # One file out of an archive has none.
+        if sha256 not in (None, digest.hexdigest()):
             raise Refused("what arrived does not have the SHA-256 with which it was stored")
 
     def close(self) -> None:
@@ -135,13 +136,14 @@ def _download_archive(settings: Any, path: str, folder: str) -> None:
         unpack(exchange.chunks(int(header("Content-Length")), sha256), folder)
 
 
-def _download_files(settings: Any, task: str, index: Any) -> None:
+def _download_files(settings: Any, task: str, index: Any, name: Any = None) -> None:
     """The answer is a line of JSON and an archive for each instance that succeeded, and then a last line."""
     folder = f"{TASKS_FOLDER}/{task}"
     wanted = folder if index is None else f"{folder}/{index}"
     shutil.rmtree(wanted, ignore_errors=True)
     os.makedirs(wanted)
-    with closing(_Exchange(settings, f"files/{task}" + ("" if index is None else f"?index={index}"))) as exchange:
+    query = urlencode({key: value for key, value in (("index", index), ("name", name)) if value is not None})
+    with closing(_Exchange(settings, f"files/{task}?{query}")) as exchange:
         head = exchange.line()
         while "size" in head:
             into = folder if head["index"] is None else f"{folder}/{int(head['index'])}"
@@ -163,8 +165,8 @@ def download(settings: Any) -> None:
     for kind, path, folder in (("code", "code", CODE_FOLDER), ("environment", "environments", ENVIRONMENT_FOLDER)):
         if kind in settings:
             _patiently(settings, f"download the {kind}", _download_archive, f"{path}/{settings[kind]}", folder)
-    for task, index in settings.get("tasks", ()):
-        _patiently(settings, f"download the files of {task}", _download_files, task, index)
+    for task, *part in settings.get("tasks", ()):
+        _patiently(settings, f"download the files of {task}", _download_files, task, *part)
     if "files" in settings:
         # Tools such as cp -a want to own the folder, so a script's supervisor makes it.
         os.makedirs(

@@ -10,6 +10,7 @@ from tidemill.api import limits
 from tidemill.engine.task.files import attempts_with_files
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import KubeError
+from tidemill.runner.archive import Entry, around
 from tidemill.server import answers, query
 from tidemill.server.archive_api import pinned_archive
 from tidemill.server.live_pins import LivePins
@@ -69,7 +70,7 @@ def pod_routes(
 
 async def _get_files(request: web.Request, caller: Caller, stored: NamespaceStore) -> web.StreamResponse:
     """Each archive follows a line of JSON that has its size."""
-    asked = query.read(request, query.Upstream)
+    asked = query.read(request, query.UpstreamFiles)
     attempts = (
         caller.attempt._replace(task=asked.task, map_index=index, number=number)
         for index, number in attempts_with_files(caller.status.get("tasks", {}).get(asked.task, {}))
@@ -84,10 +85,17 @@ async def _get_files(request: web.Request, caller: Caller, stored: NamespaceStor
                     message = f"the files of {ref} have expired, or it kept none; rerun {ref} to make them again"
                     yield answers.line({"error": message, "status": answers.STATUSES["gone"]})
                     return
-                yield answers.line({"index": attempt.map_index, "size": head.size, "sha256": head.sha256})
-                async with aclosing(stored.read_archive(head)) as parts:
+                listed = await stored.listing(head) if asked.name else ()
+                file = next((each for each in listed if each.name == asked.name), None)
+                span = range(file.offset, file.offset + file.size) if file else range(head.size)
+                before, after = around(Entry(file.name, file.size, False, file.is_executable)) if file else (b"", b"")
+                size, sha256 = len(before) + len(span) + len(after), None if file else head.sha256
+                yield answers.line({"index": attempt.map_index, "size": size, "sha256": sha256}) + before
+                async with aclosing(stored.read_archive(head, span)) as parts:
                     async for part in parts:
                         yield part
+                if after:
+                    yield after
         yield answers.line({"end": None})
 
     return await answers.stream(request, web.StreamResponse(), frames())

@@ -91,6 +91,11 @@ class Upstream(Query):
     index: Number | None = None
 
 
+class UpstreamFiles(Upstream):
+    name: str | None = None
+    """If a file has this name, the pod needs no other."""
+
+
 class TaskFiles(Upstream):
     run: Name
 

@@ -98,6 +98,17 @@ def read(made):
     return [texts, str(made[0]["missing"]), "/tasks/" in str(made[0]["files"][3])]
 
 @task
+def parts():
+    from pathlib import Path
+    made = [Path("a b"), Path("empty"), Path("folder")]
+    made[0].write_text("one"); made[1].touch(); made[2].mkdir(); (made[2] / "in").touch()
+    return made
+
+@task
+def beside_it(path):
+    return [path.read_text() if path.is_file() else None, len(list(path.parent.iterdir()))]
+
+@task
 def large(size, named=False):
     import datetime
     rows = [(n, datetime.date(2024, 3, 5), "$$, $(HOME)") for n in range(size)]
@@ -121,6 +132,7 @@ with Workflow("functions", defaults={"files": True, "mounts": [{"claim": "data",
     whole, named = large(20_000), large.options(name="named")(20_000, named=True)
     last(whole), last.options(name="last-named")(named), last.options(name="last-medium")(large(1800))
     no_engine()
+    beside_it.map(parts())
     debian = {"image": "debian", "allow_failure": True}
     shell("beside", f"echo {named['count']} {made['rows']} $(head -c4 {made['arrow'][0]}) >$TIDEMILL_OUTPUT", **debian)
     shell("loop", "true", for_each=whole, **debian)
@@ -188,6 +200,10 @@ def test_tables_arrive_as_they_left(functions):
 def test_paths_travel_unless_they_are_on_a_claim_or_name_nothing(functions):
     texts = [f"{name} {text}" for name in ("eu", "us") for text in ("a", "b", "own", name, "a")]
     assert functions["read"]["output"] == [texts, "/no/such", False]
+
+
+def test_a_map_over_returned_files_gets_one_each(functions):
+    assert functions["beside_it"]["output"] == [["one", 1], ["", 1], [None, 3]]
 
 
 def test_large_values_arrive_as_they_left(functions):

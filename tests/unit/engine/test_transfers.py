@@ -105,7 +105,7 @@ def test_a_table_of_another_run_is_refused():
         task = {"call": {"function": "a:b", "kwargs": {"a": "{{ tasks.make.output }}"}}}
         return pod(task, json.dumps(table, separators=(",", ":")))
 
-    assert settings_of(passed("preview"))["tasks"] == [["make", None]]
+    assert settings_of(passed("preview"))["tasks"] == [["make", None, "t"]]
     with pytest.raises(TemplateError, match="of another run"):
         passed("other")
 

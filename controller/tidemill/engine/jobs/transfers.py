@@ -40,6 +40,7 @@ from tidemill.runner.sources import python_source
 VOLUME, IDENTITY_VOLUME = "tidemill", "tidemill-identity"
 _MENTION = re.compile(rf"""{transfer.TASKS_FOLDER}/([-\w]+)(?:/(0|[1-9][0-9]{{0,5}})(?![^/"'\s,;)|&<>]))?""", re.ASCII)
 _FILE_VALUE = re.compile(rf'"{PYTHON_TYPE}":\["(?:{"|".join(FILE_KINDS)})","(\w+)"')
+_RETURNED_FILE = re.compile(rf'\["(?:file|table)",[^][]*\],"value":"[^"]*?{transfer.TASKS_FOLDER}/([-\w]+)/([^"\\$]+)"')
 # A part ends after a comma if it can, so that no path is cut, and never within the escape `$$`.
 _PART = re.compile(r".{1,30000}(?:,|\Z)|(?:\$\$|.){1,15000}", re.DOTALL)
 # Past this, one request for all of a task's instances is cheaper than one for each.
@@ -146,9 +147,10 @@ class Transfers:
             "run": run,
         }
 
-    def _wanted(self, texts: list[str]) -> Iterator[tuple[str, int | None]]:
+    def _wanted(self, texts: list[str]) -> Iterator[tuple[object, ...]]:
         """The tasks, or their instances, whose files these texts name."""
-        indexes: dict[str, set[int | None]] = {}
+        indexes: dict[str, list[int | None]] = {}
+        returned: dict[str, str] = {}
         for text in (text for text in texts if transfer.TASKS_FOLDER in text):
             if set(_FILE_VALUE.findall(text)) - {names.digest(self.run_uid)}:
                 raise TemplateError(
@@ -157,10 +159,16 @@ class Transfers:
                 )
             for name, index in _MENTION.findall(text):
                 if (other := self.plan.tasks.get(name)) and other.files and name != self.task.name:
-                    indexes.setdefault(name, set()).add(int(index) if index and other.is_mapped else None)
+                    indexes.setdefault(name, []).append(int(index) if index and other.is_mapped else None)
+            returned |= _RETURNED_FILE.findall(text)
         for name, named in indexes.items():
-            is_all = None in named or len(named) > _MOST_INDEXES
-            yield from [(name, None)] if is_all else ((name, each) for each in sorted(named, key=str))
+            if len(named) == 1 and name in returned:
+                # Each instance of a map over a list of files would otherwise download them all.
+                yield name, named[0], returned[name] if named[0] is None else returned[name].partition("/")[2]
+            elif None in named or len(set(named)) > _MOST_INDEXES:
+                yield name, None
+            else:
+                yield from ((name, each) for each in dict.fromkeys(named))
 
 
 def _shared_paths(main: Json, spec: Json) -> list[str]:
