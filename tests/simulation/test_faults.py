@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dev.sim import crash_points
-from tests.simulation.scenarios import SCENARIOS
+from tests.simulation.scenarios import SCENARIOS, Stops
 
 SEEDS = range(*map(int, os.environ.get("TIDEMILL_SEEDS", "25").split(":")))
 each_scenario = pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
@@ -27,6 +27,12 @@ for scenario in SCENARIOS:
 @each_scenario
 def test_invariants_hold_under_random_faults(scenario, seed):
     story = scenario(seed)
+    story.play(story.faults())
+
+
+def test_a_read_from_before_a_pod_existed_does_not_prove_it_gone():
+    """Here a second leader reads a Job that it takes for a stray, and later follows it with no watch of pods."""
+    story = Stops(796)
     story.play(story.faults())
 
 

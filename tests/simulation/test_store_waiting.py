@@ -168,6 +168,22 @@ def test_a_new_leader_whose_cache_is_behind_deletes_no_job_that_has_a_log(monkey
         assert server.lost == []
 
 
+def test_a_run_that_changes_just_as_it_is_pruned_is_still_pruned(monkeypatch):
+    with Simulation() as sim:
+        answer, touched = sim.network.server.answer, []
+
+        def touch_first(call):
+            if (call.verb, call.kind) == ("delete", kinds.RUN) and len(touched) < 10:
+                touched.append(sim.patch(kinds.RUN, call.name, {"metadata": {"labels": {"n": str(len(touched))}}}))
+            return answer(call)
+
+        monkeypatch.setattr(sim.network.server, "answer", touch_first)
+        sim.workflow("w", TASKS, history={"succeeded": 0})
+        sim.start_run("w")
+        sim.run_for(HOUR)
+        assert touched and sim.objects(kinds.RUN) == []
+
+
 @pytest.mark.parametrize("seed", SEEDS[::3])
 def test_nothing_unstored_is_pruned_as_the_server_comes_and_goes(monkeypatch, seed):
     random = Random(seed)

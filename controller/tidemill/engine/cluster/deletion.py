@@ -21,10 +21,11 @@ def delete_run(run: StoredRun, view: ClusterView, effects: Effects, *, past_limi
     # Only a run's name keeps a late create request from creating it again.
     if run.deleting or effects.create_may_arrive():
         return False
+    # The deletion is conditional, so any change to the run defeats it.
+    effects.wake_on(run)
     unstored = awaits_store(run, view.installation)
     # A run without an owner has yet to be adopted, and its stored values with it.
     if (unstored and not past_limit) or not is_settled(run) or not run.workflow_uid or _is_awaited(run, view):
-        effects.wake_on(run)
         return False
     effects.actions.append(DeleteRun(run, unstored))
     return True

@@ -166,6 +166,8 @@ class ObservedAttempt(NamedTuple):
     """The Events of its pod were read live after the pod had ended."""
     log: bytes | Refusal | None = None
     """The end of the pod's log, if it was asked for."""
+    was_read: bool = False
+    """The Job was read live, if only to find that its pod may be yet to come."""
 
 
 def current_pod(pods: Sequence[Pod]) -> Pod:

@@ -302,8 +302,8 @@ def stop_stray_jobs(owner: Stored[Any], view: ClusterView, effects: Effects) -> 
             continue
         seen = view.observed_attempt(owner, name)
         # A Job that has not started is deleted. After a change of leader, it may only seem so, and have a log.
-        if seen.job and _seems_unstarted(seen.job, seen.pods) and not seen.verified:
-            effects.actions.append(Verify(name, seen.job.uid, had_pod=True))
+        if seen.job and _seems_unstarted(seen.job, seen.pods) and not seen.was_read:
+            effects.actions.append(Verify(name, seen.job.uid, had_pod=False))
             continue
         for pod in seen.pods:
             stop_pod(pod, seen, effects)

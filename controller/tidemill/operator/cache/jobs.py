@@ -13,6 +13,8 @@ class LiveRead(NamedTuple):
     job_uid: str | None
     """The Job that the read was about. The read says nothing of one that was created later."""
     killed: bool
+    conclusive: bool = True
+    """False if the Job's pod may have been yet to come."""
 
 
 @dataclass(slots=True)
@@ -108,10 +110,11 @@ class JobIndex:
             pods,
             self._warnings.about(subject or ""),
             attempt.refusal,
-            read is not None and read.job_uid == uid,
+            read is not None and read.job_uid == uid and read.conclusive,
             read is not None and read.killed,
             attempt.evictions_read,
             attempt.log,
+            read is not None and read.job_uid == uid,
         )
 
     def is_final(self, pod_uid: str) -> bool:

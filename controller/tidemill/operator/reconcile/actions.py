@@ -204,6 +204,6 @@ class Actions:
                 subject = event["involvedObject"]
                 is_main = subject.get("fieldPath") == f"spec.containers{{{names.MAIN_CONTAINER}}}"
                 killed = killed or (is_main and subject["name"].startswith(f"{name}-"))
-        if asked.had_pod or job is None or job.gone or job.result:
-            self._cache.jobs.open_attempt(owner.uid, name).live_read = LiveRead(job.uid if job else uid, killed)
+        conclusive = asked.had_pod or job is None or job.gone or bool(job.result)
+        self._cache.jobs.open_attempt(owner.uid, name).live_read = LiveRead(job.uid if job else uid, killed, conclusive)
         self._queue.add(key_of(owner))
