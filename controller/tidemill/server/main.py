@@ -23,6 +23,7 @@ from tidemill.server.api import application
 from tidemill.server.archive_api import ArchiveApi
 from tidemill.server.copying.context import Context
 from tidemill.server.copying.copier import Copier
+from tidemill.server.folder_lock import locked
 from tidemill.server.health import Health
 from tidemill.server.keys import Keys
 from tidemill.server.live_pins import LivePins
@@ -94,7 +95,8 @@ class Server:
             if options.store.folder:
                 # A volume has one replica, and to wait for a dead one's Lease would cost 15 s of every running log.
                 tasks.create_task(self._notice_going_back())
-                await self._lead(self._transport)
+                async with locked(options.store.folder):
+                    await self._lead(self._transport)
             else:
                 place = options.lease or default_lease("tidemill-server", options.namespaces, self._own_namespace)
                 lease = Lease(Client(self._transport), *place, identity(options.metrics_address), watched=None)
