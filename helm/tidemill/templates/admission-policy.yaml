@@ -69,7 +69,7 @@ spec:
         variables.guarded == '' ||
         authorizer.group('batch').resource('jobs').namespace(request.namespace).check('create').allowed() ||
         variables.restores &&
-        authorizer.group('store.tidemill.dev').resource('storekeys').namespace(request.namespace).check('create').allowed()
+        authorizer.group('store.tidemill.dev').resource('storekeys').namespace(request.namespace).check('patch').allowed()
       messageExpression: >-
         'only those who may create Jobs in ' + request.namespace + ' may ' + variables.guarded +
         ' there, since Tidemill creates Jobs on their behalf; ask for the role edit'
