@@ -5,6 +5,7 @@ from textwrap import dedent
 # One workflow whose functions use all that a module offers.
 REAL_CODE = {
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndependencies = ["tidemill"]\n',
+    "amount.txt": "21",
     ".env": "PASSWORD=hunter2\n",
     "src/shop/__init__.py": "",
     "src/shop/rates.csv": "2\n",
@@ -31,7 +32,7 @@ REAL_CODE = {
         from shop.money import Order, check
         from tidemill import Group, Workflow, shell, task
 
-        AMOUNT = 21
+        AMOUNT = int(open("amount.txt").read())
 
         def with_unit(function):
             @functools.wraps(function)
@@ -55,14 +56,17 @@ REAL_CODE = {
         @Workflow("orders", defaults={"image": "python:3.12-slim"})
         def orders():
             summed = total(order())
-            with Group("regions") as regions:
-                for region in ("eu", "us"):
-                    @task
-                    def greet(region=region):
-                        return region
-                    greet()
+            global regions
+            regions = Group("regions")
             script = 'cat "$TIDEMILL_CODE/src/shop/rates.csv" >$TIDEMILL_OUTPUT; [ ! -e "$TIDEMILL_CODE/.env" ]'
             [audit(f"{summed:>3}"), shell("script", script, when=summed != "")] << regions
+
+        with regions:
+            for region in ("eu", "us"):
+                @task
+                def greet(region=region):
+                    return region
+                greet()
         """,
 }
 REAL_OUTPUTS = {"total": "42 EUR of orders", "greet": "eu", "greet_2": "us", "script": 2}

@@ -89,6 +89,9 @@ def change_for(body: Json, live: Json | None, project: str, source: str, origin:
     spec, current = dict(body.get("spec") or {}), (live or {}).get("spec") or {}
     own = {field: {key: text for key, text in (given.get(field) or {}).items() if text is not None} for field in _MAPS}
     record = Record(source, origin, bool(spec.get("suspend")), *(tuple(sorted(own[field])) for field in _MAPS))
+    if kind in (kinds.RUN, kinds.BACKFILL):
+        # Their specs also hold what people have asked of them since, such as a cancel.
+        spec = current | spec
     if current.get("suspend") and not last.suspend:
         spec["suspend"] = True
     metadata: Json = {"name": given["name"]}

@@ -20,6 +20,8 @@ _FOR_TESTS_OR_SETUP = re.compile(
     r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_test|conftest|setup|noxfile|__main__)\.py$)", re.IGNORECASE
 )
 _IN_A_FOLDER_OF_TESTS = re.compile(r"(?:^|/)tests?/", re.IGNORECASE)
+# Large JSON files are data, and a manifest names its apiVersion early.
+_JSON_SEARCHED = 64 * 1024
 _GROUP = re.compile(rb"""apiversion["']?\s*:\s*["']?t[a-z]{5,8}[./]""")
 _KIND = re.compile(rb"""\nkind: *["']?workflow["']?\s""")
 
@@ -97,7 +99,12 @@ def _manifest_files(project: Project, tree: Tree) -> Iterator[str]:
         if name.lower().endswith(SUFFIXES) and project.covers(name):
             with path.open("rb") as file:
                 # Without its zeros, UTF-16 can be searched too.
-                text = b"\n" + file.read(MAX_FILE_BYTES).replace(b"\0", b"").lower()
+                text = (
+                    b"\n"
+                    + file.read(_JSON_SEARCHED if path.suffix == ".json" else MAX_FILE_BYTES)
+                    .replace(b"\0", b"")
+                    .lower()
+                )
             if _GROUP.search(text) or (_KIND.search(text) and b"argoproj" not in text):
                 yield name
 

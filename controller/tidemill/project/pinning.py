@@ -73,6 +73,9 @@ def remarks(project: Project, found: Definitions, code: Code) -> Iterator[str]:
         yield f"Left out {some(names, 10)}: {why}."
     if ignored := sorted({project.name_of(each) for each in _own(project, found)} - code.names - code.left_out.keys()):
         yield f"Warning: tasks cannot import {some(ignored, 10)}, since what is ignored is left out."
+    outside = sorted(str(each) for each in found.imported if not each.is_relative_to(project.root))
+    if outside and any(each.needs_code for each in found.manifests):
+        yield f"Warning: tasks cannot import {some(outside)}, since the project's root is {project.root}."
     if not project.whole and any(why_code_is_needed(project, each) for each in found.manifests):
         yield (
             f"{project.scope.name} is in no project, so its code is only itself and what it imports. "

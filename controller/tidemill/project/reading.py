@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -67,16 +68,20 @@ class Reader:
         def name(own: str) -> str:
             return path if own in (str(file), "") else shown(own)
 
+        # A project's tasks start in its root. For a named file this only undoes its own `os.chdir`.
+        in_folder = chdir(root or Path.cwd())
         root, imported = root or root_of(file)[0], set(self._python.imported)
         try:
-            created = self._python.load(root, file)
+            with in_folder:
+                created = self._python.load(root, file)
         except MissingModule:
             if not self._add_packages_of(file, root):
                 raise
             # What the first try imported has created its objects in vain.
             self._python.close()
             self._python.imported = imported
-            created = self._python.load(root, file)
+            with in_folder:
+                created = self._python.load(root, file)
         for each in created:
             needs_code = each.needs_code and each.needs_code._replace(file=name(each.needs_code.file))
             self.manifests.append(each._replace(file=name(each.file), needs_code=needs_code))

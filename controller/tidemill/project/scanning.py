@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 _RESOURCES = frozenset({"Workflow", "Dataset", "Pool"})
 _MARK = re.compile(rb"^# *tidemill: *workflows\b", re.MULTILINE)
 _IMPORT_LINE = re.compile(rb"\b(?:from|import)[ \t]+(?:[^\n(]*\([^)]*|[^\n]*)")
+_TIDEMILL = re.compile(r"\btide?_?m+il+\b", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -21,7 +22,9 @@ class Source:
         self.name, self._text = name, text
         self.parts = tuple(part for part in PurePosixPath(name).with_suffix("").parts if part != "__init__")
         self.is_marked = bool(_MARK.search(self._text))
-        self.import_words = set(_WORD.findall(b" ".join(_IMPORT_LINE.findall(self._text)).decode(errors="replace")))
+        # A file in UTF-16, or one that misspells the package, has to run so that Python says what is wrong with it.
+        lines = b" ".join(_IMPORT_LINE.findall(self._text.replace(b"\0", b""))).decode(errors="replace")
+        self.import_words = set(_WORD.findall(_TIDEMILL.sub("tidemill", lines)))
         self.makers: set[str] = set()
         """Its names for what creates a Workflow, a Dataset or a Pool when it is called."""
 
@@ -86,7 +89,7 @@ class Scan:
         return self._mentions(source, _run_at_import(source.tree.body))
 
     def _makers_of(self, module: tuple[str, ...]) -> set[str]:
-        if module[:1] == ("tidemill",):
+        if module and _TIDEMILL.fullmatch(module[0]):
             return set(_RESOURCES) if module[1:] in ((), ("sdk",)) else set()
         return {name for each in self._by_module.get(module, ()) for name in each.makers}
 

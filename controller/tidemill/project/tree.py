@@ -93,8 +93,8 @@ def _follow(project: Project, name: str, link: Path, own: dict[str, Path], tree:
         tree.files[name] = target
     elif link.is_relative_to(target):
         tree.left_out[name] = "a link that loops"
-    elif below := {name + each[len(start) :]: path for each, path in own.items() if each.startswith(f"{start}/")}:
-        tree.files |= below
+    elif target.is_dir() and (below := [each for each in own if each.startswith(f"{start}/")]):
+        tree.files |= {name + each[len(start) :]: own[each] for each in below}
     else:
         tree.left_out[name] = "a link to something that is missing or left out"
     _check_count(project, tree)

@@ -53,15 +53,21 @@ def import_file(root: str, path: str) -> "Any":
     return module
 
 
+def _enter_code() -> str:
+    """A relative path then means what it does to the author, who works in the project's root."""
+    os.chdir(os.environ["TIDEMILL_CODE"])
+    return os.environ["TIDEMILL_CODE"]
+
+
 def imported(path: str, name: str) -> "Any":
     """The function that a file has at its top level."""
-    found = getattr(import_file(os.environ["TIDEMILL_CODE"], path), name)
+    found = getattr(import_file(_enter_code(), path), name)
     return found.function if isinstance(found, _Function) else found
 
 
 def called(path: str, workflow: str, name: str) -> "Any":
     """The function of a task that a file creates. This also finds one that was made in a loop or by a factory."""
-    import_file(os.environ["TIDEMILL_CODE"], path)
+    import_file(_enter_code(), path)
     if (workflow, name) not in _functions:
         sys.exit(
             f'In this pod, {path} does not create the task "{name}" of "{workflow}" as it did when it was deployed.'
@@ -75,8 +81,9 @@ def defined(path: str, line: int) -> "Any":
 
     import ast
 
-    _make_importable(os.environ["TIDEMILL_CODE"], path)
-    file = os.path.join(os.environ["TIDEMILL_CODE"], path)
+    root = _enter_code()
+    _make_importable(root, path)
+    file = os.path.join(root, path)
     with open(file, "rb") as source:
         module = ast.parse(source.read(), file)
     functions = (each for each in ast.walk(module) if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef)))
@@ -123,7 +130,17 @@ class Task(_Inert):
 
 
 class Group(_Inert):
-    pass
+    """It may be entered again after its workflow's block has ended."""
+
+    def __init__(self, name: str, **fields: "Any") -> None:
+        self.name, self._workflow = name, _open[-1]
+
+    def __enter__(self) -> "Group":
+        _open.append(self._workflow)
+        return self
+
+    def __exit__(self, *error: "Any") -> None:
+        _open.pop()
 
 
 class Dataset(_Inert):

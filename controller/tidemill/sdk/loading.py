@@ -35,7 +35,7 @@ class Loader:
         self._folders: tuple[Path, Path] | None = None
         self._modules: list[str] = []
         self.imported: set[Path] = set()
-        """The projects' files that have run."""
+        """The projects' files that have run, and those that they reached by adding a folder to the path."""
 
     def load(self, root: Path, file: Path) -> list[Manifest]:
         """In the order of creation, each under the full path of its own file. Raises `Unreadable`."""
@@ -66,12 +66,17 @@ class Loader:
             if file not in self.imported:
                 sdk_in_pod.import_file(str(root), file.relative_to(root).as_posix())
         finally:
+            added = tuple(f"{os.path.normpath(root / each)}{os.sep}" for each in sys.path if each not in path)
             for name in sys.modules.keys() - before:
                 names = getattr(sys.modules[name], "__dict__", {})
-                source = names.get("__file__")
+                source = os.path.normpath(given) if (given := names.get("__file__")) else ""
                 if record.is_own(source or next(iter(names.get("__path__") or ()), "")):
                     self._modules.append(name)
                     self.imported.update([Path(source)] if source else ())
+                elif (
+                    source.startswith(added) and not Path(source).is_relative_to(root) and "site-packages" not in source
+                ):
+                    self.imported.add(Path(source))
             sys.path[:], sys.dont_write_bytecode = path, writes_none
 
     def _is_new(self, resource: Resource) -> bool:
@@ -80,7 +85,7 @@ class Loader:
 
 
 def _is_own(root: Path, file: str) -> bool:
-    path = Path(file)
+    path = Path(os.path.normpath(file))
     if not path.is_relative_to(root) or file.startswith(_TIDEMILL):
         return False
     libraries = (Path(each) for each in (sys.prefix, sys.base_prefix) if not root.is_relative_to(each))
@@ -109,7 +114,9 @@ def _manifest(resource: Resource, root: Path, record: Recording) -> Manifest:
 def _written_at(call: Call, record: Recording) -> tuple[str, int] | None:
     """The function's file and first line, if that file is the project's."""
     code = getattr(inspect.unwrap(call.function), "__code__", None)
-    return (code.co_filename, code.co_firstlineno) if code and record.is_own(code.co_filename) else None
+    return (
+        (os.path.normpath(code.co_filename), code.co_firstlineno) if code and record.is_own(code.co_filename) else None
+    )
 
 
 def _why_not_alone(task: Task, call: Call, record: Recording) -> Finding | None:

@@ -1,6 +1,7 @@
 """The objects that become manifests, and the record of those that a file creates."""
 
 import inspect
+import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -36,7 +37,7 @@ def current_place() -> Place:
     while record and frame:
         line = lines.setdefault(file := frame.f_code.co_filename, frame.f_lineno)
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__") and record.is_own(file):
-            return Place(file, line, frame.f_globals)
+            return Place(os.path.normpath(file), line, frame.f_globals)
         frame = frame.f_back
     return Place("", 1, {})
 

@@ -1,6 +1,7 @@
 """Finding a project's workflows."""
 
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -9,6 +10,8 @@ from click.testing import CliRunner
 import tidemill
 from tests.projects import REAL_CODE, dataset, workflow, write
 from tidemill.cli.main import main
+from tidemill.project import definitions, pinning
+from tidemill.project.project import Project
 from tidemill.runner import sdk_in_pod
 
 NEVER = "\nraise SystemExit('it ran')\n"
@@ -105,6 +108,8 @@ def test_a_module_gives_its_objects_once_and_each_folder_has_its_own(tmp_path):
         ({"b.py": flow("a")}, 'also defines the Workflow "a"'),
         ({"b.yaml": dataset("d"), "c.yaml": dataset("d", "{uri: x}")}, 'also defines the Dataset "d"'),
         ({"b.py": flow("b") + "def ("}, "b.py:4: not valid Python"),
+        ({"b.py": flow("b").replace("tidemill", "Tidemil")}, "No module named 'Tidemil'"),
+        ({"b.py": "\0".join(flow("b"))}, "null bytes"),
         ({"b.yaml": workflow("b", "{")}, "not valid YAML"),
         ({"b.yaml": workflow("b").replace("tidemill", "tidemil")}, "should be tidemill.dev/v1"),
         (REAL_CODE, "flows/orders.py:16: order uses AMOUNT, Order from outside itself"),
@@ -113,6 +118,17 @@ def test_a_module_gives_its_objects_once_and_each_folder_has_its_own(tmp_path):
 def test_one_mistake_keeps_all_from_being_built(tmp_path, files, message):
     names, notes = build(tmp_path, {"a.py": flow("a"), **files})
     assert not names and message in notes
+
+
+def test_a_file_may_change_the_path_and_the_working_folder(tmp_path):
+    head = "import os, sys\nsys.path += ['lib/../lib', '../common']\nimport inside, outside\nos.chdir('/')"
+    source = f"from tidemill import *\n{head}\nwith Workflow('a'): task(inside.f)()"
+    write(tmp_path, {"common/outside.py": "", "p/lib/inside.py": "N = 1\ndef f(): return N", "p/a.py": source})
+    project, before = Project.at(tmp_path / "p"), (Path.cwd(), list(sys.path))
+    found = definitions.read(project)
+    assert (Path.cwd(), sys.path) == before and found.manifests[0].programs[0].startswith("# lib/inside.py:2\n")
+    (remark,) = pinning.remarks(project, found, pinning.code_of(project, found))
+    assert f"cannot import {tmp_path}/common/outside.py" in remark
 
 
 def test_a_pod_has_every_name_of_the_sdk():
