@@ -137,6 +137,7 @@ with Workflow("functions", defaults={"files": True, "mounts": [{"claim": "data",
     shell("beside", f"echo {named['count']} {made['rows']} $(head -c4 {made['arrow'][0]}) >$TIDEMILL_OUTPUT", **debian)
     shell("loop", "true", for_each=whole, **debian)
     shell("part", f"echo {whole[0]}", **debian)
+    shell("member", "echo {{ tasks.large.output.a | default(0) }}", depends_on=[whole], **debian)
     shell("length", "echo {{ tasks.large.output | length }}", depends_on=[whole], **debian)
 """
 
@@ -213,5 +214,5 @@ def test_large_values_arrive_as_they_left(functions):
 
 def test_templates_see_a_path_and_what_is_small_beside_it(functions):
     assert functions["beside"]["output"] == "20000 2 PAR1"
-    for task in ("loop", "part", "length"):
+    for task in ("loop", "part", "member", "length"):
         assert "too large for an output, and templates see only this path" in functions[task]["message"]

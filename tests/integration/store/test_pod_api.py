@@ -194,6 +194,17 @@ async def test_a_pod_is_told_to_try_again_while_kubernetes_is_away(tmp_path):
         assert (await cluster.call(token, "files", FILES))[0] == 503
 
 
+async def test_a_pod_that_names_one_file_gets_only_that(tmp_path):
+    files = {"a": b"first", "in/deep/b c": b"#!" + b"x" * 700, "z": b"last"}
+    async with serving(tmp_path) as cluster:
+        await cluster.put(files_upload(Attempt("uid-r", "up", None, 1), archive_of(files)))
+        token = cluster.pod(up=SUCCEEDED).token
+        assert (await cluster.files(token, "up?name=in/deep/b+c"))[0] == {
+            None: archive_of({"in/deep/b c": files["in/deep/b c"]})
+        }
+        assert (await cluster.files(token, "up?name=in"))[0] == {None: archive_of(files)}
+
+
 async def test_a_pod_reads_only_what_succeeded_in_its_own_run(tmp_path):
     marked = SUCCEEDED | {"reason": "Marked"}
     items = {"0-1": SUCCEEDED, "2": {"phase": "Failed", "attempt": 1}, "10": SUCCEEDED | {"attempt": 2}}

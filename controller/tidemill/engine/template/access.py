@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tidemill.engine.common.suggest import did_you_mean
-from tidemill.engine.common.written import Written, derived, is_null
+from tidemill.engine.common.written import Written, WrittenFile, derived, is_null
 from tidemill.engine.template import operations
 from tidemill.engine.template.budget import Budget, require_size
 from tidemill.engine.template.dates import MACROS, date_member, with_short_formats
@@ -74,7 +74,7 @@ def member(budget: Budget, owner: Any, key: Any, label: Callable[[], str] = lamb
     keyed = owner.members if isinstance(owner, (Function, Namespace)) else owner
     if isinstance(keyed, Mapping):
         key = key_in(keyed, key)
-    elif isinstance(key, int) and not is_null(keyed):
+    elif (isinstance(key, int) and not is_null(keyed)) or isinstance(keyed, WrittenFile):
         keyed = or_text(keyed)
     if isinstance(keyed, Mapping) or (isinstance(keyed, (list, tuple, str)) and isinstance(key, int)):
         try:
