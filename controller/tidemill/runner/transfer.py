@@ -4,6 +4,7 @@
 `download` and `upload` are containers of the operator's image. The settings are JSON in `TRANSFER_VARIABLE`.
 """
 
+import errno
 import hashlib
 import http.client
 import json
@@ -31,7 +32,7 @@ TRANSFER_FAILED = "tidemill-transfer:"
 # Begins the line of the log that says why a transfer is tried again.
 WAITING_FOR_SERVER = "tidemill: waiting for the server"
 
-_SILENCE_SECONDS = 60
+_CONNECT_SECONDS, _SILENCE_SECONDS = 5, 60
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5
 
 
@@ -45,25 +46,30 @@ class Unavailable(Exception):
 
 def _patiently(settings: Any, what: str, step: Any, *arguments: Any) -> None:
     """Tries again while the server is away. Raises `Refused`."""
-    since, pause, said = None, _FIRST_PAUSE, ""
+    waited, pause, said = 0.0, _FIRST_PAUSE, ""
     while True:
+        began = time.monotonic()
         try:
             step(settings, *arguments)
             if said:
                 print("tidemill: the server has answered", file=sys.stderr, flush=True)
             return
         except Unavailable as error:
-            since, cause = since or time.monotonic(), f"cannot {what}: {error}"
+            cause = f"cannot {what}: {error}"
         except (Refused, ArchiveError, OSError) as error:
             raise Refused(f"cannot {what}: {error}") from None
-        if time.monotonic() - since >= settings["patience"]:
+        # A long transfer that is cut was mostly no wait.
+        waited += min(time.monotonic() - began, _SILENCE_SECONDS)
+        if waited >= settings["patience"]:
             raise Refused(f"{cause} (tried for {settings['patience']:g} s, the task's startTimeout)")
         # The first pauses are for a server that has yet to hear of this pod.
-        if cause != said and pause > 1:
+        if cause != said and waited > 1:
             print(f"{WAITING_FOR_SERVER}: {cause}", file=sys.stderr, flush=True)
             said = cause
         # Many pods may be waiting, and should not all come back at once.
-        time.sleep(pause * random.uniform(0.5, 1))
+        slept = pause * random.uniform(0.5, 1)
+        time.sleep(slept)
+        waited += slept
         pause = min(pause * 2, _LONGEST_PAUSE)
 
 
@@ -73,13 +79,14 @@ class _Exchange:
     def __init__(self, settings: Any, path: str, body: Any = None) -> None:
         self._url, server = settings["server"], urlsplit(settings["server"])
         kind = http.client.HTTPSConnection if server.scheme == "https" else http.client.HTTPConnection
-        self._connection = kind(server.netloc, timeout=_SILENCE_SECONDS)
+        self._connection = kind(server.netloc, timeout=_CONNECT_SECONDS)
         # The kubelet renews the token.
         with open(f"{IDENTITY_FOLDER}/token") as token:
             headers = {"Authorization": f"Bearer {token.read().strip()}"}
         if body:
             headers["Content-Length"] = str(body.size)
         self._call(self._connection.connect)
+        self._connection.sock.settimeout(_SILENCE_SECONDS)
         # The server may refuse a body before it has read it, and its answer then says why.
         with suppress(ConnectionError):
             method, target = "PUT" if body else "GET", f"{server.path}/v1/pod/{path}"
@@ -175,7 +182,12 @@ def download(settings: Any) -> None:
 
 
 def upload(settings: Any) -> None:
-    _patiently(settings, "upload the task's files", _upload_files)
+    try:
+        _patiently(settings, "upload the task's files", _upload_files)
+    except Refused as error:
+        if os.strerror(errno.EACCES) in str(error):
+            raise Refused(f"{error}; make it readable by all, or give the pod a runAsUser") from None
+        raise
 
 
 def _exit_code_of_task() -> str:

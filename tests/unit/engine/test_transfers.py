@@ -152,6 +152,19 @@ def test_lint_refuses_files_that_cannot_be_there(maker, reader, message):
         compile_workflow({"defaults": {"image": "i"}, "tasks": tasks})
 
 
+@pytest.mark.parametrize(("tasks", "downloads"), [(None, None), ("20Mi", "256Mi"), ("2Gi", "2Gi")])
+def test_a_download_may_use_as_much_memory_as_its_task(tasks, downloads):
+    spec = pod({"shell": "ls {{ tasks.make.files }}", "resources": {"limits": {"memory": tasks}}})
+    assert spec["initContainers"][0]["resources"]["limits"].get("memory") == downloads
+
+
+def test_a_download_that_is_killed_has_failed():
+    killed = [{"name": "tidemill-download", "state": exited(137, reason="OOMKilled")}]
+    status = {"phase": "Failed", "initContainerStatuses": killed}
+    failure = pod_of({"metadata": METADATA, "spec": {"containers": [{"name": "main"}]}, "status": status}).failure
+    assert (failure.reason, "137 (OOMKilled)" in failure.message) == ("DownloadFailed", True)
+
+
 def observed(main, upload, **metadata):
     states = [{"name": "main", "state": main}, {"name": "tidemill-upload", "state": upload}]
     status = {"phase": "Running", "containerStatuses": states}
@@ -175,7 +188,7 @@ def test_a_failure_is_the_tasks_own_whatever_the_upload_does():
     ("upload", "message"),
     [
         (exited(1, message="tidemill-transfer:UploadFailed the quota is full"), "the quota is full"),
-        (exited(137, reason="OOMKilled"), "the upload ended with code 137 (OOMKilled)"),
+        (exited(137, reason="OOMKilled"), "the container that moves files ended with code 137 (OOMKilled)"),
     ],
 )
 def test_a_failed_upload_is_the_pods_exit(upload, message):

@@ -259,10 +259,15 @@ def _after_upload(exit: Exit, upload: Json, pod: str) -> tuple[Exit | None, Caus
         waiting = upload.get("waiting", {})
         detail = waiting.get("message") or waiting.get("reason") or _log_of(pod, UPLOAD_CONTAINER)
         return None, Cause(Reason.UPLOADING, f"the task has exited, and its files are going to the server; {detail}")
-    if ended.code and not transfer_failure(ended):
-        cause = f"{Reason.UPLOAD_FAILED} the upload ended with code {ended.code} ({ended.reason})\n{ended.message}"
-        ended = ended._replace(reason=Reason.ERROR, message=TRANSFER_FAILED + cause.strip())
-    return ended if ended.code else exit._replace(at=max(exit.at, ended.at)), None
+    return _explained(ended, Reason.UPLOAD_FAILED) if ended.code else exit._replace(at=max(exit.at, ended.at)), None
+
+
+def _explained(exit: Exit, reason: Reason) -> Exit:
+    """A transfer's container that is killed leaves no message of its own."""
+    cause = (
+        f"{reason} the container that moves files ended with code {exit.code} ({exit.reason})\n{exit.message}".strip()
+    )
+    return exit if transfer_failure(exit) else exit._replace(reason=Reason.ERROR, message=TRANSFER_FAILED + cause)
 
 
 def _log_of(pod: str, container: str) -> str:
@@ -315,8 +320,10 @@ def _failure(spec: Json, status: Json) -> Cause | None:
         return Cause(Reason.DEADLINE_EXCEEDED, status.get("message", ""))
     for container in _init_containers(spec, status):
         if (exit := _exit_of(container["state"].get("terminated"), 1)) and exit.code:
+            if container["name"] == DOWNLOAD_CONTAINER:
+                return transfer_failure(_explained(exit, Reason.DOWNLOAD_FAILED))
             message = reportable(exit.message, container["name"], spec)
-            return transfer_failure(exit._replace(message=message)) or Cause(
+            return Cause(
                 Reason.INIT_CONTAINER_FAILED, f"{container['name']} exited with code {exit.code}\n{message}".strip()
             )
     return None

@@ -16,6 +16,8 @@ from tidemill.api.limits import MAX_ARGUMENT_BYTES
 from tidemill.api.task import Task
 from tidemill.engine.cluster.pod_secrets import entries
 from tidemill.engine.common.merge import merge
+from tidemill.engine.common.quantities import amount_of, quantities_in
+from tidemill.engine.common.status import without
 from tidemill.engine.common.written import COMPACT
 from tidemill.engine.jobs.command import PYTHON, PYTHON_3, SAVED_EXIT_CODE
 from tidemill.engine.jobs.masking import has_valid_argv
@@ -230,11 +232,20 @@ def _helpers(main: Json, spec: Json, settings: Json, helper_pod: Json) -> Json:
 
     added = {"imagePullSecrets": secrets} if (secrets := entries(helper_pod, "imagePullSecrets")) else {}
     if settings.keys() & {"code", "environment", "tasks"} or "makes_folder" not in settings:
-        added["initContainers"] = [container(DOWNLOAD_CONTAINER, "download")]
+        added["initContainers"] = [_with_memory_of(main, container(DOWNLOAD_CONTAINER, "download"))]
     if any(each.get("name") == UV_VARIABLE for each in entries(main, "env")):
         copy = helper_container("tidemill-uv", ["sh", "-c", f"cp `command -v uv` {UV_FILE}"], main, spec, helper_pod)
         added["initContainers"] = [*added.get("initContainers", ()), copy | {"volumeMounts": _MOUNTS[:1]}]
     return added | ({"containers": [container(UPLOAD_CONTAINER, "upload")]} if "files" in settings else {})
+
+
+def _with_memory_of(main: Json, download: Json) -> Json:
+    """What is written to a volume in memory counts toward the writer's limit, so that is no lower than the task's."""
+    own, tasks = (quantities_in(each.get("resources")).get(("limits", "memory")) for each in (download, main))
+    limits = without(download["resources"].get("limits") or {}, ("memory",))
+    if own and tasks:
+        limits["memory"] = max(own, tasks, key=lambda each: amount_of(each) or 0)
+    return download | {"resources": download["resources"] | {"limits": limits}}
 
 
 def helper_container(name: str, command: list[str], main: Json, spec: Json, helper_pod: Json) -> Json:
