@@ -1,6 +1,5 @@
 """From a one-line edit of a project to the new result, by the commands that a user types."""
 
-import json
 import time
 from pathlib import Path
 from statistics import median
@@ -26,24 +25,34 @@ with Workflow("edited"):
 
 async def measure(session: Session) -> list[Row]:
     stage = await session.stage()
-    deploys, totals = [], []
+    samples: dict[str, list[float]] = {"deploy": [], "two": [], "one": []}
     with TemporaryDirectory() as folder:
         Path(folder, "workflow.py").write_text(_WORKFLOW)
-        for number in range(1 + _TRIALS * session.repeat):
+
+        def tidemill(*words: str) -> str:
+            return run("tidemill", "--namespace", stage.namespace, *words)
+
+        # This creates the workflow, and writes the bytecode.
+        Path(folder, "helpers.py").write_text("answer = int")
+        tidemill("deploy", folder, "--run", "edited")
+        for number in range(2 * _TRIALS * session.repeat):
             began = time.monotonic()
             Path(folder, "helpers.py").write_text(f"def answer():\n    return {number}\n")
-            run("tidemill", "deploy", "--namespace", stage.namespace, folder)
-            deploys.append(time.monotonic() - began)
-            ended = json.loads(
-                run("tidemill", "run", "--namespace", stage.namespace, "edited", "--watch", "-o", "json")
-            )
-            totals.append(time.monotonic() - began)
-            if (output := ended["status"]["tasks"]["compute"]["output"]) != number:
+            if number % 2:
+                tidemill("deploy", folder, "--run", "edited")
+            else:
+                tidemill("deploy", folder)
+                samples["deploy"].append(time.monotonic() - began)
+                tidemill("run", "edited", "--watch")
+            samples["one" if number % 2 else "two"].append(time.monotonic() - began)
+            if (output := tidemill("output", "edited", "compute").strip()) != str(number):
                 raise DevError(f"the run gave {output}, and not the edit's {number}")
     await stage.clear()
-    # The first deployment creates the workflow, and writes the bytecode.
-    del deploys[0], totals[0]
     return [
-        Row("From a one-line edit to the new result", "s", median(totals), None, Target(plus=5), {"tidemill": totals}),
-        Row("Of that, tidemill deploy", "s", median(deploys), details={"tidemill": deploys}),
+        Row(title, "s", median(samples[key]), None, target, {"tidemill": samples[key]})
+        for key, title, target in (
+            ("one", "From a one-line edit to the new result, by deploy --run", Target(plus=5)),
+            ("two", "The same, by deploy and then run --watch", Target(plus=5)),
+            ("deploy", "Of that, deploy", None),
+        )
     ]

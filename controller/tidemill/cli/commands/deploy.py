@@ -12,11 +12,13 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.cli import inputs, options
 from tidemill.cli.commands.build import print_manifests
+from tidemill.cli.commands.run import start
 from tidemill.cli.output import note, print_data
 from tidemill.cli.session import connected, settings
 from tidemill.cli.valid import exit_on_errors, nothing_found, read_project
 from tidemill.client.cluster import Cluster
 from tidemill.client.server import Server, ServerUnavailable, find_server, summon_server
+from tidemill.engine.common.suggest import did_you_mean
 from tidemill.manifests.lint import check
 from tidemill.manifests.objects import Manifest
 from tidemill.project import pinning
@@ -41,6 +43,7 @@ class _Asked:
     prune: bool
     take_over: bool
     only_print: bool
+    to_run: str | None
     with_code: bool
     timeout: timedelta
     upgrade: bool
@@ -53,6 +56,7 @@ class _Asked:
 @click.option("--dry-run", is_flag=True, help="Show the diff, and write nothing.")
 @click.option("--prune", is_flag=True, help="Remove what this project deployed earlier and no longer defines.")
 @click.option("--print", "only_print", is_flag=True, help="Upload the code, and print manifests that pin it.")
+@click.option("--run", "to_run", metavar="WORKFLOW", help="Then run this workflow, as `run --watch` does.")
 @click.option("--project", "name", metavar="NAME", help="Its name, if not that in pyproject.toml or of its folder.")
 @click.option("--take-over", is_flag=True, help="Replace objects that this project did not deploy.")
 @click.option("--no-code", "with_code", flag_value=False, default=True, help="Upload nothing: for self-contained work.")
@@ -73,10 +77,15 @@ def command(**given: Any) -> None:
     asked = _Asked(**given)
     if asked.only_print and (asked.prune or asked.take_over):
         raise click.UsageError("--print applies nothing, so it goes with neither --prune nor --take-over")
+    if asked.to_run and (asked.only_print or asked.dry_run or settings().output):
+        raise click.UsageError("--run goes with none of --print, --dry-run and -o")
     project = Project.at(asked.path, asked.name)
     # A file may run an event loop of its own as it is imported.
     found = read_project(project)
     exit_on_errors([*found.findings, *check(found.manifests)])
+    names = [each.metadata("name") for each in found.manifests if each.kind == WORKFLOW.name]
+    if asked.to_run and asked.to_run not in names:
+        raise click.UsageError(one_line(f'there is no workflow "{asked.to_run}".{did_you_mean(asked.to_run, names)}'))
     if not found.manifests and not asked.prune:
         raise nothing_found([asked.path])
     asyncio.run(connected(lambda cluster: _deploy(_in_their_namespace(cluster, found), project, found, asked)))
@@ -113,9 +122,10 @@ async def _deploy(cluster: Cluster, project: Project, found: Definitions, asked:
             _show_diff(change)
     else:
         await deployment.apply(_show)
-    _conclude(
-        deployment, code, {} if asked.dry_run else await deployment.not_ready(asked.timeout.total_seconds()), asked
-    )
+    not_ready = {} if asked.dry_run else await deployment.not_ready(asked.timeout.total_seconds())
+    _conclude(deployment, code, not_ready, asked)
+    if asked.to_run:
+        await start(cluster, asked.to_run, {}, None, emit=True, watch=True)
 
 
 def _in_their_namespace(cluster: Cluster, found: Definitions) -> Cluster:

@@ -25,6 +25,12 @@ async def command(
     cluster: Cluster, name: str, texts: dict[str, str], logical_date: str | None, emit: bool, watch: bool
 ) -> None:
     """Start a run of WORKFLOW, and print the run's name."""
+    await start(cluster, name, texts, logical_date, emit=emit, watch=watch)
+
+
+async def start(
+    cluster: Cluster, name: str, texts: dict[str, str], logical_date: str | None, *, emit: bool, watch: bool
+) -> None:
     plan = plan_of(await cluster.get(WORKFLOW, name))
     run = await runs.start_run(cluster, name, inputs.read_params(plan.spec.params, texts), logical_date, emit=emit)
     if form := settings().output:
