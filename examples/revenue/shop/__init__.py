@@ -1,0 +1,1 @@
+"""Plain Python, which knows nothing of Tidemill."""

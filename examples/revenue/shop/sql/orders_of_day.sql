@@ -1,0 +1,1 @@
+SELECT number, region, status, cents FROM orders WHERE day = %(day)s
