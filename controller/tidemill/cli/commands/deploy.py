@@ -153,12 +153,15 @@ async def _server_for(
     if asked.with_code and (server := await (find_server if asked.dry_run else summon_server)(cluster)):
         return server, True
     for manifest in manifests:
-        if why := pinning.why_code_is_needed(project, manifest):
+        surely = pinning.cannot_do_without_code(manifest)
+        # A module of the project that a task imports may be in its image too, which --no-code says.
+        if why := pinning.why_code_is_needed(project, manifest) if asked.with_code else surely:
             need = f"workflow {manifest.metadata('name')} needs the project's code, since {why}"
             if not asked.with_code:
                 raise ProjectError(f"{need}. Leave out --no-code")
             if not asked.dry_run:
-                raise ProjectError(f"{need}, and no server keeps code for {cluster.namespace}. Run `tidemill doctor`")
+                cure = "Run `tidemill doctor`" + ("" if surely else ", or give --no-code if the image has that module")
+                raise ProjectError(f"{need}, and no server keeps code for {cluster.namespace}. {cure}")
             # Only a write would tell whether a server is there.
             note(f"Warning: {need}, and no server has shown itself in namespace {cluster.namespace} yet.")
             return None, True
