@@ -59,7 +59,8 @@ async def body_of(request: web.Request) -> AsyncGenerator[bytes]:
             raise Refused("busy", "the upload stalled or was broken off; try again") from None
         except web.RequestPayloadError:
             raise Refused("invalid", "the request's body cannot be read") from None
-        yield b"".join(pieces)
+        for piece in pieces:
+            yield piece
 
 
 async def send(

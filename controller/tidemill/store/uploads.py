@@ -90,15 +90,15 @@ class Uploads:
                     if held_bytes == min(PART_BYTES, upload.size - number * PART_BYTES):
                         part, held, held_bytes = b"".join(held), [], 0
                         self._keep_room_for_logs(reservation.size and upload.size - number * PART_BYTES)
-                        await asyncio.to_thread(check.feed, part)
                         yield number, part
                         number += 1
 
         if upload.size <= _IN_HEAD_BYTES:
             body = b"".join([part async for _, part in parts()])
+            check.feed(body)
             body += check.close(upload.sha256)
         else:
-            await self._put_parts(name, parts())
+            await self._put_parts(name, parts(), check)
             await self._objects.put(listing_key(name), check.close(upload.sha256))
         await stay_reserved()
         now, sha256 = format_time(datetime.now(UTC)), check.hash.hexdigest()
@@ -108,19 +108,21 @@ class Uploads:
         await self._objects.put(head.key, head.written())
         return head
 
-    async def _put_parts(self, upload: str, parts: AsyncGenerator[tuple[int, bytes]]) -> None:
-        writes = deque[asyncio.Task[None]]()
+    async def _put_parts(self, upload: str, parts: AsyncGenerator[tuple[int, bytes]], check: "_Check") -> None:
+        """A part is checked and written while the next one arrives."""
+        checks, writes = deque[asyncio.Task[None]](), deque[asyncio.Task[None]]()
         try:
             async with aclosing(parts):
                 async for number, part in parts:
+                    await _until_at_most(0, checks)
+                    checks.append(asyncio.create_task(asyncio.to_thread(check.feed, part)))
                     writes.append(asyncio.create_task(self._objects.put(part_key(upload, number), part)))
-                    if len(writes) == PARTS_AT_ONCE:
-                        await writes.popleft()
-            while writes:
-                await writes.popleft()
+                    await _until_at_most(PARTS_AT_ONCE - 1, writes)
+            await _until_at_most(0, checks)
+            await _until_at_most(0, writes)
         finally:
             # A write that was cancelled could still land, after the parts of a failed upload have been cleared.
-            await asyncio.gather(*writes, return_exceptions=True)
+            await asyncio.gather(*checks, *writes, return_exceptions=True)
 
     def _keep_room_for_logs(self, size: int) -> None:
         if self._volume and size:
@@ -157,6 +159,11 @@ class _Check:
         if sha256 not in (None, self.hash.hexdigest()):
             raise Refused("invalid", f"the archive's SHA-256 is {self.hash.hexdigest()}, and not {sha256}")
         return bytes(self._listing + self._deflating.flush())
+
+
+async def _until_at_most(count: int, tasks: deque[asyncio.Task[None]]) -> None:
+    while len(tasks) > count:
+        await tasks.popleft()
 
 
 async def _exactly(upload: Upload) -> AsyncGenerator[bytes | memoryview]:

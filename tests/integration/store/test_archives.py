@@ -114,6 +114,7 @@ async def test_an_upload_that_is_not_what_was_announced_leaves_nothing(url):
     for change, words in (
         ({"sha256": "0" * 64}, "SHA-256 is"),
         ({"chunks": in_chunks(LARGE[:-1])}, "cut short"),
+        ({"chunks": in_chunks(LARGE.replace(b"z\0\0\0\0\0\0\0", b"y\0\0\0\0\0\0\0"))}, "not a plain tar"),
         ({"chunks": endless()}, "longer than"),
     ):
         with pytest.raises(Refused, match=words):
