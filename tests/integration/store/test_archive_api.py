@@ -1,14 +1,18 @@
 """Users' calls for code, environments and files, and what a key of another kind or namespace gets."""
 
+import asyncio
+
 import aiohttp
 import pytest
 
 from tests.archives import archive_of, code_upload, files_upload, sha256
-from tests.served_store import PROXY, a_run, served_store
+from tests.served_store import PROXY, SERVICE, a_run, served_store
+from tests.unit.test_watches import until
 from tidemill.api import limits
 from tidemill.api.store_key import KEY_HEADER, WANTED
 from tidemill.client.server import summon_server
 from tidemill.kube.errors import ApiError
+from tidemill.server.keys import Keys
 from tidemill.store.records import Attempt
 
 CODE = archive_of({"flows/orders.py": b"print('private')\n", "rows.bin": bytes(range(256)) * 2000, "empty": b""})
@@ -107,11 +111,26 @@ async def test_no_route_gives_another_namespaces_archives_or_takes_a_key_of_anot
         assert (await ask("other", "GET", f"files?{climbing}", ("other", "logs")))[0] == 410
 
 
-async def test_a_namespace_with_no_keys_asks_for_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("tidemill.client.server._KEYS_APPEAR_SECONDS", 0.01)
+async def test_a_namespace_that_has_had_no_run_gets_its_keys_by_asking(tmp_path, monkeypatch):
+    async def serve():
+        await until(lambda: world.store_keys)
+        world.keys = Keys(world.cluster.transport, None, world.uids.get)
+        world.keys._note(world.store_keys["team", WANTED])
+        world.keys.listed.set()
+        await world.keys.renew_forever(SERVICE, list, world.store)
+
     async with served_store(tmp_path) as world:
         assert await summon_server(world.cluster)
         assert ("team", WANTED) not in world.store_keys
+
         world.store_keys.clear()
-        assert await summon_server(world.cluster) is None
-        assert list(world.store_keys) == [("team", WANTED)]
+        with monkeypatch.context() as patch:
+            patch.setattr("tidemill.client.server._KEYS_APPEAR_SECONDS", 0.01)
+            assert await summon_server(world.cluster) is None
+
+        world.store_keys.clear()
+        monkeypatch.setattr("tidemill.client.server._KEYS_APPEAR_SECONDS", 120)
+        serving = asyncio.create_task(serve())
+        await (await summon_server(world.cluster)).put_code(NAME, CODE)
+        serving.cancel()
+        assert {namespace for namespace, _ in world.store_keys} == {"team"}
