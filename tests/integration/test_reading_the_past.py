@@ -358,6 +358,24 @@ def test_grep_searches_every_attempt_of_live_and_stored_runs(scene):
             assert await grep(*wrong, "--grep=a") == (2, [])
 
 
+@pytest.mark.parametrize("live", [False, True])
+def test_grep_names_the_logs_that_it_could_not_search_whole(scene, live):
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", live=live, tasks={"extract": DONE, "load": DONE | {"attempt": 2}})
+        await world.log("r", "extract", b"fine\n")
+        await world.log("r", "load", b"", 1, gap="it was rotated")
+        await world.log("r", "load", b"begun\n", 2, complete=False)
+
+        found = await world.tidemill("logs", "orders", "--grep=error")
+        assert (found.code, found.out, found.err.count("may be missing")) == (1, "", 2)
+        assert "r: part of the log of load, attempt 1, may be missing: it was rotated" in found.err
+        assert "attempt 2, may be missing: its pod is gone" in found.err
+        assert "missing" not in (await world.tidemill("logs", "orders", "extract", "--grep=error")).err
+        assert "rotated" not in (await world.tidemill("logs", "orders", "--attempt=2", "--grep=error")).err
+
+
 def tree(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

@@ -14,7 +14,7 @@ from tidemill.client.stored import ask_store, server_of, warn_of
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 from tidemill.kube.log_place import Place
-from tidemill.store.records import StoredAttempt
+from tidemill.store.records import StoredAttempt, gaps_in
 
 # A longer line is given in parts, so that memory stays flat.
 _LONGEST_LINE = 1 << 20
@@ -28,6 +28,10 @@ class Gap(NamedTuple):
     """The log that came before is not all that the attempt wrote."""
 
     why: str
+
+
+def gap_in(ref: TaskRef, attempt: int, why: str) -> Gap:
+    return Gap(f"part of the log of {ref}, attempt {attempt}, may be missing: {why}")
 
 
 class NoLog(Exception):
@@ -50,7 +54,7 @@ class AttemptLog:
             async for block in blocks:
                 yield block
         for why in dict.fromkeys(filter(None, self._gaps)):
-            yield Gap(f"part of the log of {self._ref}, attempt {self._number}, may be missing: {why}")
+            yield gap_in(self._ref, self._number, why)
 
     async def _blocks(self, follow: bool, tail: int | None) -> AsyncGenerator[bytes]:
         """If the pod or the store fails before the first byte, the other one is read alone."""
@@ -115,9 +119,7 @@ class AttemptLog:
                     place = Place()
                 break
             stored = later
-        self._gaps = [stored.record.get("gap", "")] if stored else []
-        if stored and not pod and not stored.record.get("complete"):
-            self._gaps.append("its pod is gone or out of reach, and the server has not stored its end")
+        self._gaps = gaps_in(stored.record, has_pod=bool(pod)) if stored else []
         if stored and stored.size and tail:
             if pod and place is not None:
                 async for block in read_pod_log(self._cluster, pod["name"], follow=False, place=place):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
 from tidemill.api.limits import MAX_SEARCH_RUNS
-from tidemill.client.attempt_log import Gap
+from tidemill.client.attempt_log import Gap, gap_in
 from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
 from tidemill.client.logs import Absent, Heading, read_logs
@@ -81,7 +81,7 @@ class LogSearch:
             self._unknown_task = error
             return None
 
-    async def _on_server(self, batch: dict[str, tuple[Json, list[TaskRef]]]) -> AsyncGenerator[Found]:
+    async def _on_server(self, batch: dict[str, tuple[Json, list[TaskRef]]]) -> AsyncGenerator[Found | Gap]:
         if not batch or not (server := await server_of(self._cluster)):
             return
         tasks = {ref.task for _, refs in batch.values() for ref in refs}
@@ -89,10 +89,10 @@ class LogSearch:
         async with aclosing(matches):
             async for match in matches:
                 run, refs = batch[match.attempt.run_uid]
-                found = _found(run, match)
-                is_named = not refs or found.task in refs or TaskRef(found.task.task) in refs
-                if is_named and self._attempt in (None, found.attempt):
-                    yield found
+                _, task, map_index, attempt = match.attempt
+                ref = TaskRef(task, map_index)
+                if (not refs or ref in refs or TaskRef(task) in refs) and self._attempt in (None, attempt):
+                    yield _found(run, match) if isinstance(match, Match) else _gap(run, gap_in(ref, attempt, match.why))
 
     async def _here(self, run: Json) -> AsyncGenerator[Found | Gap]:
         scanner: Scanner | None = None
@@ -111,7 +111,11 @@ class LogSearch:
                     attempt = Attempt(first_uid(run), *TaskRef.parse(piece.task), piece.attempt)
                     scanner = Scanner(self._text, self._ignore_case, attempt)
                 elif isinstance(piece, Gap) or (isinstance(piece, Absent) and piece.lost):
-                    yield Gap(f"{run['metadata']['name']}: {piece.why}")
+                    yield _gap(run, piece)
+
+
+def _gap(run: Json, missing: Gap | Absent) -> Gap:
+    return Gap(f"{run['metadata']['name']}: {missing.why}")
 
 
 def _found(run: Json, match: Match) -> Found:

@@ -17,7 +17,7 @@ from tidemill.api.store_key import KEY_HEADER, KEY_REFUSED, LOG_START_HEADER, WA
 from tidemill.api.times import format_time
 from tidemill.kube.decoding import Lines
 from tidemill.kube.errors import ApiError, KubeError, Unreachable
-from tidemill.store.records import Attempt, Match, Pinned, RunFilter, RunPage, StoredAttempt, StoredFile
+from tidemill.store.records import Attempt, Match, Pinned, RunFilter, RunPage, StoredAttempt, StoredFile, Unsearched
 
 if TYPE_CHECKING:
     from tidemill.client.cluster import Cluster
@@ -140,7 +140,7 @@ class Server:
 
     async def search(
         self, text: str, run_uids: Sequence[str], task: str | None = None, ignore_case: bool = False
-    ) -> AsyncGenerator[Match]:
+    ) -> AsyncGenerator[Match | Unsearched]:
         """The lines that hold `text`, in the order of the runs. Raises `SearchStopped`."""
         for first in range(0, len(run_uids), MAX_SEARCH_RUNS):
             runs = tuple(run_uids[first : first + MAX_SEARCH_RUNS])
@@ -148,7 +148,8 @@ class Server:
             async with aclosing(lines):
                 async for line in lines:
                     if isinstance(line, list):
-                        yield Match(Attempt(*line[0]), *line[1:3])
+                        attempt = Attempt(*line[0])
+                        yield Unsearched(attempt, line[1]) if isinstance(line[1], str) else Match(attempt, *line[1:3])
                     elif line["end"]:
                         raise SearchStopped(line["end"])
 

@@ -79,12 +79,27 @@ class Match(NamedTuple):
     """The line, or of a long one the part around its first match."""
 
 
+class Unsearched(NamedTuple):
+    """A search could not see all of an attempt's log."""
+
+    attempt: Attempt
+    why: str
+
+
 class StoredFile(NamedTuple):
     name: str
     size: int
     offset: int
     """Where its content begins in its archive."""
     is_executable: bool
+
+
+def gaps_in(record: AttemptRecord, *, has_pod: bool = False) -> list[str]:
+    """Why a part of a stored log may be missing, for a reader who has the attempt's pod or only the store."""
+    gaps = [record["gap"]] if "gap" in record else []
+    if not (has_pod or record.get("complete")):
+        gaps.append("its pod is gone or out of reach, and the server has not stored its end")
+    return gaps
 
 
 def identity_of(run: Json) -> Json:

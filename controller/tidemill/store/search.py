@@ -1,7 +1,7 @@
 """Finding literal text in stored logs, one chunk at a time."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from functools import partial
 
@@ -10,7 +10,7 @@ import re2
 from tidemill.api.limits import MAX_MATCH_CONTEXT_BYTES
 from tidemill.store.logs import Logs
 from tidemill.store.objects import key_part
-from tidemill.store.records import Attempt, Match
+from tidemill.store.records import Attempt, Match, Unsearched, gaps_in
 
 # The other case of a character may take more bytes, but none takes more than four.
 _LONGEST_CHARACTER = 4
@@ -61,7 +61,7 @@ class Scanner:
 
 async def search(
     logs: Logs, text: str, run_uids: Iterable[str], task: str | None = None, ignore_case: bool = False
-) -> AsyncGenerator[tuple[int, list[Match]]]:
+) -> AsyncGenerator[tuple[int, Sequence[Match | Unsearched]]]:
     """Each step gives how many more bytes were read, and the lines found, so that a caller can stop it at any time."""
     async with aclosing(logs.heads_of(map(key_part, run_uids), task)) as heads:
         async for head in heads:
@@ -73,3 +73,5 @@ async def search(
                 scan = partial(scanner.matches, ended=not left)
                 while found := scan() if head.size < _WORTH_A_THREAD else await asyncio.to_thread(scan):
                     yield 0, found
+            if gaps := gaps_in(head.record):
+                yield 0, [Unsearched(head.attempt, why) for why in gaps]

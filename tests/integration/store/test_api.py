@@ -28,7 +28,7 @@ PATHS = {
 
 
 async def write_log(stored, data, attempt=LOAD):
-    await (await stored.open_log(attempt)).append(data, {"pod": "p"}, "here")
+    await (await stored.open_log(attempt)).append(data, {"pod": "p", "complete": True}, "here")
 
 
 async def read(log):
@@ -62,7 +62,9 @@ async def test_the_client_reads_what_was_stored(tmp_path, monkeypatch):
         assert await server.get_run("b") == await server.restore("b") == runs[1]
         assert await server.get_revision("r") == revision
         assert [await server.get_run(name) for name in ("z", "..", "a/restore", "", "a\n")] == [None] * 5
-        assert await server.attempts("uid-a", LOAD.task, 3) == [StoredAttempt(LOAD, {"pod": "p"}, 14, "here")]
+        assert await server.attempts("uid-a", LOAD.task, 3) == [
+            StoredAttempt(LOAD, {"pod": "p", "complete": True}, 14, "here")
+        ]
         assert await read(server.read_log(LOAD, tail=1, until=8)) == b"two\n"
         assert await read(server.read_log(LOAD._replace(number=2))) == b""
         assert [each async for each in server.search("T", ["uid-a"], ignore_case=True)] == [

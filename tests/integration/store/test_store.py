@@ -47,7 +47,7 @@ async def names(stored, **wanted):
 
 
 async def write_log(stored, data, attempt=LOAD):
-    await (await stored.open_log(attempt)).append(data, {"pod": "p"})
+    await (await stored.open_log(attempt)).append(data, {"pod": "p", "complete": True})
 
 
 async def read_log(stored, attempt=LOAD, **part):
@@ -220,7 +220,7 @@ async def test_a_very_long_line_is_written_read_and_searched_in_flat_memory(tmp_
     tracemalloc.start()
     try:
         for data in (b"first\n", *[piece] * 20, b"needle", *[piece] * 20, b"needle"):
-            await writer.append(data, {})
+            await writer.append(data, {"complete": True})
         assert sum([len(data) async for data in stored.read_log(LOAD, tail=1)]) == writer.size - 6
         [match] = [match async for _, some in search(stored, "needle", ["uid-a"]) for match in some]
         assert tracemalloc.get_traced_memory()[1] < 16 * 2**20
