@@ -52,6 +52,40 @@ def test_latest_may_turn_a_retrying_fan_into_a_plain_task():
         assert again(sim, run, latest=True)[0]["phase"] == "Succeeded"
 
 
+def redefine(sim, *tasks):
+    sim.patch(kinds.WORKFLOW, "w", {"spec": {"tasks": list(tasks)}})
+    sim.run_for(1)
+
+
+@pytest.mark.parametrize(("fields", "name"), [({}, "b"), ({"forEach": [1]}, "b[0]")])
+def test_a_task_that_latest_removes_and_adds_again_runs_as_its_next_attempt(fields, name):
+    with Simulation() as sim:
+        sim.workflow("w", both := [task("a"), task("b", **fields)])
+        sim.finish(run := sim.start_run("w"))
+        redefine(sim, task("a"))
+        assert list(again(sim, run, tasks=["a"], latest=True)[0]["tasks"]) == ["a"]
+        redefine(sim, *both)
+        status, repeated = again(sim, run, latest=True)
+        assert (status["phase"], repeated, "removedTasks" in status) == ("Succeeded", [name], False)
+        assert status["tasks"]["b"].get("instances", {"0": status["tasks"]["b"]})["0"]["attempt"] == 2
+
+
+def test_a_queued_rerun_with_latest_takes_the_tasks_that_there_are_at_its_start():
+    with Simulation() as sim:
+        sim.workflow("w", [task("a"), task("b")], maxActiveRuns=1)
+        sim.finish(run := sim.start_run("w"))
+        redefine(sim, task("a"), task("b"), {"name": "gate", "wait": {"approval": {}}})
+        blocker = sim.start_run("w")
+        sim.run_for(60)
+        ask(sim, run, "Rerun", tasks=["a"], latest=True)
+        sim.run_for(5)
+        redefine(sim, task("a"))
+        ask(sim, blocker, "Cancel")
+        status = sim.finish(run)
+        assert (status["phase"], status["progress"], status["tasks"]["a"]["attempt"]) == ("Succeeded", "1/1", 2)
+        assert status["tasks"]["a"]["phase"] == "Succeeded"
+
+
 def test_a_running_task_stops_before_it_is_repeated():
     with Simulation(script({"b#1": HANGS | {"stop_delay": 20}})) as sim:
         sim.workflow("w", CHAIN[:3])

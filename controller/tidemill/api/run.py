@@ -177,6 +177,8 @@ class RunStatus(TypedDict, total=False):
     """The pool slots that the run holds and waits for."""
     tasks: dict[str, TaskStatus]
     """The tasks that have been reached, by name."""
+    removedTasks: dict[str, int]
+    """The last attempt of each task that a rerun with `latest` has removed. It counts on if the task comes back."""
     lastFailures: dict[str, str]
     """When it last had `RunFailed`, `EventsDropped` or `NotificationFailed`, for the alerts."""
     identity: Identity

@@ -26,7 +26,7 @@ from tidemill.engine.notify.lateness import late_run
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.run.outlets import clear_outbox, emit_events
-from tidemill.engine.run.requests import handle_requests
+from tidemill.engine.run.requests import fit_tasks, handle_requests
 from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.run.start import ConfigMaps, at_max_active_runs, prepare
 from tidemill.engine.task import for_each
@@ -152,6 +152,8 @@ class _RunReconciler:
             delay = self._effects.now - parse_time(status["intervalEnd"])
             self._effects.samples.append(MetricSample("schedule_delay", delay.total_seconds()))
         self._plan, status["phase"] = found, "Running"
+        # The Workflow may have been edited again while a rerun with `latest` was queued.
+        fit_tasks(status, self._tasks, found)
         if "startedAt" in status or "restartedAt" in status:
             status["restartedAt"] = self._effects.timestamp
         status.setdefault("startedAt", self._effects.timestamp)

@@ -21,7 +21,7 @@ from tidemill.engine.run import selection
 from tidemill.engine.run.selection import Refused, Selection
 from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_one import on_request
-from tidemill.engine.task.state import TaskState, classify, is_pending, is_under_way
+from tidemill.engine.task.state import TaskState, classify, is_pending, is_under_way, reset
 from tidemill.engine.task.table import TaskTable
 
 _WENT_WRONG = ("Failed", "UpstreamFailed", "Cancelled")
@@ -49,6 +49,19 @@ def handle_requests(this: Pass[RunStatus], tasks: TaskTable, plan: Plan | None) 
             except (Refused, Invalid) as refusal:
                 answer = clip(f"Refused: {refusal}", 300)
             status["requests"] = status.get("requests", {}) | {name: answer}
+
+
+def fit_tasks(status: RunStatus, tasks: TaskTable, plan: Plan) -> None:
+    """Drop the tasks that a new definition lacks. One that comes back must not get its old Job, child run or log."""
+    removed = dict(status.pop("removedTasks", {}))
+    for name in sorted(tasks.statuses.keys() - plan.tasks.keys()):
+        if attempt := for_each.attempts_of(tasks[name]).get("attempt"):
+            removed[name] = attempt
+        del tasks[name]
+    for name in sorted(removed.keys() & plan.tasks.keys()):
+        tasks[name] = reset({"attempt": removed.pop(name)})
+    if removed:
+        status["removedTasks"] = removed
 
 
 @dataclass
@@ -144,8 +157,7 @@ class _RequestHandler:
         if request.latest:
             # What unfinished tasks wait for was worked out from the old definition.
             self._repeat(selection.in_phases(_UNFINISHED_PHASES, self.tasks, self.tasks.statuses))
-            for name in self.tasks.statuses.keys() - plan.tasks.keys():
-                del self.tasks[name]
+            fit_tasks(status, self.tasks, plan)
             status.pop("revision", None)
             self.plan = plan
         if request.latest or status["phase"] in FINISHED:

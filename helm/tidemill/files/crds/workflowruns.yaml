@@ -372,6 +372,11 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, listing, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+              removedTasks:
+                type: object
+                additionalProperties:
+                  type: integer
+                description: The last attempt of each task that a rerun with `latest` has removed. It counts on if the task comes back.
               lastFailures:
                 type: object
                 additionalProperties:
