@@ -44,7 +44,7 @@ async def measure(session: Session) -> list[Row]:
         run("tidemill", "deploy", "--namespace", stage.namespace, folder)
         install = time.monotonic() - began
     samples: dict[str, list[float]] = {in_image: [], "pandas": []}
-    for _ in range(_TRIALS * session.repeat):
+    for _ in range(session.scaled(_TRIALS) * session.repeat):
         for workflow, seconds in samples.items():
             seconds.append(await _seconds(stage, workflow))
     kube.delete("secret", "tidemill-index")

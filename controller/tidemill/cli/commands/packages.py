@@ -24,10 +24,11 @@ from tidemill.text import printable
 @on_cluster
 async def command(cluster: Cluster, name: str, task: str | None) -> None:
     """Print the locked versions that the tasks of a workflow or a run get, as a requirements file."""
-    definition = await cluster.find(WORKFLOW, name) or await definition_of(cluster, await find_run(cluster, name))
+    subject = await cluster.find(WORKFLOW, name) or await find_run(cluster, name)
+    definition = await definition_of(cluster, subject) if "workflow" in subject["spec"] else subject
     if not definition:
         raise NotFound(f"the definition of {name} cannot be read")
-    tasks = plan_of(definition).tasks
+    tasks = plan_of(subject | {"spec": definition["spec"]}).tasks
     if task and task not in tasks:
         raise NotFound(f'there is no task "{task}".{did_you_mean(task, tasks)}')
     users: dict[str, list[str]] = {}
