@@ -207,6 +207,26 @@ def test_a_list_merges_live_and_stored_runs_and_says_where_it_stops(scene, monke
         assert "is before" in (await world.tidemill("list", "runs", "orders", "--from=2024-3-5", "--to=2024-3-1")).err
 
 
+@pytest.mark.parametrize("live", [False, True])
+def test_a_run_is_still_reached_once_another_has_its_name_and_its_date(scene, live):
+    uids = [f"{digit * 8}-0000-0000-0000-000000000000" for digit in "ba0"]
+
+    @scene
+    async def _(world):
+        await world.workflow()
+        for age, uid in enumerate(uids[:2]):
+            await world.run("r", live=live and age == 1, uid=uid, created=EPOCH + age * HOUR)
+            writer = await world.served.stored.open_log(Attempt(uid, "load", None, 1))
+            await writer.append(b"try %d\n" % age, {"complete": True})
+
+        assert (await world.listed("orders"))[0] == ["r", "r"]
+        found = await world.tidemill("logs", "orders", "load", "--grep=try")
+        assert sorted(found.out.splitlines()) == ["r:load:1:1:try 0", "r:load:1:1:try 1"]
+        for name, age in (("r", 1), ("orders@2024-03-01", 1), (f"r@{uids[1]}", 1), (f"r@{uids[0]}", 0)):
+            assert (await world.tidemill("logs", name, "load")).out == f"try {age}\n"
+        assert "no run named r has the UID" in (await world.tidemill("status", f"r@{uids[2]}")).err
+
+
 def test_pages_cover_the_history_once_in_both_directions(scene):
     @scene
     async def _(world):

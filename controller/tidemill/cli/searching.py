@@ -63,7 +63,7 @@ async def _runs(cluster: Cluster, name: str, first: str | None, last: str | None
         if run["spec"]["workflow"] != name:
             yield run
             return
-    async with aclosing(runs_between(cluster, name, first, last)) as runs:
+    async with aclosing(runs_between(cluster, name, first, last, with_replaced=True)) as runs:
         async for run in runs:
             yield run
 

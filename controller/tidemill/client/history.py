@@ -66,15 +66,17 @@ async def read_history(
     expected: int = MAX_PAGE_RUNS,
     complete: bool = False,
     live: list[Json] | None = None,
+    with_replaced: bool = False,
 ) -> AsyncGenerator[Json]:
     """The runs of a workflow, or of the namespace, newest first, read from the store no further than they are taken.
 
     `after` is the cursor of a run, and `expected` how many will be taken. A caller that has the live runs gives them.
+    A run is replaced once a later one has its name and its date, as when a manifest is deleted and applied again.
     """
     comes_first = operator.gt if oldest_first else operator.lt
     live = await list_runs(cluster, workflow) if live is None else live
     # The store's copy of a live run may be from before a rerun, and so in another phase.
-    uids, places = set(map(first_uid, live)), set(map(_place, live))
+    uids, places = set(map(first_uid, live)), set(() if with_replaced else map(_place, live))
     ahead = deque(
         (cursor, run)
         for cursor, run in sorted(((cursor_of(run), run) for run in live), key=_order, reverse=oldest_first)
@@ -83,7 +85,8 @@ async def read_history(
         and (not after or comes_first(f"{after}=", f"{cursor}="))
     )
     wanted = RunFilter(workflow, dates.first, dates.last, tuple(phases), oldest_first)
-    async with aclosing(_stored_runs(cluster, wanted, after or None, expected, complete, patient=not ahead)) as stored:
+    every = _stored_runs(cluster, wanted, after or None, expected, complete, patient=not ahead)
+    async with aclosing(every), aclosing(every if with_replaced else _without_replaced(every)) as stored:
         async for run in stored:
             while ahead and not comes_first(f"{cursor_of(run)}=", f"{ahead[0][0]}="):
                 yield ahead.popleft()[1]
@@ -105,20 +108,24 @@ def _place(run: Json) -> tuple[datetime, str]:
 async def _stored_runs(
     cluster: Cluster, wanted: RunFilter, cursor: str | None, expected: int, complete: bool, *, patient: bool
 ) -> AsyncGenerator[Json]:
-    """Of runs with one name and one date, which nothing that a user types can tell apart, only the newest."""
-    held: Json | None = None
     size = min(expected + 1, MAX_PAGE_RUNS)
     while page := await ask_store(
         cluster, partial(Server.list_runs, wanted=wanted, before=cursor, limit=size), needed=complete, patient=patient
     ):
         for run in page.runs:
-            if held and _place(held) != _place(run):
-                yield held
-                held = None
-            held = max(held or run, run, key=created)
+            yield run
         if not (cursor := page.cursor):
             break
         size, patient = min(4 * size, MAX_PAGE_RUNS), True
+
+
+async def _without_replaced(runs: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
+    held: Json | None = None
+    async for run in runs:
+        if held and _place(held) != _place(run):
+            yield held
+            held = None
+        held = max(held or run, run, key=created)
     if held:
         yield held
 
@@ -136,13 +143,17 @@ async def runs_between(
     phases: Collection[str] = (),
     *,
     complete: bool = False,
+    with_replaced: bool = False,
 ) -> AsyncGenerator[Json]:
     """A workflow's runs between two dates as a user typed them, oldest first. Raises `BadDate` and `NotFound`.
 
     With `complete`, a store that cannot be read is an error, and not only a warning.
     """
     dates = Dates.read(first, last, await zone_of(cluster, workflow))
-    async with aclosing(read_history(cluster, workflow, dates, phases, oldest_first=True, complete=complete)) as runs:
+    runs = read_history(
+        cluster, workflow, dates, phases, oldest_first=True, complete=complete, with_replaced=with_replaced
+    )
+    async with aclosing(runs):
         async for run in runs:
             yield run
 

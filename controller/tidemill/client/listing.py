@@ -98,7 +98,8 @@ class Search:
         live = [run for run in live if workflow in (None, run["spec"]["workflow"])]
         found, stored = [_Kept.of(run) for run in live if await is_wanted(run)], 0
         dates, expected = await self._dates(cluster, workflow), limit + 1 if limit else MAX_PAGE_RUNS
-        async with aclosing(read_history(cluster, workflow, dates, self.phases, expected=expected, live=live)) as runs:
+        runs = read_history(cluster, workflow, dates, self.phases, expected=expected, live=live, with_replaced=True)
+        async with aclosing(runs):
             async for run in runs:
                 if is_pruned(run) and await is_wanted(run):
                     found.append(_Kept.of(run))

@@ -15,10 +15,11 @@ from tidemill.api.times import has_offset, is_bare_date
 from tidemill.client.cluster import Cluster
 from tidemill.client.history import BadDate, Dates, created, date_of, first_runs, zone_of
 from tidemill.client.runs import list_runs, phase_of
-from tidemill.client.stored import stored_run
+from tidemill.client.stored import first_uid, stored_run
 from tidemill.kube.errors import ApiError, KubeError, NotFound
 
 _MOST_NAMED, _MOST_OFFERED = 30, 100
+_UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Ambiguous(KubeError):
@@ -26,9 +27,9 @@ class Ambiguous(KubeError):
 
 
 async def find_run(cluster: Cluster, name: str) -> Json:
-    """The run of this name, that of `WORKFLOW@DATE`, or else the latest run of the workflow of this name."""
+    """The run of this name, that of `WORKFLOW@DATE` or `RUN@UID`, or else the latest run of the workflow so named."""
     if "@" in name:
-        return await _dated_run(cluster, name)
+        return await _run_at(cluster, name)
     if run := await cluster.find(RUN, name):
         return run
     workflow, live = await _live_parts(cluster, name)
@@ -72,7 +73,7 @@ async def find_subject(cluster: Cluster, name: str) -> Json:
     if kinds is None:
         raise NotFound(f'"{name}" is not NAME, WORKFLOW@DATE, workflow/NAME or run/NAME')
     if at:
-        return await _dated_run(cluster, f"{bare}@{date}")
+        return await _run_at(cluster, f"{bare}@{date}")
     for kind in kinds:
         if found := await cluster.find(kind, bare):
             return found
@@ -117,6 +118,18 @@ def spell(date: datetime, zone: tzinfo) -> str:
     twice = wall.replace(fold=0).utcoffset() != wall.replace(fold=1).utcoffset()
     digits = "auto" if wall.second or wall.microsecond else "minutes"
     return (wall if twice else wall.replace(tzinfo=None)).isoformat(timespec=digits)
+
+
+async def _run_at(cluster: Cluster, typed: str) -> Json:
+    """Only its UID tells a run from a later one with its name and its date."""
+    name, _, uid = typed.partition("@")
+    if not (name and _UID.fullmatch(uid)):
+        return await _dated_run(cluster, typed)
+    if (live := await cluster.find(RUN, name)) and uid in (live["metadata"]["uid"], first_uid(live)):
+        return live
+    if stored := await stored_run(cluster, name, uid):
+        return stored
+    raise NotFound(f"no run named {name} has the UID {uid}; `tidemill list runs -o json` shows status.identity.uid")
 
 
 async def _dated_run(cluster: Cluster, name: str) -> Json:
