@@ -10,6 +10,7 @@ from dev.sim import Behaviour, Faults, Simulation
 from tidemill.api import kinds
 from tidemill.daemon.monitoring import in_turns
 from tidemill.kube.errors import ApiError
+from tidemill.server.metrics import Metrics as ServerMetrics
 
 TASK = {"name": "a", "shell": "x"}
 GAUGES = re.compile(r"tidemill_(workflow_|runs_active|runs_late|tasks_active|task_starting|pool_|dataset_(fresh|upd))")
@@ -118,8 +119,8 @@ def test_a_replica_that_stops_leading_says_nothing_of_objects(busy):
     assert not [sample for sample in standby.samples if "namespace" in sample.labels]
 
 
-def test_the_manual_lists_exactly_the_metrics_that_exist(busy):
-    text = scrape(busy).text
+def test_the_manual_lists_exactly_the_metrics_that_exist(busy, tmp_path):
+    text = scrape(busy).text + "".join(ServerMetrics(tmp_path).text())
     listed = re.findall(r"^\| `(\w+)", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
     assert sorted(re.findall(r"^# TYPE tidemill_(\w+)", text, re.MULTILINE)) == sorted(listed)
     assert "_created gauge" not in text
