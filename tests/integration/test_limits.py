@@ -78,7 +78,7 @@ LIMITS = {
     "Logs that the server": [limits.MAX_FOLLOWED_LOGS],
     "A log whose node": [limits.MAX_UNREADABLE_LOG_SECONDS],
     "Deleted runs and pods": [limits.MAX_DELETED_BYTES],
-    "The archive of a project": [limits.MAX_CODE_BYTES],
+    "The archive of a project": [limits.MAX_CODE_BYTES, limits.MAX_CODE_FILES],
     "The files of one attempt": [limits.MAX_FILES_BYTES],
     "Files and folders": [archive.MAX_ENTRIES, limits.MAX_LISTING_BYTES],
     "A path in": [archive.MAX_NAME_BYTES],
