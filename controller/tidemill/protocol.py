@@ -18,7 +18,7 @@ SHA256_HEADER = "Tidemill-SHA256"
 
 # The containers that move the files of a task whose image may have no Python.
 DOWNLOAD_CONTAINER, UPLOAD_CONTAINER = "tidemill-download", "tidemill-upload"
-# On such a pod: the exit code of the task's container, which the upload waits for.
+# On such a pod: the exit code of the task's container, which the upload waits for, and the Unix time of telling it.
 EXIT_CODE_ANNOTATION = "tidemill.dev/exit-code"
 
 # A large output is printed to the log as base64, in lines that start with this.

@@ -194,9 +194,9 @@ def _exit_code_of_task() -> str:
     while True:
         for path in EXIT_FILES:
             with suppress(FileNotFoundError), open(path) as file:
-                code = file.read().strip()
-                if code:
-                    return code
+                words = file.read().split()
+                if words:
+                    return words[0]
         time.sleep(0.1)
 
 

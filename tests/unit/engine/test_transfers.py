@@ -174,7 +174,10 @@ def observed(main, upload, **metadata):
 def test_a_success_waits_for_its_upload():
     waiting = observed(exited(message="42"), RUNNING)
     assert (waiting.exit, waiting.uploading.reason, waiting.untold_exit_code) == (None, "Uploading", 0)
-    assert observed(exited(), RUNNING, annotations={"tidemill.dev/exit-code": "0"}).untold_exit_code is None
+    ended = datetime.fromisoformat(exited()["terminated"]["finishedAt"]).timestamp()
+    for told, again in ((1, 4), (20, 30)):
+        nudged = observed(exited(), RUNNING, annotations={"tidemill.dev/exit-code": f"0 {ended + told:.0f}"})
+        assert nudged.tell_again_at.timestamp() == ended + again
     assert observed(exited(message="42"), exited()).exit[:3] == (0, "", "42")
 
 

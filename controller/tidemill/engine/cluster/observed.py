@@ -82,7 +82,8 @@ class Pod:
     uploading: Cause | None = None
     """The main container exited 0, which is the pod's `exit` only once another has uploaded its files."""
     untold_exit_code: int | None = None
-    """The main container's, which that other container has yet to hear."""
+    """The main container's, which that other container may have yet to hear."""
+    tell_again_at: datetime | None = None
 
     @property
     def live(self) -> bool:
@@ -216,8 +217,8 @@ def pod_of(body: Json) -> Pod:
     elif exit and exit.code:
         exit = exit._replace(message=reportable(exit.message, MAIN_CONTAINER, spec))
     upload: Json = next((each["state"] for each in containers if each["name"] == UPLOAD_CONTAINER), {})
-    untold = exit and "running" in upload and EXIT_CODE_ANNOTATION not in metadata.get("annotations", ())
-    untold_exit_code, uploading = exit.code if exit and untold else None, None
+    untold_exit_code, uploading = exit.code if exit and "running" in upload else None, None
+    tell_again_at = _tell_again_at(metadata, exit) if exit and "running" in upload else None
     if exit and not exit.code and upload:
         exit, uploading = _after_upload(exit, upload, metadata["name"])
     # The kubelet may report a passed deadline a moment before the exit of the container that it killed.
@@ -251,7 +252,17 @@ def pod_of(body: Json) -> Pod:
         runtime_fault=next(filter(None, map(_runtime_fault, states)), None),
         uploading=uploading,
         untold_exit_code=untold_exit_code,
+        tell_again_at=tell_again_at,
     )
+
+
+def _tell_again_at(metadata: Json, exit: Exit) -> datetime | None:
+    """A kubelet can miss a changed annotation until its next sync, a minute later. The pauses grow."""
+    told = metadata.get("annotations", {}).get(EXIT_CODE_ANNOTATION, "").partition(" ")[2]
+    if not (told.isdecimal() and len(told) < 12):
+        return None
+    since_exit = int(told) - exit.at.timestamp()
+    return exit.at + timedelta(seconds=since_exit + max(3, since_exit / 2))
 
 
 def _after_upload(exit: Exit, upload: Json, pod: str) -> tuple[Exit | None, Cause | None]:

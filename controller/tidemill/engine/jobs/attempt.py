@@ -99,7 +99,8 @@ class Attempt:
         return bool(harmless and goes_on) and "stopping" not in self.status
 
     def _with_pod(self, pod: Pod) -> TaskStatus | Verdict:
-        if pod.untold_exit_code is not None and not pod.stopping:
+        is_untold = pod.untold_exit_code is not None and not pod.stopping
+        if is_untold and (not pod.tell_again_at or self.effects.reached(pod.tell_again_at)):
             self.effects.actions.append(TellExit(pod))
         if pod.exit and pod.exited_unprompted:
             if pod.live and not self.effects.reached(pod.exit.at + pod.grace):

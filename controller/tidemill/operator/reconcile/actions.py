@@ -177,7 +177,8 @@ class Actions:
             self._queue.add(key_of(owner))
 
     async def _tell_exit(self, owner: StoredObject, pod: Pod) -> None:
-        patch = {"metadata": {"uid": pod.uid, "annotations": {EXIT_CODE_ANNOTATION: str(pod.untold_exit_code)}}}
+        told = f"{pod.untold_exit_code} {int(self._clock().timestamp())}"
+        patch = {"metadata": {"uid": pod.uid, "annotations": {EXIT_CODE_ANNOTATION: told}}}
         try:
             self._cache.put(kinds.POD, await self._client.merge(kinds.POD, owner.namespace, pod.name, patch))
         except ApiError as error:
