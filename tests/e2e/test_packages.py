@@ -52,7 +52,9 @@ def test_packages_are_installed_once_from_a_private_index(ns, server, tmp_path):
     (project / "helper.py").write_text("EDITED = True\n")
     assert "Installing" not in ns.tidemill("deploy", project).stderr
     assert ns.finished(first := ns.start("shop"))["status"]["phase"] == "Succeeded"
-    assert (ns.logs(first, "function"), ns.logs(first, "program")) == ("1.0\n", "alpha 1.0\n")
+    # A log also says so if its pod had to wait for the server.
+    assert "1.0" in ns.logs(first, "function").splitlines()
+    assert "alpha 1.0" in ns.logs(first, "program").splitlines()
 
     with package_index(host, wheels) as index:
         ns.apply(index_secret(index.url_with_login, "another"))
