@@ -65,14 +65,85 @@ def imported(path: str, name: str) -> "Any":
     return found.function if isinstance(found, _Function) else found
 
 
-def called(path: str, workflow: str, name: str) -> "Any":
-    """The function of a task that a file creates. This also finds one that was made in a loop or by a factory."""
-    import_file(_enter_code(), path)
-    if (workflow, name) not in _functions:
+def called(path: str, workflow: str, name: str, mark: str = "", count: int = 0) -> "Any":
+    """The function of a task that a file creates. This also finds one that was made in a loop or by a factory.
+
+    A loop over a set or a folder has another order in each pod, so the `mark` counts for more than a numbered name.
+    """
+    root = _enter_code()
+    import_file(root, path)
+    functions = {task: function for (owner, task), function in _functions.items() if owner == workflow}
+    if mark:
+        found = marks(functions, root)
+        fitting = [task for task in found if found[task][0] == mark]
+        if fitting:
+            name = name if name in fitting else fitting[0]
+        # With no mark that fits, the values depend on the machine, as those of its variables do.
+        elif found.get(name, ("", 0))[1] != count:
+            functions = {}
+    if name not in functions:
         sys.exit(
             f'In this pod, {path} does not create the task "{name}" of "{workflow}" as it did when it was deployed.'
         )
-    return _functions[workflow, name]
+    return functions[name]
+
+
+def marks(functions: "dict[str, Any]", root: str) -> "dict[str, tuple[str, int]]":
+    """By task, a digest of what tells its function from others of the same `def`, and how many tasks that `def` has."""
+    from hashlib import sha256
+
+    siblings: dict[Any, dict[str, Any]] = {}
+    for name, function in functions.items():
+        if hasattr(function, "__code__"):
+            siblings.setdefault(function.__code__, {})[name] = function
+    found = {}
+    for code, named in siblings.items():
+        differing: dict[str, list[str]] = {name: [] for name in named}
+        for values in zip(*map(_captured, named.values())):  # noqa: B905
+            if len(set(map(id, values))) > 1:
+                texts = [_described(value, root) for value in values]
+                for name, text in zip(named, texts if len(set(texts)) > 1 else ()):  # noqa: B905
+                    differing[name].append(text)
+        for name, texts in differing.items():
+            if texts:
+                found[name] = sha256(ascii([code.co_name, *texts]).encode()).hexdigest()[:12], len(named)
+    return found
+
+
+def _captured(function: "Any") -> "list[Any]":
+    values = [function.__defaults__, function.__kwdefaults__]
+    for cell in function.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:
+            values.append(None)
+    return values
+
+
+def _described(value: "Any", root: str, depth: int = 6) -> str:
+    """The same on the author's machine and in a pod. A library's object gives nothing, since it may hold anything."""
+    kind = type(value)
+    module, file = (
+        str(kind.__module__).partition(".")[0],
+        getattr(sys.modules.get(kind.__module__), "__file__", "") or "",
+    )
+    if isinstance(value, (str, bytes, int, float, os.PathLike)) or module in ("datetime", "decimal"):
+        return str(os.fspath(value) if isinstance(value, os.PathLike) else value).replace(root + os.sep, "")
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, dict):
+        parts = list(value.items())
+    elif isinstance(value, (list, tuple, set, frozenset)):
+        parts = list(value)
+    elif kind is type(_described):
+        parts = [value.__code__.co_name, value.__code__.co_firstlineno, *_captured(value)]
+    elif module != "tidemill" and file.startswith(root + os.sep) and "site-packages" not in file[len(root) :]:
+        names = getattr(value, "__dataclass_fields__", None) or getattr(value, "__dict__", ())
+        parts = [(name, getattr(value, name, None)) for name in names if name == "_name_" or name[:1] != "_"]
+    else:
+        return ""
+    texts = [_described(part, root, depth - 1) for part in parts] if depth else []
+    return ",".join(texts if isinstance(value, (list, tuple)) else sorted(texts)).join("()")
 
 
 def defined(path: str, line: int) -> "Any":

@@ -98,7 +98,11 @@ def _manifest(resource: Resource, root: Path, record: Recording) -> Manifest:
         return Manifest(file, Document(resource.manifest(), line, {}))
     calls = {position: (task, task.call) for position, task in enumerate(resource.tasks) if task.call}
     needs_code = next(filter(None, (_why_not_alone(*each, record) for each in calls.values())), None)
-    programs = {at: _program(*each, root, record, with_module=bool(needs_code)) for at, each in calls.items()}
+    marks = sdk_in_pod.marks({task.name: call.function for task, call in calls.values()}, str(root))
+    programs = {
+        at: _program(task, call, root, record, marks.get(task.name, ()), with_module=bool(needs_code))
+        for at, (task, call) in calls.items()
+    }
     if needs_code:
         for position, program in programs.items():
             resource.tasks[position].program = program
@@ -127,7 +131,9 @@ def _why_not_alone(task: Task, call: Call, record: Recording) -> Finding | None:
     return None
 
 
-def _program(task: Task, call: Call, root: Path, record: Recording, *, with_module: bool) -> str:
+def _program(
+    task: Task, call: Call, root: Path, record: Recording, mark: tuple[str | int, ...], *, with_module: bool
+) -> str:
     """If all of a workflow's functions are self-contained, its module may import what only building it needs."""
     written = _written_at(call, record)
     file, line = written or (task.file, task.line)
@@ -137,10 +143,11 @@ def _program(task: Task, call: Call, root: Path, record: Recording, *, with_modu
         return call.from_code(place, "defined", path, line) if written else call.alone()
     name = call.function.__name__
     bound = inspect.unwrap(call.function).__globals__.get(name) if written else None
-    if (bound.function if isinstance(bound, TaskFunction) else bound) is call.function:
+    # After a loop, the name is that of whichever function came last.
+    if not mark and (bound.function if isinstance(bound, TaskFunction) else bound) is call.function:
         return call.from_code(place, "imported", path, name)
     creator = Path(task.file).relative_to(root).as_posix()
-    return call.from_code(place, "called", creator, task.workflow.name, task.name)
+    return call.from_code(place, "called", creator, task.workflow.name, task.name, *mark)
 
 
 def _explained(error: BaseException, file: str) -> Unreadable:

@@ -51,3 +51,52 @@ def test_a_self_contained_function_has_its_real_lines_and_does_not_run_its_modul
     result = tidemill(tmp_path, "test", "-o", "json")
     assert outputs(result)["called"] == 7
     assert 'flows/w.py", line 12, in fail' in result.stderr and "ValueError: 7" in result.stderr
+
+
+def test_each_function_of_a_loop_runs_once_though_a_pod_loops_in_another_order(tmp_path):
+    source = """
+        import os
+        from dataclasses import dataclass
+        from pathlib import Path
+        from tidemill import Workflow, task
+
+        IN_POD = "TIDEMILL_CODE" in os.environ
+
+        @dataclass
+        class Source:
+            file: Path
+
+        def loader(source, where):
+            @task(allow_failure=True)
+            def load():
+                return where and source.file.name
+            return load
+
+        def machine_bound(text):
+            @task
+            def bound():
+                return text[0]
+            return bound
+
+        with Workflow("w"):
+            for region in ["us", "eu"] if IN_POD else ["eu", "us"]:
+                @task
+                def greet(region=region):
+                    return region
+                greet()
+            for name in "ba" if IN_POD else ["ignored", "a", "b"]:
+                loader(Source(Path(__file__).parent / name), os.getcwd())()
+            for letter in "xy":
+                machine_bound(f"{letter}{IN_POD}")()
+        """
+    result = tidemill(write(tmp_path, {"w.py": source}), "test", ".", "-o", "json")
+    assert outputs(result) == {
+        "greet": "eu",
+        "greet_2": "us",
+        "load": None,
+        "load_2": "a",
+        "load_3": "b",
+        "bound": "x",
+        "bound_2": "y",
+    }
+    assert 'does not create the task "load"' in result.stderr
