@@ -130,9 +130,21 @@ def function_source(function: Callable[..., object]) -> str:
         for each in set(global_names(symtable.symtable(source, name, "exec"))) - {name, "__name__"}
         if each in function.__globals__ or not hasattr(builtins, each)
     )
-    if outside:
+    if outside := outside or _hidden_builtins(function, source):
         raise NeedsModule(f"{name} uses {', '.join(outside)} from outside itself")
     return source
+
+
+def _hidden_builtins(function: FunctionType, source: str) -> list[str]:
+    """In `def load(format=format)`, the default may be a factory's own `format`. Only its value tells."""
+    arguments = next(node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.arguments))
+    written = (*arguments.defaults, *filter(None, arguments.kw_defaults))
+    values = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    return [
+        node.id
+        for node, value in zip(written, values, strict=False)
+        if isinstance(node, ast.Name) and node.id != "__name__" and value is not getattr(builtins, node.id, value)
+    ]
 
 
 def _definition(lines: list[str]) -> str:

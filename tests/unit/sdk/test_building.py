@@ -178,6 +178,7 @@ def test_prints_stay_out_of_the_manifests_and_imported_datasets_are_in(tmp_path)
         ("N = 1\n@task\ndef f(n=N): ..." + CALLED, 3, "Use `tidemill deploy`"),
         ("@task\ndef f():\n  return [join for _ in ()]" + CALLED, 2, "uses join"),
         ("def g(n):\n  @task\n  def f(): return n\n  return f\nf = g(1)" + CALLED, 3, "uses n"),
+        ("def g(id):\n  @task\n  def f(key=len, *, id=id): ...\n  return f\nf = g(1)" + CALLED, 3, "uses id from"),
         ("import functools\n@task\n@functools.cache\ndef f(): ..." + CALLED, 3, "another decorator"),
         ("task(lambda: 1)", 2, "a lambda"),
         ("@task\ndef f(x): ...\nwith Workflow('w'):\n  f()", 5, "missing a required argument"),
