@@ -13,13 +13,13 @@ from botocore.config import Config  # type: ignore[import-untyped]
 from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 
 from dev.cluster import LOOPBACK, listening_address
-from dev.shell import PROGRAMS, DevError, say, wait_for
+from dev.shell import PROGRAMS, DevError, wait_for
 from dev.tools import require
 
 BUCKET = "tidemill"
 _KEY_ID, _SECRET_KEY, _REGION = "test-key-id", "test-secret-key", "us-east-1"
 _PARTS = ("master", "volume", "filer", "s3")
-_TIMEOUT, _STARTS = 60, 3
+_TIMEOUT = 120
 
 
 class S3Server:
@@ -57,8 +57,9 @@ class S3Server:
             *("-s3", "-s3.config=s3.json", "-s3.iam=false", "-s3.port.iceberg=0"),
             *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-volume.max=100", "-volume.minFreeSpace=0"),
         ]
+        # SeaweedFS would prefer any AWS keys in its environment to these.
         with (folder / "log").open("w") as log:
-            self._process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+            self._process = subprocess.Popen(command, cwd=folder, env={}, stdout=log, stderr=log)
 
     @contextmanager
     def refusing_writes(self) -> Iterator[None]:
@@ -97,24 +98,18 @@ class S3Server:
 def seaweedfs(host: str = LOOPBACK) -> Iterator[S3Server]:
     """A server with one empty bucket. Pods reach it if `host` is the cluster's `host_address()`."""
     require("weed")
-    with ExitStack() as stack:
-        # SeaweedFS has been seen to start, on a loaded machine, and then never take a write.
-        for tries_left in reversed(range(_STARTS)):
-            folder = Path(stack.enter_context(TemporaryDirectory()))
-            server = S3Server(host, folder)
-            stack.callback(server.kill)
+    with TemporaryDirectory() as folder:
+        server = S3Server(host, Path(folder))
+        try:
             try:
                 # It takes one write at once, and then holds up the next until its 15 s of warming up are over.
                 for _ in range(2):
                     server.wait_until_writable()
-                break
             except DevError as error:
-                fault = f"{error}; its log ends with:\n{(folder / 'log').read_text()[-4000:]}"
-                if not tries_left:
-                    raise DevError(fault) from None
-                say(f"Starting SeaweedFS again: {fault}")
-                stack.close()
-        yield server
+                raise DevError(f"{error}; its log ends with:\n{Path(folder, 'log').read_text()[-4000:]}") from None
+            yield server
+        finally:
+            server.kill()
 
 
 def _free_ports(s3_address: str) -> dict[str, int]:

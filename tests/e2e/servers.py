@@ -105,8 +105,13 @@ def s3_server(host):
     """Moto, with the bucket `lake`. `secret` is a connection to it, and `checking_keys()` makes it refuse that."""
     import boto3
     from moto import settings
+    from moto.s3.models import s3_backends
     from moto.server import ThreadedMotoServer
 
+    # Moto keeps its buckets for the whole process.
+    for regions in s3_backends.values():
+        for backend in regions.values():
+            backend.reset()
     server = ThreadedMotoServer(listening_address(host), 0, verbose=False)
     server.start()
     port = server.get_host_and_port()[1]

@@ -17,7 +17,7 @@ def shown(sim):
     sim.run_for(60)
     workflow = sim.get(kinds.WORKFLOW, "w")
     run = workflow["status"]["lastRun"]
-    assert last_run(workflow, sim.objects(kinds.RUN))["name"] == run["name"]
+    assert last_run(workflow, sim.objects(kinds.RUN), has_store=False)["name"] == run["name"]
     return run["phase"], run["logicalDate"][5:10], workflow_summary(workflow)["failing"]
 
 

@@ -128,11 +128,13 @@ def no_engine():
 
 with Workflow("functions", defaults={"files": True, "mounts": [{"claim": "data", "path": "/data"}]}):
     compare(made := tables())
-    read(paths.map(["eu", "us"]))
+    read(mapped := paths.map(["eu", "us"]))
     whole, named = large(20_000), large.options(name="named")(20_000, named=True)
-    last(whole), last.options(name="last-named")(named), last.options(name="last-medium")(large(1800))
+    last(whole), last.options(name="last-named")(named), last.options(name="last-medium")(medium := large(1800))
     no_engine()
-    beside_it.map(parts())
+    beside_it.map(listed := parts())
+    # An output of this size takes all earlier ones out of the status with it.
+    medium >> [made, mapped, whole, named, listed]
     debian = {"image": "debian", "allow_failure": True}
     shell("beside", f"echo {named['count']} {made['rows']} $(head -c4 {made['arrow'][0]}) >$TIDEMILL_OUTPUT", **debian)
     shell("loop", "true", for_each=whole, **debian)
