@@ -6,7 +6,13 @@ from pathlib import Path
 
 from dev.shell import CACHE, lock, run, say
 
-_PROVIDERS = {"amazon": "9.39.0", "cncf-kubernetes": "12.1.0", "common-sql": "3.2.1", "http": "6.5.0"}
+_PROVIDERS = {
+    "amazon": "9.39.0",
+    "cncf-kubernetes": "12.1.0",
+    "common-sql": "3.2.1",
+    "http": "6.5.0",
+    "postgres": "7.1.2",
+}
 VERSIONS = {2: "2.11.2", 3: "3.4.1"}
 _OF_ONE_VERSION = {2: {}, 3: {"standard": "1.23.0"}}
 
@@ -17,6 +23,7 @@ def require(major: int, *extra_packages: str) -> Path:
     packages = [
         f"apache-airflow=={VERSIONS[major]}",
         *(f"apache-airflow-providers-{name}=={version}" for name, version in providers.items()),
+        "virtualenv==21.19.0",
         *sorted(extra_packages),
     ]
     name = f"{VERSIONS[major]}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:8]}"
