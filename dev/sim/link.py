@@ -9,6 +9,7 @@ from random import Random
 
 import orjson
 
+from dev.sim.attach import Attached, Stdio
 from dev.sim.faults import Faults
 from dev.sim.loop import VirtualLoop
 from tidemill.api import kinds
@@ -37,6 +38,8 @@ class Network:
     writes: int = 0
     injected: Counter[str] = field(default_factory=Counter)
     on_pod_removal_seen: Callable[[Json], None] = lambda pod: None
+    stdio: dict[str, Stdio] = field(default_factory=dict)
+    """By the pod's UID, for the containers that can be attached to."""
 
     def strikes(self, fault: str) -> bool:
         chance: float = getattr(self.faults, fault)
@@ -67,6 +70,16 @@ class Link:
 
     async def read(self, path: str, query: Query = None) -> bytes:
         return await self._exchange("GET", path, query, None)
+
+    async def attach(self, path: str) -> Attached:
+        pod = await self.request("GET", path)
+        stdio = self._network.stdio.get(pod["metadata"]["uid"])
+        if stdio is None or stdio.closed:
+            raise ApiError(500, "container main is not running")
+        return Attached(self._network, stdio, self._is_cut, self._crash)
+
+    def _is_cut(self) -> bool:
+        return not self.open or self._network.loop.time() < self.cut_until
 
     async def _exchange(self, method: str, path: str, query: Query, body: object) -> bytes:
         if not self.open:

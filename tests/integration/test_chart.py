@@ -53,7 +53,8 @@ def test_the_defaults_survive_a_drain_and_guard_every_namespace():
     objects = render()
     assert one(objects, "Deployment")["spec"]["replicas"] == 2
     assert one(objects, "PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
-    assert "matchResources" not in one(objects, "ValidatingAdmissionPolicyBinding")["spec"]
+    bindings = [each["spec"] for each in objects if each["kind"] == "ValidatingAdmissionPolicyBinding"]
+    assert ["matchResources" in each for each in bindings] == [False, False]
     assert pod(objects)["metadata"]["annotations"]["prometheus.io/port"] == "8080"
     assert not kinds(objects) & {"ServiceMonitor", "PrometheusRule", "ConfigMap", "NetworkPolicy"}
 

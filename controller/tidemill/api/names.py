@@ -37,6 +37,8 @@ WATCHED_ANNOTATION = f"{GROUP}/watched"
 VERSION_ANNOTATION = f"{GROUP}/version"
 
 MAIN_CONTAINER = "main"
+# Admission sees only a pod's name when the operator attaches, so the chart's policy knows workers by this prefix.
+WORKER_PREFIX = "tidemill-worker-"
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")

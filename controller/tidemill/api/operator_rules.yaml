@@ -23,6 +23,10 @@
 - apiGroups: [""]
   resources: [pods/log, configmaps]
   verbs: [get]
+# For workers and checkers. A WebSocket needs get, and from Kubernetes 1.35 also create.
+- apiGroups: [""]
+  resources: [pods/attach]
+  verbs: [get, create]
 - apiGroups: [""]
   resources: [events]
   verbs: [list, watch, create]

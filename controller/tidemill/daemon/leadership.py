@@ -11,6 +11,7 @@ from typing import Any
 
 from tidemill.api.base import Json
 from tidemill.api.names import digest
+from tidemill.kube.attach import Channel
 from tidemill.kube.lease import Lease
 from tidemill.kube.transport import Query, Transport
 
@@ -29,6 +30,24 @@ class Fenced:
 
     async def read(self, path: str, query: Query = None) -> bytes:
         return await self._transport.read(path, query)
+
+    async def attach(self, path: str) -> Channel:
+        return _FencedChannel(await self._transport.attach(path), self._lease)
+
+
+class _FencedChannel:
+    def __init__(self, channel: Channel, lease: Lease) -> None:
+        self._channel, self._lease = channel, lease
+
+    async def send(self, data: bytes) -> None:
+        self._lease.require()
+        await self._channel.send(data)
+
+    async def receive(self) -> bytes:
+        return await self._channel.receive()
+
+    async def aclose(self) -> None:
+        await self._channel.aclose()
 
 
 def default_lease(name: str, namespaces: tuple[str, ...], own_namespace: str) -> tuple[str, str]:

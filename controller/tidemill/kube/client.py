@@ -13,6 +13,7 @@ from tidemill.kube.errors import ApiError
 
 if TYPE_CHECKING:
     # `tidemill test` has a transport of its own, and should not wait for the HTTP libraries to load.
+    from tidemill.kube.attach import Channel
     from tidemill.kube.transport import Transport
 
 PAGE_SIZE = 500
@@ -84,6 +85,9 @@ class Client:
     async def log_tail(self, namespace: str, pod: str, lines: int, limit: int) -> bytes:
         query = {"container": MAIN_CONTAINER, "tailLines": str(lines), "limitBytes": str(limit)}
         return await self._read(POD.path(namespace, pod, "log"), query)
+
+    async def attach(self, namespace: str, pod: str) -> "Channel":
+        return await self._transport.attach(POD.path(namespace, pod, "attach"))
 
     async def merge(self, kind: Kind, namespace: str, name: str, patch: Json) -> Json:
         """Apply a merge patch. A `metadata.resourceVersion` or `uid` in it makes it conditional."""

@@ -59,11 +59,14 @@ class Lease:
     def held(self) -> bool:
         return self._time() < self._held_until
 
+    def require(self) -> None:
+        if not self.held:
+            raise KubeError("this replica is no longer the leader")
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Goes around each write that only the leader may make."""
-        if not self.held:
-            raise KubeError("this replica is no longer the leader")
+        self.require()
         sent = self._time()
         self._writes_in_flight += 1
         try:

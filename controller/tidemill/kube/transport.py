@@ -12,6 +12,7 @@ import orjson
 
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_RETRY_AFTER_SECONDS
+from tidemill.kube.attach import QUERY, SUBPROTOCOLS, Channel, WebSocketChannel
 from tidemill.kube.connection import Connection
 from tidemill.kube.decoding import decode
 from tidemill.kube.errors import ApiError, Unreachable
@@ -21,6 +22,10 @@ Query = Mapping[str, str] | None
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=5)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5)
 _PROXIED_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=60)
+_ATTACH_TIMEOUT = 30
+# A ping keeps proxies from closing a quiet connection, and finds one that has died in silence.
+_PING_EVERY = 20
+_CLOSE_TIMEOUT = aiohttp.ClientWSTimeout(ws_close=1)
 
 
 class Transport(Protocol):
@@ -30,12 +35,15 @@ class Transport(Protocol):
     async def read(self, path: str, query: Query = None) -> bytes:
         """GET something that is not JSON."""
 
+    async def attach(self, path: str) -> Channel:
+        """Connect to a pod's main container. The caller closes the channel."""
+
 
 class HttpTransport:
     def __init__(self, connection: Connection, retries: int = 0) -> None:
         """A call that the server asks to have later is sent again up to `retries` times."""
         self._connection, self._server, self._retries = connection, connection.server, retries
-        self._session = connection.session()
+        self._session = connection.session([_raise_refused_upgrade])
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -48,6 +56,23 @@ class HttpTransport:
     async def read(self, path: str, query: Query = None) -> bytes:
         async with self._exchange("GET", path, query, None, _CALL_TIMEOUT) as response:
             return await response.read()
+
+    async def attach(self, path: str) -> Channel:
+        await self._connection.log_in()
+        try:
+            async with asyncio.timeout(_ATTACH_TIMEOUT):
+                socket = await self._session.ws_connect(
+                    self._server + path,
+                    params=QUERY,
+                    protocols=SUBPROTOCOLS,
+                    heartbeat=_PING_EVERY,
+                    timeout=_CLOSE_TIMEOUT,
+                )
+        except aiohttp.WSServerHandshakeError as error:
+            raise ApiError(400, f"what answers at {self._server} does not pass WebSockets on") from error
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._connection.unreachable(error) from error
+        return WebSocketChannel(socket)
 
     async def stream(self, path: str, query: Query = None) -> AsyncGenerator[bytes]:
         """The body of a GET as it arrives: a log or a watch. The first chunk is empty, and comes with the headers."""
@@ -98,6 +123,17 @@ class HttpTransport:
             raise Unreachable(f"what answers at {self._server} is not a Kubernetes API server") from error
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._connection.unreachable(error) from error
+
+
+async def _raise_refused_upgrade(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp drops the body of a refused handshake, and with it the API server's reason."""
+    response = await send(request)
+    if "Upgrade" in request.headers and response.status >= 400:
+        async with response:
+            raise await api_error(response)
+    return response
 
 
 def _may_repeat(method: str, response: aiohttp.ClientResponse) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from random import Random
+from typing import NoReturn
 
 import orjson
 
@@ -15,6 +16,7 @@ from tidemill.api.run import FINISHED
 from tidemill.engine.cluster.view import Installation
 from tidemill.engine.notify.messages import is_pending
 from tidemill.kube.client import Client
+from tidemill.kube.errors import ApiError
 from tidemill.local.job_controller import JobController
 from tidemill.local.kubelet import Audience, Kubelet
 from tidemill.local.loop import SkippingLoop
@@ -93,6 +95,9 @@ class LocalCluster:
 
     async def read(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
         return self._server.answer(Call.of("GET", path, query, None))
+
+    async def attach(self, path: str) -> NoReturn:
+        raise ApiError(403, "there are no pods to attach to on this machine")
 
     def _run_changed(self, old: Json | None, run: Json, deleted: bool) -> None:
         self.runs[run["metadata"]["name"]] = run

@@ -6,6 +6,7 @@ from typing import TypeVar
 from prometheus_client import Counter
 
 from tidemill.api.base import Json
+from tidemill.kube.attach import Channel
 from tidemill.kube.errors import ApiError
 from tidemill.kube.transport import Query, Transport
 
@@ -22,6 +23,9 @@ class Counted:
 
     async def read(self, path: str, query: Query = None) -> bytes:
         return await self._count("GET", path, self._transport.read(path, query))
+
+    async def attach(self, path: str) -> Channel:
+        return await self._count("GET", path, self._transport.attach(path))
 
     async def _count(self, method: str, path: str, call: Awaitable[T]) -> T:
         _, namespaced, rest = path.partition("/namespaces/")
