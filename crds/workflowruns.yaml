@@ -371,7 +371,21 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, waitingSince, check, nextCheckAt, listing, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, worker, window, waitingSince, check, nextCheckAt, listing, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+              workers:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'The workers that it has now. The fields of each: number, job, pod, task, state, ready, windows, windowSize, idleSince.'
+              workersStarted:
+                type: integer
+                description: How many workers it has had in all.
+              withoutWorkers:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Why tasks that ask for `workers` get a Job each, by task. `*` stands for all of them.
               removedTasks:
                 type: object
                 additionalProperties:

@@ -59,6 +59,8 @@ MAX_ACTIVE_ATTEMPTS = 4000
 # More child runs than this would not fit in the status beside the results of the rest of a `forEach`.
 MAX_CHILD_RUNS = 1000
 MAX_CHILD_RUN_DEPTH = 5
+# For one pod, and for a run.
+MAX_WORKERS = 256
 MAX_STATUS_BYTES = 1 * _MIB
 # Each message about a task is kept in the run's status. The first limit is for one event of one rule.
 MAX_MESSAGES_PER_EVENT = 20

@@ -23,7 +23,7 @@ from tidemill.api.dataset import DatasetEvent
 from tidemill.api.limits import MAX_REQUESTS, MAX_TASKS
 from tidemill.api.notify import Notification
 from tidemill.api.reasons import Reason
-from tidemill.api.task_status import TaskStatus
+from tidemill.api.task_status import TaskStatus, WorkerStatus
 from tidemill.api.times import Time
 
 RunPhase = Literal["Queued", "Running", "Succeeded", "Failed", "Cancelled"]
@@ -177,6 +177,12 @@ class RunStatus(TypedDict, total=False):
     """The pool slots that the run holds and waits for."""
     tasks: dict[str, TaskStatus]
     """The tasks that have been reached, by name."""
+    workers: list[WorkerStatus]
+    """The workers that it has now."""
+    workersStarted: int
+    """How many workers it has had in all."""
+    withoutWorkers: dict[str, str]
+    """Why tasks that ask for `workers` get a Job each, by task. `*` stands for all of them."""
     removedTasks: dict[str, int]
     """The last attempt of each task that a rerun with `latest` has removed. It counts on if the task comes back."""
     lastFailures: dict[str, str]

@@ -20,7 +20,7 @@ from tidemill.api.base import (
     cel,
     count_set,
 )
-from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_TASKS
+from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_TASKS, MAX_WORKERS
 from tidemill.api.pod import PodFields, Quantity
 from tidemill.api.sensor import IN_POD, Wait
 from tidemill.api.times import Duration, Limit
@@ -128,6 +128,8 @@ class Settings(PodFields):
     """How many of them."""
     priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
     """Higher starts first, in its pool and within the run's `maxActiveTasks`."""
+    workers: Annotated[int, Field(ge=0, le=MAX_WORKERS)] = 0
+    """Let the run's tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job."""
     code: bool | None = None
     """Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`,
     and where the task's text names that variable."""

@@ -60,6 +60,10 @@ class TaskStatus(TypedDict, total=False):
     """The moment from which `startTimeout` counts. Absent while the wait does not count."""
     jobUID: str
     """The attempt's Job, once it is known to exist."""
+    worker: int
+    """The number of the worker that has the attempt, until the attempt ends."""
+    window: int
+    """The number of the window in which that worker was given it."""
     waitingSince: str
     """When a sensor first checked."""
     check: int
@@ -84,3 +88,25 @@ class TaskStatus(TypedDict, total=False):
     """The same as JSON, where `items` does not keep how they were written."""
     instances: Annotated[dict[str, "TaskStatus"], FREE_FORM]
     """Its instances, in these same fields, by index (`7`) or range of indexes (`0-6`)."""
+
+
+@documented
+class WorkerStatus(TypedDict, total=False):
+    number: int
+    """Counts the run's workers, from 1."""
+    job: str
+    """The name of its Job."""
+    pod: str
+    """A digest of its pod. Tasks whose pods have this digest may run on it."""
+    task: str
+    """The task that it was started for, whose `startTimeout` applies to it."""
+    state: TaskStatus
+    """How its Job stands, in the fields of an attempt that has a Job of its own."""
+    ready: bool
+    """It has answered the operator. Only then is it sent any task."""
+    windows: int
+    """How many windows of tasks it has been given."""
+    windowSize: int
+    """How many tasks it may hold at once. That grows while its tasks are short."""
+    idleSince: str
+    """Since when it has had no task."""

@@ -70,6 +70,7 @@ class TaskFields(TypedDict, total=False):
     pool: Name
     pool_slots: int
     priority: int
+    workers: int
     code: bool
     packages: Sequence[str]
     environment: str

@@ -14,6 +14,7 @@ from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.allocator import RoomRequest
 from tidemill.engine.cluster.observed import Job, Pod
 from tidemill.engine.cluster.stored import S, Stored, StoredObject, StoredRun
+from tidemill.engine.cluster.workers import AttachWorker, DirectWorker, ReadWorkerLog
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import time_in, without
 
@@ -104,12 +105,13 @@ class RemoveAnnotations(NamedTuple):
     names: list[str]
 
 
-Read = Verify | CheckEviction | ReadLog
+Read = Verify | CheckEviction | ReadLog | AttachWorker | ReadWorkerLog
 Write = (
     CreateJob
     | DeleteJob
     | StopPod
     | TellExit
+    | DirectWorker
     | CreateRun
     | DeleteRun
     | CancelRun

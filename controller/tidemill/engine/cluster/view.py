@@ -13,6 +13,7 @@ from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.links import Relation
 from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
 from tidemill.engine.cluster.stored import S, Stored, StoredDataset, StoredRun, StoredWorkflow
+from tidemill.engine.cluster.workers import ObservedWorker
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.plan.plan import Plan
 
@@ -92,6 +93,9 @@ class ClusterView(Protocol):
         """The runs of an earlier Workflow of this name, which have yet to be deleted or orphaned."""
 
     def observed_attempt(self, owner: Stored[Any], job_name: str, job_uid: str | None = None) -> ObservedAttempt: ...
+
+    def observed_worker(self, owner: Stored[Any], job_name: str) -> ObservedWorker | None:
+        """None until this leader has been asked to attach to the worker, or to read its log."""
 
     def refusal(self, owner: Stored[Any], name: str) -> Refusal | None:
         """Why the API server last refused to create this object for its owner."""

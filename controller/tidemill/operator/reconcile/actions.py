@@ -11,6 +11,7 @@ from tidemill.api.kinds import Kind
 from tidemill.engine.cluster import decision
 from tidemill.engine.cluster.observed import STOP_DEADLINE, Job, Pod, Refusal, controller_uid
 from tidemill.engine.cluster.stored import StoredObject
+from tidemill.engine.cluster.workers import AttachWorker, DirectWorker, ReadWorkerLog
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError
 from tidemill.operator.cache.jobs import LiveRead
@@ -115,6 +116,8 @@ class Actions:
                 await self.delete(kinds.REVISION, owner.namespace, name, uid)
             case decision.RemoveAnnotations(keys):
                 await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
+            case AttachWorker() | DirectWorker() | ReadWorkerLog():
+                raise NotImplementedError(action)
             case _:
                 assert_never(action)
 

@@ -14,6 +14,7 @@ from tidemill.engine.cluster.links import Relation
 from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
 from tidemill.engine.cluster.stored import StoredObject, StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import CompiledRevision, Installation
+from tidemill.engine.cluster.workers import ObservedWorker
 from tidemill.operator.cache.links import LinkIndex
 from tidemill.operator.cache.objects import Cache, family_of, key_of, pages_topic, spec_changed
 from tidemill.operator.cache.probe_limiter import ProbeLimiter
@@ -129,6 +130,9 @@ class View:
             # With its Job gone, nothing else leads from a pod to its owner.
             self.topics.add(job_uid)
         return seen
+
+    def observed_worker(self, owner: StoredObject, job_name: str) -> ObservedWorker | None:
+        return None
 
     def refusal(self, owner: StoredObject, name: str) -> Refusal | None:
         return self.cache.jobs.attempt(owner.uid, name).refusal

@@ -587,6 +587,11 @@ spec:
                     maximum: 1000000
                     minimum: -1000000
                     description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                  workers:
+                    type: integer
+                    maximum: 256
+                    minimum: 0
+                    description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                   code:
                     type: boolean
                     description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
@@ -916,6 +921,11 @@ spec:
                       maximum: 1000000
                       minimum: -1000000
                       description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                    workers:
+                      type: integer
+                      maximum: 256
+                      minimum: 0
+                      description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                     code:
                       type: boolean
                       description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
@@ -1493,6 +1503,11 @@ spec:
                           maximum: 1000000
                           minimum: -1000000
                           description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                        workers:
+                          type: integer
+                          maximum: 256
+                          minimum: 0
+                          description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                         code:
                           type: boolean
                           description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
@@ -1820,6 +1835,11 @@ spec:
                       maximum: 1000000
                       minimum: -1000000
                       description: 'Higher starts first, in its pool and within the run''s `maxActiveTasks`. Default: `0`.'
+                    workers:
+                      type: integer
+                      maximum: 256
+                      minimum: 0
+                      description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                     code:
                       type: boolean
                       description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
