@@ -325,6 +325,53 @@ spec:
                     description: The Git commit that it was made from.
                 required: [archive]
                 description: The project's code, which tasks find at `$TIDEMILL_CODE`. Deploying uploads it and sets this.
+              airflow:
+                type: object
+                properties:
+                  file:
+                    type: string
+                    minLength: 1
+                    maxLength: 4096
+                    description: 'The DAG file: a path in the project''s code, or an absolute one in the image.'
+                  dag:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: The `dag_id`.
+                  dagsFolder:
+                    type: string
+                    maxLength: 4096
+                    description: The folder that DAG files import their modules from.
+                  pluginsFolder:
+                    type: string
+                    maxLength: 4096
+                    description: The folder of Airflow plugins.
+                  variables:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    description: 'The Secret whose key `variables.json` holds Airflow''s Variables. Unless this is set, it may be missing. Default: `airflow-variables`.'
+                  connections:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    description: 'The Secret whose key `connections.json` holds Airflow''s connections. Unless this is set, it may be missing. Default: `airflow-connections`.'
+                  taskIds:
+                    type: object
+                    additionalProperties:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    maxProperties: 5000
+                    description: The `task_id` of each task that has another action than `airflow`, where that differs from its name.
+                  callbacks:
+                    type: array
+                    items:
+                      enum: [success, failure]
+                      type: string
+                    maxItems: 2
+                    description: The DAG's own callbacks. Each runs in a pod once a run has ended that way.
+                description: The DAG that its `airflow` tasks belong to.
               defaults:
                 type: object
                 properties:
@@ -594,7 +641,7 @@ spec:
                     description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                   code:
                     type: boolean
-                    description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                    description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
                   packages:
                     type: array
                     items:
@@ -610,6 +657,13 @@ spec:
                   files:
                     type: boolean
                     description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
+                  airflowCallbacks:
+                    type: array
+                    items:
+                      enum: [success, failure, retry, skipped]
+                      type: string
+                    maxItems: 4
+                    description: The callbacks that the task has in its DAG file. One that no pod of the task has run gets a pod afterwards.
                   dependsOn:
                     type: array
                     items:
@@ -928,7 +982,7 @@ spec:
                       description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                     code:
                       type: boolean
-                      description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                      description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
                     packages:
                       type: array
                       items:
@@ -944,6 +998,13 @@ spec:
                     files:
                       type: boolean
                       description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
+                    airflowCallbacks:
+                      type: array
+                      items:
+                        enum: [success, failure, retry, skipped]
+                        type: string
+                      maxItems: 4
+                      description: The callbacks that the task has in its DAG file. One that no pod of the task has run gets a pod afterwards.
                     dependsOn:
                       type: array
                       items:
@@ -1016,6 +1077,28 @@ spec:
                           description: Its keyword arguments. Each is a template, and one that is a single expression keeps its type.
                       required: [function]
                       description: 'Action: call a Python function in the image. Its return value is the task''s output.'
+                    airflow:
+                      type: object
+                      properties:
+                        file:
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          description: 'The DAG file: a path in the project''s code, or an absolute one in the image.'
+                        dag:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The `dag_id`.
+                        task:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The `task_id`, with its groups, such as `extract.load`. Unset, it is the task's name.
+                        externalDates:
+                          type: boolean
+                          description: 'Do not run the task, which is an `ExternalTaskSensor`. Output the dates that its `execution_date_fn` gives. Default: `false`.'
+                      description: 'Action: run one task of a DAG file with the image''s Airflow. Its XComs are the task''s output.'
                     command:
                       type: array
                       items:
@@ -1510,7 +1593,7 @@ spec:
                           description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                         code:
                           type: boolean
-                          description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                          description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
                         packages:
                           type: array
                           items:
@@ -1526,6 +1609,13 @@ spec:
                         files:
                           type: boolean
                           description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
+                        airflowCallbacks:
+                          type: array
+                          items:
+                            enum: [success, failure, retry, skipped]
+                            type: string
+                          maxItems: 4
+                          description: The callbacks that the task has in its DAG file. One that no pod of the task has run gets a pod afterwards.
                         dependsOn:
                           type: array
                           items:
@@ -1842,7 +1932,7 @@ spec:
                       description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
                     code:
                       type: boolean
-                      description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`, and where the task's text names that variable.
+                      description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
                     packages:
                       type: array
                       items:
@@ -1858,6 +1948,13 @@ spec:
                     files:
                       type: boolean
                       description: Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable, where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`.
+                    airflowCallbacks:
+                      type: array
+                      items:
+                        enum: [success, failure, retry, skipped]
+                        type: string
+                      maxItems: 4
+                      description: The callbacks that the task has in its DAG file. One that no pod of the task has run gets a pod afterwards.
                     dependsOn:
                       type: array
                       items:
@@ -1930,6 +2027,28 @@ spec:
                           description: Its keyword arguments. Each is a template, and one that is a single expression keeps its type.
                       required: [function]
                       description: 'Action: call a Python function in the image. Its return value is the task''s output.'
+                    airflow:
+                      type: object
+                      properties:
+                        file:
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                          description: 'The DAG file: a path in the project''s code, or an absolute one in the image.'
+                        dag:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The `dag_id`.
+                        task:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The `task_id`, with its groups, such as `extract.load`. Unset, it is the task's name.
+                        externalDates:
+                          type: boolean
+                          description: 'Do not run the task, which is an `ExternalTaskSensor`. Output the dates that its `execution_date_fn` gives. Default: `false`.'
+                      description: 'Action: run one task of a DAG file with the image''s Airflow. Its XComs are the task''s output.'
                     command:
                       type: array
                       items:
@@ -2147,8 +2266,8 @@ spec:
                       description: The entry of `templates` to take its fields from.
                   required: [name]
                   x-kubernetes-validations:
-                  - rule: '(has(self.shell) ? 1 : 0) + (has(self.bash) ? 1 : 0) + (has(self.python) ? 1 : 0) + (has(self.call) ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.run) ? 1 : 0) + (has(self.join) ? 1 : 0) + (has(self.command) || has(self.args) ? 1 : 0) in (has(self.use) ? [0, 1] : [1])'
-                    message: 'a task needs exactly one action: shell, bash, python, call, wait, run, join, command (or args)'
+                  - rule: '(has(self.shell) ? 1 : 0) + (has(self.bash) ? 1 : 0) + (has(self.python) ? 1 : 0) + (has(self.call) ? 1 : 0) + (has(self.airflow) ? 1 : 0) + (has(self.wait) ? 1 : 0) + (has(self.run) ? 1 : 0) + (has(self.join) ? 1 : 0) + (has(self.command) || has(self.args) ? 1 : 0) in (has(self.use) ? [0, 1] : [1])'
+                    message: 'a task needs exactly one action: shell, bash, python, call, airflow, wait, run, join, command (or args)'
                 minItems: 1
                 maxItems: 5000
                 description: The tasks, in any order.
@@ -2318,7 +2437,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Its last notifications, about runs that were late before they existed. The fields of each: id, event, connection, to, title, body, sentTo, delivery.'
+                description: 'Its last notifications, about runs that were late before they existed. The fields of each: id, event, connection, to, title, body, callback, sentTo, delivery.'
               datasets:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

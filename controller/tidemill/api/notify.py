@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from tidemill.api.airflow import CallbackEvent
 from tidemill.api.base import FREE_FORM, Line, Model, ObjectName, Short, documented
 from tidemill.api.task_status import TaskStatus
 
@@ -28,6 +29,20 @@ class NotifyRule(Model):
 
 
 @documented
+class Callback(TypedDict, total=False):
+    event: CallbackEvent
+    """Which of Airflow's callbacks."""
+    task: str
+    """The task that it is about. For the DAG's own, that is the task that failed, or the last one."""
+    ofDag: bool
+    """It is the DAG's own."""
+    indexes: list[int]
+    """The instances of the task that it has yet to be run for."""
+    about: Annotated[TaskStatus, FREE_FORM]
+    """How the attempt or the run ended, in the fields of a task's status."""
+
+
+@documented
 class Notification(TypedDict, total=False):
     id: str
     """Its identity, so that it is sent once."""
@@ -41,6 +56,8 @@ class Notification(TypedDict, total=False):
     """Its subject."""
     body: str
     """Its text, until it has been sent."""
+    callback: Callback
+    """The Airflow callback that is run in place of sending a text."""
     sentTo: str
     """The places of the connection's URLs that failed attempts have reached, which a retry leaves out."""
     delivery: Annotated[TaskStatus, FREE_FORM]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tidemill.api.airflow import AirflowTask, CallbackEvent
 from tidemill.api.base import (
     Count,
     FreeForm,
@@ -43,7 +44,7 @@ TriggerRule = Literal[
 TaskKind = Literal["container", "sensor", "pod sensor", "child run", "join"]
 Arguments = Annotated[list[Text], Field(max_length=1000)]
 
-_ACTIONS_BESIDE_COMMAND = ("shell", "bash", "python", "call", "wait", "run", "join")
+_ACTIONS_BESIDE_COMMAND = ("shell", "bash", "python", "call", "airflow", "wait", "run", "join")
 ACTIONS = (*_ACTIONS_BESIDE_COMMAND, "command")
 ONE_ACTION = f"a task needs exactly one action: {', '.join(ACTIONS)} (or args)"
 _ACTION_COUNT = f"{count_set(*_ACTIONS_BESIDE_COMMAND)} + (has(self.command) || has(self.args) ? 1 : 0)"
@@ -131,8 +132,8 @@ class Settings(PodFields):
     workers: Annotated[int, Field(ge=0, le=MAX_WORKERS)] = 0
     """Let the run's tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job."""
     code: bool | None = None
-    """Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python` and `call`, with `packages`,
-    and where the task's text names that variable."""
+    """Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with
+    `packages`, and where the task's text names that variable."""
     packages: Annotated[list[Line], Field(max_length=200)] | None = None
     """Python requirements of the task's own, such as `pandas>=2`, which deploying locks and installs."""
     environment: Sha256 | None = None
@@ -140,6 +141,8 @@ class Settings(PodFields):
     files: bool | None = None
     """Keep what the task leaves in `$TIDEMILL_FILES`. Unset, it is true where the task's text names that variable,
     where a template reads `tasks.NAME.files`, and for a Python function in a workflow with `code`."""
+    airflow_callbacks: Annotated[list[CallbackEvent], Field(max_length=4)] | None = None
+    """The callbacks that the task has in its DAG file. One that no pod of the task has run gets a pod afterwards."""
 
 
 class GroupDefaults(Settings):
@@ -171,6 +174,8 @@ class Work(Defaults):
     """Action: source code for `python3 -u`. Never a template; pass values through `env`."""
     call: Call | None = None
     """Action: call a Python function in the image. Its return value is the task's output."""
+    airflow: AirflowTask | None = None
+    """Action: run one task of a DAG file with the image's Airflow. Its XComs are the task's output."""
     command: Arguments | None = None
     """Action: the container's command. Each word is a template."""
     args: Arguments | None = None

@@ -21,6 +21,16 @@ TaskPhase = Literal[
 
 
 @documented
+class Resumption(TypedDict, total=False):
+    startedAt: str
+    """When the attempt's first pod started."""
+    state: str
+    """What the last pod left for the next, as JSON."""
+    repeatable: bool
+    """The next pod only checks, so another takes its place if it is evicted."""
+
+
+@documented
 class TaskStatus(TypedDict, total=False):
     phase: TaskPhase
     """Where the task stands."""
@@ -72,6 +82,8 @@ class TaskStatus(TypedDict, total=False):
     """When the next check is due."""
     listing: str
     """For `quietFor`: a digest of what the last check saw, and since when it has been the same."""
+    resume: Resumption
+    """For an `airflow` task that was rescheduled or deferred: how its attempt goes on in the next pod."""
     childRun: str
     """The run that the task has started."""
     childUID: str

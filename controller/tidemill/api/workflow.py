@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from tidemill.api.airflow import AirflowDag
 from tidemill.api.base import (
     DROP_NULLS,
     Condition,
@@ -185,6 +186,8 @@ class WorkflowSpec(Model):
     """What is kept of finished runs. A run that a user created under a fixed name is never pruned."""
     code: Code | None = None
     """The project's code, which tasks find at `$TIDEMILL_CODE`. Deploying uploads it and sets this."""
+    airflow: AirflowDag | None = None
+    """The DAG that its `airflow` tasks belong to."""
     defaults: Defaults | None = None
     """Fields for every task: any but `name`, `use` and an action. Maps merge; lists and scalars are replaced."""
     templates: Annotated[dict[str, Work], Field(max_length=MAX_TEMPLATES), DROP_NULLS] | None = None

@@ -11,7 +11,7 @@ import sys
 # An image that does have Tidemill keeps its command line.
 __path__ = [os.path.join(folder, "tidemill") for folder in sys.path]
 __all__ = ["BuildError", "Dataset", "Group", "Pool", "Task", "Workflow", "task", "wait"]
-__all__ += ["bash", "call", "command", "join", "python", "run", "shell", "use"]
+__all__ += ["airflow", "bash", "call", "command", "join", "python", "run", "shell", "use"]
 
 # Importing `typing` would slow every task's start.
 TYPE_CHECKING = False
@@ -269,4 +269,4 @@ class _Sensors:
 
 
 wait = _Sensors()
-bash = call = command = join = python = run = shell = use = Task
+airflow = bash = call = command = join = python = run = shell = use = Task

@@ -1,7 +1,7 @@
 """Workflows in Python. The objects only collect fields; the API's models and the engine check them."""
 
 from tidemill.sdk import wait
-from tidemill.sdk.actions import bash, call, command, join, python, run, shell, use
+from tidemill.sdk.actions import airflow, bash, call, command, join, python, run, shell, use
 from tidemill.sdk.functions import task
 from tidemill.sdk.graph import Group, Task, Workflow
 from tidemill.sdk.resources import Dataset, Pool
@@ -14,6 +14,7 @@ __all__ = [
     "Pool",
     "Task",
     "Workflow",
+    "airflow",
     "bash",
     "call",
     "command",

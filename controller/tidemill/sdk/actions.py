@@ -61,6 +61,13 @@ def _check_keywords(function: Callable[..., object], kwargs: object, *, may_inhe
         raise BuildError(f"{getattr(function, '__name__', 'the function')}{signature}: {error}.{cure}") from None
 
 
+def airflow(
+    name: str, task: str | None = None, *, file: str | None = None, dag: str | None = None, **fields: Unpack[TaskFields]
+) -> Task:
+    """Run one task of a DAG file. `file` and `dag` default to those in the workflow's `airflow`."""
+    return Task(name, airflow={"file": file, "dag": dag, "task": task}, **fields)
+
+
 def command(
     name: str,
     words: Sequence[str | Output] | None = None,

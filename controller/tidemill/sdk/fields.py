@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any, Literal, TypedDict
 from zoneinfo import ZoneInfo
 
+from tidemill.api.airflow import CallbackEvent
 from tidemill.api.task import TriggerRule
 from tidemill.sdk.values import Named, Output
 
@@ -37,6 +38,7 @@ class WorkflowFields(MetadataFields, total=False):
     notify: Sequence[Fields]
     history: Fields
     code: Fields
+    airflow: Fields
     defaults: Fields
     templates: Mapping[str, Fields]
     groups: Sequence[Fields]
@@ -75,6 +77,7 @@ class TaskFields(TypedDict, total=False):
     packages: Sequence[str]
     environment: str
     files: bool
+    airflow_callbacks: Sequence[CallbackEvent]
     for_each: Iterable[Any] | Output | Named
     parallelism: int
     cleanup: Fields

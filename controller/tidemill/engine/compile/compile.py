@@ -15,6 +15,7 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.nesting import require_shallow
 from tidemill.engine.common.problems import Invalid, Problem, parse
 from tidemill.engine.compile.actions import Source, action_problems
+from tidemill.engine.compile.airflow import airflow_problems, with_dag
 from tidemill.engine.compile.names import name_problems
 from tidemill.engine.compile.templates import TemplateValidator
 from tidemill.engine.compile.transfers import with_code_and_files
@@ -58,6 +59,7 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[tuple[Dec
         *schedule_problems(spec, zone),
         *params.declaration_problems(spec.params or {}),
         *name_problems(spec, declared, tasks, groups),
+        *airflow_problems(spec, declared),
         *(each.problem(*problem) for each in declared for problem in action_problems(each.task, spec)),
         *(
             each.problem(("parallelism",), "it limits the instances of a forEach, and the task has none")
@@ -75,7 +77,9 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[tuple[Dec
         raise Invalid(problems)
     for name, task in tasks.items():
         metering.may_pause()
-        tasks[name] = with_code_and_files(task, spec, templates.files_read)
+        tasks[name] = with_code_and_files(with_dag(task, spec), spec, templates.files_read)
+    # Which XComs an operator pulls shows only when it runs.
+    pulls_xcom = any(task.airflow for task in tasks.values())
     plan = Plan(
         spec=spec.model_copy(update={"tasks": list(tasks.values())}),
         tasks={name: tasks[name] for name in ancestry if name in tasks},
@@ -83,7 +87,7 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[tuple[Dec
         setups=_setups(tasks, ancestry),
         zone=zone,
         template_zone=template_zone,
-        outputs_read=frozenset(templates.outputs_read),
+        outputs_read=frozenset(tasks if pulls_xcom else templates.outputs_read),
         outlets=tuple(dict.fromkeys(outlet for task in tasks.values() for outlet in task.outlets or ())),
         warnings=tuple(dict.fromkeys(templates.warnings)),
     )

@@ -24,7 +24,7 @@ def gets_code(task: Task) -> bool:
     """In a workflow that has code."""
     if task.code is not None:
         return task.code and runs_own_image(task)
-    is_python = task.python is not None or task.call or task.packages or task.environment
+    is_python = task.python is not None or task.call or task.airflow or task.packages or task.environment
     return runs_own_image(task) and bool(is_python or _mentions(task, "TIDEMILL_CODE"))
 
 

@@ -355,7 +355,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Its notifications, sent or not. The fields of each: id, event, connection, to, title, body, sentTo, delivery.'
+                description: 'Its notifications, sent or not. The fields of each: id, event, connection, to, title, body, callback, sentTo, delivery.'
               outbox:
                 type: array
                 items:
@@ -371,7 +371,7 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, worker, window, waitingSince, check, nextCheckAt, listing, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, worker, window, waitingSince, check, nextCheckAt, listing, resume, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
               workers:
                 type: array
                 items:
