@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from tidemill.engine.cluster.observed import Exit, Pod, Refusal
+from tidemill.runner.worker_protocol import Grant
 
 
 class GrantId(NamedTuple):
@@ -22,14 +23,6 @@ class GrantId(NamedTuple):
     def parse(cls, text: str) -> "GrantId":
         window, task, index, attempt = text.split(".")
         return cls(int(window), task, int(index) if index else None, int(attempt))
-
-
-class Grant(NamedTuple):
-    """A process for a worker to run. Its words and variables are plain values, with no `$(NAME)` left to expand."""
-
-    id: str
-    words: Sequence[str]
-    env: Mapping[str, str]
 
 
 class ObservedGrant(NamedTuple):
