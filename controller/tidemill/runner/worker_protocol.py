@@ -25,6 +25,27 @@ _MOST_PARTS, _MOST_HELD = 1000, 100_000
 _MESSAGE_BYTES, _TAIL_BYTES = 4096, 2048
 # The worker files the ids that it has seen under this many variables.
 _BUCKETS = 256
+_ID = re.compile(r"([-\w]+)\.([0-9]{0,9})\.([0-9]{1,9})\.([0-9]{1,9})", re.ASCII)
+
+
+class GrantId(NamedTuple):
+    """One attempt in one window. A worker takes an id once, so a withdrawn attempt comes again in a later window."""
+
+    task: str
+    map_index: int | None
+    attempt: int
+    window: int
+
+    def __str__(self) -> str:
+        return f"{self.task}.{'' if self.map_index is None else self.map_index}.{self.attempt}.{self.window}"
+
+    @classmethod
+    def parse(cls, text: str) -> "GrantId":
+        """Raises `ValueError`."""
+        if not (match := _ID.fullmatch(text)):
+            raise ValueError(f"not the id of a grant: {text[:100]!r}")
+        return cls(match[1], int(match[2]) if match[2] else None, int(match[3]), int(match[4]))
+
 
 Word = tuple[str | int, ...]
 """Pieces of text. The number N stands for the value of `TIDEMILL_REFERENCE_N` in the worker's pod."""
@@ -35,11 +56,12 @@ OnFailure = Literal["log", "message", "masked", "withheld"]
 class Grant(NamedTuple):
     """One process for a worker to run. `engine/jobs/worker_pod.py` makes it from the attempt's Job."""
 
-    id: str
-    """Letters, digits, `_`, `-` and `.`. A worker takes an id once, even if it was then withdrawn."""
+    id: GrantId
     variables: tuple[Word, ...]
     """Each is NAME=VALUE."""
     command: tuple[Word, ...]
+    timeout: int = 0
+    """In seconds, or 0 for none. The worker keeps it, from the moment that the task begins."""
     on_failure: OnFailure = "log"
     is_python: bool = False
     """The command is one of Tidemill's Python programs, which the warm process can run."""
@@ -71,21 +93,21 @@ class Encoder:
             if word != last
             for line in _word_lines(number, word)
         )
-        how = f"{len(words)} {grant.on_failure} {'python' if grant.is_python else 'exec'}"
+        how = f"{len(words)} {grant.timeout} {grant.on_failure} {'python' if grant.is_python else 'exec'}"
         lines = [self._line(each) for each in ("open", *changed, f"g {grant.id} {how}")]
         self._last = words
         # The size shows whether another connection's bytes came in between.
         return b"".join(lines) + self._line(f"close {_filed(grant.id)} {sum(map(len, lines))}")
 
-    def withdraw(self, id: str) -> bytes:
+    def withdraw(self, id: GrantId) -> bytes:
         """Takes a grant back unless its task has begun, even one that has yet to arrive. `Withdrawn` confirms it."""
         return self._line(f"withdraw {_filed(id)}")
 
-    def stop(self, id: str) -> bytes:
+    def stop(self, id: GrantId) -> bytes:
         """As `withdraw`, but a task that has begun gets TERM, and KILL after the pod's grace period."""
         return self._line(f"stop {_filed(id)}")
 
-    def forget(self, ids: Iterable[str]) -> bytes:
+    def forget(self, ids: Iterable[GrantId]) -> bytes:
         """These results and withdrawals are stored, so the worker need not keep them."""
         return b"".join(self._line(f"stored {id}") for id in ids) + self._line("forget")
 
@@ -98,8 +120,8 @@ class Encoder:
         return f"{self._term} {text} .\n".encode(errors="replace")
 
 
-def _filed(id: str) -> str:
-    return f"{id} {zlib.crc32(id.encode()) % _BUCKETS}"
+def _filed(id: GrantId) -> str:
+    return f"{id} {zlib.crc32(str(id).encode()) % _BUCKETS}"
 
 
 def _word_lines(number: int, word: Word) -> Iterator[str]:
@@ -116,24 +138,24 @@ class Listed(NamedTuple):
     """The end of a whole answer to `hello`. In the stream that holds it, a grant with no `Begun` has not begun."""
 
     term: int
-    held: tuple[str, ...]
+    held: tuple[GrantId, ...]
     """The grants that the worker has and was not told to forget, oldest first, whether or not they have ended."""
 
 
 class Begun(NamedTuple):
-    id: str
+    id: GrantId
     at: datetime
     """By the clock of the first operator that said `hello`."""
 
 
 class Result(NamedTuple):
-    id: str
+    id: GrantId
     code: int
     message: str
     """As a container's termination message: the output after a success, and else the last lines."""
     started_at: datetime
     finished_at: datetime
-    stopped: Literal["", "asked", "ending"] = ""
+    stopped: Literal["", "timeout", "asked", "ending"] = ""
     """Why the worker signalled the task. `ending` is the pod's own TERM. A stopped task never has the code 0."""
     out_of_memory: bool = False
     """The kernel killed a process for its memory while the task ran, and the worker lived."""
@@ -146,7 +168,7 @@ class Result(NamedTuple):
 class Withdrawn(NamedTuple):
     """The task has not begun, and never will on this worker."""
 
-    id: str
+    id: GrantId
 
 
 class Fenced(NamedTuple):
@@ -169,7 +191,7 @@ class Parser:
     secret: str
     _rest: bytes = b""
     _parts: dict[str, dict[int, bytes]] = field(default_factory=dict)
-    _listing: list[str] | None = None
+    _listing: list[GrantId] | None = None
 
     def feed(self, chunk: bytes) -> list[Report]:
         lines, _, rest = (self._rest + chunk).rpartition(b"\n")
@@ -188,7 +210,7 @@ class Parser:
     def _report(self, words: list[str]) -> Report | None:
         match words:
             case ["begun", id, at]:
-                return Begun(id, time_of(at))
+                return Begun(GrantId.parse(id), time_of(at))
             case ["part", id, number, text] if int(number) < _MOST_PARTS:
                 # A new result and a repeated one may come at once, and no more.
                 if id not in self._parts and len(self._parts) > 3:
@@ -196,14 +218,14 @@ class Parser:
                 self._parts.setdefault(id, {})[int(number)] = binascii.a2b_base64(text)
             case ["result", id, code, start, end, stopped, kills, source, count]:
                 why = next((each for each in _STOPS if each == stopped), _STOPS[0])
-                result = Result(id, int(code), "", time_of(start), time_of(end), why, kills != "0")
+                result = Result(GrantId.parse(id), int(code), "", time_of(start), time_of(end), why, kills != "0")
                 return self._with_message(result, source, int(count))
             case ["withdrawn", id]:
-                return Withdrawn(id)
+                return Withdrawn(GrantId.parse(id))
             case ["listing"]:
                 self._listing = []
             case ["holds", id] if self._listing is not None and len(self._listing) < _MOST_HELD:
-                self._listing.append(id)
+                self._listing.append(GrantId.parse(id))
             case ["listed", term] if self._listing is not None:
                 held, self._listing = tuple(self._listing), None
                 return Listed(int(term), held)
@@ -217,7 +239,7 @@ class Parser:
         """None for a result whose first parts came before this stream began."""
         if source == "large":
             return result._replace(message=f"{OUTPUT_LINE}{count} ")
-        parts = self._parts.get(result.id, {})
+        parts = self._parts.get(str(result.id), {})
         if not all(number in parts for number in range(count)):
             return None
         data = b"".join(parts[number] for number in range(count))
@@ -228,10 +250,10 @@ class Parser:
         return result._replace(message=text, cut=cut, withheld=source == "withheld")
 
 
-_STOPS: tuple[Literal["", "asked", "ending"], ...] = ("", "asked", "ending")
+_STOPS: tuple[Literal["", "timeout", "asked", "ending"], ...] = ("", "timeout", "asked", "ending")
 
 
-def begin_mark(secret: str, id: str) -> bytes:
+def begin_mark(secret: str, id: GrantId) -> bytes:
     """On stdout, right before all that the task prints."""
     return f"{PREFIX}{secret} log {id} .\n".encode()
 

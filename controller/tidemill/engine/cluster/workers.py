@@ -4,36 +4,16 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from tidemill.engine.cluster.observed import Exit, Pod, Refusal
-from tidemill.runner.worker_protocol import Grant
-
-
-class GrantId(NamedTuple):
-    """One attempt in one window. An attempt that is withdrawn and granted again is in a later window."""
-
-    window: int
-    task: str
-    map_index: int | None
-    attempt: int
-
-    def __str__(self) -> str:
-        return f"{self.window}.{self.task}.{'' if self.map_index is None else self.map_index}.{self.attempt}"
-
-    @classmethod
-    def parse(cls, text: str) -> "GrantId":
-        window, task, index, attempt = text.split(".")
-        return cls(int(window), task, int(index) if index else None, int(attempt))
+from tidemill.engine.cluster.observed import Pod, Refusal
+from tidemill.runner.worker_protocol import Grant, GrantId, Result
 
 
 class ObservedGrant(NamedTuple):
     state: Literal["sent", "running", "ended", "withdrawn"]
     """`sent` may have begun since. `withdrawn` never began, and never will."""
     started_at: datetime | None = None
-    """When the operator learnt that it had begun."""
-    exit: Exit | None = None
-    """Once it has ended. The message is the whole output after exit 0, and the last lines of the log after another."""
-    stopped: bool = False
-    """A signal from the worker ended it: the engine asked for that, or the worker's pod was taken down."""
+    result: Result | None = None
+    """Once it has ended."""
     asked: Literal["withdraw", "stop"] | None = None
     """What the operator has undertaken to tell the worker about it."""
 
@@ -41,7 +21,7 @@ class ObservedGrant(NamedTuple):
 class ObservedWorker(NamedTuple):
     answered: bool = False
     """The worker has told this leader all that it has. So a grant that `grants` lacks has never reached it."""
-    grants: Mapping[str, ObservedGrant] = {}
+    grants: Mapping[GrantId, ObservedGrant] = {}
     """By id, until the engine has said that it no longer wants them and they have ended."""
     refusal: Refusal | None = None
     """Why the last try to attach failed, while there is no connection."""
@@ -57,6 +37,7 @@ class AttachWorker(NamedTuple):
 
     job_name: str
     pod: Pod
+    secret: str
 
 
 class ReadWorkerLog(NamedTuple):
@@ -64,6 +45,7 @@ class ReadWorkerLog(NamedTuple):
 
     job_name: str
     pod: Pod
+    secret: str
 
 
 class DirectWorker(NamedTuple):
@@ -73,10 +55,10 @@ class DirectWorker(NamedTuple):
     pod: Pod
     start: Sequence[Grant] = ()
     """Those that the observation lacks, in the order in which they are to run."""
-    withdraw: Sequence[str] = ()
+    withdraw: Sequence[GrantId] = ()
     """Not to begin. One that has begun goes on."""
-    stop: Sequence[str] = ()
+    stop: Sequence[GrantId] = ()
     """Not to begin, and to be stopped like a pod if it has."""
-    forget: Sequence[str] = ()
+    forget: Sequence[GrantId] = ()
     """Ended or withdrawn, and stored as such. They leave the observation at once."""
     dismiss: bool = False

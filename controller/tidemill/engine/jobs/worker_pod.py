@@ -1,6 +1,7 @@
 """Splits an attempt's Job into the pod that it can share with other attempts, and the grant that is its own."""
 
 import re
+from math import ceil
 from typing import NamedTuple
 
 from tidemill.api.base import Json
@@ -16,7 +17,7 @@ from tidemill.engine.template import escape
 from tidemill.protocol import DOWNLOAD_CONTAINER, TERMINATION_LOG, UPLOAD_CONTAINER, is_supervised
 from tidemill.runner.masking import SECRETS_VARIABLE
 from tidemill.runner.sources import script_source
-from tidemill.runner.worker_protocol import SECRET_VARIABLE, Grant, OnFailure, Result, Word
+from tidemill.runner.worker_protocol import SECRET_VARIABLE, Grant, GrantId, OnFailure, Result, Word
 
 # A worker that has no task and hears nothing for this long ends by itself.
 ABANDONED_SECONDS = 600
@@ -37,7 +38,7 @@ class Split(NamedTuple):
     grant: Grant
 
 
-def split_job(job: Json, id: str) -> Split:
+def split_job(job: Json, id: GrantId, timeout: float = 0) -> Split:
     """Raises `NeedsOwnPod`."""
     spec = job["spec"]["template"]["spec"]
     main = next(each for each in spec["containers"] if each["name"] == MAIN_CONTAINER)
@@ -52,6 +53,7 @@ def split_job(job: Json, id: str) -> Split:
         id,
         tuple(word for word in own.values() if word not in unusual),
         (*([("env",), *unusual] if unusual else ()), *map(expansion.word, words)),
+        ceil(timeout),
         _on_failure(main, spec),
         is_python=is_supervised(command) and words[0] == PYTHON[0] and not unusual,
     )
