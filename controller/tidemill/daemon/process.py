@@ -1,14 +1,13 @@
 """Running until SIGTERM or SIGINT."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import uvloop
 
-from tidemill.daemon import logs
+from tidemill.daemon import garbage, logs
 
 
 def run_until_stopped(work: Callable[[Callable[[], None]], Awaitable[None]]) -> None:
@@ -23,12 +22,12 @@ def run_until_stopped(work: Callable[[Callable[[], None]], Awaitable[None]]) -> 
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
 
         take_signals()
-        await work(take_signals)
+        sweeping = asyncio.create_task(garbage.sweep_forever())
+        try:
+            await work(take_signals)
+        finally:
+            sweeping.cancel()
 
     logs.configure()
-    # Full collections would otherwise walk every imported module, and pause the loop for that long.
-    gc.freeze()
-    # Parsing one pod makes hundreds of short-lived dicts, which is the default threshold.
-    gc.set_threshold(20_000)
-    with suppress(asyncio.CancelledError):
+    with garbage.short_collections(), suppress(asyncio.CancelledError):
         uvloop.run(main())
