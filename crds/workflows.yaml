@@ -165,6 +165,46 @@ spec:
                     enum: [Or, And]
                     type: string
                     description: 'With both a time and `datasets`. `Or`: either starts a run. `And`: an interval''s run also needs new events.'
+                  takeOver:
+                    type: object
+                    properties:
+                      after:
+                        type: string
+                        maxLength: 40
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^([12][0-9]{3})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[Tt ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(\.[0-9]{1,9})?)? ?([Zz]|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)?)?$')
+                          message: 'this is not a time; put the year first (up to 2999): 2024-03-05, 2024-03-05 20:29 or RFC 3339'
+                        title: time
+                        description: The end of the last interval that was scheduled there. All intervals from then until the workflow is first resumed are run, with or without `catchup`, and `every` counts from it.
+                      runs:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            start:
+                              type: string
+                              maxLength: 40
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^([12][0-9]{3})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[Tt ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(\.[0-9]{1,9})?)? ?([Zz]|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)?)?$')
+                                message: 'this is not a time; put the year first (up to 2999): 2024-03-05, 2024-03-05 20:29 or RFC 3339'
+                              title: time
+                              description: The start of the first of some neighbouring intervals.
+                            end:
+                              type: string
+                              maxLength: 40
+                              x-kubernetes-validations:
+                              - rule: self.matches(r'^([12][0-9]{3})[-/]([0-9]{1,2})[-/]([0-9]{1,2})(?:[Tt ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(\.[0-9]{1,9})?)? ?([Zz]|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)?)?$')
+                                message: 'this is not a time; put the year first (up to 2999): 2024-03-05, 2024-03-05 20:29 or RFC 3339'
+                              title: time
+                              description: The end of the last. For a run of no interval, both are its logical date.
+                            phase:
+                              enum: [Succeeded, Failed]
+                              type: string
+                              description: How their runs ended. It also stands for each of their tasks.
+                          required: [start, end, phase]
+                        maxItems: 1000
+                        description: The results that `dependsOnPast`, sensors and backfills go by, wherever the workflow has none of its own.
+                    description: What another scheduler has run. `tidemill deploy` sets it from Airflow's list of runs.
                 x-kubernetes-validations:
                 - rule: '!(has(self.cron) && has(self.every))'
                   message: a schedule has cron or every, not both
@@ -2416,6 +2456,9 @@ spec:
               cursor:
                 type: string
                 description: The end of the last interval that was run or skipped.
+              catchupUntil:
+                type: string
+                description: When it took over from another scheduler. No interval that was due by then is skipped for lack of `catchup`.
               scheduledSince:
                 type: string
                 description: Since when the workflow has had a `cron` or `every`.

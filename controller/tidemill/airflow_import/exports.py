@@ -14,11 +14,10 @@ from urllib.parse import unquote
 
 import yaml
 
+from tidemill.api.airflow import CONNECTIONS_KEY, CONNECTIONS_SECRET, VARIABLES_KEY, VARIABLES_SECRET
 from tidemill.api.base import Json
 from tidemill.text import size_in_words
 
-VARIABLES_SECRET, VARIABLES_KEY = "airflow-variables", "variables.json"
-CONNECTIONS_SECRET, CONNECTIONS_KEY = "airflow-connections", "connections.json"
 # Kubernetes' limit for a Secret.
 _MOST_BYTES = 1024 * 1024
 _LARGEST_FILE = 8 * _MOST_BYTES

@@ -30,6 +30,7 @@ from tidemill.api.dataset import DatasetCursor, DatasetEvent
 from tidemill.api.limits import MAX_GROUPS, MAX_PARAMS, MAX_TASKS, MAX_TEMPLATES
 from tidemill.api.notify import Notification, NotifyRule
 from tidemill.api.run import PendingRun, RunPhase
+from tidemill.api.take_over import TakeOver
 from tidemill.api.task import Defaults, GroupDefaults, Task, Work
 from tidemill.api.times import Duration, Limit, Period, Time
 
@@ -117,6 +118,8 @@ class Schedule(Model):
     """Start runs when these Datasets have new events."""
     combine: Literal["Or", "And"] | None = None
     """With both a time and `datasets`. `Or`: either starts a run. `And`: an interval's run also needs new events."""
+    take_over: TakeOver | None = None
+    """What another scheduler has run. `tidemill deploy` sets it from Airflow's list of runs."""
 
     @property
     def dataset_mode(self) -> DatasetMode | None:
@@ -290,6 +293,8 @@ class WorkflowStatus(TypedDict, total=False):
     """How many runs are queued or running."""
     cursor: str
     """The end of the last interval that was run or skipped."""
+    catchupUntil: str
+    """When it took over from another scheduler. No interval that was due by then is skipped for lack of `catchup`."""
     scheduledSince: str
     """Since when the workflow has had a `cron` or `every`."""
     scheduleEnd: ScheduleEnd

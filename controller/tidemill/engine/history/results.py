@@ -1,6 +1,7 @@
 """What became of a workflow's runs: its ledger, together with the runs that still exist."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -8,7 +9,8 @@ from tidemill.api.limits import MAX_HISTORY_DATES, MAX_HISTORY_SPANS, MAX_TRACKE
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, PendingRun, RunSpec, RunStatus
-from tidemill.api.times import format_time, parse_time
+from tidemill.api.take_over import TakeOver
+from tidemill.api.times import format_time, parse_time, parse_user_time
 from tidemill.api.workflow import Ledger
 from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
@@ -81,7 +83,7 @@ class History:
         """The runs in `outbox` count as unfinished. A run that is deleted while it is listed there is created again."""
         self._plan = plan
         self._ledger = workflow.status.get("ledger", {})
-        self._runs = runs
+        self._runs, self._taken_over = runs, list(_taken_over(workflow, plan))
         in_order = sorted(runs, key=lambda run: (not run.finished, ended_at(run)))
         self._filed_runs = [(run, period) for run in in_order if (period := _period(run, plan, workflow))]
         existing = {digest(run.name) for run in runs}
@@ -98,7 +100,10 @@ class History:
     def by_date(self, subject: str | None = None) -> ResultsByDate:
         """The results of the runs, or of one task or group of them. Unfinished runs lie on top."""
         if subject not in self._by_subject:
-            self._by_subject[subject] = self._build(subject, self._filed_runs)
+            by_date = self._by_subject[subject] = self._build(subject, self._filed_runs)
+            # These stay out of the ledger, so that a corrected `takeOver` counts.
+            for period, result in self._taken_over:
+                by_date.fill(period, result)
         return self._by_subject[subject]
 
     def results(self, period: Interval, subject: str | None = None) -> Iterator[Part]:
@@ -170,6 +175,14 @@ class History:
         if not ended and not phases <= FINISHED:
             return STILL_RUNNING
         return next((phase for phase in _WORST_FIRST if phase in phases), ABSENT)
+
+
+def _taken_over(workflow: StoredWorkflow, plan: Plan) -> Iterator[tuple[Interval, str]]:
+    """Another scheduler's results, as the Workflow has them now. A run's plan may be from before a correction."""
+    if given := (workflow.spec.get("schedule") or {}).get("takeOver"):
+        with suppress(Invalid):
+            for runs in parse(TakeOver, given).runs or ():
+                yield Interval(parse_user_time(runs.start, plan.zone), parse_user_time(runs.end, plan.zone)), runs.phase
 
 
 def receipts(runs: Iterable[StoredRun]) -> list[str]:

@@ -53,6 +53,9 @@ def schedule_problems(spec: WorkflowSpec, zone: ZoneInfo) -> Iterator[Problem]:
     start, end = schedule.start_date, schedule.end_date
     if start and end and parse_bounds(end, zone)[1] < parse_user_time(start, zone):
         yield Problem((*at, "endDate"), "is before startDate")
+    for position, runs in enumerate((schedule.take_over and schedule.take_over.runs) or ()):
+        if parse_user_time(runs.end, zone) < parse_user_time(runs.start, zone):
+            yield Problem((*at, "takeOver", "runs", position, "end"), "is before start")
     if schedule.max_lateness is not None and schedule.max_lateness < _SHORTEST_PERIOD:
         yield Problem((*at, "maxLateness"), "should be at least 1s, or every interval is skipped")
     for name, param in (spec.params or {}).items():
@@ -71,7 +74,7 @@ def _trigger_problems(schedule: Schedule) -> Iterator[Problem]:
         yield Problem(at, COMBINE_REQUIRED)
     if schedule.combine and not (timed and schedule.datasets):
         yield Problem((*at, "combine"), "needs both datasets and a cron or every")
-    for field in () if timed else ("startDate", "endDate", "maxLateness"):
+    for field in () if timed else ("startDate", "endDate", "maxLateness", "takeOver"):
         if field in schedule.manifest():
             yield Problem((*at, field), "concerns intervals, so it needs a cron or every")
 
@@ -83,11 +86,14 @@ def timetable(plan: Plan, created: datetime, scheduled_since: datetime | None = 
         return None
     start = parse_user_time(schedule.start_date, plan.zone) if schedule.start_date else None
     end = parse_bounds(schedule.end_date, plan.zone)[1] if schedule.end_date else None
+    after = schedule.take_over and schedule.take_over.after
+    taken_over = parse_user_time(after, plan.zone) if after else None
+    anchor = taken_over or start or created
     ticks: Ticks | None = None
     if isinstance(schedule.every, Days) and not schedule.every % timedelta(days=1):
-        ticks = EveryDays(schedule.every, start or created, plan.zone)
+        ticks = EveryDays(schedule.every, anchor, plan.zone)
     elif schedule.every:
-        ticks = Every(schedule.every, start or created)
+        ticks = Every(schedule.every, anchor)
     elif schedule.cron and not _is_once(schedule):
         ticks = Cron(schedule.cron, plan.zone)
     return Timetable(
@@ -98,6 +104,7 @@ def timetable(plan: Plan, created: datetime, scheduled_since: datetime | None = 
         catchup=bool(schedule.catchup),
         max_lateness=schedule.max_lateness,
         date_at_end=schedule.logical_date == "End",
+        taken_over=taken_over,
     )
 
 

@@ -103,6 +103,10 @@ class Timetable:
     catchup: bool = False
     max_lateness: timedelta | None = None
     date_at_end: bool = False
+    taken_over: datetime | None = None
+    """Another scheduler has dealt with all up to here."""
+    catchup_until: datetime | None = None
+    """Intervals that were due by then are run even without `catchup`."""
 
     def logical_date(self, interval: Interval) -> datetime:
         return interval.end if self.date_at_end else interval.start
@@ -159,6 +163,8 @@ class Timetable:
 
     def is_latest(self, interval: Interval, now: datetime) -> bool:
         """Whether no later interval is due."""
+        if self.taken_over and interval.end < self.taken_over:
+            return False
         later = self._following(interval.end)
         return later is None or later.end > now
 
@@ -195,6 +201,7 @@ class Timetable:
 
     def _following(self, cursor: datetime | None) -> Interval | None:
         """The interval that comes after `cursor`, unless the schedule has ended."""
+        cursor = max(filter(None, (cursor, self.taken_over)), default=None)
         if self.ticks is None:
             # The cursor never moves back, so it is the only record that a time it has reached needs no run.
             ahead = cursor is None or cursor < self._once.start
@@ -217,7 +224,8 @@ class Timetable:
         resume = oldest.start
         if deadline:
             resume = _before(self.ticks, deadline)
-        if not self.catchup and (newest_end := self.ticks.at_or_before(now)) > oldest.end:
+        catches_up = self.catchup or (self.catchup_until and oldest.end <= self.catchup_until)
+        if not catches_up and (newest_end := self.ticks.at_or_before(now)) > oldest.end:
             resume = max(resume, _before(self.ticks, newest_end))
         return self._clip_to_end(self.ticks, Interval(oldest.start, resume)) if resume > oldest.start else None
 

@@ -114,7 +114,7 @@ def _when(period: Interval, table: Timetable | None) -> str:
 def _passed_by(period: Interval, workflow: StoredWorkflow, table: Timetable | None) -> bool:
     if table is None or period.start == period.end:
         return False
-    return period.end <= (time_in(workflow.status, "cursor") or table.first_start)
+    return period.end <= (time_in(workflow.status, "cursor") or table.taken_over or table.first_start)
 
 
 def _backfill(name: str, period: Interval, table: Timetable | None) -> str:

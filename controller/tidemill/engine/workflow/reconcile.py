@@ -33,7 +33,7 @@ _NOTIFICATIONS_KEPT = 10
 _WARNINGS_SHOWN, _LONGEST_WARNING = 8, 600
 _PRUNED_REMEMBERED = 100
 # The fields that a pass starts from. It works the others out anew.
-_OF_SCHEDULE = ("cursor", "lateThrough", "releasedAt", "scheduledSince", "scheduleEnd")
+_OF_SCHEDULE = ("cursor", "catchupUntil", "lateThrough", "releasedAt", "scheduledSince", "scheduleEnd")
 _OF_PAST_RUNS = ("pruned", "ledger", "lastRun", "lastResult", "lastSuccessAt", "lastFailures", "countedThrough")
 
 

@@ -36,6 +36,7 @@ class ScheduleTrigger:
     def take(self, room: int, has_events: Callable[[PendingRun], bool]) -> list[PendingRun]:
         """Move the cursor past what is skipped, and past the due intervals that have room and their dataset events."""
         now, runs = self.effects.now, list[PendingRun]()
+        self._take_over()
         for _ in range(_MOST_LOOKED_AT):
             due = self.table.due(time_in(self.status, "cursor"), now, min(room - len(runs), 1))
             if due.runs and not self._has_run(due.runs[0]):
@@ -55,6 +56,14 @@ class ScheduleTrigger:
             if self.overdue and self.table.ticks and not self.table.catchup:
                 self.effects.wake(self.table.ticks.after(now))
         return runs
+
+    def _take_over(self) -> None:
+        """No interval is skipped between another scheduler's last and the first pass that is not suspended."""
+        cursor, last_end = time_in(self.status, "cursor"), self.table.taken_over
+        if last_end and (cursor is None or cursor < last_end):
+            self.status["cursor"], self.status["catchupUntil"] = format_time(last_end), self.effects.timestamp
+        if until := time_in(self.status, "catchupUntil"):
+            self.table = replace(self.table, catchup_until=until)
 
     def _has_run(self, interval: Interval) -> bool:
         """A backfill or a user may have been there first."""
