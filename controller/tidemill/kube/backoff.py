@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 
 from tidemill.kube.errors import ApiError, KubeError
 
@@ -19,7 +18,8 @@ class Backoff:
 
     async def before_attempt(self) -> None:
         """The first attempt does not wait, nor does one that follows a stream which lasted."""
-        lasted = time.monotonic() - self._began > _HEALTHY_AFTER
+        time = asyncio.get_running_loop().time
+        lasted = time() - self._began > _HEALTHY_AFTER
         self._pause = 0 if lasted else min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
         await asyncio.sleep(max(self._pause, self._retry_after))
-        self._retry_after, self._began = 0, time.monotonic()
+        self._retry_after, self._began = 0, time()

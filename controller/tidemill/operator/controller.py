@@ -1,4 +1,4 @@
-"""The parts put together: changes queue keys, and workers give each key a pass."""
+"""The parts put together: changes queue keys, and each key gets a pass."""
 
 import asyncio
 import logging
@@ -32,11 +32,12 @@ from tidemill.operator.reconcile.slicing import Slicer
 from tidemill.operator.reconcile.status_writer import StatusWriter
 from tidemill.operator.reconcile.values import ValueStore
 from tidemill.operator.reconcile.view import View, topics_of
+from tidemill.operator.workers.workers import Workers
 
 log = logging.getLogger(__name__)
 
 _DEFAULTS = Options()
-_WORKERS = 32
+_PASSES_AT_ONCE = 32
 _LONGEST_PASS = 900
 _ALL_JOBS = Key(kinds.JOB, "", "")
 _FIRST_RETRY, _LONGEST_RETRY = 0.05, 10.0
@@ -47,7 +48,7 @@ def _is_outage(error: Exception) -> bool:
 
 
 class Controller:
-    """Turns each change in the cache into queued keys, and runs the workers that reconcile them."""
+    """Turns each change in the cache into queued keys, and gives them their passes."""
 
     def __init__(self, client: Client, clock: Clock, metrics: Metrics, options: Options = _DEFAULTS) -> None:
         self._clock, self._metrics, self._options = clock, metrics, options
@@ -61,7 +62,8 @@ class Controller:
         self._revisions = Revisions(client, self.cache, slicer)
         self._values = ValueStore(client)
         self._events = Events(client, clock)
-        self._actions = Actions(client, self.cache, self.queue, clock, metrics)
+        self._workers = Workers(client, self.cache.jobs, self.queue, clock)
+        self._actions = Actions(client, self.cache, self.queue, clock, metrics, self._workers)
         self._status_writer = StatusWriter(client, self.cache, self.queue, self._actions, self._events, metrics)
         self._refusals = Refusals(self._status_writer, self._events, metrics, clock)
         self._reconcilers = Reconcilers(
@@ -82,6 +84,7 @@ class Controller:
             self._links,
             self._allocation.allocator,
             self._probes,
+            self._workers,
             options.installation,
         )
         self._failures: Counter[Key] = Counter()
@@ -102,10 +105,11 @@ class Controller:
                 self.queue.add(key_of(stored))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._events.post_forever())
-                for _ in range(_WORKERS):
+                for _ in range(_PASSES_AT_ONCE):
                     tasks.create_task(self._work())
         finally:
             self.working = False
+            self._workers.release_all()
             self._metrics.stand_by()
 
     def wedged(self) -> str | None:
@@ -147,7 +151,7 @@ class Controller:
         self._revisions.forget(deleted.uid)
         self._values.forget(deleted.uid)
         self._status_writer.forget(deleted.uid)
-        self.cache.jobs.release(deleted.uid)
+        self._actions.release(deleted.uid)
         self._metrics.forget(deleted.uid)
 
     def _job_changed(self, job_uid: str) -> None:

@@ -1,7 +1,7 @@
 """Carrying out the engine's actions. Each may be repeated without harm."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import assert_never
 
@@ -18,6 +18,7 @@ from tidemill.operator.cache.jobs import LiveRead
 from tidemill.operator.cache.objects import Cache, key_of
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.queue import Clock, WorkQueue
+from tidemill.operator.workers.workers import Workers
 from tidemill.protocol import EXIT_CODE_ANNOTATION
 
 # For one object's pass, so that a wide fan-out leaves the API server time for others.
@@ -31,9 +32,17 @@ _MOST_LOG_BYTES = 4 * 1024 * 1024
 
 
 class Actions:
-    def __init__(self, client: Client, cache: Cache, queue: WorkQueue, clock: Clock, metrics: Metrics) -> None:
+    def __init__(
+        self, client: Client, cache: Cache, queue: WorkQueue, clock: Clock, metrics: Metrics, workers: Workers
+    ) -> None:
         self._client, self._cache, self._queue, self._clock = client, cache, queue, clock
         self._pruned_unstored = metrics.pruned_unstored
+        self._workers = workers
+
+    def release(self, owner_uid: str, followed: Collection[str] | None = None) -> None:
+        """Forget what the owner's stored status no longer needs. Without `followed`, there is no such owner."""
+        self._cache.jobs.release(owner_uid, followed)
+        self._workers.release(owner_uid, followed)
 
     async def carry_out(self, owner: StoredObject, actions: list[decision.Action]) -> None:
         remaining = iter(actions)
@@ -117,7 +126,7 @@ class Actions:
             case decision.RemoveAnnotations(keys):
                 await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
             case AttachWorker() | DirectWorker() | ReadWorkerLog():
-                raise NotImplementedError(action)
+                self._workers.carry_out(owner, action)
             case _:
                 assert_never(action)
 

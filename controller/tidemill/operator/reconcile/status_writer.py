@@ -47,7 +47,7 @@ class StatusWriter:
             self._report(stored, effects)
         if write or status == stored.status:
             self._unwritten_since.pop(stored.uid, None)
-            self.cache.jobs.release(stored.uid, effects.followed)
+            self.actions.release(stored.uid, effects.followed)
         self.queue.set_timer(key_of(stored), effects.wake_at)
         await self.actions.carry_out(stored, effects.actions)
         return write

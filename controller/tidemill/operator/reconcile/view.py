@@ -20,6 +20,7 @@ from tidemill.operator.cache.objects import Cache, family_of, key_of, pages_topi
 from tidemill.operator.cache.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Key
 from tidemill.operator.reconcile.revisions import Revisions
+from tidemill.operator.workers.workers import Workers
 
 
 def topics_of(old: StoredObject | None, new: StoredObject | None) -> Iterator[Hashable]:
@@ -51,14 +52,15 @@ class View:
     links: LinkIndex
     allocator: Allocator
     probes: ProbeLimiter
+    workers: Workers
     installation: Installation
     namespace: str
     topics: set[Hashable]
     room_given: dict[RoomRequest, int] = field(default_factory=dict)
 
     def noting(self, effects: Effects) -> "View":
-        shared = self.cache, self.revisions, self.links, self.allocator, self.probes, self.installation
-        return View(*shared, self.namespace, effects.topics, effects.room_given)
+        shared = self.cache, self.revisions, self.links, self.allocator, self.probes, self.workers
+        return View(*shared, self.installation, self.namespace, effects.topics, effects.room_given)
 
     def _get(self, kind: Kind, name: str, *, with_status: bool = True) -> StoredObject | None:
         key = Key(kind, self.namespace, name)
@@ -132,7 +134,7 @@ class View:
         return seen
 
     def observed_worker(self, owner: StoredObject, job_name: str) -> ObservedWorker | None:
-        return None
+        return self.workers.observed(owner.uid, job_name)
 
     def refusal(self, owner: StoredObject, name: str) -> Refusal | None:
         return self.cache.jobs.attempt(owner.uid, name).refusal
