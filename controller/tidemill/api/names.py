@@ -14,6 +14,8 @@ DATASET_LABEL = f"{GROUP}/dataset"
 TASK_LABEL = f"{GROUP}/task"
 ATTEMPT_LABEL = f"{GROUP}/attempt"
 INDEX_LABEL = f"{GROUP}/index"
+# On a worker's Job and pod, in place of the three above: its number in the run.
+WORKER_LABEL = f"{GROUP}/worker"
 LEASE_LABEL = f"{GROUP}/lease"
 DOCTOR_LABEL = f"{GROUP}/doctor"
 # On the Workflow and the run that install an environment.

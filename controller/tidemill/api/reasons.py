@@ -43,6 +43,8 @@ class Reason(StrEnum):
     MAX_ACTIVE_TASKS = "MaxActiveTasks"
     PARALLELISM = "Parallelism"
     MAX_CHILD_RUNS = "MaxChildRuns"
+    WORKERS_BUSY = "WorkersBusy"
+    WORKER_UNREACHABLE = "WorkerUnreachable"
     PACED = "Paced"
     POOL_FULL = "PoolFull"
     POOL_NOT_FOUND = "PoolNotFound"

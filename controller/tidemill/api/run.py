@@ -182,7 +182,7 @@ class RunStatus(TypedDict, total=False):
     workersStarted: int
     """How many workers it has had in all."""
     withoutWorkers: dict[str, str]
-    """Why tasks that ask for `workers` get a Job each, by task. `*` stands for all of them."""
+    """Why tasks that ask for `workers` get a Job each, by a digest of their pod or cause. `*` is for all."""
     removedTasks: dict[str, int]
     """The last attempt of each task that a rerun with `latest` has removed. It counts on if the task comes back."""
     lastFailures: dict[str, str]

@@ -110,15 +110,17 @@ class WorkerStatus(TypedDict, total=False):
     """The name of its Job."""
     pod: str
     """A digest of its pod. Tasks whose pods have this digest may run on it."""
-    task: str
-    """The task that it was started for, whose `startTimeout` applies to it."""
     state: TaskStatus
     """How its Job stands, in the fields of an attempt that has a Job of its own."""
-    ready: bool
-    """It has answered the operator. Only then is it sent any task."""
+    podUID: str
+    """Its pod, once that has answered the operator. Only then is it sent any task, and no other pod ever is."""
     windows: int
     """How many windows of tasks it has been given."""
     windowSize: int
     """How many tasks it may hold at once. That grows while its tasks are short."""
     idleSince: str
     """Since when it has had no task."""
+    unreachableSince: str
+    """Since when the operator has failed to attach to it."""
+    stoppingSince: str
+    """Since when it has been asked to stop a task."""

@@ -23,10 +23,11 @@ REQUEST_TIMEOUT = timedelta(seconds=60)
 # A status that changed at every repeat would bring the next pass at once, and so defeat the back-off.
 _LATE_CREATE_MARGIN = timedelta(seconds=10)
 _EXPLANATION = ("message", "waitingFor")
+_UNDER_WAY = ("tasks", "workers")
 _TOTALS = ("totals", "counted", "countedThrough", "lastFailures")
 # The status fields whose changes no action waits for, since a later pass would work them out again.
 _DISPLAY_FIELDS = {
-    kinds.RUN: {"conditions", "progress", "tasks", "outbox", "notifications", "lateCreateUntil", *_EXPLANATION},
+    kinds.RUN: {"conditions", "progress", *_UNDER_WAY, "outbox", "notifications", "lateCreateUntil", *_EXPLANATION},
     kinds.WORKFLOW: {"activeRuns", "lastRun", "lastResult", "lastSuccessAt", "ledger", *_TOTALS, *_EXPLANATION},
     kinds.POOL: {"used", "waiting"},
 }

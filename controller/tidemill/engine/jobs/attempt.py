@@ -140,7 +140,7 @@ class Attempt:
         if disruption and not pod.started_at and not pod.vanished and "startedAt" not in self.status:
             return Verdict("Lost", Reason.POD_LOST, f"the pod was lost before its container started: {disruption}")
         if disruption:
-            return _after_exit("Disrupted", Reason.DISRUPTED, disruption, pod.exit)
+            return after_exit("Disrupted", Reason.DISRUPTED, disruption, pod.exit)
         if pod.runtime_fault:
             return self._failed_by_node(pod, pod.runtime_fault)
         if pod.failure:
@@ -155,20 +155,8 @@ class Attempt:
     def _exited(self, pod: Pod, exit: Exit) -> TaskStatus | Verdict:
         if pod.runtime_fault:
             return self._failed_by_node(pod, pod.runtime_fault)
-        # The kernel may kill one process of a script for its memory while the script goes on to exit 0.
-        if exit.reason == Reason.OOM_KILLED:
-            return _after_exit("Failed", Reason.OOM_KILLED, "the container ran out of memory", exit)
-        if exit.code == 0:
-            return self._succeeded(pod, exit)
-        if failure := transfer_failure(exit):
-            return Verdict("Failed", failure.reason, failure.message)
-        if exit.code in (self.settings.skip_exit_codes or ()):
-            return Verdict("Skipped", Reason.SKIP_EXIT_CODE, f"exit code {exit.code} is in skipExitCodes", exit.code)
-        # containerd sometimes loses the kernel's word that it killed a container for its memory.
-        if exit.code == 137 and pod.has_memory_limit:
-            return _after_exit("Failed", Reason.OOM_KILLED, "the container was killed, probably for its memory", exit)
-        hint = _BROKEN_PIPE if exit.code == 141 and pod.supervised else ""
-        return _after_exit("Failed", CopiedReason(exit.reason) or Reason.ERROR, f"exit code {exit.code}{hint}", exit)
+        failure = failed_exit(exit, self.settings, has_memory_limit=pod.has_memory_limit, supervised=pod.supervised)
+        return failure or self._succeeded(pod, exit)
 
     def _failed_by_node(self, pod: Pod, fault: str) -> Verdict:
         if "stopping" in self.status:
@@ -197,8 +185,7 @@ class Attempt:
     def _stopped(self, exit: Exit | None = None) -> Verdict:
         cause: Reason | CopiedReason = CopiedReason(self.status["stopping"])
         if cause == Reason.TIMEOUT:
-            message = f"stopped after its timeout of {format_duration(self.settings.timeout or timedelta())}"
-            return _after_exit("Failed", cause, message, exit)
+            return timed_out(self.settings, exit)
         if cause == Reason.START_TIMEOUT:
             limit, reason = format_duration(self.settings.start_timeout), self.status.get("reason", "Pending")
             message = f"did not start within {limit}. {reason}: {self.status.get('message', '')}"
@@ -318,7 +305,30 @@ def _seems_unstarted(job: Job, pods: Sequence[Pod]) -> bool:
     return may_start and not job.gone and not any(pod.started_at for pod in pods)
 
 
-def _after_exit(outcome: Outcome, reason: Reason | CopiedReason, message: str, exit: Exit | None) -> Verdict:
+def failed_exit(exit: Exit, settings: Settings, *, has_memory_limit: bool, supervised: bool) -> Verdict | None:
+    """The verdict on a process that ended by itself, or None if its output decides."""
+    # The kernel may kill one process of a script for its memory while the script goes on to exit 0.
+    if exit.reason == Reason.OOM_KILLED:
+        return after_exit("Failed", Reason.OOM_KILLED, "the container ran out of memory", exit)
+    if exit.code == 0:
+        return None
+    if failure := transfer_failure(exit):
+        return Verdict("Failed", failure.reason, failure.message)
+    if exit.code in (settings.skip_exit_codes or ()):
+        return Verdict("Skipped", Reason.SKIP_EXIT_CODE, f"exit code {exit.code} is in skipExitCodes", exit.code)
+    # containerd sometimes loses the kernel's word that it killed a container for its memory.
+    if exit.code == 137 and has_memory_limit:
+        return after_exit("Failed", Reason.OOM_KILLED, "the container was killed, probably for its memory", exit)
+    hint = _BROKEN_PIPE if exit.code == 141 and supervised else ""
+    return after_exit("Failed", CopiedReason(exit.reason) or Reason.ERROR, f"exit code {exit.code}{hint}", exit)
+
+
+def timed_out(settings: Settings, exit: Exit | None) -> Verdict:
+    message = f"stopped after its timeout of {format_duration(settings.timeout or timedelta())}"
+    return after_exit("Failed", Reason.TIMEOUT, message, exit)
+
+
+def after_exit(outcome: Outcome, reason: Reason | CopiedReason, message: str, exit: Exit | None) -> Verdict:
     return Verdict(outcome, reason, _with_log(message, exit), exit.code if exit else None)
 
 

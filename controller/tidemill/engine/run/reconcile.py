@@ -37,6 +37,7 @@ from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.table import TaskTable
 from tidemill.engine.task.values import move_out
+from tidemill.engine.task.workers.dismissal import dismiss_workers
 
 # A run that was brought back from the store is pruned again if no request has opened it by then.
 _REQUEST_AWAITED = timedelta(minutes=2)
@@ -106,6 +107,7 @@ class _RunReconciler:
         if status["phase"] == "Running" and self._plan:
             self._advance(self._plan)
         self._notify()
+        dismiss_workers(self._pass)
         stop_stray_jobs(run, view, effects)
         if run.finished and status["phase"] in FINISHED:
             _expire_jobs(run, view, effects)
@@ -157,6 +159,8 @@ class _RunReconciler:
         if "startedAt" in status or "restartedAt" in status:
             status["restartedAt"] = self._effects.timestamp
         status.setdefault("startedAt", self._effects.timestamp)
+        # What kept its tasks from workers may have been mended before a rerun.
+        status.pop("withoutWorkers", None)
         set_reason(status, None)
 
     def _run_pass(self, plan: Plan) -> RunPass:

@@ -1,6 +1,7 @@
 """Advancing all of a run's tasks in the order of their dependencies, and then starting those that have room."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from tidemill.api.limits import MAX_INSTANCES
@@ -10,6 +11,7 @@ from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
 from tidemill.engine.common import metering
+from tidemill.engine.common.status import Cause
 from tidemill.engine.common.value_fields import items_fields, items_in
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import advance_one, for_each, trigger_rules
@@ -31,6 +33,7 @@ def advance_tasks(run_pass: RunPass) -> None:
     scheduler.advance_in_order()
     metering.meter().renew()
     scheduler.start_queued()
+    run_pass.workers.finish()
 
 
 class _Scheduler:
@@ -72,20 +75,24 @@ class _Scheduler:
         if isinstance(readiness, Ending):
             self._store(instance, readiness.applied_to(status))
         elif readiness == "run":
-            status = advance_one.advance(self._run_pass, instance, status)
-            if classify(status) is TaskState.QUEUED:
-                self._queued.append((instance, status))
-            else:
+            was_granted, status = "worker" in status, advance_one.advance(self._run_pass, instance, status)
+            if classify(status) is not TaskState.QUEUED:
                 self._store(instance, status)
+            elif was_granted:
+                # It was taken back from a worker. The next pass knows whether it may start again.
+                self._effects.wake(self._effects.now)
+                self._store(instance, status)
+            else:
+                self._queued.append((instance, status))
 
     def _store(self, instance: TaskInstance, status: TaskStatus) -> None:
         self._tasks.put(instance.ref, status)
         if (state := classify(status)) is TaskState.PROBE_QUEUED:
             self._queued_probes.append((instance, status))
         if state in _ATTEMPT_BEGUN:
-            self._parallelism.occupy(instance)
+            self._parallelism.occupy(instance, status)
             if capacity := self._capacity_of(instance.task):
-                capacity.occupy(instance.task)
+                capacity.occupy(instance.task, status)
 
     def _capacity_of(self, task: Task) -> Capacity | None:
         return self._capacities.get(HANDLERS[task.kind].limited_by)
@@ -131,6 +138,7 @@ class _Scheduler:
     def _advance_instances(self, task: Task, items: Sequence[Any]) -> None:
         per_item, stopping, capacity = is_per_item(task), self._run_pass.stop_reason(task), self._capacity_of(task)
         queued, limit = 0, min(task.instance_limit or len(items), capacity.limit if capacity else len(items))
+        limit += self._run_pass.workers.most_at_once(task)
         for indexes, status, readiness in list(self._unfinished(task)):
             if readiness == "wait" and not stopping:
                 continue
@@ -167,9 +175,7 @@ class _Scheduler:
         """Start tasks by priority while there is room, and probes by how long they have been due."""
         run_pass, effects, earlier_actions = self._run_pass, self._effects, len(self._effects.actions)
         for instance, status in sorted(self._queued, key=lambda queued: -queued[0].task.priority):
-            capacity = self._capacity_of(instance.task)
-            cause = self._parallelism.take_place(instance) or (capacity and capacity.obstacle(instance.task))
-            cause = cause or (PACED if effects.must_pause() else None)
+            cause = run_pass.workers.place(instance, status, partial(self._obstacle, instance), len(self._queued))
             if cause is None:
                 self._store_started(instance, advance_one.start(run_pass, instance, status))
             else:
@@ -188,6 +194,12 @@ class _Scheduler:
         run_pass.status.pop("pools", None)
         if uses := self._jobs.pool_uses():
             run_pass.status["pools"] = uses
+
+    def _obstacle(self, instance: TaskInstance) -> Cause | None:
+        """What forbids the run one more task at a time."""
+        capacity = self._capacity_of(instance.task)
+        cause = self._parallelism.take_place(instance) or (capacity.obstacle(instance.task) if capacity else None)
+        return cause or (PACED if self._effects.must_pause() else None)
 
     def _store_started(self, instance: TaskInstance, status: TaskStatus) -> None:
         if classify(status) not in _ATTEMPT_BEGUN:

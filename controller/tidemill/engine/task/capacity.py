@@ -7,6 +7,7 @@ from tidemill.api.limits import MAX_ACTIVE_ATTEMPTS, MAX_CHILD_RUNS
 from tidemill.api.reasons import Reason
 from tidemill.api.run import PoolUse
 from tidemill.api.task import Task
+from tidemill.api.task_status import TaskStatus
 from tidemill.engine.cluster.allocator import Semaphore, rank_of
 from tidemill.engine.common.status import Cause
 from tidemill.engine.task.run_pass import RunPass
@@ -19,16 +20,19 @@ class Parallelism:
     """The instances that have one of their task's places. One that waits for a pool has its place already."""
 
     def __init__(self) -> None:
-        self._places: defaultdict[str, set[int | None]] = defaultdict(set)
+        self._places: defaultdict[str, set[object]] = defaultdict(set)
 
-    def occupy(self, instance: TaskInstance) -> None:
-        self._places[instance.task.name].add(instance.map_index)
+    def occupy(self, instance: TaskInstance, status: TaskStatus) -> None:
+        """The instances that one worker holds run in turn, and so share a place."""
+        places = self._places[instance.task.name]
+        places.discard(instance.map_index)
+        places.add(("worker", status["worker"]) if "worker" in status else instance.map_index)
 
     def take_place(self, instance: TaskInstance) -> Cause | None:
         if limit := instance.task.instance_limit:
             if len(self._places[instance.task.name]) >= limit:
                 return Cause(Reason.PARALLELISM, f"the task has its parallelism of {limit}")
-            self.occupy(instance)
+            self.occupy(instance, {})
         return None
 
 
@@ -36,7 +40,7 @@ class ChildRunCapacity:
     def __init__(self) -> None:
         self.limit, self._children = MAX_CHILD_RUNS, 0
 
-    def occupy(self, task: Task) -> None:
+    def occupy(self, task: Task, status: TaskStatus) -> None:
         self._children += 1
 
     def obstacle(self, task: Task) -> Cause | None:
@@ -52,12 +56,17 @@ class JobCapacity:
         self.limit = limit = min(run_pass.plan.spec.max_active_tasks, MAX_ACTIVE_ATTEMPTS)
         self._full = Cause(Reason.MAX_ACTIVE_TASKS, f"the run has its maxActiveTasks of {limit}")
         self._active = 0
+        self._busy_workers: set[int] = set()
         self._held: Counter[str] = Counter()
         self._wanted: Counter[tuple[str, int]] = Counter()
         self._in_line: Counter[str] = Counter()
         self._blocked: dict[str, Cause] = {}
 
-    def occupy(self, task: Task) -> None:
+    def occupy(self, task: Task, status: TaskStatus) -> None:
+        if "worker" in status:
+            if status["worker"] in self._busy_workers:
+                return
+            self._busy_workers.add(status["worker"])
         self._active += 1
         if task.pool:
             self._held[task.pool] += task.pool_slots

@@ -21,6 +21,7 @@ from tidemill.engine.task.executor import Executor, JobExecutor
 from tidemill.engine.task.table import TaskTable
 from tidemill.engine.task.template_context import RunContext
 from tidemill.engine.task.values import Values
+from tidemill.engine.task.workers.executor import WorkerExecutor
 
 
 @dataclass
@@ -43,9 +44,14 @@ class RunPass:
     def context(self) -> RunContext:
         return RunContext(self.run, self.status, self.plan, self.values, self.view.installation, self._is_latest)
 
-    @cached_property
+    @property
     def executor(self) -> Executor:
-        return JobExecutor(self.run, self.context, self.plan.outputs_read, self.view, self.effects)
+        return self.workers
+
+    @cached_property
+    def workers(self) -> WorkerExecutor:
+        jobs = JobExecutor(self.run, self.context, self.plan.outputs_read, self.view, self.effects)
+        return WorkerExecutor(self.this, jobs)
 
     @cached_property
     def values(self) -> Values:

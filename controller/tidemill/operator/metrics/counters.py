@@ -43,9 +43,13 @@ _FAMILIES = {
     "events_dropped": _counter(
         "events_dropped_total", "Dataset events that it sent or awaited, and that were dropped."
     ),
+    "workers_started": _counter("workers_started_total", "Workers that its runs have started."),
+    "worker_fallbacks": _counter("worker_fallbacks_total", "Times that a run gave Jobs to tasks that ask for workers."),
     "run_duration": _histogram("run_duration_seconds", "From a run's start to its end."),
     "task_duration": _histogram("task_duration_seconds", "From an attempt's start to its end."),
 }
+# Most workflows never have these, and get no series at zero.
+_RARE = ("workers_started", "worker_fallbacks")
 
 
 class Counters:
@@ -78,7 +82,8 @@ class Counters:
             yield heading(family.name, family.metric_type, family.meaning)
             counted, zeros = self._numbers[metric], [0] * len(family.series)
             for stored in objects:
-                silent = metric == "notifications" and not stored.spec.get("notify") and stored.uid not in counted
+                is_optional = metric in _RARE or (metric == "notifications" and not stored.spec.get("notify"))
+                silent = is_optional and stored.uid not in counted
                 if stored.kind is kinds.WORKFLOW and not silent:
                     labels, pairs = identity(stored), zip(family.series, counted.get(stored.uid, zeros), strict=True)
                     yield "".join([sample(name, labels + further, value) for (name, further), value in pairs])

@@ -377,7 +377,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'The workers that it has now. The fields of each: number, job, pod, task, state, ready, windows, windowSize, idleSince.'
+                description: 'The workers that it has now. The fields of each: number, job, pod, state, podUID, windows, windowSize, idleSince, unreachableSince, stoppingSince.'
               workersStarted:
                 type: integer
                 description: How many workers it has had in all.
@@ -385,7 +385,7 @@ spec:
                 type: object
                 additionalProperties:
                   type: string
-                description: Why tasks that ask for `workers` get a Job each, by task. `*` stands for all of them.
+                description: Why tasks that ask for `workers` get a Job each, by a digest of their pod or cause. `*` is for all.
               removedTasks:
                 type: object
                 additionalProperties:

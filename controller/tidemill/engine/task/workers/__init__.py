@@ -1,0 +1,1 @@
+"""Attempts that share Jobs. `executor.py` grants them, and `worker.py` follows one worker."""
