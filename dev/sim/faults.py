@@ -6,6 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from tidemill.api.kinds import Kind
+from tidemill.engine.cluster.task_pages import Paging
 from tidemill.operator.cache.objects import WATCHED
 
 
@@ -45,6 +46,8 @@ class Faults:
     overlap: float = 20
     slow_cpu: float = 0
     """The time from each place where the engine may pause to the next."""
+    paging: Paging = field(default_factory=Paging)
+    """With small numbers, small runs are treated as large ones."""
 
     @classmethod
     def drawn(cls, random: Random) -> "Faults":
@@ -64,4 +67,5 @@ class Faults:
             watch_gap=sometimes(0.05),
             second_leader=sometimes(0.05),
             slow_cpu=sometimes(0.002),
+            paging=random.choice((Paging(), Paging(), Paging(0, 1, 4), Paging(0, 3))),
         )

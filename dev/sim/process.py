@@ -38,6 +38,7 @@ class Process:
         client = Client(Fenced(self._link, self.lease) if self.lease else self._link)
         self.metrics, ticks = Metrics(), itertools.count(step=network.faults.slow_cpu)
         options = replace(_OPTIONS, timer=lambda: next(ticks), call_engine=purity.call)
+        options = replace(options, installation=replace(options.installation, paging=network.faults.paging))
         self.controller = Controller(client, network.loop.now, self.metrics, options)
         self._at_birth = dict(_sizes(self.controller, "controller", set()))
         self.feeds = {kind: Feed(network, kind, self.controller.cache) for kind in WATCHED}

@@ -1,9 +1,13 @@
-"""Checking that the engine is pure: the same arguments give the same decision, and a call changes nothing."""
+"""Checking that the engine is pure: the same arguments give the same decision, and a call changes nothing.
+
+A pass that visits only some of a large run's tasks must also decide what one that visits them all does.
+"""
 
 import io
 import itertools
 import pickle
 from contextvars import Context
+from dataclasses import replace
 from math import cbrt
 from typing import Any
 
@@ -14,7 +18,7 @@ from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.stored import StoredObject
 from tidemill.engine.dataset.reconcile import advance_dataset
 from tidemill.engine.pool import advance_pool
-from tidemill.engine.run.reconcile import advance_run
+from tidemill.engine.run.reconcile import Loaded, advance_run
 from tidemill.engine.workflow.reconcile import advance_workflow
 from tidemill.operator.reconcile.reconcilers import Advance
 
@@ -46,6 +50,9 @@ class PurityCheck:
         subject, before = f"the pass over the {stored.kind.name} {stored.name}", _snapshot(stored, arguments)
         first = without_pauses()
         assert _snapshot(stored, arguments) == before, f"{subject} changed its arguments or shared state"
+        if isinstance(loaded := arguments[0], Loaded) and loaded.baseline:
+            full = Context().run(_ENGINE[stored.kind], stored, replace(loaded, baseline=None), *arguments[1:])
+            assert first == full, f"{subject} differs from the full walk:\n{first}\n{full}"
         # The cache may change while the operator's own call is paused.
         second = without_pauses() if self._may_pause else advance(stored, *arguments)
         assert first == second, f"{subject} decided differently when repeated:\n{first}\n{second}"

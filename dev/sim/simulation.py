@@ -22,6 +22,7 @@ from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.api.run import FINISHED
+from tidemill.engine.cluster.task_pages import made_whole, pages_named, statuses_in
 from tidemill.kube.errors import KubeError
 from tidemill.local.job_controller import JobController
 from tidemill.local.selector import Selector
@@ -47,6 +48,7 @@ class Simulation:
         faults: Faults | None = None,
         start: datetime = START,
         replicas: int = 1,
+        check_every_pass: bool = False,
     ) -> None:
         """Several replicas elect a leader. One needs no Lease, whose renewals would make long stories slow."""
         self._replicas, self._births = replicas, itertools.count()
@@ -59,7 +61,7 @@ class Simulation:
         self.store.subscribe(kinds.POD, lambda _, pod, gone: self._note_removal(pod, unseen=True) if gone else None)
         self.network.on_pod_removal_seen = lambda pod: self._note_removal(pod, unseen=False)
         faults = self.network.faults
-        in_full = bool(faults.watch_lag) and seed < _SEEDS_CHECKED_IN_FULL
+        in_full = check_every_pass or (bool(faults.watch_lag) and seed < _SEEDS_CHECKED_IN_FULL)
         self._purity = PurityCheck(every_call=in_full, may_pause=bool(faults.slow_cpu))
         self.operators: list[Process] = []
         self._runs: dict[str, Json] = {}
@@ -139,7 +141,11 @@ class Simulation:
         return self.store.get(kind, NAMESPACE, name)
 
     def status(self, kind: Kind, name: str) -> Json:
-        status: Json = self.get(kind, name).get("status", {})
+        """A run's has the tasks that its pages hold too."""
+        body = self.get(kind, name)
+        if kind is kinds.RUN and (pages := pages_named(body.get("status", {}))):
+            body = made_whole(body, {page: statuses_in(self.get(kinds.REVISION, page)) for page in pages})
+        status: Json = body.get("status", {})
         return status
 
     def objects(self, kind: Kind, labels: str = "", fields: str = "") -> list[Json]:

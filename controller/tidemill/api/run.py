@@ -1,6 +1,6 @@
 """WorkflowRun: one execution of a Workflow."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -119,6 +119,8 @@ class StoredValues(TypedDict):
     """The object's name."""
     bytes: int
     """Its size."""
+    tasks: NotRequired[int]
+    """For a page: how many tasks' statuses it holds."""
 
 
 @documented
@@ -168,7 +170,7 @@ class RunStatus(TypedDict, total=False):
     vars: FreeForm
     """What `varsFrom` gave at the run's start, if that is small."""
     stored: list[StoredValues]
-    """The ControllerRevisions that hold its large outputs and lists."""
+    """The ControllerRevisions that hold its large outputs and lists, and the pages of a large run that is going on."""
     notifications: list[Notification]
     """Its notifications, sent or not."""
     outbox: list[DatasetEvent]
@@ -176,7 +178,7 @@ class RunStatus(TypedDict, total=False):
     pools: list[PoolUse]
     """The pool slots that the run holds and waits for."""
     tasks: dict[str, TaskStatus]
-    """The tasks that have been reached, by name."""
+    """The tasks that have been reached, by name. While a run of over 300 tasks goes on, most are in its pages."""
     workers: list[WorkerStatus]
     """The workers that it has now."""
     workersStarted: int

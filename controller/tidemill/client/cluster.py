@@ -4,12 +4,14 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import Kind
+from tidemill.api.kinds import RUN, Kind
 from tidemill.api.limits import MAX_COMMAND_RETRIES
 from tidemill.api.names import GROUP
+from tidemill.client.task_pages import PageReader
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.kube.client import Client
 from tidemill.kube.connection import Connection
@@ -61,8 +63,17 @@ class Cluster:
     servers: dict[str, Any] = field(default_factory=dict)
     """What `client/stored.py` knows of Tidemill's server, by namespace."""
 
+    @cached_property
+    def _pages(self) -> PageReader:
+        return PageReader(self.api)
+
+    async def whole(self, kind: Kind, found: Json) -> Json:
+        """The object, and for a run with all its tasks in `status.tasks`."""
+        return await self._pages.whole(found, self.warn) if kind is RUN else found
+
     async def find(self, kind: Kind, name: str) -> Json | None:
-        return await self.api.get(kind, self.namespace, name) if _OBJECT_NAME.fullmatch(name) else None
+        found = await self.api.get(kind, self.namespace, name) if _OBJECT_NAME.fullmatch(name) else None
+        return found and await self.whole(kind, found)
 
     async def get(self, kind: Kind, name: str) -> Json:
         if found := await self.find(kind, name):
@@ -70,7 +81,8 @@ class Cluster:
         raise await self.not_found(name, kind)
 
     async def all(self, kind: Kind, *, labels: str = "", everywhere: bool = False) -> list[Json]:
-        return [each async for each in self.api.list(kind, None if everywhere else self.namespace, labels=labels)]
+        listed = [each async for each in self.api.list(kind, None if everywhere else self.namespace, labels=labels)]
+        return [await self.whole(kind, each) for each in listed]
 
     async def not_found(self, name: str, *kinds: Kind) -> NotFound:
         known: list[str] = []

@@ -30,16 +30,19 @@ async def watch(
         async for news in stream:
             match news:
                 case Page(items):
-                    objects.update((_key(cluster, each), each) for each in items)
+                    objects.update([(_key(cluster, each), await cluster.whole(kind, each)) for each in items])
                     continue
                 case Listed(uids):
                     objects = {key: each for key, each in objects.items() if each["metadata"]["uid"] in uids}
                 case Changed(events):
-                    for body, deleted in events:
-                        if deleted:
-                            objects.pop(_key(cluster, body), None)
+                    latest = {_key(cluster, body): None if deleted else body for body, deleted in events}
+                    # Nothing is awaited while `objects` is half changed, since the UI reads it at any time.
+                    changed = {key: body and await cluster.whole(kind, body) for key, body in latest.items()}
+                    for key, current in changed.items():
+                        if current:
+                            objects[key] = current
                         else:
-                            objects[_key(cluster, body)] = body
+                            objects.pop(key, None)
             yield objects
 
 

@@ -12,7 +12,9 @@ import orjson
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
+from tidemill.api.limits import MAX_TASKS
 from tidemill.api.run import FINISHED
+from tidemill.engine.cluster.task_pages import Paging
 from tidemill.engine.cluster.view import Installation
 from tidemill.engine.notify.messages import is_pending
 from tidemill.kube.client import Client
@@ -29,9 +31,9 @@ from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
 
 NAMESPACE = "default"
-_OPTIONS = Options(
-    checks_per_second=100, installation=Installation(helper_image=HELPER_IMAGE, server_url="http://this-machine")
-)
+# Those who follow a rehearsal read each run as it is stored, so none gets pages.
+_INSTALLATION = Installation(helper_image=HELPER_IMAGE, server_url="http://this-machine", paging=Paging(MAX_TASKS))
+_OPTIONS = Options(checks_per_second=100, installation=_INSTALLATION)
 _MOMENT = 0.01
 
 

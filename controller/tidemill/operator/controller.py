@@ -30,6 +30,7 @@ from tidemill.operator.reconcile.refusals import Refusals, is_refusal
 from tidemill.operator.reconcile.revisions import NoPlanYet, Revisions
 from tidemill.operator.reconcile.slicing import Slicer
 from tidemill.operator.reconcile.status_writer import StatusWriter
+from tidemill.operator.reconcile.task_pages import PageStore
 from tidemill.operator.reconcile.values import ValueStore
 from tidemill.operator.reconcile.view import View, topics_of
 from tidemill.operator.workers.workers import Workers
@@ -61,6 +62,7 @@ class Controller:
         slicer = Slicer(options.timer)
         self._revisions = Revisions(client, self.cache, slicer)
         self._values = ValueStore(client)
+        self._pages = PageStore(client, slicer)
         self._events = Events(client, clock)
         self._workers = Workers(client, self.cache.jobs, self.queue, clock)
         self._actions = Actions(client, self.cache, self.queue, clock, metrics, self._workers)
@@ -71,6 +73,7 @@ class Controller:
             self.cache,
             self._subscriptions,
             self._values,
+            self._pages,
             self._status_writer,
             self._actions,
             slicer,
@@ -132,6 +135,8 @@ class Controller:
     def _resource_changed(self, old: StoredObject | None, new: StoredObject | None) -> None:
         stored = new or old
         assert stored
+        if new and new.kind is kinds.RUN:
+            self._pages.attach(new)
         self.queue.add(key_of(stored))
         for topic in (*topics_of(old, new), *self._links.update(old, new)):
             self._subscriptions.changed(topic)
@@ -150,6 +155,7 @@ class Controller:
     def _forget(self, deleted: StoredObject) -> None:
         self._revisions.forget(deleted.uid)
         self._values.forget(deleted.uid)
+        self._pages.forget(deleted.uid)
         self._status_writer.forget(deleted.uid)
         self._actions.release(deleted.uid)
         self._metrics.forget(deleted.uid)

@@ -13,14 +13,17 @@ from tidemill.api.base import Json
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
-from tidemill.api.times import format_time
+from tidemill.api.times import format_time, parse_time
 from tidemill.client.backups import portable
 from tidemill.engine.cluster.adoption import is_half_restored
+from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.observed import controller_uid
 from tidemill.engine.cluster.stored import Stored, StoredRun
 from tidemill.engine.common.status import Cause, without
 from tidemill.engine.notify.messages import is_pending
+from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.task import for_each
+from tidemill.engine.task.table import TaskTable
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError
 from tidemill.store.records import identity_of
@@ -148,7 +151,10 @@ async def _status(run: StoredRun, store: NamespaceStore, now: str) -> RunStatus:
     async for (_, task, index, number), *_ in store.attempts(run.first_uid):
         attempts.setdefault(task, {})[index] = max(number, attempts.get(task, {}).get(index, 0))
     if "tasks" in status:
-        status["tasks"] = {name: _ended(each, attempts.get(name, {})) for name, each in status["tasks"].items()}
+        tasks = TaskTable({name: _ended(each, attempts.get(name, {})) for name, each in status["tasks"].items()})
+        status["tasks"] = tasks.unsealed
+        # A run that was deleted while it had pages was never made to fit.
+        shrink_to_limit(status, tasks, Effects(parse_time(now)))
     return status
 
 

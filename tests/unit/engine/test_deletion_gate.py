@@ -23,4 +23,5 @@ def test_only_the_gate_decides_on_a_deletion():
 
 
 def test_the_operator_sends_deletions_only_for_actions_and_unused_revisions():
-    assert files_calling("client.delete") == {"operator/reconcile/actions.py", "operator/reconcile/revisions.py"}
+    of_revisions = {"operator/reconcile/revisions.py", "operator/reconcile/task_pages.py"}
+    assert files_calling("client.delete") == {"operator/reconcile/actions.py", *of_revisions}

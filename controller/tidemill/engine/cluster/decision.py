@@ -149,6 +149,8 @@ class Effects:
     """The names of the Jobs and runs that the new status is still waiting on."""
     values: dict[str, Json] = field(default_factory=dict)
     """Objects that the new status names, and so must be stored before it."""
+    pages: dict[str, Json] = field(default_factory=dict)
+    """The same for a large run's new pages."""
     late_create_until: datetime | None = None
     """Until when a request to create one of the owner's Jobs or runs, which got no reply, may still arrive."""
     wake_at: datetime | None = None

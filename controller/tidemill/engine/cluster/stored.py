@@ -1,9 +1,10 @@
 """Tidemill's own resources, as the engine sees them."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import orjson
 
@@ -17,6 +18,7 @@ from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus, written_status
 from tidemill.engine.cluster.request_order import Arrival, arrivals
+from tidemill.engine.cluster.task_pages import NO_PAGES, SealedTasks, TaskStatuses
 from tidemill.engine.common.status import find_condition
 
 S = TypeVar("S", bound=Mapping[str, Any])
@@ -50,6 +52,8 @@ class Stored(Generic[S]):
     """For each of a run's unanswered requests."""
     refusal: Condition | None = None
     """The operator's own condition, which is kept out of `status` so that no decision depends on it."""
+    sealed: SealedTasks = NO_PAGES
+    """What a run's pages hold. The operator reads them before the run's first pass."""
 
     @classmethod
     def of(cls, kind: Kind, body: Json) -> "Stored[Any]":
@@ -91,6 +95,12 @@ class Stored(Generic[S]):
     def finished(self) -> bool:
         """Whether this run or backfill has its result."""
         return self.status.get("phase") in FINISHED
+
+    @property
+    def tasks(self) -> TaskStatuses:
+        """A run's `status.tasks`, with what its pages hold."""
+        unsealed = self.status.get("tasks", {})
+        return ChainMap(unsealed, cast(Json, self.sealed.statuses)) if self.sealed.pages else unsealed
 
     @property
     def workflow_uid(self) -> str | None:

@@ -13,6 +13,7 @@ from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.links import Relation
 from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
 from tidemill.engine.cluster.stored import S, Stored, StoredDataset, StoredRun, StoredWorkflow
+from tidemill.engine.cluster.task_pages import Paging
 from tidemill.engine.cluster.workers import ObservedWorker
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.plan.plan import Plan
@@ -31,6 +32,7 @@ class Installation:
     """Whether a server copies runs and logs, so that pruning waits for it."""
     server_url: str = ""
     """Where task pods reach the server, for their code, environments and files."""
+    paging: Paging = field(default_factory=Paging)
 
 
 NO_INSTALLATION = Installation()

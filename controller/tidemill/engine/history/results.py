@@ -156,22 +156,23 @@ class History:
         for run, period in filed_runs:
             # The ledger overrules a run that it has entered: a later run of the same date may have been pruned.
             if run.finished and receipt(run) in entered:
-                by_date.set(period, self._result(run.status, subject))
+                by_date.set(period, self._result(run, subject))
             else:
-                fresh.append((period, self._result(run.status, subject)))
+                fresh.append((period, self._result(run, subject)))
         by_date.load(stored)
         for period, result in (*self._absent, *fresh):
             # A run that was skipped did nothing, so another run's result for its interval stands.
             (by_date.fill if result == MISSED else by_date.set)(period, result)
         return by_date
 
-    def _result(self, status: RunStatus, subject: str | None) -> str:
+    def _result(self, run: StoredRun, subject: str | None) -> str:
+        status, tasks = run.status, run.tasks
         if was_skipped(status):
             return MISSED
         ended = status.get("phase") in FINISHED
-        if subject is None or "tasks" not in status:
+        if subject is None or not tasks:
             return status["phase"] if ended else STILL_RUNNING
-        phases = {status["tasks"].get(name, {}).get("phase") for name in self._plan.members(subject)}
+        phases = {tasks.get(name, {}).get("phase") for name in self._plan.members(subject)}
         if not ended and not phases <= FINISHED:
             return STILL_RUNNING
         return next((phase for phase in _WORST_FIRST if phase in phases), ABSENT)

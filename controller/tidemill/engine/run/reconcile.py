@@ -13,6 +13,7 @@ from tidemill.api.times import format_duration, parse_time
 from tidemill.engine.cluster.decision import Decision, Effects, KubernetesEvent, MetricSample, decision_for
 from tidemill.engine.cluster.deletion import awaits_store, delete_job, delete_run
 from tidemill.engine.cluster.stored import StoredRun
+from tidemill.engine.cluster.task_pages import drop_pages
 from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import current_plan
 from tidemill.engine.common import metering
@@ -27,14 +28,16 @@ from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.run.outlets import clear_outbox, emit_events
 from tidemill.engine.run.requests import fit_tasks, handle_requests
+from tidemill.engine.run.sealing import seal_idle_tasks
 from tidemill.engine.run.size_limit import shrink_to_limit
 from tidemill.engine.run.start import ConfigMaps, at_max_active_runs, prepare
 from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_all import advance_tasks
+from tidemill.engine.task.agenda import Baseline
 from tidemill.engine.task.child_run import cancel_stray_children
 from tidemill.engine.task.job_results import succeeded_in
 from tidemill.engine.task.run_pass import RunPass
-from tidemill.engine.task.state import TaskState, classify
+from tidemill.engine.task.state import TaskState, classify, is_pending
 from tidemill.engine.task.table import TaskTable
 from tidemill.engine.task.values import move_out
 from tidemill.engine.task.workers.dismissal import dismiss_workers
@@ -53,6 +56,8 @@ class Loaded:
     """The contents of the objects in `status.stored`, if `needs_plan`."""
     config_maps: ConfigMaps = field(default_factory=dict)
     """The ConfigMaps that `config_maps_needed` names."""
+    baseline: Baseline | None = None
+    """For a large run. Without it, the pass visits every task."""
 
 
 def needs_plan(run: StoredRun) -> bool:
@@ -89,7 +94,7 @@ def _last_start(status: RunStatus) -> datetime:
 class _RunReconciler:
     def __init__(self, run: StoredRun, loaded: Loaded, view: ClusterView, effects: Effects) -> None:
         self._run, self._loaded, self._view, self._effects = run, loaded, view, effects
-        self._tasks = TaskTable(run.status.get("tasks", {}))
+        self._tasks = TaskTable(run.status.get("tasks", {}), run.sealed.statuses)
         self._status: RunStatus = {"phase": "Queued", **run.status, "tasks": self._tasks.statuses}
         self._pass = Pass(run, self._status, view, effects)
         self._plan = loaded.plan if isinstance(loaded.plan, Plan) else None
@@ -98,7 +103,12 @@ class _RunReconciler:
     def decide(self) -> Decision[RunStatus]:
         run, status, view, effects = self._pass
         self._notification_events += clear_outbox(self._pass)
-        handle_requests(self._pass, self._tasks, self._plan)
+        if lost := run.sealed.lost:
+            # Going on would take the page's finished tasks for new ones, and run them again.
+            message = f"the ControllerRevision {lost}, which held the results of some of its tasks, was deleted"
+            self._finish("Failed", Cause(Reason.DEFINITION_LOST, message))
+        else:
+            handle_requests(self._pass, self._tasks, self._plan)
         if isinstance(self._loaded.plan, Invalid) and "revision" in status and status["phase"] not in FINISHED:
             self._finish("Failed", Cause(Reason.DEFINITION_LOST, str(self._loaded.plan)))
         # A run that moves to today's definition starts in the next pass, when what that needs has been fetched.
@@ -116,16 +126,23 @@ class _RunReconciler:
         effects.record_late_create(status)
         note_failures(status, effects)
         status["conditions"] = ending_conditions(run.status, status, effects.now)
-        if not status["tasks"]:
-            del status["tasks"]
-        if status != run.status:
-            self._compact()
+        self._store_tasks()
         cancel_stray_children(self._pass)
         return decision_for(run, status, effects, decisive=any(each.is_significant for each in self._tasks.changes()))
 
-    def _compact(self) -> None:
-        move_out(self._pass, self._tasks)
-        shrink_to_limit(self._status, self._tasks, self._effects)
+    def _store_tasks(self) -> None:
+        """Until here the pass has read all tasks from `status.tasks`, which now keeps only the unsealed ones."""
+        status, tasks = self._status, self._tasks
+        status["tasks"] = tasks.unsealed
+        if not tasks.sealed:
+            drop_pages(status)
+        if status != {"tasks": {}, **self._run.status}:
+            move_out(self._pass, tasks)
+            if self._plan and status["phase"] == "Running":
+                seal_idle_tasks(self._pass, tasks, self._plan)
+            shrink_to_limit(status, tasks, self._effects)
+        if not status["tasks"]:
+            del status["tasks"]
 
     def _start(self) -> None:
         status = self._status
@@ -173,14 +190,17 @@ class _RunReconciler:
         gave_way = status.get("reason") == Reason.DEPENDS_ON_PAST and "stopping" not in status
         if gave_way and not self._run.request_arrivals and at_max_active_runs(self._pass, plan):
             return
-        advance_tasks(run_pass := self._run_pass(plan))
+        advance_tasks(run_pass := self._run_pass(plan), self._loaded.baseline)
         emit_events(run_pass)
-        unfinished = [task_status for task_status in status["tasks"].values() if task_status["phase"] not in FINISHED]
-        finished = len(status["tasks"]) - len(unfinished)
+        unfinished = [each for each in self._tasks.unsealed.values() if each["phase"] not in FINISHED]
+        idle = self._run.sealed.unfinished.difference(self._tasks.unsealed) if self._tasks.sealed else ()
+        finished = len(status["tasks"]) - len(unfinished) - len(idle)
         status["progress"] = f"{finished}/{len(plan.tasks)}"
         if finished == len(plan.tasks):
             # Shrinking the status may fail a task, and the run's result must show that.
-            self._compact()
+            self._tasks.unseal()
+            move_out(self._pass, self._tasks)
+            shrink_to_limit(status, self._tasks, self._effects)
             self._conclude(plan)
         elif "stopping" in status:
             set_reason(status, Cause(status["stopping"], "waiting for its tasks to stop, and for any clean-up"))
@@ -188,6 +208,7 @@ class _RunReconciler:
             # A run whose tasks all wait for the previous run says so, and no longer counts against `maxActiveRuns`.
             reached = {classify(each): each for each in reversed(unfinished)}
             only_past = reached.keys() - {TaskState.PENDING} == {TaskState.WAITING_FOR_PAST}
+            only_past = only_past and all(is_pending(self._tasks[name]) for name in idle)
             message = reached[TaskState.WAITING_FOR_PAST].get("message", "") if only_past else ""
             set_reason(status, Cause(Reason.DEPENDS_ON_PAST, message) if only_past else None)
 
@@ -223,6 +244,7 @@ class _RunReconciler:
         status.pop("stopping", None)
         status.pop("pools", None)
         set_reason(status, cause)
+        self._tasks.unseal()
         for name, task_status in status["tasks"].items():
             if task_status["phase"] not in FINISHED:
                 self._tasks[name] = for_each.cancelled(task_status, cause and Cause(cause.reason))

@@ -33,14 +33,14 @@ def _without_times(status: TaskStatus) -> TaskStatus:
 
 def shrink_to_limit(status: RunStatus, tasks: TaskTable, effects: Effects) -> None:
     """Give up the least useful details first, and past those, the largest `forEach`."""
-    statuses = tasks.statuses
+    statuses = tasks.unsealed
     without_link, without_message = (partial(without, keys=(key,)) for key in ("waitingFor", "message"))
     for lighten in (without_link, _with_short_message, without_message, _without_times):
         if size_of(status) <= MAX_STATUS_BYTES:
             return
         by_interest = sorted(statuses, key=lambda name: statuses[name]["phase"] != "Failed")
         for rank, name in enumerate(by_interest):
-            tasks[name] = _lightened(statuses[name], lighten, spared=rank < _SPARED)
+            tasks[name] = _lightened(tasks[name], lighten, spared=rank < _SPARED)
     while size_of(status) > MAX_STATUS_BYTES and (
         expanded := [name for name in statuses if "instances" in statuses[name]]
     ):

@@ -1,4 +1,4 @@
-"""Advancing all of a run's tasks in the order of their dependencies, and then starting those that have room."""
+"""Advancing a run's tasks in the order of their dependencies, and then starting those that have room."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -15,21 +15,28 @@ from tidemill.engine.common.status import Cause
 from tidemill.engine.common.value_fields import items_fields, items_in
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import advance_one, for_each, trigger_rules
+from tidemill.engine.task.agenda import Baseline, Queued, agenda, at_the_front
 from tidemill.engine.task.capacity import PACED, Capacity, ChildRunCapacity, JobCapacity, Parallelism
 from tidemill.engine.task.handlers import HANDLERS
 from tidemill.engine.task.pod_sensor import begin_probe
-from tidemill.engine.task.preconditions import Ending, Preconditions, Readiness, is_per_item
+from tidemill.engine.task.preconditions import Preconditions, is_per_item
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import UNDER_WAY, TaskState, classify, is_pending, is_under_way, reset
 from tidemill.engine.task.table import TaskInstance
+from tidemill.engine.task.upstream import Ending, Readiness, UpstreamResults
 
 _STEPS_PER_INSTANCE = 10
 _ATTEMPT_BEGUN = (*UNDER_WAY, TaskState.WAITING, TaskState.WAITING_FOR_APPROVAL, TaskState.PROBE_QUEUED)
 
 
-def advance_tasks(run_pass: RunPass) -> None:
-    """Move each task of a running run as far as it can go now, and set the pool slots that the run holds and wants."""
-    scheduler = _Scheduler(run_pass)
+def advance_tasks(run_pass: RunPass, baseline: Baseline | None) -> None:
+    """Move each task of a running run as far as it can go now, and set the pool slots that the run holds and wants.
+
+    With a baseline it visits only the tasks that can move, and decides the same.
+    """
+    # Stopping a run moves every task.
+    is_usable = baseline and baseline.plan is run_pass.plan and "stopping" not in run_pass.status
+    scheduler = _Scheduler(run_pass, baseline if is_usable else None)
     scheduler.advance_in_order()
     metering.meter().renew()
     scheduler.start_queued()
@@ -37,29 +44,31 @@ def advance_tasks(run_pass: RunPass) -> None:
 
 
 class _Scheduler:
-    def __init__(self, run_pass: RunPass) -> None:
+    def __init__(self, run_pass: RunPass, baseline: Baseline | None) -> None:
         self._run_pass, self._effects, self._tasks = run_pass, run_pass.effects, run_pass.tasks
-        self._preconditions = Preconditions(run_pass)
+        self._baseline, self._upstream = baseline, UpstreamResults(run_pass.plan, run_pass.tasks.statuses)
+        self._preconditions = Preconditions(run_pass, self._upstream)
         self._jobs = JobCapacity(run_pass)
         self._capacities: dict[str | None, Capacity] = {"jobs": self._jobs, "child runs": ChildRunCapacity()}
         self._parallelism = Parallelism()
-        self._queued: list[tuple[TaskInstance, TaskStatus]] = []
-        self._queued_probes: list[tuple[TaskInstance, TaskStatus]] = []
+        self._queued: Queued = []
+        self._queued_probes: Queued = []
 
     def advance_in_order(self) -> None:
-        plan, preconditions = self._run_pass.plan, self._preconditions
-        for name in plan.upstream:
+        plan, upstream, baseline = self._run_pass.plan, self._upstream, self._baseline
+        upstream.results.update(baseline.results if baseline else {})
+        for name in agenda(baseline, self._tasks, upstream.results) if baseline else plan.upstream:
             metering.may_pause()
             if (task := plan.tasks.get(name)) is None:
-                preconditions.note(name, preconditions.upstream(name))
+                upstream.results[name] = upstream.before(name)
                 continue
             status = self._tasks[name]
             if status.get("phase") not in FINISHED:
                 if task.is_mapped:
                     self._advance_for_each(task, status)
                 else:
-                    self._advance(TaskInstance(task), status, preconditions.rule(task) if is_pending(status) else "run")
-            preconditions.note(name, for_each.results_of(self._tasks[name]))
+                    self._advance(TaskInstance(task), status, upstream.rule(task) if is_pending(status) else "run")
+            upstream.results[name] = for_each.results_of(self._tasks[name])
 
     def _advance(
         self, instance: TaskInstance, status: TaskStatus, readiness: Readiness, *, asks_when: bool = True
@@ -156,7 +165,7 @@ class _Scheduler:
         for indexes, status in for_each.alike(instances):
             if counterparts and is_pending(status):
                 for part, other in for_each.alike(counterparts[indexes.start : indexes.stop]):
-                    readiness = self._preconditions.rule(task, trigger_rules.result_of(other.get("phase")))
+                    readiness = self._upstream.rule(task, trigger_rules.result_of(other.get("phase")))
                     yield indexes[part.start : part.stop], status, readiness
             elif status.get("phase") not in FINISHED:
                 yield indexes, status, "run"
@@ -174,8 +183,9 @@ class _Scheduler:
     def start_queued(self) -> None:
         """Start tasks by priority while there is room, and probes by how long they have been due."""
         run_pass, effects, earlier_actions = self._run_pass, self._effects, len(self._effects.actions)
-        for instance, status in sorted(self._queued, key=lambda queued: -queued[0].task.priority):
-            cause = run_pass.workers.place(instance, status, partial(self._obstacle, instance), len(self._queued))
+        by_priority = sorted(self._queued, key=lambda queued: -queued[0].task.priority)
+        for instance, status in (front := at_the_front(by_priority, run_pass.plan, self._baseline)):
+            cause = run_pass.workers.place(instance, status, partial(self._obstacle, instance), len(front))
             if cause is None:
                 self._store_started(instance, advance_one.start(run_pass, instance, status))
             else:

@@ -10,10 +10,15 @@ from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.cluster.allocator import Semaphore, rank_of
 from tidemill.engine.common.status import Cause
+from tidemill.engine.plan.plan import Plan
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.table import TaskInstance
 
 PACED = Cause(Reason.PACED, "the run has much to start, and the operator takes it in turns")
+
+
+def most_active(plan: Plan) -> int:
+    return min(plan.spec.max_active_tasks, MAX_ACTIVE_ATTEMPTS)
 
 
 class Parallelism:
@@ -53,7 +58,7 @@ class JobCapacity:
 
     def __init__(self, run_pass: RunPass) -> None:
         self._run, self._status, self._view = run_pass.run, run_pass.status, run_pass.view
-        self.limit = limit = min(run_pass.plan.spec.max_active_tasks, MAX_ACTIVE_ATTEMPTS)
+        self.limit = limit = most_active(run_pass.plan)
         self._full = Cause(Reason.MAX_ACTIVE_TASKS, f"the run has its maxActiveTasks of {limit}")
         self._active = 0
         self._busy_workers: set[int] = set()

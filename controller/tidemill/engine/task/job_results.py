@@ -13,7 +13,7 @@ def succeeded_in(owner: StoredObject | None) -> Callable[[Job], bool]:
     """Goes by the task's verdict, and by the Job's own result for an attempt that the status no longer describes."""
     verdicts = {
         JobKey(owner, task, each["attempt"], index, each.get("check", 0)).name: each["phase"] == "Succeeded"
-        for task, status in (owner.status.get("tasks", {}) if owner else {}).items()
+        for task, status in (owner.tasks if owner else {}).items()
         for indexes, each in task_instances(status)
         if owner
         and "attempt" in each

@@ -1,97 +1,28 @@
 """Whether a task may begin: its trigger rule, its setups, its `when`, and the items of its `forEach`."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from tidemill.api.limits import MAX_FOR_EACH_ITEMS, MAX_REVISION_BYTES, MAX_VALUE_DEPTH
 from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
-from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.engine import template
 from tidemill.engine.common import metering, written
 from tidemill.engine.common.nesting import is_shallow
-from tidemill.engine.common.status import Cause, size_of
+from tidemill.engine.common.status import size_of
 from tidemill.engine.common.value_fields import items_fields
 from tidemill.engine.compile.templates import item_templates
-from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import trigger_rules
-from tidemill.engine.task.for_each import results_of, with_instances
+from tidemill.engine.task.for_each import results_of
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import is_pending
 from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.template_context import task_budget
-
-_FALSE_STARTS = (Reason.START_TIMEOUT, Reason.INVALID_JOB, Reason.TEMPLATE_ERROR)
-
-
-class Ending(NamedTuple):
-    """The task ends without running."""
-
-    phase: TaskPhase
-    reason: Reason
-    message: str = ""
-
-    def applied_to(self, status: TaskStatus) -> TaskStatus:
-        return in_phase(status, self.phase, Cause(self.reason, self.message))
-
-
-Readiness = Literal["run", "wait"] | Ending
+from tidemill.engine.task.upstream import Ending, Readiness, UpstreamResults
 
 
 class Preconditions:
-    """It must be told the results of each task and group, in the order of the graph, through `note`."""
-
-    def __init__(self, run_pass: RunPass) -> None:
-        self._run_pass, self._plan = run_pass, run_pass.plan
-        self._results: dict[str, int] = {}
-        self._upstream: dict[str, int] = {}
-        # The tasks and groups that are unfinished or come after one that is. Only clean-up tasks need this.
-        self._busy: set[str] | None = set() if any(task.cleanup for task in self._plan.tasks.values()) else None
-
-    def note(self, name: str, results: int) -> None:
-        self._results[name] = results
-        task = self._plan.tasks.get(name)
-        if self._busy is not None and (
-            results & trigger_rules.UNFINISHED
-            or not self._busy.isdisjoint((*self._plan.upstream[name], task and task.depends_on_each))
-        ):
-            self._busy.add(name)
-
-    def upstream(self, name: str) -> int:
-        if name not in self._upstream:
-            results = 0
-            for other in self._plan.upstream[name]:
-                results |= self._results[other]
-            self._upstream[name] = results
-        return self._upstream[name]
-
-    def rule(self, task: Task, counterpart: int = 0) -> Readiness:
-        """`counterpart` is the result of the instance that this one follows through `dependsOnEach`."""
-        if task.cleanup:
-            return self._cleanup_rule(task, counterpart)
-        for setup, _ in self._plan.setups.get(task.name, ()):
-            if self._results[setup] & trigger_rules.UNFINISHED:
-                return "wait"
-            if self._results[setup] & trigger_rules.ANY_FAILURE:
-                return Ending("UpstreamFailed", Reason.TRIGGER_RULE, f"its setup, {setup}, failed")
-        ruling = trigger_rules.rule_on(task.trigger_rule, self.upstream(task.name) | counterpart)
-        if ruling == "run" or ruling == "wait":
-            return ruling
-        culprits = trigger_rules.SKIPPED if ruling == "Skipped" else trigger_rules.ANY_FAILURE
-        named = (name for name in self._plan.upstream[task.name] if self._results[name] & culprits)
-        culprit = next(named, task.depends_on_each if counterpart & culprits else None)
-        rule, fate = task.trigger_rule, "was skipped" if ruling == "Skipped" else "failed"
-        message = f"{culprit} {fate}, and the rule is {rule}" if culprit else f"the rule {rule} can no longer be met"
-        return Ending(ruling, Reason.TRIGGER_RULE, message)
-
-    def _cleanup_rule(self, task: Task, counterpart: int) -> Readiness:
-        assert task.cleanup and self._busy is not None
-        # The clean-up's upstream may have failed early, while an earlier task still uses what is to be removed.
-        if counterpart & trigger_rules.UNFINISHED or not self._busy.isdisjoint(self._plan.upstream[task.name]):
-            return "wait"
-        setups = [self._run_pass.tasks[name] for name in task.cleanup.of or ()]
-        if setups and not any(map(_may_have_started, setups)):
-            return Ending("Skipped", Reason.NO_SETUP, "its setup never started")
-        return "run"
+    def __init__(self, run_pass: RunPass, upstream: UpstreamResults) -> None:
+        self._run_pass, self._upstream = run_pass, upstream
 
     def when(self, instance: TaskInstance, attempt: int) -> Readiness:
         when = instance.task.when
@@ -120,18 +51,18 @@ class Preconditions:
         """The items of a pending task, or why it gets none. `earlier` are those that it had before a rerun."""
         if reason := self._run_pass.stop_reason(task):
             return earlier if isinstance(earlier, list) else Ending("Cancelled", reason)
-        if self._run_pass.effects.must_pause():
-            return "wait"
+        must_pause = self._run_pass.effects.must_pause
         if task.depends_on_each is None:
-            readiness = self.rule(task)
+            if (readiness := self._upstream.rule(task)) == "wait" or must_pause():
+                return "wait"
             if readiness == "run" and not is_per_item(task):
                 readiness = self.when(TaskInstance(task), 1)
             return self._evaluate_items(task) if readiness == "run" else readiness
-        if is_pending(source := self._run_pass.tasks[task.depends_on_each]):
+        if is_pending(source := self._run_pass.tasks[task.depends_on_each]) or must_pause():
             return "wait"
         if "count" in source:
             return self.stored_items(task.depends_on_each)
-        readiness, empty = self.rule(task, results_of(source)), f"{task.depends_on_each} has no items"
+        readiness, empty = self._upstream.rule(task, results_of(source)), f"{task.depends_on_each} has no items"
         return Ending("Skipped", Reason.EMPTY_LIST, empty) if readiness == "run" else readiness
 
     def _evaluate_items(self, task: Task) -> list[Any] | Readiness:
@@ -144,7 +75,7 @@ class Preconditions:
             if not texts:
                 return list(task.for_each)
         read = sorted(path[1] for path in paths if path[0] == "tasks" and path[1:])
-        sources = {name: self._results[name] for name in read if name in self._results}
+        sources = {name: self._upstream.results[name] for name in read if name in self._upstream.results}
         if any(results & trigger_rules.UNFINISHED for results in sources.values()):
             return "wait"
         try:
@@ -168,14 +99,6 @@ class Preconditions:
             message = f"forEach gave {size:,} bytes of items, and the limit is {MAX_REVISION_BYTES:,}"
             return Ending("Failed", Reason.TOO_MANY_ITEMS, message)
         return items
-
-
-def _may_have_started(status: TaskStatus) -> bool:
-    """A status tells only of the last attempt, and in doubt it is better to clean up."""
-    return any(
-        each["phase"] == "Succeeded" or each.get("attempt", 0) > (1 if each.get("reason") in _FALSE_STARTS else 0)
-        for each in with_instances(status)
-    )
 
 
 def _no_list(sources: dict[str, int], fault: Ending) -> Ending:

@@ -1,11 +1,12 @@
 """`status.tasks` during one pass. Every change goes through the table, which then knows what the pass changed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
+from tidemill.engine.cluster.task_pages import NO_PAGES
 from tidemill.engine.common import metering
 from tidemill.engine.task import for_each
 from tidemill.engine.task.state import TaskState, classify
@@ -58,9 +59,13 @@ def significant_fields(status: TaskStatus) -> object:
 
 
 class TaskTable:
-    def __init__(self, stored: dict[str, TaskStatus]) -> None:
-        self.statuses = dict(stored)
-        """The new `status.tasks`, for reading. The instances of a task show in it once they are packed."""
+    def __init__(self, stored: dict[str, TaskStatus], sealed: Mapping[str, TaskStatus] = NO_PAGES.statuses) -> None:
+        self.statuses = {**sealed, **stored}
+        """Of every task that has been reached, for reading. The instances of a task show once they are packed."""
+        self.sealed = sealed
+        """What the run's pages hold."""
+        self.unsealed = dict(stored)
+        """The new `status.tasks`: the statuses that the pages lack. Only idle tasks are ever missing from it."""
         self._instances: dict[str, list[TaskStatus]] = {}
         self._changes: dict[TaskRef, Change] = {}
 
@@ -70,12 +75,27 @@ class TaskTable:
 
     def __setitem__(self, name: str, status: TaskStatus) -> None:
         self._note(TaskRef(name), self[name], status)
-        self.statuses[name] = status
+        self.statuses[name] = self.unsealed[name] = status
+        if self.sealed.get(name) == status:
+            del self.unsealed[name]
         self._instances.pop(name, None)
 
     def __delitem__(self, name: str) -> None:
+        if name in self.sealed:
+            self.unseal()
         self[name] = {}
-        del self.statuses[name]
+        del self.statuses[name], self.unsealed[name]
+
+    def seal(self, statuses: Mapping[str, TaskStatus]) -> None:
+        """Note that a new page holds these."""
+        self.sealed = {**self.sealed, **statuses}
+        for name in statuses:
+            del self.unsealed[name]
+
+    def unseal(self) -> None:
+        """Do without the pages that there are."""
+        self.sealed = {}
+        self.unsealed.update(self.statuses)
 
     def instances(self, name: str) -> list[TaskStatus]:
         """One status for each item of a `forEach` task, with what `put` has changed since the task was last set."""

@@ -164,7 +164,7 @@ def _next_run_is_late(workflow: StoredWorkflow) -> bool:
 
 def _task_instances(run: StoredRun) -> Iterator[tuple[TaskRef, int, TaskStatus]]:
     """Each unfinished task, or each range of its instances: the first one, how many there are, and their status."""
-    for name, status in run.status.get("tasks", {}).items():
+    for name, status in run.tasks.items():
         if classify(status) is not TaskState.FINISHED:
             for span, each in for_each.task_instances(status):
                 yield TaskRef(name, span[0]), len(span), each

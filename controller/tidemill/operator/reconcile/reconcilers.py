@@ -15,6 +15,7 @@ from tidemill.engine.cluster.decision import CreateJob, Decision
 from tidemill.engine.cluster.stored import StoredObject, StoredRun, StoredWorkflow
 from tidemill.engine.common.status import Cause, set_reason
 from tidemill.engine.dataset.reconcile import advance_dataset, arrivals
+from tidemill.engine.plan.plan import Plan
 from tidemill.engine.pool import advance_pool
 from tidemill.engine.run.reconcile import Loaded, advance_run, needs_plan
 from tidemill.engine.run.start import config_maps_needed, may_be_twin
@@ -30,6 +31,7 @@ from tidemill.operator.reconcile.pacing import PassCost
 from tidemill.operator.reconcile.revisions import NoPlanYet
 from tidemill.operator.reconcile.slicing import Slicer
 from tidemill.operator.reconcile.status_writer import StatusWriter
+from tidemill.operator.reconcile.task_pages import PageStore
 from tidemill.operator.reconcile.values import ValueStore
 from tidemill.operator.reconcile.view import View
 
@@ -44,6 +46,7 @@ class Reconcilers:
     cache: Cache
     subscriptions: Subscriptions
     values: ValueStore
+    pages: PageStore
     status_writer: StatusWriter
     actions: Actions
     slicer: Slicer
@@ -124,7 +127,9 @@ class Reconcilers:
             if workflow:
                 await view.revisions.store(workflow, revision)
             await self.values.save(run, decision.effects.values)
+            await self.pages.save(run, decision.effects.pages)
             wrote = await self.status_writer.apply(run, decision)
+        await self.pages.collect(run)
         started_job = any(isinstance(action, CreateJob) for action in decision.effects.actions)
         return PassCost(pacing.size_of_run(decision), wrote, started_job, decision.effects.steps)
 
@@ -148,7 +153,12 @@ class Reconcilers:
             for name in config_maps_needed(run, view)
             if (body := await self.client.get(kinds.CONFIG_MAP, run.namespace, name))
         }
+        if await self.pages.load(run) and not run.sealed.lost:
+            # Until now, sensors and later runs took its sealed tasks for unfinished.
+            self.subscriptions.changed(key_of(run))
         plan = await view.revisions.of_run(run) if needs_plan(run) else None
+        if isinstance(plan, Plan) and len(plan.tasks) > view.installation.paging.above:
+            return Loaded(plan, await self.values.load(run), config_maps, await self.pages.baseline(run, plan))
         if plan or run.status.get("phase") not in FINISHED:
             return Loaded(plan, await self.values.load(run), config_maps)
         self.values.forget(run.uid)

@@ -9,6 +9,12 @@ from tidemill.engine.task.values import StoredValue, stored_values
 from tidemill.kube.client import Client
 
 
+async def ensure_revision(client: Client, run: StoredRun, name: str, data: Json) -> Json:
+    labels = {names.RUN_LABEL: names.label_value(run.name)}
+    metadata = {"name": name, "labels": labels, "ownerReferences": [run.owner_reference()]}
+    return await client.ensure(kinds.REVISION, run.namespace, {"metadata": metadata, "revision": 0, "data": data})
+
+
 class ValueStore:
     """A stored value never changes, so each is read once for as long as its run is active."""
 
@@ -19,6 +25,8 @@ class ValueStore:
     async def load(self, run: StoredRun) -> dict[str, StoredValue]:
         values: dict[str, StoredValue] = {}
         for entry in run.status.get("stored", ()):
+            if "tasks" in entry:
+                continue
             parts, name = self._parts.setdefault(run.uid, {}), entry["name"]
             if name not in parts:
                 body = await self._client.get(kinds.REVISION, run.namespace, name)
@@ -28,11 +36,7 @@ class ValueStore:
 
     async def save(self, run: StoredRun, parts: Mapping[str, Json]) -> None:
         for name, part in parts.items():
-            labels = {names.RUN_LABEL: names.label_value(run.name)}
-            metadata = {"name": name, "labels": labels, "ownerReferences": [run.owner_reference()]}
-            await self._client.ensure(
-                kinds.REVISION, run.namespace, {"metadata": metadata, "revision": 0, "data": part}
-            )
+            await ensure_revision(self._client, run, name, part)
             self._parts.setdefault(run.uid, {})[name] = stored_values(part)
 
     def forget(self, uid: str) -> None:

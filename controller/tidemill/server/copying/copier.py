@@ -247,7 +247,8 @@ class Copier:
         """The run whose Job made the pod, if that is known, with the task and the check."""
         for run in self._by_label.get((pod.namespace, pod.run_label), ()):
             # The last status that is known of a deleted run may not have reached the task.
-            task = run.facts.tasks.get(pod.task_label, pod.task_label if run.is_deleted else None)
+            may_lack = run.is_deleted or run.facts.has_pages
+            task = run.facts.tasks.get(pod.task_label, pod.task_label if may_lack else None)
             if task and (check := pod.check_in(run.name, run.uid, task)) is not None:
                 yield run, task, check
                 return

@@ -19,6 +19,7 @@ from tidemill.api.run import FINISHED
 from tidemill.engine.cluster.adoption import revisions_named
 from tidemill.engine.cluster.deletion import is_settled, is_stored, stored_mark
 from tidemill.engine.cluster.stored import Stored, StoredRun
+from tidemill.engine.cluster.task_pages import made_whole, pages_named, statuses_in
 from tidemill.engine.common.status import time_in
 from tidemill.kube.errors import ApiError
 from tidemill.server.copying.context import Context
@@ -48,6 +49,8 @@ class RunFacts(NamedTuple):
     """It came from the store and is unchanged, is a duplicate that would hide the run of its name, or is a build."""
     tasks: dict[str, str]
     """Their names by label."""
+    has_pages: bool
+    """If so, `tasks` lacks those that are sealed."""
 
     @classmethod
     def of(cls, run: StoredRun) -> "RunFacts":
@@ -61,6 +64,7 @@ class RunFacts(NamedTuple):
             is_marked=is_brought_back or is_stored(run),
             needs_no_copy=is_brought_back or status.get("reason") == Reason.DUPLICATE or _is_build(run),
             tasks=_by_label(tuple(status.get("tasks", ()))),
+            has_pages=bool(pages_named(status)),
         )
 
 
@@ -205,6 +209,7 @@ class RunCopy:
                 body = await self._context.health.with_store(partial(store.get_run, self.name, self.facts.first_uid))
             if body is None or body["metadata"]["uid"] != self.uid:
                 return
+            body = await self._context.health.until_it_works(partial(self._whole, store, body))
             ended = as_ended(body, now, is_last_state=bool(packed))
             await self._context.health.until_it_works(partial(self._put, store, ended))
         self._context.start(self._close_logs(store, Stored.of(kinds.RUN, body)), f"the logs of {self.name}")
@@ -219,15 +224,26 @@ class RunCopy:
         if now - (time_in(run.status, "finishedAt") or now) < _JOBS_ARE_KEPT:
             await self.logs.record_missed(store, run.first_uid, run.status)
 
+    async def _whole(self, store: NamespaceStore, body: Json) -> Json:
+        """The deleted run with the tasks of those pages that were copied in time."""
+        if not (named := pages_named(body["status"])):
+            return body
+        await self._put_revisions(store, body)
+        found = {name: await self._context.health.with_store(partial(store.get_revision, name)) for name in named}
+        return made_whole(body, {name: statuses_in(page) for name, page in found.items() if page})
+
     async def _put(self, store: NamespaceStore, body: Json) -> None:
         """Revisions come first, since they go the moment that their run or Workflow is deleted."""
+        await self._put_revisions(store, body)
+        await self._context.health.with_store(partial(store.put_run, body))
+
+    async def _put_revisions(self, store: NamespaceStore, body: Json) -> None:
         with_store = self._context.health.with_store
         for name in revisions_named(body.get("status", {})):
             if not await with_store(partial(store.has_revision, name)) and (
                 revision := await self._context.api.get(kinds.REVISION, self.namespace, name)
             ):
                 await with_store(partial(store.put_revision, revision))
-        await with_store(partial(store.put_run, body))
 
     async def _read(self) -> Json | None:
         """No run's body is kept in memory, since thousands may wait their turn."""

@@ -349,7 +349,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'The ControllerRevisions that hold its large outputs and lists. The fields of each: name, bytes.'
+                description: 'The ControllerRevisions that hold its large outputs and lists, and the pages of a large run that is going on. The fields of each: name, bytes, tasks.'
               notifications:
                 type: array
                 items:
@@ -371,7 +371,7 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, worker, window, waitingSince, check, nextCheckAt, listing, resume, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+                description: 'The tasks that have been reached, by name. While a run of over 300 tasks goes on, most are in its pages. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, worker, window, waitingSince, check, nextCheckAt, listing, resume, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
               workers:
                 type: array
                 items:

@@ -43,6 +43,10 @@ _Step = TaskStatus | Verdict | None
 """None takes the attempt back, since it has not begun and never will."""
 
 
+def pod_shape(task: Task) -> str:
+    return f"{task.actions()} {task.model_dump_json(include=_SHAPES_THE_POD)}"
+
+
 class _Placed(NamedTuple):
     ref: TaskRef
     worker: Worker
@@ -125,7 +129,7 @@ class WorkerExecutor:
     def _shape_of(self, instance: TaskInstance, status: TaskStatus) -> Hashable:
         task = instance.task
         if task.name not in self._shapes:
-            self._shapes[task.name] = f"{task.actions()} {task.model_dump_json(include=_SHAPES_THE_POD)}"
+            self._shapes[task.name] = pod_shape(task)
         image = task.image or ""
         if is_template(image):
             with suppress(TemplateError), task_budget():
