@@ -1182,6 +1182,10 @@ spec:
                               pattern: ^-?(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
                               title: duration
                               description: Wait for the run at this run's logical date less this much, or for a later one if it is negative. With days or weeks it follows the clock of `timezone`; `24h` is elapsed time. Unset, it waits for the runs whose interval ends within this run's, or else for the last one before.
+                            logicalDate:
+                              type: string
+                              maxLength: 4096
+                              description: Wait for the run with this logical date, in place of an `offset`. A template.
                             phases:
                               type: array
                               items:
@@ -2132,6 +2136,10 @@ spec:
                               pattern: ^-?(?:[0-9]{1,10}|(?:([0-9]{1,10}(?:\.[0-9]{1,3})?) ?([wdhmsWDHS]) ?){1,5})$
                               title: duration
                               description: Wait for the run at this run's logical date less this much, or for a later one if it is negative. With days or weeks it follows the clock of `timezone`; `24h` is elapsed time. Unset, it waits for the runs whose interval ends within this run's, or else for the last one before.
+                            logicalDate:
+                              type: string
+                              maxLength: 4096
+                              description: Wait for the run with this logical date, in place of an `offset`. A template.
                             phases:
                               type: array
                               items:

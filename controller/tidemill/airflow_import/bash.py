@@ -1,12 +1,10 @@
-"""BashOperator and `@task.bash`."""
+"""BashOperator, where its script means the same without Airflow."""
 
-import ast
 import re
 import shlex
 
 from tidemill.airflow_import import templates
 from tidemill.airflow_import.dump import Expression, XCom
-from tidemill.airflow_import.function_code import definition_of
 from tidemill.airflow_import.scope import TaskScope, Unconvertible, present
 from tidemill.api.base import Json
 
@@ -32,24 +30,8 @@ _CONTEXT_VARIABLES = {
     "AIRFLOW_CTX_EXECUTION_DATE": "ts",
     "AIRFLOW_CTX_LOGICAL_DATE": "ts",
 }
-_FREE_VALUE = re.compile(r"\{\{[^}]*\b(params|vars|tasks|item)\b")
-_RUNS_AIRFLOW = re.compile(r"(?:^|[;&|(])\s*airflow\s|\bAIRFLOW_HOME\b", re.MULTILINE)
-
-
-def bash(scope: TaskScope) -> Json:
-    return _fields(scope, scope["bash_command"])
-
-
-def decorated_bash(scope: TaskScope) -> Json:
-    scope.ignore("bash_command", "op_args", "op_kwargs")
-    function = definition_of(scope["python_callable"], scope.workflow.sources)
-    match function.body:
-        case [ast.Return(ast.Constant(str(command)))] | [
-            ast.Expr(ast.Constant()),
-            ast.Return(ast.Constant(str(command))),
-        ]:
-            return _fields(scope, command)
-    raise Unconvertible("Python computes its command; write the command as a bash template")
+_FREE_VALUE = re.compile(r"\{[{%][^}]*\b(params|item)\b")
+_USES_AIRFLOW = re.compile(r"(?:^|[;&|(`])\s*airflow\s|\bAIRFLOW_(?!CTX_)", re.MULTILINE)
 
 
 def keeping_last_line(script: str) -> str:
@@ -61,17 +43,15 @@ def exit_codes(scope: TaskScope) -> list[int]:
     return [code for code in (codes if isinstance(codes, list) else [codes]) if code]
 
 
-def _fields(scope: TaskScope, command: object) -> Json:
-    if "output_processor" in scope.changed:
-        raise Unconvertible("output_processor cannot be converted; write the result to $TIDEMILL_OUTPUT")
-    if isinstance(command, XCom | Expression):
+def bash(scope: TaskScope) -> Json:
+    if isinstance(command := scope["bash_command"], XCom | Expression):
         script = f"{{{{ {templates.expression(scope, command)} | raw }}}}"
     elif (script := templates.text(scope, command)).endswith((".sh", ".bash")):
-        raise Unconvertible(f"Airflow takes {script!r} for a template file, and did not find it")
+        raise Unconvertible("Airflow takes the command for a template file")
     elif _FREE_VALUE.search(script):
-        scope.note("difference", "a value in the script stays one word of text; add `| raw` where it is code")
-    if _RUNS_AIRFLOW.search(script):
-        scope.note("difference", "the script uses Airflow's command or home, which the pod lacks")
+        raise Unconvertible("a value in the script would stay one word of text")
+    if _USES_AIRFLOW.search(script):
+        raise Unconvertible("the script uses Airflow's command or its variables")
     if folder := scope.literal("cwd"):
         script = f"cd {templates.text(scope, shlex.quote(folder))} || exit 1\n{script}"
     return {"bash": _LENIENT + script, **present({"env": _env(scope, script), "skipExitCodes": exit_codes(scope)})}
@@ -82,6 +62,6 @@ def _env(scope: TaskScope, script: str) -> dict[str, str]:
     if not isinstance(given, dict):
         raise Unconvertible("env is not a fixed map; list its variables")
     if not scope["append_env"] and given:
-        scope.note("difference", "env adds to the image's variables, where Airflow would replace them all")
+        raise Unconvertible("env replaces the image's variables")
     used = {name: f"{{{{ {each} }}}}" for name, each in _CONTEXT_VARIABLES.items() if name in script}
     return {name: templates.text(scope, each) for name, each in (given | used).items()}

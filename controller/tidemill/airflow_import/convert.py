@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from tidemill.airflow_import.dump import Dump
+from tidemill.airflow_import.dump import Dag
 from tidemill.airflow_import.names import object_name
-from tidemill.airflow_import.scope import DagScope, Note, Options
+from tidemill.airflow_import.scope import DagFile, DagScope, Note
+from tidemill.airflow_import.tasks import can_be_wrapped
 from tidemill.airflow_import.workflows import workflow_spec
 from tidemill.api.base import Json
 from tidemill.api.names import API_VERSION
@@ -17,8 +18,6 @@ from tidemill.manifests.loader import Document
 from tidemill.manifests.objects import Manifest
 
 Result = Literal["converted", "converted with a difference", "needs work"]
-# What `probe` gives a DAG file in place of a secret from the environment.
-_WITHHELD = re.compile(r"withheld-variable-(\w+)")
 _IN_A_TASK = re.compile(r"spec\.tasks\[(\d+)\]\.?")
 
 
@@ -28,6 +27,8 @@ class Imported:
     file: str
     workflow: Json
     notes: list[Note]
+    environment: list[str]
+    """The variables that its file reads while it loads, if a pod loads that too."""
 
     @property
     def result(self) -> Result:
@@ -37,39 +38,62 @@ class Imported:
         return "converted with a difference" if "difference" in levels else "converted"
 
 
-def convert(dump: Dump, options: Options) -> tuple[list[Json], list[Imported]]:
-    """The Datasets and Pools that the workflows share, and the workflows."""
-    scopes = {dag.id: DagScope(dag, dump, options) for dag in dump.dags}
-    specs = {name: workflow_spec(scope) for name, scope in scopes.items()}
-    _declare_params_of_children(scopes, specs)
-    workflows = {
-        name: _manifest("Workflow", object_name(name), spec | ({"params": params} if params else {}))
-        for name, spec in specs.items()
-        for params in [scopes[name].params]
-    }
-    shared = [*_datasets(scopes), *_pools(scopes, options)]
+def convert(files: list[DagFile]) -> tuple[list[Json], list[Imported], dict[str, str]]:
+    """The Datasets and Pools that the workflows share, the workflows, and why a DAG gave none."""
+    scopes: dict[str, DagScope] = {}
+    workflows: dict[str, Json] = {}
+    failures = {}
+    for file, described in ((each, dag) for each in files for dag in each.found.dags):
+        name = described["id"]
+        place = f"{file.found.path} ({name})"
+        if name in scopes:
+            failures[place] = f"{scopes[name].file.found.path} has a DAG with this id too"
+            continue
+        try:
+            scopes[name], workflows[name] = _workflow(Dag.model_validate(described), file)
+        except Exception as error:
+            # A DAG can give any setting a value of any type, and Airflow checks few of them.
+            failures[place] = file.reads.hide(f"the importer cannot convert this DAG: {error!r}")[:300]
+    scopes = dict(sorted(scopes.items()))
+    _declare_params_of_children(scopes, workflows)
+    shared = [*_datasets(scopes), *_pools(scopes)]
     _refuse_clashes(scopes)
-    _lint(scopes, workflows)
-    _refuse_withheld(scopes, workflows)
     imported = []
     for name, scope in scopes.items():
-        _mark(scope, workflows[name]["spec"])
-        imported.append(Imported(name, scope.dag.file, workflows[name], list(dict.fromkeys(scope.notes))))
-    return shared, imported
+        spec = workflows[name]["spec"]
+        _mark(scope, spec)
+        environment = scope.file.reads.environment if "airflow" in spec else []
+        imported.append(
+            Imported(name, scope.file.found.path, workflows[name], [*dict.fromkeys(scope.notes)], environment)
+        )
+    return shared, imported, failures
+
+
+def _workflow(dag: Dag, file: DagFile, invalid: frozenset[str] = frozenset()) -> tuple[DagScope, Json]:
+    """A native task that `lint` refuses, as for a macro that Tidemill lacks, gets the `airflow` action."""
+    scope = DagScope(dag, file, invalid)
+    spec = workflow_spec(scope)
+    workflow = _manifest("Workflow", object_name(dag.id), spec | ({"params": scope.params} if scope.params else {}))
+    problems = _lint(scope, workflow)
+    native = {each.task for each in problems if each.task and can_be_wrapped(scope.operators[each.task])}
+    if native := native - scope.wrapped - invalid:
+        return _workflow(dag, file, invalid | native)
+    scope.notes += problems
+    return scope, workflow
 
 
 def _manifest(kind: str, name: str, spec: Json) -> Json:
     return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
-def _declare_params_of_children(scopes: dict[str, DagScope], specs: dict[str, Json]) -> None:
+def _declare_params_of_children(scopes: dict[str, DagScope], workflows: dict[str, Json]) -> None:
     """Airflow takes any `conf`, and a workflow only the parameters that it declares."""
-    by_name = {object_name(name): scope for name, scope in scopes.items()}
-    for name, spec in specs.items():
-        for run in (task["run"] for task in spec["tasks"] if "run" in task):
+    by_name = {each["metadata"]["name"]: each["spec"] for each in workflows.values()}
+    for name, workflow in workflows.items():
+        for run in (task["run"] for task in workflow["spec"]["tasks"] if "run" in task):
             for key in run.get("params", ()):
                 if child := by_name.get(run["workflow"]):
-                    child.params.setdefault(key, {"optional": True})
+                    child.setdefault("params", {}).setdefault(key, {"optional": True})
                 else:
                     scopes[name].note("to provide", f"the parameter {key} in the workflow {run['workflow']}")
 
@@ -79,13 +103,13 @@ def _datasets(scopes: dict[str, DagScope]) -> list[Json]:
     return [_manifest("Dataset", name, {"uri": assets[name].uri}) for name in sorted(assets)]
 
 
-def _pools(scopes: dict[str, DagScope], options: Options) -> list[Json]:
+def _pools(scopes: dict[str, DagScope]) -> list[Json]:
     """Their sizes are in Airflow's database, so one that is not given gets the least with which its tasks can run."""
     sizes: dict[str, int] = {}
     for scope in scopes.values():
         for pool, slots in scope.pools.items():
-            sizes[pool] = options.pools.get(pool) or max(sizes.get(pool, 1), slots)
-            if pool not in options.pools:
+            sizes[pool] = scope.options.pools.get(pool) or max(sizes.get(pool, 1), slots)
+            if pool not in scope.options.pools:
                 scope.note("difference", f"the pool {pool} has the fewest slots that serve; give --pool {pool}=SLOTS")
     return [_manifest("Pool", object_name(pool), {"slots": slots}) for pool, slots in sorted(sizes.items())]
 
@@ -106,25 +130,26 @@ def _refuse_clashes(scopes: dict[str, DagScope]) -> None:
                 scopes[name].note("needs work", f"the {kind} {original} and another both become {valid}; rename one")
 
 
-def _lint(scopes: dict[str, DagScope], workflows: dict[str, Json]) -> None:
-    for finding in check([Manifest(name, Document(body, 1, {})) for name, body in workflows.items()]):
+def _lint(scope: DagScope, workflow: Json) -> list[Note]:
+    problems = []
+    for finding in check([Manifest(scope.dag.id, Document(workflow, 1, {}))]):
         if finding.severity == "error":
-            scope, within = scopes[finding.file], _IN_A_TASK.match(finding.place)
-            task = scope.dag.tasks[int(within[1])].id if within else ""
+            within = _IN_A_TASK.match(finding.place)
+            task = scope.ids.get(workflow["spec"]["tasks"][int(within[1])]["name"], "") if within else ""
             place = finding.place[within.end() :] if within else finding.place
-            scope.notes.append(Note("needs work", task, f"{place}: {finding.message}".removeprefix(": ")))
-
-
-def _refuse_withheld(scopes: dict[str, DagScope], workflows: dict[str, Json]) -> None:
-    for name, workflow in workflows.items():
-        for variable in dict.fromkeys(_WITHHELD.findall(str(workflow))):
-            text = f"the file copies ${variable}, which may be a secret, so its value was left out; use secretEnv"
-            scopes[name].note("needs work", text)
+            problems.append(Note("needs work", task, f"{place}: {finding.message}".removeprefix(": ")))
+    return problems
 
 
 def _mark(scope: DagScope, spec: Json) -> None:
-    places = {"": spec} | dict(zip(scope.operators, spec["tasks"], strict=True))
+    places = {scope.ids.get(task["name"]): task for task in spec["tasks"]} | {"": spec}
+    # A message may quote a task's text.
+    scope.notes[:] = [each._replace(text=_hidden(scope, each)) for each in scope.notes]
     for note in dict.fromkeys(scope.notes):
         if note.level == "needs work":
             places[note.task].pop("join", None)
             places[note.task].setdefault(NEEDS_WORK, []).append(note.text)
+
+
+def _hidden(scope: DagScope, note: Note) -> str:
+    return scope.file.reads.hide(note.text) if note.level == "needs work" else note.text

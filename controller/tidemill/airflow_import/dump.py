@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tidemill.api.base import Json
 
@@ -47,11 +47,19 @@ class Asset:
 
 @dataclass(frozen=True)
 class Function:
-    name: str
+    """Where its code begins."""
+
     file: str
     line: int
-    closure: dict[str, str | None]
-    """For each name from an enclosing function, a statement that binds it, if one can."""
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A timetable of which only the runs are known."""
+
+    kind: str
+    runs: list[list[float]]
+    """The start, end and due time of each, in seconds."""
 
 
 class Param(BaseModel):
@@ -77,29 +85,55 @@ class Operator(Configured):
     upstream: list[str]
     group: str | None
     expand: Any
+    size: list[Any] | None
+    """If it is mapped, the factors of its number of instances: each a number, or what stands for a list."""
+    classes: list[str]
+    methods: list[Any]
+    """The functions of its classes that are not Airflow's."""
+    own_values: Any
+    """The attributes that those classes add."""
 
 
 class Group(BaseModel):
     id: str
     type: str
     parent: str | None
+    size: list[Any] | None
 
 
 class Dag(Configured):
-    file: str
     timezone: str
     timetable: Any
-    variables_read: list[str]
     groups: list[Group]
     tasks: list[Operator]
 
 
+class Read(BaseModel):
+    """Something that a file asked for while it loaded."""
+
+    kind: Literal["Variable", "connection", "environment", "database"]
+    name: str
+    source: Literal["given", "backend", "environment", "code", "missing"]
+    value: str | None = Field(repr=False)
+
+
+class File(BaseModel):
+    path: str
+    dags: list[Any] = []
+    """Each is read as a `Dag` by itself, so that an odd one harms no other."""
+    error: str = ""
+    unreadable: dict[str, str] = {}
+    reads: list[Read] = []
+
+
 class Dump(BaseModel):
     version: str
-    dags: list[Dag]
-    failures: dict[str, str]
-    """Why a file gave no DAG."""
-    sources: dict[str, str]
+    packages: dict[str, str]
+    files: list[File]
+    common_settings: list[str]
+    """Those that every operator has."""
+    mutates_pods: bool
+    """A cluster policy changes the pods that operators start."""
 
 
 _TAGGED: dict[str, Any] = {
@@ -109,6 +143,7 @@ _TAGGED: dict[str, Any] = {
     "expression": Expression,
     "asset": Asset,
     "function": Function,
+    "sampled": Sampled,
     "duration": timedelta,
     "time": lambda text: datetime.fromisoformat(text),
     "clock": lambda text: time.fromisoformat(text),
@@ -122,4 +157,4 @@ def read(text: str) -> Dump:
 
 
 def kind_of(value: object) -> str:
-    return value.kind if isinstance(value, Opaque | Record) else type(value).__name__
+    return value.kind if isinstance(value, Opaque | Record | Sampled) else type(value).__name__

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import get_args
 
 from tidemill.airflow_import.dump import Param
-from tidemill.airflow_import.scope import DagScope, TaskScope, literal, present
+from tidemill.airflow_import.scope import DagScope, TaskScope, Unconvertible, literal, present
 from tidemill.api.base import Json
 from tidemill.api.workflow import ParamType, without_null_default
 
@@ -17,12 +17,14 @@ def declare(scope: DagScope, tasks: Iterable[TaskScope]) -> None:
     for task in tasks:
         for name, param in task.operator.params.items():
             if declared.setdefault(name, param).default != param.default:
-                task.fixed_params[name] = literal(param.default, f"the parameter {name}")
-                task.note("difference", f"its own value for the parameter {name} is fixed; a run cannot set it")
+                task.fixed_params[name] = param.default
     scope.params.update({name: _declaration(scope, name, param) for name, param in declared.items()})
 
 
 def _declaration(scope: DagScope, name: str, param: Param) -> Json:
+    if not _is_plain(scope, [param.default if not param.required else None, param.description, param.rules]):
+        scope.private_params.add(name)
+        return {"optional": True}
     rules = {key: rule for key, rule in param.rules.items() if key not in _ONLY_FOR_FORMS}
     given = rules.get("type") or []
     types = [each for each in ([given] if isinstance(given, str) else given) if each != "null"]
@@ -32,5 +34,12 @@ def _declaration(scope: DagScope, name: str, param: Param) -> Json:
         del rules["type"]
     if rules:
         scope.note("difference", f"the parameter {name} is not checked for {', '.join(rules)}")
-    default = {} if param.required else {"default": literal(param.default, f"the parameter {name}")}
-    return without_null_default(default) | present(literal(fields, f"the parameter {name}"))
+    return without_null_default({} if param.required else {"default": param.default}) | present(fields)
+
+
+def _is_plain(scope: DagScope, declaration: list[object]) -> bool:
+    """Whether a Workflow can hold it. If not, a pod still finds the default in the DAG file."""
+    try:
+        return not scope.file.reads.reveals(literal(declaration, "a parameter"))
+    except Unconvertible:
+        return False

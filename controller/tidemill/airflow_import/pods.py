@@ -5,7 +5,7 @@ from typing import Any
 from tidemill.airflow_import import templates
 from tidemill.airflow_import.bash import exit_codes
 from tidemill.airflow_import.dump import Record
-from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, present
+from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, present, texts_in
 from tidemill.api.base import Json
 from tidemill.api.names import MAIN_CONTAINER
 from tidemill.engine.template import is_template
@@ -49,10 +49,17 @@ def pod(scope: TaskScope) -> Json:
     scope.refuse("copy it into `podTemplate`", "pod_template_file", "pod_template_dict", "full_pod_spec")
     if scope["do_xcom_push"]:
         raise Unconvertible("it writes /airflow/xcom/return.json; make it write to $TIDEMILL_OUTPUT")
+    if scope.workflow.file.dump.mutates_pods:
+        raise Unconvertible("pod_mutation_hook changes its pod")
+    if scope["kubernetes_conn_id"] in scope.workflow.file.source.exports.connections and not scope["in_cluster"]:
+        raise Unconvertible("its connection may name another cluster")
     scope.ignore(*_BOOKKEEPING)
     if namespace := scope["namespace"]:
         scope.note("difference", f"the pod runs in the workflow's namespace, whether or not that is {namespace}")
     spec, container = _copied(scope, _OF_THE_POD), _copied(scope, _OF_THE_CONTAINER)
+    # Kubernetes gives a pod its token unless told not to, and Tidemill only if the pod names a service account.
+    if not scope["service_account_name"]:
+        spec.setdefault("automountServiceAccountToken", True)
     fields: Json = {
         "image": templates.text(scope, scope["image"] or ""),
         "command": _words(scope, "cmds"),
@@ -83,15 +90,9 @@ def pod(scope: TaskScope) -> Json:
 
 def _fixed(scope: TaskScope, setting: str) -> Any:
     value = scope.literal(setting)
-    if any(map(is_template, _texts(value))):
+    if any(map(is_template, texts_in(value))):
         raise Unconvertible(f"{setting} holds a template, and only image, command, args and env can; fix its value")
     return value
-
-
-def _texts(value: object) -> list[str]:
-    if isinstance(value, dict | list):
-        return [text for each in (value.values() if isinstance(value, dict) else value) for text in _texts(each)]
-    return [value] if isinstance(value, str) else []
 
 
 def _copied(scope: TaskScope, fields: dict[str, str]) -> Json:

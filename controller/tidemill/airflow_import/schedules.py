@@ -3,7 +3,8 @@
 import re
 from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 
-from tidemill.airflow_import.dump import Record, kind_of
+from tidemill.airflow_import.dump import Record, Sampled, kind_of
+from tidemill.airflow_import.fitting import fitted
 from tidemill.airflow_import.scope import DagScope, Unconvertible, elapsed, present
 from tidemill.api.base import Json
 from tidemill.api.times import format_time
@@ -27,11 +28,14 @@ def schedule_fields(scope: DagScope) -> Json:
         elif bounds(scope)[1]:
             scope.note("difference", "end_date does not stop runs that assets start")
         table = table.fields.get("timetable", Record("NullTimetable", {}))
-    if not isinstance(table, Record):
+    if isinstance(table, Sampled):
+        times, zone = _fitted(scope, table)
+    elif isinstance(table, Record):
+        times, zone = _times(scope, table), _zone(table.fields.get("timezone") or scope.dag.timezone)
+    else:
         raise _unknown(table)
-    zone = _zone(table.fields.get("timezone") or scope.dag.timezone)
     zones = {} if zone == "UTC" else {"timezone": zone, "templateTimezone": "UTC"}
-    return zones | present({"schedule": _times(scope, table) | schedule})
+    return zones | present({"schedule": times | schedule})
 
 
 def bounds(scope: DagScope) -> tuple[datetime | None, datetime | None]:
@@ -50,6 +54,18 @@ def _zone(name: str) -> str:
         # These zones' signs are the other way round.
         return f"Etc/GMT{-int(fixed[1] + fixed[2]):+}" if int(fixed[2]) else "UTC"
     return name
+
+
+def _fitted(scope: DagScope, table: Sampled) -> tuple[Json, str]:
+    if not (found := fitted(table, _zone(scope.dag.timezone))):
+        raise Unconvertible(f"no cron or period gives the runs of the timetable {table.kind}; write a schedule")
+    schedule, zone = found
+    if "logicalDate" in schedule:
+        _rename_dates(scope, {})
+    last = datetime.fromtimestamp(table.runs[-1][1], UTC).date()
+    scope.note("difference", f"the schedule stands for the timetable {table.kind}, and was compared up to {last}")
+    end = bounds(scope)[1]
+    return schedule | present({"endDate": end and format_time(end)}) | {"catchup": bool(scope["catchup"])}, zone
 
 
 def _times(scope: DagScope, table: Record) -> Json:

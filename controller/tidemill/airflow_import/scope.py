@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from tidemill.airflow_import.dump import Asset, Configured, Dag, Dump, Operator, kind_of
+from tidemill.airflow_import.dump import Asset, Configured, Dag, Dump, File, Function, Operator, kind_of
+from tidemill.airflow_import.loading import Source
 from tidemill.airflow_import.names import object_name
+from tidemill.airflow_import.reads import Reads
+from tidemill.airflow_import.user_code import Code, UserCode
 from tidemill.api.base import Json
 from tidemill.api.times import format_duration
 
@@ -27,10 +31,24 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True)
 class Options:
-    image: str
+    image: str | None = None
     pools: Mapping[str, int] = field(default_factory=dict)
     claims: Mapping[str, str] = field(default_factory=dict)
     """By the path at which every task mounts them."""
+    dags_folder: str | None = None
+    """Where the image has the DAG files. Unset, they are in the project's code."""
+
+
+@dataclass(frozen=True)
+class DagFile:
+    """A loaded file, and all that its DAGs are converted with."""
+
+    found: File
+    dump: Dump
+    source: Source
+    options: Options
+    reads: Reads
+    code: UserCode
 
 
 class Settings:
@@ -59,18 +77,21 @@ class Settings:
     def note(self, level: Level, text: str) -> None:
         self._notes.append(Note(level, self._task, text))
 
+    def unread(self) -> list[str]:
+        return [name for name in self.changed if name not in self._read]
+
     def report_unread(self) -> None:
-        for name in self.changed:
-            if name not in self._read:
-                self.note("difference", f"{name} is left out")
+        for name in self.unread():
+            self.note("difference", f"{name} is left out")
 
 
 class DagScope(Settings):
-    def __init__(self, dag: Dag, dump: Dump, options: Options) -> None:
+    def __init__(self, dag: Dag, file: DagFile, invalid: frozenset[str] = frozenset()) -> None:
+        """`invalid` are the tasks whose native form `lint` has refused."""
         self.notes: list[Note] = []
         super().__init__(dag, self.notes, "")
-        self.dag, self.sources, self.options = dag, dump.sources, options
-        self.is_airflow_2 = dump.version.startswith("2.")
+        self.dag, self.file, self.options, self.invalid = dag, file, file.options, invalid
+        self.is_airflow_2 = file.dump.version.startswith("2.")
         self.operators = {each.id: each for each in dag.tasks}
         self.groups = {each.id: each for each in dag.groups}
         self.upstream = {each.id: each.upstream for each in dag.tasks}
@@ -80,10 +101,13 @@ class DagScope(Settings):
                 self.downstream[before].append(each.id)
         self.params: Json = {}
         self.renamed_dates: dict[str, str] = {}
-        self.keyed: set[str] = set()
-        """The tasks whose output is a map of all their XComs."""
+        self.private_params: set[str] = set()
+        """Those whose default only the DAG file has."""
+        self.wrapped: set[str] = set()
+        """The tasks with the `airflow` action."""
         self.pulled: set[str] = set()
-        self.variables: set[str] = set()
+        self.ids: dict[str, str] = {}
+        """The operator behind each task of the workflow."""
         self.assets: dict[str, Asset] = {}
         self.asset_names: set[str] = set()
         self.pools: dict[str, int] = {}
@@ -95,6 +119,12 @@ class DagScope(Settings):
         while group:
             yield group
             group = self.groups[group].parent
+
+    def mapped_group(self, task: str) -> str | None:
+        return next((each for each in self.groups_around(task) if self.groups[each].size is not None), None)
+
+    def is_mapped(self, task: str) -> bool:
+        return self.operators[task].size is not None or self.mapped_group(task) is not None
 
     def dataset(self, asset: object) -> str:
         if not isinstance(asset, Asset):
@@ -112,15 +142,43 @@ class TaskScope(Settings):
         self.operator, self.workflow = operator, workflow
         self.fixed_params: Json = {}
         """Its own values for parameters that have other values elsewhere in the DAG."""
+        self.can_be_wrapped = True
+
+    def inexact(self, difference: str) -> None:
+        """Gives up the native form, unless the task can have no other."""
+        if self.can_be_wrapped:
+            raise Unconvertible(difference)
+        self.note("difference", difference)
+
+    @cached_property
+    def code(self) -> list[Code]:
+        """The user's code that the task runs, starting with its function. Callbacks are not part of it."""
+        values = {name: each for name, each in self.operator.values.items() if not name.endswith("_callback")}
+        given = [values.get("python_callable"), self.operator.methods, values, self.operator.own_values]
+        return self.workflow.file.code.reached_from(functions_in(given))
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(member)
+    else:
+        yield value
+
+
+def texts_in(value: object) -> list[str]:
+    return [each for each in _leaves(value) if isinstance(each, str)]
+
+
+def functions_in(value: object) -> list[Function]:
+    return [each for each in _leaves(value) if isinstance(each, Function)]
 
 
 def literal(value: Any, what: str) -> Any:
     """The value, if JSON can hold it."""
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            literal(member, what)
-    elif not isinstance(value, str | int | float | None):
-        raise Unconvertible(f"{what} holds a {kind_of(value)}; give text, numbers, lists or maps")
+    for leaf in _leaves(value):
+        if not isinstance(leaf, str | int | float | None):
+            raise Unconvertible(f"{what} holds a {kind_of(leaf)}; give text, numbers, lists or maps")
     return value
 
 
@@ -135,8 +193,8 @@ def elapsed(value: object) -> str:
     return duration(value, "hm")
 
 
-def reachable(edges: Mapping[str, list[str]], start: str) -> Iterator[str]:
-    seen, waiting = set(), [start]
+def reachable(edges: Mapping[str, list[str]], *starts: str) -> Iterator[str]:
+    seen, waiting = set(), [*starts]
     while waiting:
         for name in edges[waiting.pop()]:
             if name not in seen:

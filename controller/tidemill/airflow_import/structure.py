@@ -28,8 +28,8 @@ def groups(scope: DagScope) -> list[Json]:
 
 def require_plain_groups(scope: TaskScope) -> None:
     for name in scope.workflow.groups_around(scope.operator.id):
-        if scope.workflow.groups[name].type != "TaskGroup":
-            raise Unconvertible(f"its group {name} is mapped or repeats; use forEach and dependsOnEach")
+        if scope.workflow.groups[name].type not in ("TaskGroup", "MappedTaskGroup"):
+            raise Unconvertible(f"its group {name} repeats, which no group here does; put the loop into one task")
 
 
 def teardown(scope: TaskScope) -> Json:

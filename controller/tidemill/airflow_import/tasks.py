@@ -1,44 +1,90 @@
 """One operator as one task: its action, its items, and the settings that all operators have."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
-from itertools import product
 
-from tidemill.airflow_import import bash, pods, templates, xcom
-from tidemill.airflow_import.dump import Asset, Expression, XCom, kind_of
+from tidemill.airflow_import import bash, database_use, mapping, pods, templates, wrapped
+from tidemill.airflow_import.dump import Asset, Operator, kind_of
 from tidemill.airflow_import.names import object_name
-from tidemill.airflow_import.python import python
-from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, literal, present
+from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, present, texts_in
 from tidemill.airflow_import.sensors import SENSORS
 from tidemill.api.base import Json
-from tidemill.api.limits import MAX_FOR_EACH_ITEMS
 from tidemill.engine.template import is_template
 
 _AIRFLOWS_LONGEST_RETRY_DELAY = timedelta(days=1)
+# The pod keeps `execution_timeout` itself, from the operator's start. This covers importing Airflow and the DAG file.
+_TIME_TO_LOAD = timedelta(minutes=5)
 _SAME_DATE = ("{{logical_date}}", "{{execution_date}}", "{{ts}}")
-_MAPPABLE = ("bash_command", "op_args", "op_kwargs", "image", "filepath", "bucket_key", "endpoint", "target_time")
 _DOCS = ("doc", "doc_md", "doc_rst", "doc_json", "doc_yaml", "task_display_name", "map_index_template")
+_JOINS = ("EmptyOperator", "DummyOperator", "ExternalTaskMarker", "LatestOnlyOperator")
+# Such members of a subclass change nothing that a run does.
+_ONLY_FOR_DISPLAY = {"operator_extra_links", "get_extra_links", "ui_color", "ui_fgcolor", "operator_name"}
+
+
+def can_be_wrapped(operator: Operator) -> bool:
+    return database_use.OPERATORS.keys().isdisjoint(operator.classes)
 
 
 def task_fields(scope: TaskScope) -> Json:
     """Raises `Unconvertible`."""
-    operator = scope.operator
-    if operator.operator not in _ACTIONS:
-        name = operator.type.strip("_")
-        raise Unconvertible(f"{name} has no counterpart; write it as a `call`, a script or a `wait`")
-    if operator.overrides:
-        own = ", ".join(operator.overrides)
-        raise Unconvertible(f"{operator.type} has its own {own}, so it is no {operator.operator}; write it as a `call`")
-    scope.refuse("move that code into the task", "pre_execute", "post_execute")
-    items = _expand(scope)
-    fields = _ACTIONS[operator.operator](scope)
-    if items and "forEach" in fields:
-        raise Unconvertible("it is mapped and has a list of its own; write one forEach over both")
+    scope.can_be_wrapped = can_be_wrapped(scope.operator)
+    fields = _action(scope)
     if any(name in scope.changed for name in _DOCS):
         scope.note("left out", "its documentation and display name")
     scope.ignore("do_xcom_push", "multiple_outputs", *_DOCS)
-    items |= _parallelism(scope, is_mapped=bool(items) or "forEach" in fields)
-    return fields | items | _settings(scope, has_attempts="join" not in fields, is_sensor="wait" in fields)
+    events = wrapped.callbacks(scope)
+    # A join cannot fail, and Airflow never starts an EmptyOperator that has no callback for success.
+    fields |= present({"airflowCallbacks": "join" not in fields and events})
+    fields |= _parallelism(scope, is_mapped="forEach" in fields or "dependsOnEach" in fields)
+    return fields | _settings(scope, fields)
+
+
+def _action(scope: TaskScope) -> Json:
+    """The native form where there is an exact one, and else the `airflow` action."""
+    workflow, operator = scope.workflow, scope.operator
+    if not scope.can_be_wrapped:
+        return _native(scope)
+    notes = len(workflow.notes)
+    if operator.id not in workflow.invalid:
+        with suppress(Unconvertible):
+            return _native(scope)
+    del workflow.notes[notes:]
+    workflow.wrapped.add(operator.id)
+    return wrapped.action(scope) | mapping.indexes(scope)
+
+
+def _native(scope: TaskScope) -> Json:
+    operator, file = scope.operator, scope.workflow.file
+    overrides = [each for each in operator.overrides if each not in _ONLY_FOR_DISPLAY]
+    if operator.operator not in _ACTIONS or overrides:
+        cure = next((cure for name, cure in database_use.OPERATORS.items() if name in operator.classes), "")
+        own = f" has its own {', '.join(overrides)} and" if overrides else ""
+        raise Unconvertible(f"{operator.type.strip('_')}{own} needs Airflow's database; {cure}")
+    scope.refuse("move that code into a task of its own", "pre_execute", "post_execute")
+    if "on_execute_callback" in scope.changed:
+        scope.ignore("on_execute_callback")
+        scope.inexact("on_execute_callback is left out")
+    if (
+        scope.can_be_wrapped
+        and scope.values.get("on_success_callback")
+        and operator.operator in (*_JOINS, "BashOperator")
+    ):
+        raise Unconvertible("its callback would need a second pod")
+    items, fields = mapping.fixed_items(scope), _ACTIONS[operator.operator](scope)
+    if items and "forEach" in fields:
+        raise Unconvertible("it is mapped and has a list of its own; write one forEach over both")
+    if scope.can_be_wrapped and "join" not in fields:
+        if unread := set(scope.unread()) - set(file.dump.common_settings):
+            raise Unconvertible(f"{', '.join(unread)} has no counterpart")
+        if file.reads.decide_in_pod and not {"delay", "until"} & {*fields.get("wait", ())}:
+            raise Unconvertible("its text may be made from a Variable, a connection or a secret")
+        folders = [f"{each}/" for each in file.source.import_path]
+        if any(folder in f"{text}/" or f"{folder[:-1]} " in text for text in texts_in(fields) for folder in folders):
+            raise Unconvertible("it names a file of the project by its place on this machine")
+    if file.reads.reveals([items, fields.get("run", {}).get("params"), fields.get("wait", {}).get("until")]):
+        raise Unconvertible("it holds the value of a Variable, a connection or a secret; pass the name in its place")
+    return fields | items
 
 
 def _trigger(scope: TaskScope) -> Json:
@@ -62,47 +108,11 @@ def _join(scope: TaskScope) -> Json:
 
 _ACTIONS: dict[str, Callable[[TaskScope], Json]] = {
     "BashOperator": bash.bash,
-    "@task.bash": bash.decorated_bash,
     "KubernetesPodOperator": pods.pod,
     "TriggerDagRunOperator": _trigger,
-    **dict.fromkeys(("EmptyOperator", "DummyOperator", "ExternalTaskMarker", "LatestOnlyOperator"), _join),
-    **dict.fromkeys(xcom.PYTHON, python),
+    **dict.fromkeys(_JOINS, _join),
     **SENSORS,
 }
-
-
-def _expand(scope: TaskScope) -> Json:
-    """The `forEach` of a mapped task. What it maps over becomes an expression on `item`."""
-    given, is_decorated = scope.operator.expand, scope.operator.operator.startswith("@")
-    if given is None:
-        return {}
-    if isinstance(given, dict) and len(given) == 1:
-        [(name, items)] = given.items()
-        mapped = {name: Expression("item")}
-    else:
-        items = _combinations(given) if isinstance(given, dict) else given
-        if not isinstance(items, list) or not all(isinstance(each, dict) and {*each} == {*items[0]} for each in items):
-            raise Unconvertible("the arguments that it maps over are not known until it runs; map over one list")
-        mapped = {name: Expression(f"item[{name!r}]") for each in items[:1] for name in each}
-    if is_decorated:
-        scope.values["op_kwargs"] = (scope.values.get("op_kwargs") or {}) | mapped
-    elif fixed := [name for name in mapped if name not in _MAPPABLE]:
-        raise Unconvertible(f"it maps over {', '.join(fixed)}; write a forEach that puts `item` into a template")
-    else:
-        scope.values |= mapped
-    if isinstance(items, XCom | Expression):
-        return {"forEach": templates.expression(scope, items)}
-    if is_template(str(literal(items, "what it maps over"))):
-        raise Unconvertible("it maps over templates; write forEach as one expression")
-    return {"forEach": [list(each) for each in items.items()] if isinstance(items, dict) else items}
-
-
-def _combinations(lists: Json) -> list[Json] | None:
-    if not all(isinstance(each, list) for each in lists.values()):
-        return None
-    # One more than the limit is enough to have it refused.
-    rows = zip(range(MAX_FOR_EACH_ITEMS + 1), product(*lists.values()), strict=False)
-    return [dict(zip(lists, row, strict=True)) for _, row in rows]
 
 
 def _parallelism(scope: TaskScope, *, is_mapped: bool) -> Json:
@@ -113,19 +123,19 @@ def _parallelism(scope: TaskScope, *, is_mapped: bool) -> Json:
     return present({"parallelism": is_mapped and min(filter(None, limits), default=None)})
 
 
-def _settings(scope: TaskScope, *, has_attempts: bool, is_sensor: bool) -> Json:
+def _settings(scope: TaskScope, action: Json) -> Json:
     rule, pool, workflow = scope["trigger_rule"], scope["pool"], scope.workflow
     fields = {
         "triggerRule": rule != "all_success" and not scope.values.get("is_teardown") and rule,
         "dependsOnPast": scope["depends_on_past"],
         "outlets": _outlets(scope),
     }
-    if not has_attempts:
+    if "join" in action:
         scope.ignore("retries", "retry_delay", "retry_exponential_backoff", "max_retry_delay", "execution_timeout")
         scope.ignore("pool_slots")
         return present(fields)
-    if not is_sensor and (limit := scope["execution_timeout"]):
-        fields["timeout"] = duration(limit)
+    if "wait" not in action and (limit := scope["execution_timeout"]):
+        fields["timeout"] = duration(limit + _TIME_TO_LOAD if "airflow" in action else limit)
     if pool and pool != "default_pool":
         slots = scope["pool_slots"]
         workflow.pools[pool] = max(workflow.pools.get(pool, 1), slots)

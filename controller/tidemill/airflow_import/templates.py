@@ -10,9 +10,6 @@ from tidemill.airflow_import import xcom
 from tidemill.airflow_import.dump import Expression, XCom
 from tidemill.airflow_import.scope import TaskScope, Unconvertible, literal
 from tidemill.engine.template import is_template
-from tidemill.engine.template.dates import DATE_NAMES
-
-VARIABLES = "airflow-variables"
 
 _AIRFLOW = Environment(keep_trailing_newline=True)
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -21,7 +18,7 @@ _MEMBER = rf"(?:\.get{_ARGUMENTS}|\.\w+\b(?!\()|\[{_STRING}\])"
 _REFERENCE = re.compile(
     rf"""{_STRING}|(?<![\w.])(?:
         (?:ti|task_instance)\.xcom_pull(?P<pull>{_ARGUMENTS})
-        |(?P<map>var\.value|dag_run\.conf|params)\b(?P<member>{_MEMBER})?
+        |(?P<map>dag_run\.conf|params)\b(?P<member>{_MEMBER})?
         |(?P<name>(?:(?:ti|task_instance|dag_run|dag|task)\.)?\w+\b)(?!=[^=])
     )""",
     re.VERBOSE,
@@ -50,7 +47,9 @@ def text(scope: TaskScope, given: object) -> str:
     if isinstance(given, XCom | Expression):
         return f"{{{{ {as_in_airflow(expression(scope, given))} }}}}"
     source = str(literal(given, "a templated field"))
-    return _rewritten(scope, source) if is_template(source) else source
+    if "jinja_environment_kwargs" in scope.workflow.changed:
+        scope.inexact("its templates are rendered without jinja_environment_kwargs")
+    return _rewritten(scope, source) if is_template(source) or "{#" in source else source
 
 
 def value(scope: TaskScope, given: Any) -> Any:
@@ -87,7 +86,7 @@ def _may_be_none(value: object) -> bool:
 
 
 def declare_conf(scope: TaskScope, *keys: str) -> None:
-    scope.note("difference", "dag_run.conf is the run's params, so it holds their defaults and only declared names")
+    scope.inexact("dag_run.conf is the run's params, so it holds their defaults and only declared names")
     for key in keys:
         scope.workflow.params.setdefault(key, {"optional": True})
 
@@ -100,13 +99,13 @@ def context_name(scope: TaskScope, name: str) -> str:
         **dict.fromkeys(("task.task_id", "ti.task_id"), repr(task)),
         "task.owner": repr(scope.values.get("owner")),
         "task_instance_key_str": f"({f'{workflow.dag.id}__{task}__'!r} ~ ds_nodash)",
-        "ti.map_index": "-1" if scope.operator.expand is None else "index",
+        "ti.map_index": "index" if workflow.is_mapped(task) else "-1",
         **_RENAMED,
     }
     name = name.replace("task_instance.", "ti.")
+    if any(name in (workflow.values.get(each) or ()) for each in ("user_defined_macros", "user_defined_filters")):
+        raise Unconvertible(f"its template uses {name}, which the DAG defines; write the template without it")
     renamed = known.get(name, name)
-    if workflow.dates_are_new and DATE_NAMES.intersection(re.findall(r"\w+", renamed)):
-        scope.note("difference", "in a run that an asset starts, dates are those of the producer's run")
     return _with_dates(renamed, workflow.renamed_dates)
 
 
@@ -134,7 +133,7 @@ def _rewritten(scope: TaskScope, source: str) -> str:
 
 def _reference(scope: TaskScope, found: re.Match[str]) -> str:
     if found["pull"]:
-        return as_in_airflow(xcom.pull_call(scope, _parsed(f"xcom_pull{found['pull']}"))[1])
+        return as_in_airflow(xcom.pull_call(scope, _parsed(f"xcom_pull{found['pull']}")))
     if found["name"]:
         return context_name(scope, found["name"])
     if not found["map"]:
@@ -155,17 +154,14 @@ def _reference(scope: TaskScope, found: re.Match[str]) -> str:
 def _map_member(scope: TaskScope, name: str, member: str) -> str:
     key, default = _key_of(member)
     if name == "params":
+        if scope.workflow.private_params and key in (None, *scope.workflow.private_params):
+            raise Unconvertible("it reads a parameter whose default only the DAG file has; give that a plain default")
         if key in scope.fixed_params:
-            return f"({scope.fixed_params[key]!r})"
+            scope.inexact(f"its own value for the parameter {key} is fixed; a run cannot set it")
+            return f"({literal(scope.fixed_params[key], f'the parameter {key}')!r})"
         if scope.fixed_params and key is None:
             raise Unconvertible("it reads all of params, some of which are the task's own; read them by name")
         return f"params{member}"
-    if name == "var.value":
-        scope.workflow.variables.add(key or "")
-        scope.note(
-            "to provide", f"the key {key or 'of each Variable'} in the ConfigMap {VARIABLES}, if it is no secret"
-        )
-        return f"vars{member}"
     declare_conf(scope, *([key] if key else []))
     if key and default:
         return f"({default} if params[{key!r}] is none else params[{key!r}])"

@@ -23,6 +23,8 @@ class WorkflowSensor(Model):
     """Wait for the run at this run's logical date less this much, or for a later one if it is negative. With days or
     weeks it follows the clock of `timezone`; `24h` is elapsed time.
     Unset, it waits for the runs whose interval ends within this run's, or else for the last one before."""
+    logical_date: Line | None = None
+    """Wait for the run with this logical date, in place of an `offset`. A template."""
     phases: Annotated[list[EndPhase], Field(min_length=1, max_length=5)] = ["Succeeded"]  # noqa: RUF012
     """The results that serve. Any other fails the task at once."""
 

@@ -35,11 +35,13 @@ def workflow(
     *,
     task: Name | None = None,
     offset: Duration | None = None,
+    logical_date: date | Text | None = None,
     phases: Sequence[EndPhase] | None = None,
     **fields: Unpack[SensorFields],
 ) -> Task:
     """Wait for another workflow's runs, or for one of their tasks or groups."""
-    return _sensor(name, {"workflow": {"name": workflow, "task": task, "offset": offset, "phases": phases}}, fields)
+    awaited = {"name": workflow, "task": task, "offset": offset, "logicalDate": logical_date, "phases": phases}
+    return _sensor(name, {"workflow": awaited}, fields)
 
 
 def dataset(

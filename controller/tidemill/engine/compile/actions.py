@@ -77,8 +77,15 @@ def action_problems(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
     if not task.wait:
         return
     yield from (Problem(("wait", *path), message) for path, message in probe_problems(task.wait))
-    dated = task.wait.dataset.logical_date if task.wait.dataset else None
-    for path, text in ((("until",), task.wait.until), (("dataset", "logicalDate"), dated)):
+    dataset, workflow = task.wait.dataset, task.wait.workflow
+    if workflow and workflow.logical_date and workflow.offset is not None:
+        yield Problem(("wait", "workflow"), "has offset or logicalDate, not both")
+    times = {
+        ("until",): task.wait.until,
+        ("dataset", "logicalDate"): dataset.logical_date if dataset else None,
+        ("workflow", "logicalDate"): workflow.logical_date if workflow else None,
+    }
+    for path, text in times.items():
         if text is not None and not is_template(text):
             try:
                 parse_user_time(text)

@@ -17,7 +17,7 @@ from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.template_context import waiting_budget
-from tidemill.engine.task.workflow_sensor import check_workflow
+from tidemill.engine.task.workflow_sensor import check_workflow, read_time
 
 _DEFAULT_TIMEOUT = timedelta(days=7)
 _MET = Verdict("Succeeded")
@@ -56,7 +56,7 @@ def _check_delay(run_pass: RunPass, delay: timedelta, _: TaskInstance, status: T
 
 def _check_until(run_pass: RunPass, until: str, instance: TaskInstance, status: TaskStatus) -> Cause | Verdict:
     text = template.render_text(until, run_pass.context.names(instance, status["attempt"]))
-    return _time_passed(run_pass, Reason.UNTIL, _read_time(text, "until", run_pass))
+    return _time_passed(run_pass, Reason.UNTIL, read_time(text, "until", run_pass.plan.zone))
 
 
 def _ask_approval(run_pass: RunPass, sensor: ApprovalSensor, instance: TaskInstance, status: TaskStatus) -> Cause:
@@ -70,13 +70,6 @@ def _ask_approval(run_pass: RunPass, sensor: ApprovalSensor, instance: TaskInsta
 def _time_passed(run_pass: RunPass, reason: Reason, moment: datetime) -> Cause | Verdict:
     until = format_time(moment)
     return _MET if run_pass.effects.reached(moment) else Cause(reason, f"waiting until {until}", {"until": until})
-
-
-def _read_time(text: str, field: str, run_pass: RunPass) -> datetime:
-    try:
-        return parse_user_time(text.strip(), run_pass.plan.zone)
-    except ValueError as error:
-        raise template.TemplateError(f"{field}: {error}") from None
 
 
 def _check_dataset(
@@ -98,7 +91,7 @@ def _check_dataset(
     text = run_pass.status["logicalDate"]
     if sensor.logical_date:
         text = template.render_text(sensor.logical_date, names).strip()
-    start = _read_time(text, "dataset.logicalDate", run_pass)
+    start = read_time(text, "dataset.logicalDate", zone)
     # `{{ ds }}` should find a producer whose tick is not at midnight.
     if is_bare_date(text):
         end = datetime.combine(start.astimezone(zone).date() + timedelta(days=1), time(), zone)

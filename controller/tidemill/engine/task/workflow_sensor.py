@@ -6,7 +6,7 @@ from tidemill.api.base import WaitingFor
 from tidemill.api.reasons import Reason
 from tidemill.api.sensor import WorkflowSensor
 from tidemill.api.task_status import TaskStatus
-from tidemill.api.times import Days, format_time, instant_of, parse_time
+from tidemill.api.times import Days, format_time, instant_of, parse_time, parse_user_time
 from tidemill.engine import template
 from tidemill.engine.cluster.stored import StoredWorkflow
 from tidemill.engine.cluster.workflow_lookup import valid_workflow
@@ -41,7 +41,12 @@ def check_workflow(
                 run_pass.effects.wake_on(each)
     history = metering.meter().once((History, name), lambda: History(workflow, plan, run_pass.view.runs_of(name)))
     table = timetable(plan, workflow.created)
-    parts = _awaited(run_pass, sensor, subject, history, table)
+    zone = run_pass.plan.zone
+    if sensor.logical_date:
+        date = read_time(template.render_text(sensor.logical_date, names), "workflow.logicalDate", zone)
+    else:
+        date = awaited_date(parse_time(run_pass.status["logicalDate"]), sensor.offset, zone, table)
+    parts = _awaited(run_pass, sensor, date, subject, history, table)
     what = f'{subject} in "{name}"' if subject else f'"{name}"'
     for period, result in parts:
         if result and result not in (*sensor.phases, STILL_RUNNING, DELETED):
@@ -60,6 +65,14 @@ def check_workflow(
     return Verdict("Succeeded")
 
 
+def read_time(text: str, field: str, zone: tzinfo) -> datetime:
+    """A time that a sensor's template gave."""
+    try:
+        return parse_user_time(text.strip(), zone)
+    except ValueError as error:
+        raise template.TemplateError(f"{field}: {error}") from None
+
+
 def awaited_date(logical: datetime, offset: timedelta | None, zone: tzinfo, table: Timetable | None) -> datetime:
     """The logical date that lies `offset` before this one, for a workflow with that timetable."""
     if not isinstance(offset, Days):
@@ -73,13 +86,17 @@ def awaited_date(logical: datetime, offset: timedelta | None, zone: tzinfo, tabl
 
 
 def _awaited(
-    run_pass: RunPass, sensor: WorkflowSensor, subject: str | None, history: History, table: Timetable | None
+    run_pass: RunPass,
+    sensor: WorkflowSensor,
+    date: datetime,
+    subject: str | None,
+    history: History,
+    table: Timetable | None,
 ) -> list[Part]:
-    date = awaited_date(parse_time(run_pass.status["logicalDate"]), sensor.offset, run_pass.plan.zone, table)
     dated = list(history.results(Interval(date, date), subject))
     if table is None:
         return dated
-    if sensor.offset is None:
+    if sensor.offset is None and not sensor.logical_date:
         span = table.awaited_by(run_pass.interval)
     elif table.logical_date(span := table.as_of(date).manual(date)) != date:
         return dated

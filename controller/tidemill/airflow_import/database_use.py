@@ -1,0 +1,62 @@
+"""Finds what needs Airflow's own database or API server, neither of which a pod has."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+
+from tidemill.airflow_import.user_code import Code, UserCode, dotted
+
+_QUERIES = re.compile(
+    r"""airflow\.(
+        utils\.(session|db)\.(provide_session|create_session)
+        |(settings|utils\.session\.settings)\.(Session|engine)
+        |[\w.]*\bDagRun\.(find|get_run|get_latest_runs|active_runs_of_dags)
+        |[\w.]*\bDagModel\.(get_current|get_dagmodel|get_paused_dag_ids)
+        |[\w.]*\bVariable\.(set|setdefault|update|delete)
+        |[\w.]*\bPool\.(get_pools?|create_or_update_pool|delete_pool|slots_stats)
+        |[\w.]*\.(clear_task_instances|get_last_dagrun)
+        |api\.(client|common)\.[\w.]+
+    )\b""",
+    re.VERBOSE,
+)
+_QUERYING_METHODS = frozenset(
+    {"get_last_dagrun", "get_dagruns_between", "get_previous_dagrun", "get_previous_ti", "create_dagrun"}
+    | {"get_num_active_runs", "get_active_runs", "set_task_instance_state"}
+)
+_STORES = frozenset({"task_state_store", "asset_state_store"})
+_COMMAND = re.compile(
+    r"(?:^|[;&|(`])\s*(airflow\s+(?:dags|tasks|db|jobs|variables|connections|pools|users|roles|assets|backfill))\b",
+    re.MULTILINE,
+)
+# Those of Airflow's operators that do their work in its database, and what to write in their place.
+OPERATORS = {
+    "ExternalTaskSensor": "write it as `wait.workflow`",
+    "TriggerDagRunOperator": "write it as `run`",
+    "SubDagOperator": "use a task group",
+    "HITLOperator": "write it as `wait.approval`",
+    "AssetEventSensor": "write it as `wait.dataset`",
+}
+
+
+def in_code(user_code: UserCode, reached: Iterable[Code]) -> Iterator[str]:
+    """Each use, as its name and its place."""
+    for code in reached:
+        for node in code.nodes():
+            target = user_code.resolve(code, dotted(node)) if isinstance(node, ast.Name | ast.Attribute) else None
+            if isinstance(target, str) and _QUERIES.fullmatch(target):
+                yield f"{ast.unparse(node)} ({code.place(node)})"
+            elif name := _needs_server(node):
+                yield f"{name} ({code.place(node)})"
+
+
+def _needs_server(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(ast.Attribute(attr=name)) if name in _QUERYING_METHODS:
+            return name
+        case ast.arg(name) | ast.Subscript(slice=ast.Constant(str(name))) if name in _STORES:
+            return name
+    return None
+
+
+def in_script(script: str) -> list[str]:
+    return [f"the command `{' '.join(each.split())}`" for each in _COMMAND.findall(script)]

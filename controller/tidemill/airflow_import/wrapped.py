@@ -1,0 +1,100 @@
+"""The `airflow` action, for every operator that has no exact native form."""
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from tidemill.airflow_import import database_use
+from tidemill.airflow_import.names import task_name
+from tidemill.airflow_import.scope import DagFile, DagScope, TaskScope, Unconvertible, functions_in, present, texts_in
+from tidemill.api.base import Json
+from tidemill.text import some
+
+CALLBACKS = {f"on_{event}_callback": event for event in ("success", "failure", "retry", "skipped")}
+# What the pod does as Airflow would, beside running the operator.
+_HANDLED_IN_POD = ("pre_execute", "post_execute", "on_execute_callback", "inlets", "do_xcom_push", "multiple_outputs")
+_CONF_KEY = re.compile(
+    r"""\b(?:dag_run['"\])]*\.conf|params)(?:\[['"]([^'"]+)['"]\]|\.get\(['"]([^'"]+)['"]|\.(\w+)\b(?!\())"""
+)
+_STORED = re.compile(r"""\b(var\.(?:value|json)|conn)(?:\.get\(['"]([^'"]+)['"]\)|\[['"]([^'"]+)|\.(\w+)\b(?!\())""")
+
+
+def action(scope: TaskScope) -> Json:
+    operator, workflow = scope.operator, scope.workflow
+    scope.ignore(*_HANDLED_IN_POD, *(name for name in scope.changed if name not in workflow.file.dump.common_settings))
+    script = operator.values.get("bash_command")
+    uses = [*database_use.in_code(workflow.file.code, scope.code), *database_use.in_script(str(script))]
+    if uses:
+        raise Unconvertible(f"{some(list(dict.fromkeys(uses)))} needs Airflow's database, and there is none")
+    _declare_conf(scope)
+    _note_what_it_reads(scope)
+    fields: Json = {"airflow": reference(operator.id)}
+    if "KubernetesPodOperator" in operator.classes and not re.match("GKE|Eks", operator.operator):
+        scope.note("to provide", "a service account for the task's pod that may create and watch pods")
+        fields["podTemplate"] = {"spec": {"automountServiceAccountToken": True}}
+    return fields
+
+
+def reference(task: str) -> Json:
+    return {} if task_name(task) == task else {"task": task}
+
+
+def callbacks(scope: TaskScope | DagScope) -> list[str]:
+    """The events for which a task or a DAG has a callback."""
+    given = {name: scope[name] for name in CALLBACKS if scope[name]}
+    user_code = (scope if isinstance(scope, DagScope) else scope.workflow).file.code
+    for name, callback in given.items():
+        if uses := list(database_use.in_code(user_code, user_code.reached_from(functions_in(callback)))):
+            scope.note("needs work", f"in {name}, {uses[0]} needs Airflow's database, and there is none")
+    return [CALLBACKS[name] for name in given]
+
+
+def location(file: DagFile) -> Json:
+    """Where a pod finds the DAG file and the folders that it imports from."""
+    source, in_image = file.source, file.options.dags_folder
+
+    def in_pod(path: Path) -> str:
+        if in_image:
+            # The image has the folders side by side, as this machine has.
+            base, within = (source.dags_folder, PurePosixPath(in_image))
+            if not path.is_relative_to(base):
+                base, within = base.parent, within.parent
+        else:
+            base, within = source.root.resolve(), PurePosixPath()
+        if not path.is_relative_to(base):
+            raise Unconvertible(f"{path} is outside {base}, so no pod has it; move it there")
+        return str(within / path.relative_to(base).as_posix())
+
+    paths = {"file": Path(file.found.path), "dagsFolder": source.dags_folder, "pluginsFolder": source.plugins_folder}
+    return {name: in_pod(path) for name, path in present(paths).items()}
+
+
+def _templates(scope: TaskScope) -> Iterator[str]:
+    for text in texts_in([scope.operator.values, scope.operator.own_values, scope.operator.expand]):
+        yield from re.findall(r"\{[{%].*?[}%]\}", text, re.DOTALL)
+
+
+def _declare_conf(scope: TaskScope) -> None:
+    """Airflow takes any `conf`, and a workflow only the parameters that it declares."""
+    texts = list(_templates(scope))
+    for code in scope.code:
+        source = ast.unparse(code.node)
+        # `conf = context["dag_run"].conf` is usual, and hides the keys behind another name.
+        aliases = re.findall(r"(\w+)(?:: \w+)? = [^\n]*dag_run[^\n]*\.conf\b(?! ?[.\[])", source)
+        source = re.sub(r"\bparams\b", "_", source)
+        texts.append(re.sub(rf"(?<!\.)\b({'|'.join(aliases)})\b", "dag_run.conf", source) if aliases else source)
+    for found in (each for text in texts for each in _CONF_KEY.findall(text)):
+        scope.workflow.params.setdefault("".join(found), {"optional": True})
+
+
+def _note_what_it_reads(scope: TaskScope) -> None:
+    exports = scope.workflow.file.source.exports
+    wanted = [(found[0][:4], "".join(found[1:])) for text in _templates(scope) for found in _STORED.findall(text)]
+    for name, value in scope.operator.values.items():
+        if name.endswith("conn_id") and name in scope.changed and isinstance(value, str) and "{" not in value:
+            wanted.append(("conn", value))
+    for kind, name in wanted:
+        word, given = ("connection", exports.connections) if kind == "conn" else ("Variable", exports.variables)
+        if name not in given and f"AIRFLOW_{kind.strip('.')}_{name}".upper() not in given:
+            scope.note("to provide", f"the {word} {name}")
