@@ -11,6 +11,11 @@ NOTIFICATION_VARIABLE = "TIDEMILL_NOTIFICATION"
 # Ends a failed notification's message, before the places of the URLs that have it, such as "1, 3 of 4".
 SENT_TO = "; it has reached URL "
 
+# The settings of the `airflow` runner, as JSON.
+AIRFLOW_VARIABLE = "TIDEMILL_AIRFLOW"
+# Begins its output when that tells of a failure, a skip or a wait.
+AIRFLOW_RESULT = "tidemill-airflow:"
+
 # Of the service account token with which a task's pod proves to the server who it is.
 STORE_AUDIENCE = "tidemill-store"
 # In the server's answer with an archive: the hash of all its bytes.

@@ -75,6 +75,11 @@ MAX_VALUE_DEPTH = python_values.MAX_DEPTH
 MAX_DISRUPTIONS = 5
 MAX_PROBE_SECONDS = 300
 MAX_GLOB_ALTERNATIVES = 1000
+# What one pod of an `airflow` task leaves for the next, in the status and in the store.
+MAX_RESUME_STATE_BYTES = 500
+MAX_STORED_STATE_BYTES = 16 * _MIB
+MAX_CALLBACK_PODS = 16
+MAX_WAITING_CALLBACKS = 1000
 
 # Datasets and history
 MAX_DATASET_EVENTS = 50_000

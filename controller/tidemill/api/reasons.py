@@ -71,6 +71,7 @@ class Reason(StrEnum):
 
     # Tasks that failed
     ERROR = "Error"
+    AIRFLOW_EXCEPTION = "AirflowException"
     START_ERROR = "StartError"
     OOM_KILLED = "OOMKilled"
     TIMEOUT = "Timeout"
@@ -108,6 +109,7 @@ class Reason(StrEnum):
     EMPTY_LIST = "EmptyList"
     NO_SETUP = "NoSetup"
     SKIP_EXIT_CODE = "SkipExitCode"
+    AIRFLOW_SKIP = "AirflowSkip"
     MARKED = "Marked"
     APPROVED = "Approved"
     REJECTED = "Rejected"

@@ -176,9 +176,13 @@ def unsent(status: RunStatus) -> Iterator[str]:
     for entry in status.get("notifications", ()):
         delivery = entry.get("delivery", {})
         if delivery.get("phase") != "Succeeded" and (cause := delivery.get("message")):
-            fate = "was not sent" if delivery["phase"] == "Failed" else "is not sent yet"
+            if "callback" in entry:
+                fate = f"{entry['title']} " + ("failed" if delivery["phase"] == "Failed" else "has not run yet")
+            else:
+                sent = "was not sent" if delivery["phase"] == "Failed" else "is not sent yet"
+                fate = f'"{entry["title"]}" {sent} through {entry["connection"]}'
             yield ""
-            yield style(one_line(f'! "{entry["title"]}" {fate} through {entry["connection"]}: {cause}'), fg="yellow")
+            yield style(one_line(f"! {fate}: {cause}"), fg="yellow")
 
 
 def _instances(task: str, status: TaskStatus, most: int) -> tuple[list[tuple[str, TaskStatus]], int]:

@@ -92,6 +92,8 @@ def rendered(container: Json, task: Task | None) -> Json:
     words = [word.replace("$$", "$") for word in own]
     if task and task.call:
         text = task.call.function
+    elif task and task.airflow:
+        text = f"task {task.airflow.task} of the DAG {task.airflow.dag} in {task.airflow.file}"
     elif is_supervised(command) and not (task and task.command):
         text = words[-1].removeprefix(PIPEFAIL)
     else:

@@ -30,6 +30,8 @@ def places_of(task: Task, paths: Collection[str]) -> list[Place]:
     if task.call:
         module, _, function = task.call.function.partition(":")
         places += (Place(path, function=function.partition(".")[0]) for path in _paths_of(module, "__init__"))
+    if task.airflow and task.airflow.file:
+        places.append(Place(task.airflow.file, function=(task.airflow.task or "").rpartition(".")[2]))
     places += map(Place, _UNDER_CODE.findall(text))
     places += (Place(path) for module in _MODULE_RUN.findall(text) for path in _paths_of(module, "__main__"))
     return [place for place in dict.fromkeys(places) if place.path in paths]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_TERMINATION_MESSAGE_BYTES
 from tidemill.engine.cluster.observed import STOP_DEADLINE, controller_uid
+from tidemill.kube.errors import ApiError
 from tidemill.local.loop import SkippingLoop
 from tidemill.local.machine import HELPER_IMAGE, Machine, expand, main_container
 from tidemill.local.process import Process
@@ -98,7 +100,7 @@ class Kubelet:
             return ended(0, "Completed", b"")
         process, home = Process(partial(self._audience.log, pod["metadata"]["labels"])), self._machine.scratch / uid
         try:
-            program = self._machine.program(pod, home, self._run_of(pod))
+            program = self._machine.program(pod, home, self._run_of(pod), self._read)
             if container["image"] == HELPER_IMAGE:
                 program.env[CLOCK_LEAD_VARIABLE] = str(self._loop.skipped)
             await process.start(program)
@@ -127,6 +129,11 @@ class Kubelet:
     def _run_of(self, pod: Json) -> Json | None:
         job = self._store.find(controller_uid(pod["metadata"]))
         return job and self._store.find(controller_uid(job["metadata"]))
+
+    def _read(self, kind: kinds.Kind, namespace: str, name: str) -> Json | None:
+        with suppress(ApiError):
+            return self._store.get(kind, namespace, name)
+        return None
 
     def _must_stop(self, uid: str) -> bool:
         pod = self._store.find(uid)

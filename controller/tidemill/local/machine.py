@@ -17,7 +17,7 @@ from tidemill.engine.common.status import without
 from tidemill.engine.jobs.command import OUTPUT_FILE
 from tidemill.engine.jobs.transfers import VOLUME, transfer_command
 from tidemill.local.sources import CannotRun, Sources
-from tidemill.local.task_server import TaskServer
+from tidemill.local.task_server import Read, TaskServer
 from tidemill.protocol import DOWNLOAD_CONTAINER, TERMINATION_LOG, UPLOAD_CONTAINER, is_supervised
 from tidemill.runner.transfer import ENVIRONMENT_FOLDER, IDENTITY_FOLDER, ROOT, TRANSFER_VARIABLE
 
@@ -57,14 +57,19 @@ class Machine:
         say: Callable[[str], None],
         code: Mapping[str, bytes] | None = None,
         environments: Mapping[str, Path] | None = None,
+        python: str | None = None,
     ) -> None:
-        """`code` has archives by their SHA-256, and `environments` installed folders by the names that tasks pin."""
+        """`code` has archives by their SHA-256, and `environments` installed folders by the names that tasks pin.
+
+        `python` is what tasks get as `python3`, with the programs beside it, in place of the one that runs Tidemill.
+        """
         self._code, self._environments = code or {}, environments or {}
         self._server: TaskServer | None = None
         self._earlier_home = re.compile(rf"{re.escape(str(scratch))}/[^/]+(?={ROOT}/)")
         self.scratch, self._sources, self._importable, self._say = scratch, sources, importable, cache(say)
         self._mounts = {path: self._unquoted(folder, at) for at, (path, folder) in enumerate(mounts.items())}
-        self._add_tool("python3", [sys.executable])
+        self._add_tool("python3", [python or sys.executable])
+        self._programs = [f"{scratch}/bin", *([str(Path(python).parent)] if python else ())]
         if not shutil.which("sha256sum"):
             self._add_tool("sha256sum", ["shasum", "-a", "256"])
 
@@ -72,7 +77,7 @@ class Machine:
         if self._server:
             self._server.close()
 
-    def program(self, pod: Json, home: Path, run: Json | None = None) -> Program:
+    def program(self, pod: Json, home: Path, run: Json | None = None, read: Read = lambda *_: None) -> Program:
         """`home` is a new folder for this attempt alone. Raises `CannotRun`."""
         container, spec = main_container(pod), pod["spec"]
         if not container.get("command"):
@@ -84,7 +89,7 @@ class Machine:
         paths = {TERMINATION_LOG: f"{home}/message", OUTPUT_FILE: f"{home}/output"}
         places, own = self._volumes(container, spec, home) | self._mounts | paths, self._variables(container)
         if run and TRANSFER_VARIABLE in own:
-            places |= self._join_server(pod, run, own, places)
+            places |= self._join_server(pod, run, own, places, read)
         in_places = relocator(places)
 
         def relocate(text: str) -> str:
@@ -100,14 +105,16 @@ class Machine:
         if others & _TRANSFER_CONTAINERS:
             words[:0] = (relocate(expand(word, {})) for word in transfer_command(sys.executable))
         env = {**self._sources.environment, **{name: relocate(value) for name, value in own.items()}}
-        env["PATH"] = os.pathsep.join([f"{self.scratch}/bin", env.get("PATH", os.defpath)])
+        env["PATH"] = os.pathsep.join([*self._programs, env.get("PATH", os.defpath)])
         if container["image"] != HELPER_IMAGE and "TIDEMILL_CODE" not in own:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._importable), env.get("PYTHONPATH")]))
         return Program(words, env | {"PWD": f"{home}/work"}, home / "work", home / "message")
 
-    def _join_server(self, pod: Json, run: Json, variables: dict[str, str], places: dict[str, str]) -> dict[str, str]:
+    def _join_server(
+        self, pod: Json, run: Json, variables: dict[str, str], places: dict[str, str], read: Read
+    ) -> dict[str, str]:
         """Gives the pod its token and the server's address. Returns the place of its environment, if that is here."""
-        self._server = self._server or TaskServer(self.scratch / "files", self._code)
+        self._server = self._server or TaskServer(self.scratch / "files", self._code, read)
         labels, settings = pod["metadata"]["labels"], json.loads(variables[TRANSFER_VARIABLE])
         index = int(labels[INDEX_LABEL]) if INDEX_LABEL in labels else None
         token = self._server.token_for(run, variables["TIDEMILL_TASK"], index, int(labels[ATTEMPT_LABEL]))
@@ -147,7 +154,8 @@ class Machine:
                 continue
             folder, files = home / (VOLUME if path == ROOT else f"volume-{position}"), {}
             if "secret" in volume:
-                files = self._sources.data("Secret", volume["secret"]["secretName"])
+                secret = volume["secret"]
+                files = self._sources.data("Secret", secret["secretName"], optional=secret.get("optional", False))
             elif "configMap" in volume:
                 files = self._sources.data("ConfigMap", volume["configMap"]["name"])
             elif claim := volume.get("persistentVolumeClaim", {}).get("claimName"):

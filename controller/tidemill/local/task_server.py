@@ -1,4 +1,4 @@
-"""What `tidemill server` is to task pods, for this machine: it gives them code, and keeps their files."""
+"""What `tidemill server` is to task pods, for this machine: it gives them code and XComs, and keeps their files."""
 
 import hashlib
 import json
@@ -11,17 +11,26 @@ from tarfile import BLOCKSIZE
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl, urlsplit
 
+from tidemill.api import kinds
 from tidemill.api.base import Json
+from tidemill.engine.task.airflow_answers import DagTask, no_such_task, outputs_answer, run_answer, tasks_by_id
 from tidemill.engine.task.files import attempts_with_files
+from tidemill.engine.task.values import Values, stored_values
 from tidemill.runner.archive import CHUNK_BYTES, Entry, around, chunks_of, read
+
+Read = Callable[[kinds.Kind, str, str], Json | None]
+"""Gives the object of that kind, namespace and name as it is now."""
 
 
 class TaskServer(ThreadingHTTPServer):
     """It listens on loopback, and answers only to a token that it gave."""
 
-    def __init__(self, folder: Path, code: Mapping[str, bytes]) -> None:
+    def __init__(self, folder: Path, code: Mapping[str, bytes], read: Read = lambda *_: None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.folder, self.code = folder, code
+        self.folder, self.code, self._read = folder, code, read
+        self.states: dict[tuple[Path, str], bytes] = {}
+        """What one pod of an `airflow` attempt has left for the next."""
+        self._dag_tasks: dict[str, dict[str, DagTask]] = {}
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.pods: dict[str, tuple[Json, str, int | None, int]] = {}
         self.relocators: dict[str, Callable[[str], str]] = {}
@@ -31,7 +40,6 @@ class TaskServer(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def token_for(self, run: Json, task: str, map_index: int | None, attempt: int) -> str:
-        """A task starts after those whose files it reads have ended, so `run` need not be kept up to date."""
         self.pods[token := secrets.token_hex()] = run, task, map_index, attempt
         return token
 
@@ -39,9 +47,32 @@ class TaskServer(ThreadingHTTPServer):
         return self.folder / f"{run['metadata']['uid']}.{task}.{map_index}.{attempt}"
 
     def kept(self, run: Json, task: str) -> Iterator[tuple[int | None, Path]]:
-        for index, attempt in attempts_with_files(run["status"]["tasks"].get(task, {})):
+        for index, attempt in attempts_with_files(self._latest(run)["status"]["tasks"].get(task, {})):
             if (path := self.file_of(run, task, index, attempt)) in self.stored:
                 yield index, path
+
+    def outputs(self, run: Json, task_id: str, index: int | None) -> Json | None:
+        if not (task := self._tasks_of(run := self._latest(run)).get(task_id)):
+            return None
+        stored: Json = {}
+        for entry in run["status"].get("stored", ()):
+            stored |= stored_values(self._revision(run, entry["name"]))
+        return outputs_answer(task, index, run["status"], Values(run["status"], stored))
+
+    def states_of_tasks(self, run: Json) -> Json:
+        return run_answer(self._tasks_of(run := self._latest(run)), run["spec"], run["status"])
+
+    def _latest(self, run: Json) -> Json:
+        return self._read(kinds.RUN, run["metadata"].get("namespace", ""), run["metadata"].get("name", "")) or run
+
+    def _revision(self, run: Json, name: str) -> Json:
+        data: Json = (self._read(kinds.REVISION, run["metadata"]["namespace"], name) or {}).get("data", {})
+        return data
+
+    def _tasks_of(self, run: Json) -> dict[str, DagTask]:
+        if (name := run["status"]["revision"]) not in self._dag_tasks:
+            self._dag_tasks[name] = tasks_by_id(self._revision(run, name)["spec"])
+        return self._dag_tasks[name]
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A task that is stopped drops its connection."""
@@ -84,6 +115,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_PUT(self) -> None:
         path, left = self.server.file_of(*self._pod()), int(self.headers["Content-Length"])
+        if "/state/" in self.path:
+            self.server.states[path, self.path] = self.rfile.read(left)
+            self._begin(200, b"")
+            return
         with path.open("wb") as file:
             while chunk := self.rfile.read(min(left, CHUNK_BYTES)):
                 left -= file.write(chunk)
@@ -94,13 +129,23 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         run, url = self._pod()[0], urlsplit(self.path)
         kind, name = url.path.split("/")[-2:]
-        if kind == "files":
+        if kind == "pod":
+            self._answer_about_run(run, name, dict(parse_qsl(url.query)))
+        elif kind == "state":
+            state = self.server.states.get((self.server.file_of(*self._pod()), self.path))
+            self._begin(*((410, b"the attempt has stored no such state") if state is None else (200, state)))
+        elif kind == "files":
             self._send_files(run, name, dict(parse_qsl(url.query)))
         elif kind == "code" and name in self.server.code:
             code, relocate = self.server.code[name], self.server.relocators.get(self._token())
             self._begin(200, b"".join(_relocated(code, relocate)) if relocate else code)
         else:
             self._begin(404, b"the workflow pins what only a cluster's store has; test the project's folder instead")
+
+    def _answer_about_run(self, run: Json, what: str, query: dict[str, str]) -> None:
+        task, index = query.get("task", ""), int(query["index"]) if "index" in query else None
+        answer = self.server.states_of_tasks(run) if what == "run" else self.server.outputs(run, task, index)
+        self._begin(200 if answer else 404, json.dumps(answer or {"message": no_such_task(task)}).encode())
 
     def _send_files(self, run: Json, task: str, query: dict[str, str]) -> None:
         self._begin(200)

@@ -77,7 +77,7 @@ class Server:
     def application(self) -> web.Application:
         store, api, transfers = self._options.store, Client(self._transport), self._transfers
         app = application(store, self.keys, self.health.report, partial(restore_run, api), ArchiveApi(transfers, api))
-        app.add_routes(pod_routes(store, PodIdentity(self._transport), self._namespaces, self._pins, transfers))
+        app.add_routes(pod_routes(api, store, PodIdentity(self._transport), self._namespaces, self._pins, transfers))
         return app
 
     def unready(self) -> str | None:

@@ -9,9 +9,11 @@ from aiohttp import web
 from tidemill.api import limits
 from tidemill.engine.task.files import attempts_with_files
 from tidemill.engine.task.table import TaskRef
+from tidemill.kube.client import Client
 from tidemill.kube.errors import KubeError
 from tidemill.runner.archive import Entry, around
 from tidemill.server import answers, query
+from tidemill.server.airflow_api import AirflowRoutes
 from tidemill.server.archive_api import pinned_archive
 from tidemill.server.live_pins import LivePins
 from tidemill.server.namespaces import Namespaces
@@ -27,7 +29,7 @@ _Handler = Callable[[web.Request, Caller, NamespaceStore], Awaitable[web.StreamR
 
 
 def pod_routes(
-    store: Store, identity: PodIdentity, namespaces: Namespaces, pins: LivePins, transfers: Transfers
+    api: Client, store: Store, identity: PodIdentity, namespaces: Namespaces, pins: LivePins, transfers: Transfers
 ) -> list[web.RouteDef]:
     # Pods have turns of their own, so that large files keep nobody from reading a log.
     turns = Turns()
@@ -61,10 +63,15 @@ def pod_routes(
         head = await transfers.put(caller.pod.namespace, stored, upload)
         return answers.json({"sha256": head.sha256, "size": head.size})
 
+    airflow = AirflowRoutes(api, transfers)
     return [
         web.get("/v1/pod/{kind:code|environments}/{name}", guarded(get_pinned), allow_head=False),
         web.get("/v1/pod/files/{task}", guarded(_get_files), allow_head=False),
         web.put("/v1/pod/files", guarded(put_files)),
+        web.get("/v1/pod/outputs", guarded(airflow.get_outputs), allow_head=False),
+        web.get("/v1/pod/run", guarded(airflow.get_run), allow_head=False),
+        web.get("/v1/pod/state/{number}", guarded(airflow.get_state), allow_head=False),
+        web.put("/v1/pod/state/{number}", guarded(airflow.put_state)),
     ]
 
 

@@ -42,6 +42,7 @@ class Caller(NamedTuple):
     status: RunStatus
     created: str
     """When its run's object was created."""
+    run_spec: Json
 
 
 class PodIdentity:
@@ -73,17 +74,21 @@ class PodIdentity:
         if not (pod and run):
             raise Refused("forbidden", "the token's pod is no attempt of a live run")
         metadata, status = run["metadata"], run.get("status", {})
-        task = next((name for name in status.get("tasks", ()) if names.label_value(name) == pod.task_label), None)
+        # An Airflow callback has a pod like a task's, and its delivery stands for the task's status.
+        callbacks = {each["id"]: each for each in status.get("notifications", ()) if "callback" in each}
+        known = (*callbacks, *status.get("tasks", ()))
+        task = next((name for name in known if names.label_value(name) == pod.task_label), None)
         if task and pod.check_in(metadata["name"], metadata["uid"], task) is None:
             raise Refused("forbidden", "the token's pod is no attempt of a live run")
         own = status_of(TaskRef(task, pod.map_index), status) if task else {}
+        own = callbacks[task].get("delivery", {}) if task in callbacks else own
         if not task or own.get("attempt", 0) < pod.attempt:
             # The results of the tasks before it may be missing too.
             raise Refused("busy", "the run's status does not show this attempt yet")
         if own["attempt"] > pod.attempt or own.get("phase") in (*FINISHED, "Retrying"):
             raise Refused("forbidden", "the pod's attempt has ended")
         attempt = Attempt(identity_of(run)["uid"], task, pod.map_index, pod.attempt)
-        return Caller(named, attempt, status, metadata["creationTimestamp"])
+        return Caller(named, attempt, status, metadata["creationTimestamp"], run["spec"])
 
     async def _run_of(self, pod: TaskPod) -> Json | None:
         """A label holds only a digest of a long name, so the run is found as the owner of the pod's Job."""

@@ -6,7 +6,7 @@ from aiohttp import web
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from tidemill.api import limits
-from tidemill.api.base import OBJECT_NAME, Sha256
+from tidemill.api.base import OBJECT_NAME, Sha256, TaskName
 from tidemill.api.run import RunPhase
 from tidemill.store.index import CURSOR
 from tidemill.store.records import Pinned
@@ -96,7 +96,17 @@ class UpstreamFiles(Upstream):
     """If a file has this name, the pod needs no other."""
 
 
+class Pulled(Upstream):
+    """`task` is Airflow's `task_id`."""
+
+
+class State(Query):
+    number: Number
+
+
 class TaskFiles(Upstream):
+    # What an `airflow` task defers with may hold a password, and is kept under a name that no task can have.
+    task: TaskName
     run: Name
 
 

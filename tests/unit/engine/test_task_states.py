@@ -20,6 +20,7 @@ from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.table import TaskRef, TaskTable
 
 SHELL, PROBE, CHILD = {"shell": "x"}, {"wait": {"shell": "x", "interval": 30}}, {"run": {"workflow": "child"}}
+AIRFLOW = {"airflow": {"file": "/dag.py", "dag": "d"}}
 DELAY, APPROVAL = {"wait": {"delay": 60}}, {"wait": {"approval": {}, "timeout": 600}}
 
 STARTING = {"phase": "Starting", "attempt": 1, "startingSince": at(-5)}
@@ -27,6 +28,7 @@ RUNNING = {"phase": "Running", "attempt": 1, "jobUID": "j", "startedAt": at(-30)
 WAITING = {"phase": "Waiting", "attempt": 1, "waitingSince": at(-30)}
 PROBING = WAITING | {"check": 1, "jobUID": "j", "startedAt": at(-2), "reason": "NotYet"}
 BETWEEN_PROBES = WAITING | {"check": 1, "reason": "NotYet", "nextCheckAt": at(10)}
+DEFERRED = BETWEEN_PROBES | {"resume": {"startedAt": at(-30)}}
 RETRYING = {"phase": "Retrying", "attempt": 1, "failures": 1, "retryAt": at(0)}
 WITH_CHILD = {"phase": "Waiting", "attempt": 1, "startedAt": at(-30), "childRun": "kid", "childUID": "kid-uid"}
 FOR_PAST = {"phase": "Waiting", "reason": "DependsOnPast"}
@@ -141,6 +143,11 @@ ROWS = {
         PROBE, PROBING, {"pod": exited(0, "tidemill-not-yet: no")}, "WAITING Waiting NotYet", "", 30
     ),
     "a probe says yes": Row(PROBE, PROBING, {"pod": exited(0)}, "FINISHED Succeeded"),
+    "a deferred task is not due": Row(AIRFLOW, DEFERRED, {}, "DEFERRED Waiting NotYet", "", 10),
+    "a deferred task is due": Row(AIRFLOW, DEFERRED | {"nextCheckAt": at(0)}, {}, "EXECUTING Starting", "CreateJob"),
+    "the same in a full pool": Row(
+        AIRFLOW | {"pool": "db"}, DEFERRED | {"nextCheckAt": at(0)}, {"taken": 1}, "QUEUED Queued PoolFull"
+    ),
     "a child run is created": Row(CHILD, {}, {}, "RUNNING_CHILD Waiting ChildRun", "CreateRun"),
     "the child fails": Row(
         CHILD, WITH_CHILD, {"runs": [run_of("kid", "child", "Failed")]}, "FINISHED Failed ChildRunFailed"

@@ -31,8 +31,9 @@ def airflow_problems(spec: WorkflowSpec, declared: Sequence[Declared]) -> Iterat
             yield Problem(("spec", "airflow", field), _OUTSIDE)
     for name in (shared.task_ids or {}).keys() - tasks.keys():
         yield Problem(("spec", "airflow", "taskIds", name), f"there is no such task.{did_you_mean(name, tasks)}")
-    has_native_callbacks = any(task.airflow_callbacks and not task.airflow for task in tasks.values())
-    if (shared.callbacks or has_native_callbacks) and not (shared.file and shared.dag):
+    if (shared.callbacks or any(each.airflow_callbacks for each in tasks.values())) and not (
+        shared.file and shared.dag
+    ):
         yield Problem(("spec", "airflow"), "callbacks need the file and the dag here")
     if shared.callbacks and not has_pod:
         yield Problem(("spec", "airflow", "callbacks"), _NO_POD)

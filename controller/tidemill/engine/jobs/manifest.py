@@ -7,6 +7,7 @@ from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 from tidemill.api import names
+from tidemill.api.airflow import AirflowDag
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_ARGUMENT_BYTES, MAX_DISRUPTIONS
 from tidemill.api.names import MAIN_CONTAINER
@@ -18,6 +19,7 @@ from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
 from tidemill.engine.common.merge import merge
 from tidemill.engine.common.quantities import UNITS, amount_of, quantities_in
+from tidemill.engine.jobs.airflow_pod import with_airflow_secrets
 from tidemill.engine.jobs.command import launch
 from tidemill.engine.jobs.masking import with_masking
 from tidemill.engine.jobs.probe_command import probe_connection, probe_launch
@@ -102,6 +104,9 @@ def task_job(
     else:
         transfers = Transfers(plan, task, key.map_index, key.owner.uid, installation.server_url)
         job = job_manifest(key, task, start, variables | transfers.variables(), context, installation, transfers)
+    if task.airflow:
+        pod = job["spec"]["template"]
+        pod["spec"] = with_airflow_secrets(pod["spec"], plan.spec.airflow or AirflowDag())
     if task.on_out_of_memory and "outOfMemory" in status:
         _grow_memory(job, task.on_out_of_memory, status["outOfMemory"])
     return job
@@ -161,11 +166,12 @@ def job_manifest(
     ]
     metadata = given.get("metadata", {})
     labels = metadata.get("labels", {}) | key.labels()
+    is_probe = isinstance(fields, Task) and fields.wait is not None
     # The annotation keeps the Job's pool slots counted if its run is deleted.
-    claim = {names.POOL_ANNOTATION: f"{fields.pool}/{fields.pool_slots}"} if fields.pool and not key.check else {}
+    claim = {names.POOL_ANNOTATION: f"{fields.pool}/{fields.pool_slots}"} if fields.pool and not is_probe else {}
     annotations = {"kubectl.kubernetes.io/default-container": names.MAIN_CONTAINER} | metadata.get("annotations", {})
     # Autoscalers evict running pods to empty a node, which would fail a task that is not repeated.
-    if not key.check and (not repeats_disrupted(fields) or key.attempt > MAX_DISRUPTIONS):
+    if not is_probe and (not repeats_disrupted(fields) or key.attempt > MAX_DISRUPTIONS):
         annotations = _NO_EVICTION | annotations
     return {
         "apiVersion": "batch/v1",

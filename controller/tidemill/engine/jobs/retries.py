@@ -33,9 +33,8 @@ def settle(status: TaskStatus, verdict: Verdict, settings: Settings, now: dateti
         settled["outOfMemory"] = status.get("outOfMemory", 0) + 1
     failures, disruptions = status.get("failures", 0), status.get("disruptions", 0)
     if verdict.outcome == "Lost":
-        # A node that turns every pod away must not cause a storm of Jobs.
-        losses = settled["losses"] = status.get("losses", 0) + 1
-        delay = timedelta(seconds=min(2 ** min(losses - 1, 10) - 1, _LONGEST_REPLACEMENT_DELAY))
+        settled["losses"] = status.get("losses", 0) + 1
+        delay = replacement_delay(settled["losses"])
     elif verdict.outcome == "Disrupted" and repeats_disrupted(settings) and disruptions < MAX_DISRUPTIONS:
         settled["disruptions"], delay = disruptions + 1, timedelta()
     elif verdict.outcome == "Failed" and not verdict.final and failures < settings.retries:
@@ -50,6 +49,11 @@ def settle(status: TaskStatus, verdict: Verdict, settings: Settings, now: dateti
         return settled
     settled["phase"], settled["retryAt"] = "Retrying", format_time(now + delay)
     return settled
+
+
+def replacement_delay(losses: int) -> timedelta:
+    """A node that turns every pod away must not cause a storm of Jobs."""
+    return timedelta(seconds=min(2 ** min(losses - 1, 10) - 1, _LONGEST_REPLACEMENT_DELAY))
 
 
 def retry_delay(settings: Settings, earlier_failures: int) -> timedelta:

@@ -136,6 +136,9 @@ class Transfers:
             settings["tasks"] = wanted
         if task.files:
             settings |= {"files": files_path(task.name, self.map_index), "shared": _shared_paths(main, spec)}
+        if task.airflow and self.server_url:
+            # It may pull XComs, which it does only when it needs one.
+            settings["pulls"] = True
         if settings and not self.server_url:
             raise TemplateError(
                 "The task needs the server for its code, packages or files, and the operator knows of none."

@@ -44,6 +44,9 @@ def in_phase(status: TaskStatus, phase: TaskPhase, cause: Cause | None = None) -
     for counter in ("attempt", "failures", "disruptions", "losses", "outOfMemory", "check", "waitingSince"):
         if counter in status:
             moved[counter] = status[counter]
+    # An attempt that waits for room for its next pod has not ended.
+    if phase == "Queued" and "resume" in status:
+        moved["resume"] = status["resume"]
     set_reason(moved, cause)
     return moved
 

@@ -1,8 +1,9 @@
 """Notifications: stored whole with the decision that causes them, then sent by Jobs."""
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 from tidemill.api import names
@@ -20,6 +21,7 @@ from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import clip, without
+from tidemill.engine.common.value_fields import OUTPUT_FIELDS
 from tidemill.engine.jobs.attempt import ACTIVE, Attempt
 from tidemill.engine.jobs.manifest import JobKey, helper_manifest
 from tidemill.engine.jobs.retries import settle
@@ -40,7 +42,7 @@ _WORDS: dict[Occasion, tuple[str, str]] = {
 }
 # Two minutes of retries tell a broken connection from a hiccup.
 _ATTEMPTS_BEFORE_ALERT = 4
-_SENDING = Settings.model_construct(
+SENDING = Settings.model_construct(
     retries=5,
     retry_delay=timedelta(seconds=10),
     retry_backoff=3,
@@ -143,48 +145,66 @@ def is_pending(entry: Notification) -> bool:
     return entry.get("delivery", {}).get("phase") not in FINISHED
 
 
+class Delivery(NamedTuple):
+    """How one notification is carried out: by a Job, and by another for each retry."""
+
+    key: JobKey
+    """Of each Job, but for its attempt."""
+    settings: Settings
+    manifest: Callable[[JobKey], Json]
+    action: str
+    """What is done, in words that follow "could not"."""
+    unbuildable: Reason
+    """The reason if `manifest` raises `TemplateError`."""
+    judged: Callable[[Verdict, str], Verdict] = lambda verdict, _: verdict
+    """The verdict, from that on the container and the Job's name."""
+
+
 def send(this: Pass[Any], entries: Iterable[Notification]) -> Iterator[Notification]:
+    """Moves each text on. `engine/run/callbacks.py` does so for callbacks."""
     for entry in entries:
-        if is_pending(entry):
-            entry = {**entry, "delivery": _advance(this, entry)}
+        if is_pending(entry) and "callback" not in entry:
+            key, manifest = JobKey(this.stored, f"notify-{entry['id']}", 0), partial(_manifest, this, entry)
+            action = f'send "{entry["title"]}" through {entry["connection"]}'
+            delivery = Delivery(key, SENDING, manifest, action, Reason.NO_HELPER_IMAGE)
+            entry = {**entry, "delivery": deliver(this, delivery, entry.get("delivery", {}))}
             _, found, places = entry["delivery"].get("message", "").rpartition(SENT_TO)
             if found:
                 entry["sentTo"] = places.partition("\n")[0]
         yield entry if is_pending(entry) else without(entry, ("body",))
 
 
-def _advance(this: Pass[Any], entry: Notification) -> TaskStatus:
+def _manifest(this: Pass[Any], entry: Notification, key: JobKey) -> Json:
+    payload = {"title": entry["title"], "body": entry["body"], "to": entry["to"], "type": _WORDS[entry["event"]][1]}
+    if "sentTo" in entry:
+        payload["sentTo"] = entry["sentTo"]
+    launch = Launch([*HELPER, "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))})
+    # Without the Secret the pod fails at once and says so, where it would otherwise wait out its startTimeout.
+    secret_ref = {"name": entry["connection"], "optional": True}
+    return helper_manifest(key, SENDING, launch, secret_ref, {}, this.view.installation)
+
+
+def deliver(this: Pass[Any], delivery: Delivery, status: TaskStatus) -> TaskStatus:
+    """The next status of a delivery that has not finished."""
     owner, _, view, effects = this
-    status = entry.get("delivery", {})
     if is_new := status.get("phase") not in ACTIVE:
         if "retryAt" in status and not effects.reached(parse_time(status["retryAt"])):
             return status
         status = {**next_attempt(status, "Starting"), "startingSince": effects.timestamp}
-    key = JobKey(owner, f"notify-{entry['id']}", status["attempt"])
-
-    def manifest() -> Json:
-        payload = {"title": entry["title"], "body": entry["body"], "to": entry["to"], "type": _WORDS[entry["event"]][1]}
-        if "sentTo" in entry:
-            payload["sentTo"] = entry["sentTo"]
-        launch = Launch([*HELPER, "notify"], [], {NOTIFICATION_VARIABLE: template.escape(as_json(payload))})
-        # Without the Secret the pod fails at once and says so, where it would otherwise wait out its startTimeout.
-        secret_ref = {"name": entry["connection"], "optional": True}
-        return helper_manifest(key, _SENDING, launch, secret_ref, {}, view.installation)
-
+    key = delivery.key._replace(attempt=status["attempt"])
     try:
-        seen = view.observed_attempt(owner, key.name, status.get("jobUID"))
-        step = Attempt(status, key.name, seen, _SENDING, manifest, effects, is_new).follow()
+        seen, manifest = view.observed_attempt(owner, key.name, status.get("jobUID")), partial(delivery.manifest, key)
+        step = Attempt(status, key.name, seen, delivery.settings, manifest, effects, is_new).follow()
     except template.TemplateError as error:
-        step = Verdict("Failed", Reason.NO_HELPER_IMAGE, str(error), final=True)
+        step = Verdict("Failed", delivery.unbuildable, str(error), final=True)
     if not isinstance(step, Verdict):
         return step
-    settled = settle(status, step, _SENDING, effects.now)
+    settled = without(settle(status, delivery.judged(step, key.name), delivery.settings, effects.now), OUTPUT_FIELDS)
     effects.samples.append(MetricSample("notifications", label=settled["phase"]))
     if settled["phase"] != "Succeeded":
         settled["message"] = clip(settled.get("message", ""), 600)
         then = "it will be retried" if settled["phase"] == "Retrying" else "giving up"
-        message = f'could not send "{entry["title"]}" through {entry["connection"]}, {then}: {settled["message"]}'
-        effects.warn("NotificationFailed", message)
+        effects.warn("NotificationFailed", f"could not {delivery.action}, {then}: {settled['message']}")
         if settled["phase"] == "Failed" or settled["attempt"] >= _ATTEMPTS_BEFORE_ALERT:
             effects.samples.append(MetricSample("notification_failing"))
     return settled

@@ -26,6 +26,7 @@ from tidemill.engine.notify import messages
 from tidemill.engine.notify.lateness import late_run
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
+from tidemill.engine.run.callbacks import advance_callbacks, has_callbacks_due, without_definition
 from tidemill.engine.run.outlets import clear_outbox, emit_events
 from tidemill.engine.run.requests import fit_tasks, handle_requests
 from tidemill.engine.run.sealing import seal_idle_tasks
@@ -61,7 +62,8 @@ class Loaded:
 
 
 def needs_plan(run: StoredRun) -> bool:
-    return "revision" in run.status and (run.status["phase"] not in FINISHED or bool(run.request_arrivals))
+    has_work = bool(run.request_arrivals) or has_callbacks_due(run.status.get("notifications", ()))
+    return "revision" in run.status and (run.status["phase"] not in FINISHED or has_work)
 
 
 def advance_run(run: StoredRun, loaded: Loaded, view: ClusterView, now: datetime) -> Decision[RunStatus]:
@@ -272,6 +274,10 @@ class _RunReconciler:
             context = self._run_pass(plan).context.names(None, 1) if self._plan else {}
             with metering.meter().limited(MAX_NOTIFICATION_STEPS):
                 entries = messages.compose(run, plan, notification_events, entries, context)
+        if self._plan and self._plan.spec.airflow:
+            entries = advance_callbacks(self._run_pass(self._plan), entries)
+        elif isinstance(self._loaded.plan, Invalid):
+            entries = [without_definition(each, self._loaded.plan) for each in entries]
         if entries:
             status["notifications"] = list(messages.send(self._pass, entries))
 

@@ -24,7 +24,7 @@ class Executor(Protocol):
         """The status with which the instance's next attempt begins."""
 
     def begin_probe(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
-        """The status with which a sensor's next probe begins, within its attempt."""
+        """The status with which a sensor's next probe, or an `airflow` task's next pod, begins within its attempt."""
 
     def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
         """Start, watch or stop what the status says has begun. Raises `TemplateError`."""
@@ -57,9 +57,8 @@ class JobExecutor:
 
     def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
         key, task = self._key(instance, status), instance.task
-        # A sensor keeps only its last probe's Job.
-        if key.check and (previous := self._observed(key._replace(check=key.check - 1)).job):
-            delete_job(previous, self.effects, is_probe=True)
+        if key.check:
+            self._delete_earlier_check(key, is_probe=task.wait is not None)
         seen = self.view.observed_attempt(self.run, key.name, status.get("jobUID"))
         uncreated = "jobUID" not in status and "stopping" not in status and not seen.job and not seen.pods
         if uncreated and self.effects.must_pause():
@@ -74,6 +73,12 @@ class JobExecutor:
         pods = self._observed(self._key(instance, status)).pods if "attempt" in status else ()
         live = next((pod for pod in pods if pod.live), None)
         return Cause(Reason.PREVIOUS_ATTEMPT, f"waiting for pod {live.name} to end") if live else None
+
+    def _delete_earlier_check(self, key: JobKey, *, is_probe: bool) -> None:
+        """A sensor keeps only its last probe's Job. An `airflow` attempt keeps its first and its last two."""
+        check = key.check - (1 if is_probe else 2)
+        if check > 0 and (job := self._observed(key._replace(check=check)).job):
+            delete_job(job, self.effects, is_probe=is_probe)
 
     def _begin(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
         self._begun.add(self._key(instance, status).name)

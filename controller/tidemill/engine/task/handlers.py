@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from tidemill.api.task import TaskKind
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.jobs.verdict import Verdict, next_attempt
+from tidemill.engine.task.airflow_attempt import advance_airflow, resume_attempt
 from tidemill.engine.task.child_run import advance_child_run
 from tidemill.engine.task.pod_sensor import advance_pod_sensor
 from tidemill.engine.task.run_pass import RunPass
@@ -27,12 +28,20 @@ def _begin_sensor(run_pass: RunPass, _: TaskInstance, status: TaskStatus) -> Tas
     return {"waitingSince": run_pass.effects.timestamp, **next_attempt(status, "Waiting")}
 
 
+def _begin_container(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+    if "resume" in status:
+        return resume_attempt(run_pass, instance, status)
+    return run_pass.executor.begin_attempt(instance, status)
+
+
+def _advance_container(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
+    if instance.task.airflow or "resume" in status:
+        return advance_airflow(run_pass, instance, status)
+    return run_pass.executor.follow(instance, status)
+
+
 HANDLERS: dict[TaskKind, Handler] = {
-    "container": Handler(
-        lambda run_pass, instance, status: run_pass.executor.begin_attempt(instance, status),
-        lambda run_pass, instance, status: run_pass.executor.follow(instance, status),
-        limited_by="jobs",
-    ),
+    "container": Handler(_begin_container, _advance_container, limited_by="jobs"),
     "sensor": Handler(_begin_sensor, advance_sensor),
     "pod sensor": Handler(_begin_sensor, advance_pod_sensor),
     "child run": Handler(lambda _, __, status: next_attempt(status, "Waiting"), advance_child_run, "child runs"),

@@ -8,9 +8,11 @@ from typing import Any
 from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
 from tidemill.api.task import Task
+from tidemill.api.times import parse_time
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView, Pass
+from tidemill.engine.history.previous_success import previous_success
 from tidemill.engine.history.results import interval_in
 from tidemill.engine.notify.messages import NotificationEvent
 from tidemill.engine.plan.plan import Plan
@@ -42,7 +44,8 @@ class RunPass:
 
     @cached_property
     def context(self) -> RunContext:
-        return RunContext(self.run, self.status, self.plan, self.values, self.view.installation, self._is_latest)
+        late = self._is_latest, self._previous_success
+        return RunContext(self.run, self.status, self.plan, self.values, self.view.installation, *late)
 
     @property
     def executor(self) -> Executor:
@@ -68,6 +71,9 @@ class RunPass:
     def stop_reason(self, task: Task) -> Reason | None:
         """Why the task is to be stopped with its run. A clean-up task never is."""
         return None if task.cleanup else self.status.get("stopping")
+
+    def _previous_success(self) -> RunStatus | None:
+        return previous_success(self.run.spec["workflow"], parse_time(self.status["logicalDate"]), self.plan, self.view)
 
     def _is_latest(self) -> bool:
         workflow = self.view.workflow(self.run.spec["workflow"])

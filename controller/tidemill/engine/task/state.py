@@ -28,6 +28,8 @@ class TaskState(Enum):
     """Its sensor's next probe is due, and waits for the rate limit."""
     PROBING = auto()
     """Its sensor has a probe Job."""
+    DEFERRED = auto()
+    """Its `airflow` attempt holds nothing, and queues for another pod at `nextCheckAt`."""
     RUNNING_CHILD = auto()
     """It has asked for its child run, and follows that."""
     RETRYING = auto()
@@ -56,6 +58,8 @@ def classify(status: TaskStatus) -> TaskState:
         return TaskState.WAITING_FOR_POD if reason == Reason.PREVIOUS_ATTEMPT else TaskState.QUEUED
     if phase != "Waiting":
         return TaskState.RETRYING if phase == "Retrying" else TaskState.EXECUTING
+    if "resume" in status:
+        return TaskState.DEFERRED
     if "childRun" in status:
         return TaskState.RUNNING_CHILD
     if "check" in status and "nextCheckAt" not in status and reason != Reason.DEPENDS_ON_PAST:

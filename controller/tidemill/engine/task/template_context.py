@@ -7,9 +7,11 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import Any, cast
 
+from tidemill.api.airflow import AirflowDag
 from tidemill.api.base import Json
 from tidemill.api.dataset import DatasetEvent
 from tidemill.api.limits import MAX_EVENT_OUTPUT_BYTES, MAX_JOB_STEPS, MAX_OBJECT_BYTES, MAX_RECURRING_STEPS
+from tidemill.api.notify import Callback
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
@@ -21,12 +23,14 @@ from tidemill.engine.common.status import size_of, without
 from tidemill.engine.common.value_fields import output_in
 from tidemill.engine.dataset.event_dates import date_of
 from tidemill.engine.history.results import interval_in
+from tidemill.engine.jobs.airflow_pod import attempt_settings, dag_settings
 from tidemill.engine.jobs.manifest import JobKey, task_job
 from tidemill.engine.jobs.transfers import files_path
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.values import Values
+from tidemill.protocol import AIRFLOW_VARIABLE
 
 _STEPS_PER_JOB = 300
 
@@ -101,9 +105,10 @@ class RunContext:
         values: Values,
         installation: Installation = NO_INSTALLATION,
         is_latest: Callable[[], bool] = lambda: True,
+        previous_success: Callable[[], RunStatus | None] = lambda: None,
     ) -> None:
         self._run, self._status, self._plan, self._installation = run, status, plan, installation
-        self._output = cache(values.output)
+        self._output, self._previous_success = cache(values.output), cache(previous_success)
         late: dict[str, Callable[[], Any]] = {
             "is_latest": is_latest,
             "events": lambda: self._events,
@@ -122,11 +127,18 @@ class RunContext:
         rendered = cache(lambda name: template.render_value(inputs[name], names))
         return names.new_child({"inputs": Lazy(inputs, rendered)})
 
-    def manifest(self, instance: TaskInstance, key: JobKey, status: TaskStatus) -> Json:
-        """The Job for one attempt or probe. Raises `TemplateError`."""
+    def manifest(
+        self, instance: TaskInstance, key: JobKey, status: TaskStatus, callback: Callback | None = None
+    ) -> Json:
+        """The Job for one attempt, probe or Airflow callback. Raises `TemplateError`."""
         with task_budget():
-            task, names = instance.task, self.names(instance, key.attempt)
-            variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(key.attempt)}
+            attempt = status.get("attempt", 1) if callback else key.attempt
+            task, names = instance.task, self.names(instance, attempt)
+            variables = self._variables | {"TIDEMILL_TASK": task.name, "TIDEMILL_ATTEMPT": str(attempt)}
+            if task.airflow:
+                settings = dag_settings(task.airflow, self._plan.spec.airflow or AirflowDag(), key.name)
+                settings |= self._of_run() | self._of_instance(instance) | attempt_settings(task, status, callback)
+                variables[AIRFLOW_VARIABLE] = params.as_json(settings)
             job = task_job(key, task, status, variables, names, self._installation, self._plan)
         size = size_of(job)
         metering.charge(_STEPS_PER_JOB + size // metering.CHARACTERS_PER_STEP)
@@ -135,6 +147,19 @@ class RunContext:
                 f"The Job would be {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}. Pass files' names instead."
             )
         return job
+
+    def _of_run(self) -> Json:
+        return {
+            "runType": self._status["trigger"],
+            "runStartedAt": self._status.get("startedAt"),
+            "conf": list(self._run.spec.get("params") or ()),
+            "previousSuccess": self._previous_success(),
+        }
+
+    def _of_instance(self, instance: TaskInstance) -> Json:
+        name, index = instance.ref
+        count = {} if index is None else {"mapCount": self._status["tasks"].get(name, {}).get("count", index + 1)}
+        return {"mapIndex": -1 if index is None else index, **count, "files": files_path(name, index)}
 
     @cached_property
     def _run_dates(self) -> tuple[datetime, datetime, datetime]:

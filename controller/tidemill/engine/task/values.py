@@ -77,12 +77,14 @@ class Values:
             return self._status["vars"]
         return dict(self._stored[_VARS].value) if _VARS in self._stored else {}
 
-    def _output(self, task: str, map_index: int | None, status: TaskStatus) -> Any:
+    def written_by(self, task: str, map_index: int | None, status: TaskStatus) -> Any:
+        """The output of one instance, however it ended."""
         if status.get("outputStored"):
-            return as_output(self._read(_output_key(task, map_index, status), f"the output of {task}"))
-        if status.get("phase") != "Succeeded":
-            return None
+            return as_output(self._read(output_key(task, map_index, status), f"the output of {task}"))
         return output_in(status) if has_output(status) else written.NO_OUTPUT
+
+    def _output(self, task: str, map_index: int | None, status: TaskStatus) -> Any:
+        return self.written_by(task, map_index, status) if status.get("phase") == "Succeeded" else None
 
     def _read(self, key: str, what: str) -> Any:
         if key not in self._stored:
@@ -105,7 +107,7 @@ def move_out(this: Pass[RunStatus], tasks: TaskTable) -> None:
     def lighten(task: str, map_index: int | None, task_status: TaskStatus) -> TaskStatus:
         if not has_output(task_status):
             return task_status
-        key, output = _output_key(task, map_index, task_status), task_status.get("output")
+        key, output = output_key(task, map_index, task_status), task_status.get("output")
         if isinstance(output, str) and "outputText" not in task_status:
             moved[key] = output
         else:
@@ -147,7 +149,7 @@ def _are_many(statuses: Iterable[TaskStatus]) -> bool:
     return sum(size_of(value) + _BYTES_PER_ENTRY for value in values) > _MOST_INLINE_BYTES_IN_ALL
 
 
-def _output_key(task: str, map_index: int | None, status: TaskStatus) -> str:
+def output_key(task: str, map_index: int | None, status: TaskStatus) -> str:
     return f"{task}#{map_index}#{status.get('attempt')}"
 
 
