@@ -44,16 +44,16 @@ class Unavailable(Exception):
     pass
 
 
-def _patiently(settings: Any, what: str, step: Any, *arguments: Any) -> None:
+def patiently(settings: Any, what: str, step: Any, *arguments: Any) -> Any:
     """Tries again while the server is away. Raises `Refused`."""
     waited, pause, said = 0.0, _FIRST_PAUSE, ""
     while True:
         began = time.monotonic()
         try:
-            step(settings, *arguments)
+            result = step(settings, *arguments)
             if said:
                 print("tidemill: the server has answered", file=sys.stderr, flush=True)
-            return
+            return result
         except Unavailable as error:
             cause = f"cannot {what}: {error}"
         except (Refused, ArchiveError, OSError) as error:
@@ -73,7 +73,7 @@ def _patiently(settings: Any, what: str, step: Any, *arguments: Any) -> None:
         pause = min(pause * 2, _LONGEST_PAUSE)
 
 
-class _Exchange:
+class Exchange:
     """One request. A fault of the network is `Unavailable`, so that it differs from one of the disk."""
 
     def __init__(self, settings: Any, path: str, body: Any = None) -> None:
@@ -96,7 +96,7 @@ class _Exchange:
             text = self._call(self.answer.read, 4000).decode(errors="replace")
             with suppress(ValueError, LookupError, TypeError):
                 text = json.loads(text)["message"]
-            raise _error_of(self.answer.status, text)
+            raise error_of(self.answer.status, text)
 
     def _call(self, function: Any, *arguments: Any, passing: Any = ()) -> Any:
         try:
@@ -111,6 +111,9 @@ class _Exchange:
             return json.loads(self._call(self.answer.readline, 10_000))
         except ValueError:
             raise Unavailable("the server's answer was cut short") from None
+
+    def rest(self) -> bytes:
+        return bytes(self._call(self.answer.read))
 
     def chunks(self, size: int, sha256: Any) -> Iterator[bytes]:
         digest = hashlib.sha256()
@@ -129,7 +132,7 @@ class _Exchange:
         self._connection.close()
 
 
-def _error_of(status: int, message: str) -> Exception:
+def error_of(status: int, message: str) -> Exception:
     # 507 is a full store or quota.
     passes = status in (408, 429) or (status >= 500 and status != 507)
     return (Unavailable if passes else Refused)(message.strip() or f"the server answered {status}")
@@ -137,7 +140,7 @@ def _error_of(status: int, message: str) -> Exception:
 
 def _download_archive(settings: Any, path: str, folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    with closing(_Exchange(settings, path)) as exchange:
+    with closing(Exchange(settings, path)) as exchange:
         header = exchange.answer.getheader
         sha256 = header("Tidemill-SHA256") or path.rpartition("/")[2]
         unpack(exchange.chunks(int(header("Content-Length")), sha256), folder)
@@ -150,14 +153,14 @@ def _download_files(settings: Any, task: str, index: Any, name: Any = None) -> N
     shutil.rmtree(wanted, ignore_errors=True)
     os.makedirs(wanted)
     query = urlencode({key: value for key, value in (("index", index), ("name", name)) if value is not None})
-    with closing(_Exchange(settings, f"files/{task}?{query}")) as exchange:
+    with closing(Exchange(settings, f"files/{task}?{query}")) as exchange:
         head = exchange.line()
         while "size" in head:
             into = folder if head["index"] is None else f"{folder}/{int(head['index'])}"
             unpack(exchange.chunks(head["size"], head["sha256"]), into)
             head = exchange.line()
         if "error" in head:
-            raise _error_of(head["status"], head["error"])
+            raise error_of(head["status"], head["error"])
 
 
 def _upload_files(settings: Any) -> None:
@@ -165,15 +168,15 @@ def _upload_files(settings: Any) -> None:
     if os.path.islink(folder):
         raise Refused("$TIDEMILL_FILES was replaced by a link, and only files and folders are kept")
     os.makedirs(folder, exist_ok=True)
-    _Exchange(settings, "files", pack(folder)).close()
+    Exchange(settings, "files", pack(folder)).close()
 
 
 def download(settings: Any) -> None:
     for kind, path, folder in (("code", "code", CODE_FOLDER), ("environment", "environments", ENVIRONMENT_FOLDER)):
         if kind in settings:
-            _patiently(settings, f"download the {kind}", _download_archive, f"{path}/{settings[kind]}", folder)
+            patiently(settings, f"download the {kind}", _download_archive, f"{path}/{settings[kind]}", folder)
     for task, *part in settings.get("tasks", ()):
-        _patiently(settings, f"download the files of {task}", _download_files, task, *part)
+        patiently(settings, f"download the files of {task}", _download_files, task, *part)
     if "files" in settings:
         # Tools such as cp -a want to own the folder, so a script's supervisor makes it.
         os.makedirs(
@@ -183,7 +186,7 @@ def download(settings: Any) -> None:
 
 def upload(settings: Any) -> None:
     try:
-        _patiently(settings, "upload the task's files", _upload_files)
+        patiently(settings, "upload the task's files", _upload_files)
     except Refused as error:
         if os.strerror(errno.EACCES) in str(error):
             raise Refused(f"{error}; make it readable by all, or give the pod a runAsUser") from None

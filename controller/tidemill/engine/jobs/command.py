@@ -9,7 +9,7 @@ from tidemill.engine import template
 from tidemill.engine.common.written import source_of
 from tidemill.engine.template import Launch
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH, TERMINATION_LOG
-from tidemill.runner.sources import python_source
+from tidemill.runner.sources import airflow_source, python_source
 
 # Writable for any user and with a read-only root, and needs no volume.
 OUTPUT_FILE = "/dev/shm/tidemill-output"
@@ -60,6 +60,8 @@ def launch(task: Task, context: template.Context) -> Launch:
         return supervised([*script_command(named), start + script.text], script.env)
     if task.python is not None:
         return _python("python", task, task.python, {})
+    if task.airflow:
+        return supervised([*PYTHON, airflow_source()], {})
     if task.call:
         kwargs = source_of(template.render_value(task.call.kwargs or {}, context))
         return _python("call", task, task.call.function, {"TIDEMILL_KWARGS": kwargs})

@@ -1,0 +1,140 @@
+"""The pod of an `airflow` task: it runs the task, goes on with one that waited, or runs a callback after the fact.
+
+A pod runs a task's callbacks if and only if it exits with 0. After any other end the engine sends a pod for them.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NoReturn
+
+from tidemill.runner.airflow import surroundings
+from tidemill.runner.airflow.attempt import Attempt, CannotLoad, Result
+from tidemill.runner.airflow.steps import advance, stop_at_sigterm
+from tidemill.runner.airflow.xcoms import RETURN_VALUE, XComs
+from tidemill.runner.transfer import Refused
+
+_LONGEST_MESSAGE = 600
+
+
+class Loaded:
+    """Airflow, imported and ready for any task with the same folders."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.log = surroundings.MaskedLog()
+        # Imports make no garbage, and collecting among them would take a fifth of their time.
+        gc.disable()
+        try:
+            surroundings.configure(attempt)
+        except ImportError:
+            raise CannotLoad(
+                f"{sys.executable} has no Airflow. Use an image that has it, or put apache-airflow in requirements.txt"
+            ) from None
+        self.adapter: Any
+        if surroundings.airflow_major() == 2:
+            from tidemill.runner.airflow.airflow2 import Airflow2 as adapter
+        else:
+            from tidemill.runner.airflow.airflow3 import Airflow3 as adapter  # type: ignore[assignment]
+        self.adapter, self.log.redact = adapter, adapter.redact
+        surroundings.refuse_database()
+
+
+def load() -> Loaded:
+    """Imports Airflow and all that the DAG file imports, in a process that then forks for each task."""
+    attempt = Attempt()
+    loaded = Loaded(attempt)
+    airflow = loaded.adapter(attempt, XComs(attempt))
+    # Each task says for itself why it cannot load.
+    with suppress(CannotLoad):
+        airflow.parse()
+    airflow.close()
+    gc.freeze()
+    gc.enable()
+    return loaded
+
+
+def run(loaded: Loaded | None = None) -> NoReturn:
+    """Does what the environment asks. The DAG file is executed anew for each task, as in Airflow."""
+    code, attempt = 1, Attempt()
+    try:
+        stop_at_sigterm(lambda: None)
+        loaded = loaded or Loaded(attempt)
+        surroundings.configure(attempt)
+        xcoms = XComs(attempt)
+        airflow = loaded.adapter(attempt, xcoms)
+        airflow.parse()
+        gc.freeze()
+        gc.enable()
+        output = _serve(attempt, airflow, xcoms)
+        with open(os.environ["TIDEMILL_OUTPUT"], "w", encoding="utf-8") as file:
+            file.write(output)
+        code = 0
+    except (CannotLoad, Refused) as error:
+        print(f"tidemill: {error}", file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    _exit(code)
+
+
+def _serve(attempt: Attempt, airflow: Any, xcoms: XComs) -> str:
+    if attempt.callback:
+        error = airflow.call_back()
+        message = airflow.redact(airflow.describe(error))[:_LONGEST_MESSAGE]
+        return Result("Failed", message, final=True).text(attempt, "{}") if error else ""
+    if "render" in attempt.settings:
+        return json.dumps({each: _rendered(airflow, each) for each in attempt.settings["render"]})
+    if attempt.settings.get("externalDates"):
+        return json.dumps({RETURN_VALUE: [each.isoformat() for each in _external_dates(*airflow.render())]})
+    result = advance(airflow)
+    if result.outcome == "Waiting":
+        return result.text(attempt, "{}")
+    if result.outcome == "Succeeded":
+        # What cannot be kept must fail the pod before the success callback has run.
+        xcoms.output(airflow.redact, may_keep_files=True)
+    # A stop is too late now, and the engine would send a second callback after it.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    airflow.finish()
+    result.message = airflow.redact(result.message)[:_LONGEST_MESSAGE]
+    return result.text(attempt, xcoms.output(airflow.redact, may_keep_files=result.outcome == "Succeeded"))
+
+
+def _rendered(airflow: Any, task_id: str) -> dict[str, Any]:
+    try:
+        task, _ = airflow.render(task_id)
+        return {"fields": {name: _as_json(getattr(task, name)) for name in task.template_fields}}
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _as_json(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_as_json(each) for each in value]
+    return value if value is None or isinstance(value, (str, int, float)) else str(value)
+
+
+def _external_dates(sensor: Any, context: Any) -> list[datetime]:
+    """What an ExternalTaskSensor's `execution_date_fn` gives. It gets those names of the context that it asks for."""
+    from airflow.utils.operator_helpers import make_kwargs_callable
+
+    others = {name: value for name, value in context.items() if name not in ("execution_date", "logical_date")}
+    dates = make_kwargs_callable(sensor.execution_date_fn)(context["logical_date"], **others)
+    return dates if isinstance(dates, list) else [dates]
+
+
+def _exit(code: int) -> NoReturn:
+    """Like Airflow's workers, this waits for no thread that the task left behind."""
+    with suppress(Exception):
+        logging.shutdown()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)
