@@ -24,6 +24,7 @@ from dev.bench.benchmarks import (
     store,
     tick,
     ui,
+    workers,
 )
 from dev.bench.rows import Row
 from dev.bench.session import Session
@@ -40,6 +41,9 @@ BENCHMARKS: dict[str, Benchmark] = {
     "fan-out": graphs.fan_out,
     "dag": graphs.dag,
     "untuned": graphs.untuned,
+    "workers-chain": workers.chain,
+    "workers-items": workers.items,
+    "workers-untuned": workers.untuned,
     "server": server.idle,
     "taken-down": server.taken_down,
     "large-log": server.large_log,
