@@ -1,19 +1,17 @@
 """A kubelet that runs no process, but reports a pod's main container with a real one's order and delays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
+from dev.sim.attach import Stdio
+from dev.sim.container import Behaviour, Cause, Container, Disruption, TaskJob
 from dev.sim.loop import VirtualLoop
+from dev.sim.worker import SimulatedWorker
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.engine.cluster.observed import controller_uid
 from tidemill.local.store import Store, uid_of
 from tidemill.protocol import is_supervised
-
-Disruption = Literal["drain", "delete", "pressure", "silent", "reboot"]
-"""The Eviction API; a plain deletion; the kubelet's eviction; one that only Events tell of; a node's restart."""
 
 _REPORT_DELAY, _TEARDOWN, _NOTICE_DELAY = 0.44, 1.16, 0.2
 _REBOOT = 30
@@ -21,80 +19,13 @@ _MESSAGE_BYTES, _LOG_TAIL_BYTES = 4096, 2048
 _PRESSURE = "The node was low on resource: ephemeral-storage."
 
 
-@dataclass(frozen=True, slots=True)
-class Behaviour:
-    """What a pod does. Times are in seconds."""
-
-    exit_code: int = 0
-    duration: float = 0
-    output: str = ""
-    """The termination message."""
-    log: str = ""
-    out_of_memory: bool = False
-    start_delay: float = 0.49
-    """From the binding until the container starts."""
-    waiting: str = "ContainerCreating"
-    """The reason that it shows meanwhile."""
-    start_error: str = ""
-    """What the runtime says, if it cannot start the container."""
-    stop_delay: float = 0.1
-    """How long it takes to obey SIGTERM."""
-    stop_code: int = 143
-    disruption: Disruption | None = None
-    disrupted_after: float = 0
-    """From the binding."""
-
-
-@dataclass(frozen=True, slots=True)
-class TaskJob:
-    """A Job, with the facts that tests ask of it."""
-
-    body: Json
-    name: str
-    owner_uid: str
-    workflow: str
-    run: str
-    task: str
-    attempt: int
-
-    @classmethod
-    def of(cls, body: Json) -> "TaskJob":
-        metadata = body["metadata"]
-        labels = metadata.get("labels", {})
-        workflow, run, task = (labels.get(key, "") for key in (names.WORKFLOW_LABEL, names.RUN_LABEL, names.TASK_LABEL))
-        attempt = int(labels.get(names.ATTEMPT_LABEL, 0))
-        return cls(body, metadata["name"], controller_uid(metadata), workflow, run, task, attempt)
-
-    @property
-    def env(self) -> dict[str, str]:
-        main = self.body["spec"]["template"]["spec"]["containers"][0]
-        return {each["name"]: each["value"] for each in main.get("env", ()) if "value" in each}
-
-
-@dataclass(slots=True)
-class Container:
-    """What really happened, whatever the operator made of it."""
-
-    job: TaskJob
-    started: datetime
-    ended: datetime | None = None
-    exit_code: int | None = None
-    killed: Disruption | Literal["deadline"] | None = None
-    stop_asked: datetime | None = None
-    """When its pod was deleted or given a deadline, even if that came too late to kill it."""
-    removed_unseen: bool = False
-    """Its pod is gone and no watch told of that, so there may have been no way to learn how it ended."""
-
-    @property
-    def succeeded(self) -> bool:
-        return self.exit_code == 0 and not self.killed
-
-
 class Kubelet:
     def __init__(self, loop: VirtualLoop, store: Store, behave: Callable[[TaskJob], Behaviour]) -> None:
         self.loop, self.store, self.behave = loop, store, behave
         self.containers: list[Container] = []
-        """Every container that has ever started, in that order."""
+        """Every container that has ever started, in that order. In a worker's place stand the tasks that it ran."""
+        self.worker_containers: list[Container] = []
+        self.stdio: dict[str, Stdio] = {}
         self.container_of: dict[str, Container] = {}
         """The same, by the pod's UID."""
         self._workers: dict[str, _PodWorker] = {}
@@ -102,16 +33,24 @@ class Kubelet:
 
     def log_of(self, pod_uid: str) -> bytes:
         worker = self._workers.get(pod_uid)
+        if worker and worker.program:
+            return bytes(worker.program.log)
         return worker.behaviour.log.encode() if worker and worker.container else b""
 
     def disrupt(self, pod: Json, how: Disruption) -> None:
         self._workers[uid_of(pod)].disrupt(how)
+
+    def disrupt_if_there(self, pod_uid: str, how: Disruption) -> None:
+        if worker := self._workers.get(pod_uid):
+            worker.disrupt(how)
 
     def _pod_changed(self, old: Json | None, pod: Json, deleted: bool) -> None:
         uid = uid_of(pod)
         if deleted:
             if worker := self._workers.pop(uid, None):
                 worker.kill("delete")
+                if worker.program:
+                    worker.program.lose_log()
         elif uid in self._workers:
             if old and (old["spec"] is not pod["spec"] or "deletionTimestamp" in pod["metadata"]):
                 self._workers[uid].notice(pod)
@@ -127,10 +66,11 @@ class _PodWorker:
         self._bound, self._bound_at = self._loop.time(), self._loop.timestamp()
         self._state: Json = {"waiting": {"reason": self.behaviour.waiting}}
         self._conditions: list[Json] = []
-        self._cause: Disruption | Literal["deadline"] | None = None
+        self._cause: Cause | None = None
         self._ended = False
         self._stop_asked: datetime | None = None
         self.container: Container | None = None
+        self.program: SimulatedWorker | None = None
         self._next = self._loop.call_later(self.behaviour.start_delay, self._start)
         self._loop.call_soon(self._report)
         self.notice(pod)
@@ -164,7 +104,7 @@ class _PodWorker:
             self._post_event("Warning", "Evicted", _PRESSURE)
             self.kill(how if self.container else "pressure")
 
-    def kill(self, cause: Disruption | Literal["deadline"]) -> None:
+    def kill(self, cause: Cause) -> None:
         if self._ended or self._cause:
             return
         self._cause = cause
@@ -178,6 +118,9 @@ class _PodWorker:
             self._post_event(
                 "Normal", "Killing", "Stopping container main", f"spec.containers{{{names.MAIN_CONTAINER}}}"
             )
+            if self.program:
+                self.program.terminate(cause)
+                return
             delay, code = self.behaviour.stop_delay, self.behaviour.stop_code
             if is_supervised(self._job.body["spec"]["template"]["spec"]["containers"][0].get("command", [])):
                 code = 143
@@ -187,6 +130,8 @@ class _PodWorker:
         if self.container and not self.container.ended:
             self._next.cancel()
             self._cause = self.container.killed = "reboot"
+            if self.program:
+                self.program.vanish("reboot", 255)
             self.container.ended, self.container.exit_code = self._loop.now(), 255
             exit = {"exitCode": 255, "reason": "Unknown", "finishedAt": self._loop.timestamp()}
             self._state = {"terminated": self._state["running"] | exit}
@@ -205,13 +150,27 @@ class _PodWorker:
             self._fail_to_start()
             return
         self.container = Container(self._job, self._loop.now(), stop_asked=self._stop_asked)
-        self._kubelet.containers.append(self.container)
         self._kubelet.container_of[self._uid] = self.container
         self._state = {"running": {"startedAt": self._loop.timestamp()}}
+        if names.WORKER_LABEL in self._job.body["metadata"].get("labels", ()):
+            self._start_worker(self.container)
+            return
+        self._kubelet.containers.append(self.container)
         code = 137 if self.behaviour.out_of_memory else self.behaviour.exit_code
         self._next = self._loop.call_later(self.behaviour.duration, self._exit, code)
         if self.behaviour.duration > _REPORT_DELAY:
             self._loop.call_later(_REPORT_DELAY, self._report)
+
+    def _start_worker(self, container: Container) -> None:
+        """Of the pod's behaviour, only its start and its disruption apply."""
+        self._kubelet.worker_containers.append(container)
+        self.program = SimulatedWorker(self._kubelet, self._uid, self._job, self._grace, self._worker_exited)
+        self._kubelet.stdio[self._uid] = self.program.stdio
+        self._loop.call_later(_REPORT_DELAY, self._report)
+
+    def _worker_exited(self, code: int, *, out_of_memory: bool = False) -> None:
+        self.behaviour = Behaviour(out_of_memory=out_of_memory)
+        self._exit(code)
 
     def _exit(self, code: int) -> None:
         container, behaviour = self.container, self.behaviour

@@ -12,8 +12,9 @@ from typing import Any, Self
 
 import orjson
 
+from dev.sim.container import Behaviour, Container, TaskJob
 from dev.sim.faults import Crash, Faults
-from dev.sim.kubelet import Behaviour, Container, Kubelet, TaskJob
+from dev.sim.kubelet import Kubelet
 from dev.sim.link import Network
 from dev.sim.loop import VirtualLoop
 from dev.sim.process import Process
@@ -58,6 +59,7 @@ class Simulation:
         self.kubelet = Kubelet(self.loop, self.store, behave)
         self.server = Server(self.store, self.kubelet.log_of)
         self.network = Network(self.loop, self.store, self.server, Random(f"network {seed}"), faults or Faults())
+        self.network.stdio = self.kubelet.stdio
         self.store.subscribe(kinds.POD, lambda _, pod, gone: self._note_removal(pod, unseen=True) if gone else None)
         self.network.on_pod_removal_seen = lambda pod: self._note_removal(pod, unseen=False)
         faults = self.network.faults

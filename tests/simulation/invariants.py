@@ -72,7 +72,7 @@ def every_run_has_ended(sim):
     for run in sim.objects(kinds.RUN):
         assert run["status"]["phase"] in FINISHED, run["metadata"]["name"]
         assert run["status"].get("reason") != "DefinitionLost", run["status"]["message"]
-    assert [each for each in sim.containers if not each.ended] == []
+    assert [each for each in (*sim.containers, *sim.kubelet.worker_containers) if not each.ended] == []
 
 
 def no_attempt_has_two_jobs(sim):

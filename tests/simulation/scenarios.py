@@ -6,7 +6,7 @@ from random import Random
 from typing import get_args
 
 from dev.sim import Behaviour, Faults, Simulation
-from dev.sim.kubelet import Disruption
+from dev.sim.container import Disruption
 from tests.simulation import invariants
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
@@ -199,4 +199,55 @@ class Reruns(Pipelines):
         invariants.marks_leave_attempts_true(sim)
 
 
+class OnWorkers:
+    """Mixed into a story: most of its tasks ask for workers, and many are short enough for windows."""
+
+    def tasks(self, most):
+        return [task | {"workers": self.random.choice((0, 1, 2, 2, 2, 3))} for task in super().tasks(most)]
+
+    def behave(self, job):
+        is_short = Random(f"short {self.seed} {job.name}").random() < 0.4
+        return Behaviour() if is_short else super().behave(job)
+
+
+class GraphsOnWorkers(OnWorkers, Graphs):
+    pass
+
+
+class StopsOnWorkers(OnWorkers, Stops):
+    pass
+
+
+class PipelinesOnWorkers(OnWorkers, Pipelines):
+    pass
+
+
+class RerunsOnWorkers(OnWorkers, Reruns):
+    pass
+
+
+class Windows(Scenario):
+    """Many short items on workers, with a few long ones among them, while the workers are disrupted."""
+
+    def act(self, sim):
+        random = self.random
+        self.limits = {"parallelism": random.choice((1, 2, 100)), "workers": random.choice((1, 2, 3))}
+        items = {"name": "items", "shell": "work", "forEach": list(range(40)), "retries": 5, "retryDelay": 1}
+        after = {"name": "after", "shell": "work", "dependsOnEach": "items", "workers": 2, "retries": 5}
+        sim.workflow("w", [items | self.limits, after], maxActiveTasks=random.choice((1, 2, 256)))
+        sim.start_run("w")
+
+    def behave(self, job):
+        is_plain = job.worker and Random(f"plain {self.seed} {job.name}").random() < 0.9
+        return Behaviour() if is_plain else super().behave(job)
+
+    def check(self, sim):
+        items = [each for each in sim.containers if each.job.task == "items"]
+        assert invariants.most_at_once(items) <= min(self.limits.values())
+        (run,) = sim.objects(kinds.RUN)
+        assert run["status"]["phase"] == "Succeeded", run["status"]["message"]
+        assert {invariants.index_of(each.job) for each in items} == set(range(40))
+
+
 SCENARIOS = (Graphs, Stops, Schedules, Pipelines, Reruns)
+WORKER_SCENARIOS = (GraphsOnWorkers, StopsOnWorkers, PipelinesOnWorkers, RerunsOnWorkers, Windows)
