@@ -124,6 +124,16 @@ class StoredValues(TypedDict):
 
 
 @documented
+class PodTimes(TypedDict):
+    pods: int
+    """How many attempts have ended in a Job of their own, of tasks that do not ask for `workers`."""
+    running: int
+    """The seconds that their containers ran, in all."""
+    overhead: float
+    """The seconds that it took to start them and to see them end, in all."""
+
+
+@documented
 class RunStatus(TypedDict, total=False):
     phase: RunPhase
     """Where the run stands."""
@@ -185,6 +195,8 @@ class RunStatus(TypedDict, total=False):
     """How many workers it has had in all."""
     withoutWorkers: dict[str, str]
     """Why tasks that ask for `workers` get a Job each, by a digest of their pod or cause. `*` is for all."""
+    podTimes: PodTimes
+    """Where the time of its Jobs went."""
     removedTasks: dict[str, int]
     """The last attempt of each task that a rerun with `latest` has removed. It counts on if the task comes back."""
     lastFailures: dict[str, str]

@@ -10,8 +10,10 @@ from click import style
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
+from tidemill.cli.explaining import cure_line
 from tidemill.cli.output import LOOKS, elapsed, look, span
 from tidemill.client.graph import Graph
+from tidemill.client.hints import worker_hints
 from tidemill.engine.common.value_fields import has_output, output_in
 from tidemill.engine.common.written import dumps
 from tidemill.engine.task import for_each
@@ -40,7 +42,7 @@ class Board:
         """Every task, with whole messages."""
         tasks = self.tasks(status)
         rows = self._rows(status, tasks, now, instances=_INSTANCE_ROWS)
-        return [*self._head(status, now), "", *rows, *self.causes(status, tasks), *unsent(status)]
+        return [*self._head(status, now), "", *rows, *self.causes(status, tasks), *unsent(status), *hints(status, now)]
 
     def timeline(self, status: RunStatus, now: datetime, columns: int) -> list[str]:
         """When each task's last attempt ran."""
@@ -183,6 +185,14 @@ def unsent(status: RunStatus) -> Iterator[str]:
                 fate = f'"{entry["title"]}" {sent} through {entry["connection"]}'
             yield ""
             yield style(one_line(f"! {fate}: {cause}"), fg="yellow")
+
+
+def hints(status: RunStatus, now: datetime) -> Iterator[str]:
+    for hint in worker_hints(status, now):
+        yield ""
+        yield style(one_line(f"! {hint.message}"), fg="yellow")
+        if hint.cure:
+            yield cure_line(hint.cure)
 
 
 def _instances(task: str, status: TaskStatus, most: int) -> tuple[list[tuple[str, TaskStatus]], int]:

@@ -19,6 +19,7 @@ from tidemill.api.workflow import written_status
 from tidemill.client.cluster import Cluster
 from tidemill.client.explanation import Explanation, no_operator, overdue, refusal
 from tidemill.client.graph import Graph
+from tidemill.client.hints import worker_hints
 from tidemill.client.lookup import find_run, find_subject, latest_among, latest_run
 from tidemill.client.presence import absent_operator
 from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph
@@ -45,6 +46,7 @@ async def explain(cluster: Cluster, subject: str | Json, task: str | None, now: 
     """Explain the run of this name, or else the workflow. With a task, a workflow stands for its latest run."""
     found = await find_subject(cluster, subject) if isinstance(subject, str) else subject
     answer = await _follow(cluster, found, task, now)
+    answer.causes += worker_hints(found.get("status", {}), now)
     if answer.state not in FINISHED and (absent := await absent_operator(cluster, now)):
         answer.causes = [*(each for each in answer.causes if each.kind != absent.kind), absent]
     return answer
@@ -172,6 +174,10 @@ class _Inquirer:
             answer.causes = await self._tasks(run, graph, _roots(graph, status, ref))
         elif answer.reason == Reason.MAX_ACTIVE_TASKS:
             answer.causes = await self._tasks(run, graph, _executing(status))
+        elif answer.reason == Reason.WORKERS_BUSY:
+            granted = (each for each in _executing(status) if "worker" in status_of(each, status))
+            running_first = sorted(granted, key=lambda each: status_of(each, status)["phase"] != "Running")
+            answer.causes = await self._tasks(run, graph, running_first)
         elif answer.reason == Reason.PARALLELISM:
             holders = refs_where(_has_a_place, ref.task, status["tasks"][ref.task])
             answer.causes = await self._tasks(run, graph, list(holders))

@@ -32,6 +32,8 @@ class Installation:
     """Whether a server copies runs and logs, so that pruning waits for it."""
     server_url: str = ""
     """Where task pods reach the server, for their code, environments and files."""
+    has_workers: bool = True
+    """False under `tidemill test`. A worker kills what tasks leave running, so it needs a container of its own."""
     paging: Paging = field(default_factory=Paging)
 
 

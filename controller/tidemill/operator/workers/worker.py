@@ -35,7 +35,6 @@ class Worker:
         self._secret, self._clock, self._wake = secret, clock, wake
         self._facts = ObservedWorker()
         self._grants: dict[GrantId, ObservedGrant] = {}
-        self._snapshot: ObservedWorker | None = None
         self._unbegun: dict[GrantId, Grant] = {}
         """Kept for sending again, since only a new greeting tells whether a grant arrived."""
         self._last_begun: GrantId | None = None
@@ -51,12 +50,9 @@ class Worker:
     @property
     def observed(self) -> ObservedWorker:
         """A copy, since a long pass pauses while reports go on arriving."""
-        if self._snapshot is None:
-            self._snapshot = self._facts._replace(grants=dict(self._grants))
-        return self._snapshot
+        return self._facts._replace(grants=dict(self._grants))
 
     def direct(self, order: DirectWorker, now: datetime) -> None:
-        self._snapshot = None
         for grant in order.start:
             if grant.id not in self._grants:
                 self._grants[grant.id], self._unbegun[grant.id] = _SENT, grant
@@ -146,9 +142,9 @@ class Worker:
             news = known._replace(state="withdrawn")
         self._unbegun.pop(report.id, None)
         if news != known:
-            self._grants[report.id], self._snapshot = news, None
+            self._grants[report.id] = news
             self._wake(news.state in _OVER)
 
     def _learn(self, facts: ObservedWorker) -> None:
-        self._facts, self._snapshot = facts, None
+        self._facts = facts
         self._wake(True)

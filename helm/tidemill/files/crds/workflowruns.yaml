@@ -386,6 +386,19 @@ spec:
                 additionalProperties:
                   type: string
                 description: Why tasks that ask for `workers` get a Job each, by a digest of their pod or cause. `*` is for all.
+              podTimes:
+                type: object
+                properties:
+                  pods:
+                    type: integer
+                    description: How many attempts have ended in a Job of their own, of tasks that do not ask for `workers`.
+                  running:
+                    type: integer
+                    description: The seconds that their containers ran, in all.
+                  overhead:
+                    type: number
+                    description: The seconds that it took to start them and to see them end, in all.
+                description: Where the time of its Jobs went.
               removedTasks:
                 type: object
                 additionalProperties:

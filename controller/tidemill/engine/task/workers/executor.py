@@ -21,6 +21,7 @@ from tidemill.engine.jobs.verdict import Verdict, in_phase, next_attempt
 from tidemill.engine.jobs.worker_job import SharedPod, worker_name
 from tidemill.engine.jobs.worker_pod import NeedsOwnPod
 from tidemill.engine.task.executor import JobExecutor
+from tidemill.engine.task.pod_times import add_pod_time
 from tidemill.engine.task.table import TaskInstance, TaskRef
 from tidemill.engine.task.template_context import task_budget
 from tidemill.engine.task.workers import verdicts
@@ -76,7 +77,13 @@ class WorkerExecutor:
         """What keeps a queued instance from starting. With None, `begin_attempt` for it may follow."""
         task, self._placed = instance.task, None
         # An attempt that goes on after a pause is a probe, and so is not begun here.
-        is_eligible = task.workers and task.has_pod and not task.wait and "resume" not in status
+        is_eligible = (
+            self._view.installation.has_workers
+            and task.workers
+            and task.has_pod
+            and not task.wait
+            and "resume" not in status
+        )
         if not is_eligible or self._has_no_workers(ALL_PODS) or self._effects.must_pause():
             return self._placement.note(task, limits())
         limits, shape = cache(limits), self._shape_of(instance, status)
@@ -175,7 +182,7 @@ class WorkerExecutor:
 
     def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
         if "worker" not in status:
-            return self._jobs.follow(instance, status)
+            return self._follow_job(instance, status)
         if (worker := self._workers.get(status["worker"])) is None:
             return Verdict("Disrupted", Reason.DISRUPTED, "the run's status no longer lists its worker")
         placed, self._placed = self._placed, None
@@ -188,6 +195,13 @@ class WorkerExecutor:
             if step:
                 worker.hold(_id_of(instance, status), "withdraw")
         return step or _taken_back(status)
+
+    def _follow_job(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
+        step, task = self._jobs.follow(instance, status), instance.task
+        if isinstance(step, Verdict) and not (task.workers or "check" in status):
+            name = JobKey(self._run, task.name, status["attempt"], instance.map_index).name
+            add_pod_time(self._status, self._view.observed_attempt(self._run, name).job, step, self._effects.now)
+        return step
 
     def _step(self, instance: TaskInstance, status: TaskStatus, worker: Worker, pod: SharedPod | None) -> _Step:
         if not worker.has_job:
@@ -223,7 +237,7 @@ class WorkerExecutor:
         if "stopping" in status:
             return None
         if worker.end:
-            verdict = verdicts.of_unready_worker(worker.end)
+            verdict = verdicts.of_unready_worker(worker.end, status)
             if isinstance(verdict, Verdict):
                 return verdict
             self._note_no_workers(pod, f"{task.name} gets a Job for each attempt, as {verdict}")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tidemill.api.limits import MAX_DISRUPTIONS
 from tidemill.api.reasons import CopiedReason, Reason
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
@@ -46,15 +47,17 @@ def of_dead_worker(end: Verdict, seen: ObservedGrant | None, status: TaskStatus)
     return replace(verdict, started_at=seen and seen.started_at, exited_at=end.exited_at)
 
 
-def of_unready_worker(end: Verdict) -> Verdict | str:
+def of_unready_worker(end: Verdict, status: TaskStatus) -> Verdict | str:
     """For an attempt that was never sent. A text says why only a Job of its own can tell what becomes of it."""
     cause = end.message.partition("\n")[0]
     if end.reason == Reason.START_ERROR and end.outcome == "Failed":
         return f"its worker could not start, as when the image has no /bin/sh: {cause}"
     if end.reason == Reason.INVALID_JOB:
         return f"the cluster refused its worker: {cause}"
-    if end.outcome == "Failed" and end.exit_code:
-        return f"its worker ended before it took a task: {' '.join(end.message.splitlines()[:3])}"
-    if end.outcome in ("Failed", "Lost"):
+    if end.outcome in ("Failed", "Lost") and not end.exit_code:
         return replace(end, started_at=None, exited_at=None)
+    # A signal may be an eviction whose Event is yet to come, unless it comes every time.
+    is_own_failure = end.reason == Reason.OOM_KILLED or (end.outcome == "Failed" and (end.exit_code or 0) < 128)
+    if is_own_failure or (end.outcome != "Disrupted" and status.get("losses", 0) >= MAX_DISRUPTIONS):
+        return f"its worker ended before it took a task: {' '.join(end.message.splitlines()[:3]) or 'exit code 0'}"
     return Verdict("Lost", Reason.POD_LOST, f"its worker ended before the task began: {cause or 'it was idle'}")
