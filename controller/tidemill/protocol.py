@@ -13,8 +13,6 @@ SENT_TO = "; it has reached URL "
 
 # The settings of the `airflow` runner, as JSON.
 AIRFLOW_VARIABLE = "TIDEMILL_AIRFLOW"
-# Begins its output when that tells of a failure, a skip or a wait.
-AIRFLOW_RESULT = "tidemill-airflow:"
 
 # Of the service account token with which a task's pod proves to the server who it is.
 STORE_AUDIENCE = "tidemill-store"

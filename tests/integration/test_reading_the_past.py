@@ -18,6 +18,7 @@ from tidemill.cli.main import main
 from tidemill.client import stored as seam
 from tidemill.client.history import Dates, first_runs
 from tidemill.client.lookup import dated_names
+from tidemill.engine.jobs.manifest import job_name
 from tidemill.kube.log_place import Place
 from tidemill.local.selector import Selector
 from tidemill.store.records import Attempt
@@ -264,6 +265,29 @@ def test_a_rotated_log_is_whole_with_any_tail(scene, cut):
         for tail in range(10):
             result = await world.tidemill("logs", "r", "load", *[f"--tail={tail}"] * bool(tail))
             assert (result.out, result.err) == (b"".join(lines[-tail:]).decode(), "")
+
+
+@pytest.mark.parametrize(
+    ("stored_up_to", "shown"), [(None, [0, 3, 4]), (0, [0, 3, 4]), (2, range(5)), (3, range(5)), (4, range(5))]
+)
+def test_the_log_of_an_airflow_attempt_has_each_of_its_pods_once(scene, stored_up_to, shown):
+    def printed(checks):
+        return [b"pod %d\n" % check for check in checks]
+
+    @scene
+    async def _(world):
+        await world.workflow(tasks=[{"name": "load", "image": "airflow", "airflow": {"file": "/d.py", "dag": "d"}}])
+        await world.run("r", live=True, tasks={"load": DONE | {"check": 4}})
+        for check in (0, 3, 4):
+            world.pod("r", "load", stamped(printed([check])))
+            name = job_name("r", "uid-r", "load", 1, None, check)
+            pod, world.logs[name] = world.objects["pods"].pop("r-load-1"), world.logs.pop("r-load-1")
+            world.add("pods", pod | {"metadata": pod["metadata"] | {"name": name, "ownerReferences": [{"name": name}]}})
+        if stored_up_to is not None:
+            last = {"pod": job_name("r", "uid-r", "load", 1, None, stored_up_to), "check": stored_up_to}
+            await world.log("r", "load", b"".join(printed(range(stored_up_to + 1))), **last)
+        result = await world.tidemill("logs", "r", "load")
+        assert (result.out, result.err) == (b"".join(printed(shown)).decode(), "")
 
 
 @pytest.mark.parametrize("tail", [[], ["--tail=3"]])

@@ -17,6 +17,7 @@ HOUR = 3600
 
 
 def simulation(behave, **options):
+    """`behave` is also given the simulation, for its clock."""
     sim = Simulation(lambda job: behave(sim, job), **options)
     return sim
 
@@ -68,10 +69,8 @@ def test_the_report_of_one_task_is_only_an_output_to_another():
 
     with simulation(behave) as sim:
         run = start(sim, [wrapped("first"), wrapped("echoes", dependsOn=["first"], triggerRule="all_done")])
-        assert [each["phase"] for each in sim.finish(run)["tasks"].values()] in (
-            ["Skipped", "Succeeded"],
-            ["Succeeded", "Skipped"],
-        )
+        tasks = sim.finish(run)["tasks"]
+    assert (tasks["first"]["phase"], tasks["echoes"]["phase"]) == ("Skipped", "Succeeded")
 
 
 @pytest.mark.parametrize(
@@ -181,6 +180,15 @@ def test_each_instance_is_told_its_index_and_defers_by_itself():
     assert [(each["check"], each["mapIndex"], each["mapCount"]) for each in told] == [
         (check, index, 3) for check in range(3) for index in range(3)
     ]
+
+
+def test_a_run_may_give_any_conf_as_in_airflow():
+    with simulation(waits(0)) as sim:
+        sim.workflow("w", [wrapped("a")], airflow=DAG, params={"size": {"default": 1, "type": "integer"}})
+        assert sim.finish(sim.start_run("w", params={"region": "eu"}))["phase"] == "Succeeded"
+        assert sim.finish(sim.start_run("w", params={"size": "large"}))["reason"] == "InvalidRun"
+    (job,) = (each.job for each in sim.containers)
+    assert (settings_of(job)["conf"], job.env["TIDEMILL_PARAMS"]) == (["region"], '{"region":"eu","size":1}')
 
 
 @pytest.mark.parametrize("kept", [20, 0])

@@ -19,7 +19,7 @@ from tidemill.client.runs import finished, list_pods, run_graph
 from tidemill.client.tasks import describe_status, resolve, status_of
 from tidemill.client.watch import follow as follow_object
 from tidemill.engine.cluster.stored import Stored
-from tidemill.engine.jobs.manifest import JobKey
+from tidemill.engine.jobs.manifest import JobKey, check_of
 from tidemill.engine.task.table import TaskRef
 from tidemill.store.records import StoredAttempt
 
@@ -141,6 +141,7 @@ class _Reader:
 
     async def _instance(self, ref: TaskRef) -> AsyncGenerator[Piece]:
         attempt = self._only or (1 if self._every_attempt else status_of(ref, self._at_first).get("attempt", 1))
+        shown = 0
         while True:
             if self._follow and not self._begun(ref, attempt):
                 yield Waiting(f"waiting for attempt {attempt} of {ref} to start")
@@ -151,26 +152,42 @@ class _Reader:
                     f"the last attempt of {ref} is {last}" if last else f"{ref} has no log: {describe_status(status)}"
                 )
                 return
-            check = self._check(ref, attempt)
-            yield Heading(str(ref), attempt, check, self._alone)
-            async for piece in self._attempt(ref, attempt, check):
-                yield piece
+            check, is_airflow = self._check(ref, attempt), bool((task := self._graph.task(ref.task)) and task.airflow)
+            if not (is_airflow and shown):
+                yield Heading(str(ref), attempt, 0 if is_airflow else check, self._alone)
+            for each in await self._checks_of_airflow(ref, attempt, shown) if is_airflow else [check]:
+                async for piece in self._attempt(ref, attempt, each, from_store=not (is_airflow and shown)):
+                    yield piece
+                shown, check = each + 1, max(check, each)
             if self._every_attempt and not self._only and attempt < last:
-                attempt += 1
+                attempt, shown = attempt + 1, 0
                 continue
-            if not self._follow or (self._only and not check):
+            if not self._follow or (self._only and not (check or is_airflow)):
                 return
             await self._until(partial(self._moved_on, ref, attempt, check))
             if self._check(ref, attempt) > check:
                 continue
             if self._only or (self._task_status(ref).get("phase") in FINISHED and self._attempts(ref) == attempt):
                 return
-            attempt += 1
+            attempt, shown = attempt + 1, 0
 
-    async def _attempt(self, ref: TaskRef, attempt: int, check: int) -> AsyncGenerator[Piece]:
+    async def _checks_of_airflow(self, ref: TaskRef, attempt: int, first: int) -> list[int]:
+        """The pods whose logs make up an `airflow` attempt's. The store has all up to its own last one."""
+        await self._find(ref, attempt)
+        stored, owner = self._stored.get((ref, attempt)), (self._run["metadata"]["name"], self._run["metadata"]["uid"])
+        first = first or (stored.record.get("check", 0) if stored else 0)
+        jobs = (key[0] or "" for key in self._pods if len(key) == 1)
+        found = {check_of(job, *owner, ref.task, attempt, ref.map_index) or 0 for job in jobs}
+        # A pod that has yet to start has no log.
+        is_current = self._attempts(ref) == attempt
+        last = self._check(ref, attempt) - (not self._begun(ref, attempt)) if is_current else max(found, default=0)
+        checks = [first, *sorted(each for each in found if first < each <= last)]
+        return checks[-1:] if self._tail else checks
+
+    async def _attempt(self, ref: TaskRef, attempt: int, check: int, *, from_store: bool) -> AsyncGenerator[Piece]:
         label, task = names.label_value(ref.task), self._graph.task(ref.task)
         key: tuple[str | None, ...] = label, None if ref.map_index is None else str(ref.map_index), str(attempt)
-        if check:
+        if check or (task and task.airflow):
             # The next check may already have a pod.
             key = (JobKey(Stored.of(RUN, self._run), ref.task, attempt, ref.map_index, check).name,)
         stored = self._stored.get((ref, attempt))
@@ -179,6 +196,8 @@ class _Reader:
         now = f"; the task is {describe_status(self._task_status(ref))}" if attempt == self._attempts(ref) else ""
         pod, stored = self._pods.get(key), self._stored.get((ref, attempt))
         if stored and check and (pod or self._follow) and stored.record.get("check") != check:
+            stored = None
+        if stored and not from_store:
             stored = None
         if not (pod or stored or self._begun(ref, attempt)):
             yield Absent(f"{ref} has no pod yet{now}")
@@ -238,7 +257,7 @@ class _Reader:
         """Whether the attempt's container has started or never will, or a `forEach` task has its items."""
         status = self._task_status(ref)
         if status.get("phase") == "Waiting":
-            started = "check" in status and ("startedAt" in status or "nextCheckAt" in status)
+            started = "resume" in status or ("check" in status and ("startedAt" in status or "nextCheckAt" in status))
         else:
             started = status.get("phase") != "Starting"
         return "count" in status or (status.get("attempt") == attempt and started) or self._over(ref, attempt)

@@ -185,6 +185,8 @@ class _Inquirer:
             answer.causes = await self._outside(run, task, ref, task_status)
         if _log_tells(task, task_status):
             answer.cure = f"tidemill logs {name} {ref if ref.map_index is None else repr(str(ref))}"
+        if classify(task_status) is TaskState.DEFERRED:
+            answer.message = f"{answer.message or 'not yet'}; it holds no pod until {task_status['nextCheckAt']}"
         if answer.state == "Running" and not answer.message and "startedAt" in task_status:
             answer.message = f"since {task_status['startedAt']}"
         return answer
@@ -329,7 +331,8 @@ def _log_tells(task: Task | None, status: TaskStatus) -> bool:
     """Whether the pod's log says more than the status: the command failed, or a `poke` sensor is still checking."""
     if status.get("reason") == Reason.NOT_YET and task and task.wait:
         return task.wait.mode == "poke" and "startedAt" in status
-    return status.get("phase") in ("Failed", "Retrying") and "exitCode" in status
+    has_raised = status.get("reason") == Reason.AIRFLOW_EXCEPTION
+    return status.get("phase") in ("Failed", "Retrying") and ("exitCode" in status or has_raised)
 
 
 def _full_quota(quota: Json) -> Explanation:
@@ -368,7 +371,7 @@ def _is_executing(status: TaskStatus) -> bool:
 
 def _has_a_place(status: TaskStatus) -> bool:
     """Whether an instance counts toward its task's `parallelism`."""
-    is_idle = classify(status) in (TaskState.PENDING, TaskState.RETRYING, TaskState.FINISHED)
+    is_idle = classify(status) in (TaskState.PENDING, TaskState.DEFERRED, TaskState.RETRYING, TaskState.FINISHED)
     return not is_idle and status.get("reason") != Reason.PARALLELISM
 
 

@@ -18,7 +18,7 @@ from tidemill.local.machine import HELPER_IMAGE, Machine, expand, main_container
 from tidemill.local.process import Process
 from tidemill.local.sources import CannotRun
 from tidemill.local.store import Store, uid_of
-from tidemill.protocol import CLOCK_LEAD_VARIABLE, NOTIFICATION_VARIABLE, OUTPUT_LINE
+from tidemill.protocol import AIRFLOW_VARIABLE, CLOCK_LEAD_VARIABLE, NOTIFICATION_VARIABLE, OUTPUT_LINE
 
 MOST_PROCESSES = 32
 _LOG_TAIL_BYTES = 2048
@@ -101,7 +101,7 @@ class Kubelet:
         process, home = Process(partial(self._audience.log, pod["metadata"]["labels"])), self._machine.scratch / uid
         try:
             program = self._machine.program(pod, home, self._run_of(pod), self._read)
-            if container["image"] == HELPER_IMAGE:
+            if container["image"] == HELPER_IMAGE or AIRFLOW_VARIABLE in program.env:
                 program.env[CLOCK_LEAD_VARIABLE] = str(self._loop.skipped)
             await process.start(program)
         except (CannotRun, OSError, ValueError) as error:

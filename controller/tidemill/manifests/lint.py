@@ -79,7 +79,7 @@ def _check_meaning(manifest: Manifest, plans: Plans) -> None:
     spec = body.get("spec") or {}
     plan = plans.get((manifest.metadata("namespace"), spec.get("workflow", "")))
     if manifest.kind == RUN.name and plan:
-        params.resolve(plan.spec.params or {}, spec.get("params") or {})
+        params.require_valid(plan.spec, spec.get("params"))
     elif manifest.kind == BACKFILL.name and plan:
         Range(parse(BackfillSpec, spec), plan, now, now)
     elif manifest.kind == DATASET.name:

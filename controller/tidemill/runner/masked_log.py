@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 
-from tidemill.runner.masking import SECRET_OUTPUT, Secrets, supplied
+from tidemill.runner.masking import AIRFLOW_RESULT, SECRET_OUTPUT, Secrets, supplied
 
 _CHUNK = 1024 * 1024
 _LONGEST_SECRET = 128 * 1024
@@ -54,7 +54,8 @@ def _vet(path: str, secrets: Secrets, failed: bool) -> None:
     with open(path, "rb") as file:
         content = file.read(_CHUNK)
     name = secrets.in_output(content)
-    vetted = secrets.hide(content) if failed else os.fsencode(SECRET_OUTPUT + name) if name else content
+    is_message = failed or content.startswith(AIRFLOW_RESULT.encode())
+    vetted = secrets.hide(content) if is_message else os.fsencode(SECRET_OUTPUT + name) if name else content
     if vetted != content:
         with open(path, "wb") as file:
             file.write(vetted)

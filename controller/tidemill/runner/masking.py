@@ -12,6 +12,8 @@ COPY_PREFIX = "TIDEMILL_SECRET_"
 """Only the pod can know a Secret's keys, so `envFrom` brings each Secret a second time, behind this and a number."""
 SECRET_OUTPUT = "tidemill-secret-output:"
 """Replaces an output that holds such a value, and is followed by the value's variable or file."""
+AIRFLOW_RESULT = "tidemill-airflow:"
+"""Begins the output of an `airflow` task that tells of a failure, a skip or a wait. It is masked like a log."""
 
 # The patterns are matched against lower case, by Python and by awk.
 CREDENTIAL_NAME = "(pass|password|passwd|pwd|secret|token|key|sig|signature|credentials?)"

@@ -35,7 +35,7 @@ class AttemptRecord(TypedDict, total=False):
     args: list[str]
     env: list[Json]
     check: int
-    """Which check of a sensor this is. Only the latest is kept."""
+    """Which check the log ends with. A sensor keeps only its latest, and an `airflow` attempt all."""
     startedAt: str
     finishedAt: str
     exitCode: int

@@ -113,6 +113,22 @@ async def test_a_sensor_keeps_its_latest_check(scene):
     assert (await scene.log(uid, "t"), (await scene.record(uid, "t"))["check"]) == (b"check 2\n", 2)
 
 
+@pytest.mark.parametrize("checks", [(0, 1, 2), (0, 2, 3)])
+@played
+async def test_the_pods_of_an_airflow_attempt_add_to_one_log_that_names_a_missed_one(scene, checks):
+    uid, main = scene.start(), {"name": "main", "env": [{"name": "TIDEMILL_AIRFLOW", "value": "{}"}]}
+    scene.ran("p0", "t", b"pod 0\n", spec={"containers": [main]})
+    async with scene.serving():
+        await scene.has_ended(uid, "t")
+    for check in checks[1:]:
+        scene.ran(f"p{check}", "t", b"pod %d\n" % check, check=check, spec={"containers": [main]})
+    scene.finish()
+    async with scene.serving():
+        await until(scene.is_marked)
+    assert await scene.log(uid, "t") == b"".join(b"pod %d\n" % check for check in checks)
+    assert ("gap" in await scene.record(uid, "t")) == (1 not in checks)
+
+
 @pytest.mark.parametrize(("fields", "log"), [({}, b"broke\n"), ({"envFrom": [{"secretRef": {"name": "s"}}]}, b"")])
 @played
 async def test_a_failed_init_container_gives_the_log_unless_it_has_secrets(scene, fields, log):

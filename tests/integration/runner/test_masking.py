@@ -123,6 +123,12 @@ def test_an_output_with_a_secret_fails_and_is_not_sent(script, padding):
     assert "DB_URL" in result.verdict.message
 
 
+def test_the_failure_that_an_airflow_task_reports_is_masked_and_stays_a_failure(run, python3):
+    source = "import os; open(os.environ['TIDEMILL_OUTPUT'], 'w').write('tidemill-airflow:1: ' + os.environ['DB_URL'])"
+    result = run(python=source, connections=["db"], secret={"URL": URL}, tools=python3)
+    assert result.message == "tidemill-airflow:1: ***"
+
+
 def test_an_output_may_name_where_the_data_is(script):
     secret = {"BUCKET": "company-lake", "USER": "postgres", "LIMIT": "30000", "PASSWORD": "hunter2"}
     result = script('echo "s3://$DB_BUCKET/$DB_USER/30000" >"$TIDEMILL_OUTPUT"', secret)

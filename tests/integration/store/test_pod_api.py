@@ -120,8 +120,8 @@ async def serving(folder):
 
     cluster, app = Cluster(folder), web.Application()
     namespaces = SimpleNamespace(watches=lambda name: name != "unwatched", uid_for=uid_for)
-    pins = LivePins(Client(cluster))
-    app.add_routes(pod_routes(cluster.store, PodIdentity(cluster), namespaces, pins, cluster.transfers))
+    api = Client(cluster)
+    app.add_routes(pod_routes(api, cluster.store, PodIdentity(cluster), namespaces, LivePins(api), cluster.transfers))
     await cluster.put(code_upload(CODE))
     await cluster.put(code_upload(OTHER_CODE))
     async with HttpClient(HttpServer(app)) as cluster.client:

@@ -48,7 +48,7 @@ class Range:
         self._asked_at = asked_at
         if self._first > self._last:
             raise Invalid.at(("spec", "to"), f"is before from ({spec.from_})")
-        params.resolve(plan.spec.params or {}, spec.params or {})
+        params.require_valid(plan.spec, spec.params)
 
     def after(self, logical: str | None = None) -> Iterator[Interval]:
         """Intervals that were still open when the Backfill was created are left to the schedule."""

@@ -25,8 +25,7 @@ from tidemill.engine.common.status import carried, clip
 from tidemill.engine.common.value_fields import output_fields
 from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.plan.params import as_json
-from tidemill.protocol import AIRFLOW_RESULT
-from tidemill.runner.masking import SECRETS_VARIABLE
+from tidemill.runner.masking import AIRFLOW_RESULT, SECRETS_VARIABLE
 
 _SECRETS_FOLDER = "/var/run/secrets/airflow"
 _SECRET_KEYS = {"variables": VARIABLES_KEY, "connections": CONNECTIONS_KEY}

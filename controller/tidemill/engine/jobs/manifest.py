@@ -86,6 +86,13 @@ def job_name(owner: str, uid: str, task: str, attempt: int, map_index: int | Non
     return f"{names.slug(owner, room - len(task))}-{task}-{end}"
 
 
+def check_of(job: str, owner: str, uid: str, task: str, attempt: int, map_index: int | None) -> int | None:
+    """Which check of the attempt has the Job of this name, or 0. None if it is no Job of that attempt."""
+    number = job.rpartition("-")[0].rpartition("-")[2]
+    checks = (0, int(number)) if number.isdecimal() else ()
+    return next((check for check in checks if job == job_name(owner, uid, task, attempt, map_index, check)), None)
+
+
 def task_job(
     key: JobKey,
     task: Task,

@@ -1,7 +1,7 @@
 """A run's parameters, validated against the workflow's declarations."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import re2
@@ -9,7 +9,7 @@ import re2
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_MATCH_WORK, MAX_PARAMS_BYTES, MAX_PATTERN_BYTES, MAX_PROBLEMS
 from tidemill.api.reencoding import reencoded
-from tidemill.api.workflow import Param, ParamType
+from tidemill.api.workflow import Param, ParamType, WorkflowSpec
 from tidemill.engine.common import metering, written
 from tidemill.engine.common.problems import Invalid, Problem
 from tidemill.engine.common.suggest import did_you_mean
@@ -26,6 +26,12 @@ _TYPES: dict[ParamType, tuple[type, ...]] = {
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
 _OPTIONS.max_mem = MAX_PATTERN_BYTES
+
+
+def accepted(spec: WorkflowSpec, given: Collection[str]) -> Mapping[str, Param]:
+    """The parameters of a run that gives these. Like a DAG's `conf`, a workflow with `airflow` takes any name."""
+    declared = spec.params or {}
+    return dict.fromkeys(given, Param(optional=True)) | declared if spec.airflow else declared
 
 
 def with_defaults(declared: Mapping[str, Param], given: Mapping[str, Any]) -> Json:
@@ -56,6 +62,11 @@ def given_to(run_spec: Json) -> Json:
         if name in given and reencoded(written.plain(value := read_value(text))) == given[name]:
             given[name] = value
     return given
+
+
+def require_valid(spec: WorkflowSpec, given: Mapping[str, Any] | None) -> None:
+    """Raises `Invalid`, unless a run of the workflow may give these parameters."""
+    resolve(accepted(spec, given or ()), given or {})
 
 
 def resolve(declared: Mapping[str, Param], given: Mapping[str, Any]) -> Json:

@@ -172,7 +172,7 @@ class _RequestHandler:
         found = ready_workflow(self.run.spec["workflow"], self.view)
         if isinstance(found, Cause):
             raise Refused(found.message)
-        params.resolve(found[1].spec.params or {}, self.run.spec.get("params") or {})
+        params.require_valid(found[1].spec, self.run.spec.get("params"))
         return found[1]
 
     def _mark(self, request: Request) -> None:

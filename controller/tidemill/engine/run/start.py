@@ -48,7 +48,7 @@ def prepare(this: Pass[RunStatus], config_maps: ConfigMaps) -> Plan | Cause:
         # Creation times are whole seconds, and tasks name their files after a run's id.
         unique = run.created.replace(microsecond=int(digest(run.first_uid), 16) % 999_999 + 1)
         status["runId"] = f"{status['trigger']}__{unique.isoformat()}"
-    params.resolve(plan.spec.params or {}, spec.params or {})
+    params.require_valid(plan.spec, spec.params)
     if spec.logical_date and not spec.origin and not effects.reached(parse_time(status["logicalDate"])):
         return Cause(Reason.FUTURE_DATE, f"waiting for its logical date, {status['logicalDate']}")
     if cause := too_late(this, plan) or at_max_active_runs(this, plan):

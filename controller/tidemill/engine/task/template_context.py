@@ -171,10 +171,11 @@ class RunContext:
 
     @cached_property
     def _shared(self) -> Json:
+        given = params.given_to(self._run.spec)
         return {
             "run_id": self._status["runId"],
             "trigger": template.CaselessName(self._status["trigger"]),
-            "params": params.with_defaults(self._plan.spec.params or {}, params.given_to(self._run.spec)),
+            "params": params.with_defaults(params.accepted(self._plan.spec, given), given),
             "tasks": Lazy(self._plan.tasks, self._task),
         }
 

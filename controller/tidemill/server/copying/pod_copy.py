@@ -7,6 +7,7 @@ from contextlib import aclosing, suppress
 from datetime import UTC, datetime, timedelta
 
 from tidemill.api import limits
+from tidemill.engine.common.status import carried
 from tidemill.kube.errors import ApiError, KubeError
 from tidemill.kube.log_place import Place
 from tidemill.kube.pod_log import PodLog
@@ -46,11 +47,16 @@ class PodCopy:
     async def copy(self, writer: LogWriter) -> bool:
         """Returns whether it found that some of the log is lost."""
         stored, pod = writer.record, self.pod
-        is_resumed, is_next_check = stored.get("podUID") == pod.uid, self.check > stored.get("check", self.check)
+        is_resumed = stored.get("podUID") == pod.uid
+        is_next_check = not pod.is_airflow and self.check > stored.get("check", self.check)
         if is_resumed:
             if stored.get("complete"):
                 return False
             self._place, self._earlier = Place(writer.position), stored
+        elif pod.is_airflow and self.check > stored.get("check", 0):
+            self._earlier = carried(stored, ("gap",))
+            if not stored.get("complete") or self.check > stored.get("check", 0) + 1:
+                self._earlier.setdefault("gap", POD_GONE)
         elif "podUID" in stored and not is_next_check:
             # A Job's second pod goes on in the same log. One that only claims the Job's name does not.
             is_foreign = "container" in stored and stored.get("jobUID") != pod.observed.job_uid

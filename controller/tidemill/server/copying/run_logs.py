@@ -71,7 +71,7 @@ class RunLogs:
         waiting = self._waiting[attempt]
         while waiting:
             copy = min(waiting, key=_order)
-            if all(each.check == copy.check for each in waiting):
+            if copy.pod.is_airflow or all(each.check == copy.check for each in waiting):
                 await self._copy(attempt, copy)
             waiting.remove(copy)
             done(copy.pod.uid)

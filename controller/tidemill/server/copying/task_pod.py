@@ -10,7 +10,8 @@ from tidemill.api.base import Json
 from tidemill.api.times import format_time
 from tidemill.engine.cluster.observed import Pod, pod_of
 from tidemill.engine.cluster.pod_secrets import has_secrets
-from tidemill.engine.jobs.manifest import job_name
+from tidemill.engine.jobs.manifest import check_of
+from tidemill.protocol import AIRFLOW_VARIABLE
 from tidemill.store.records import AttemptRecord
 
 
@@ -28,6 +29,8 @@ class TaskPod:
     """Whose log is the attempt's: the main container once it has run, or an init container that failed."""
     packed: bytes
     """The main container's image, command and environment. Thousands of pods may wait, so it is compressed."""
+    is_airflow: bool = False
+    """The pods of such an attempt add to one log, where a sensor's check replaces that of the last."""
     is_gone: bool = False
 
     @classmethod
@@ -52,6 +55,7 @@ class TaskPod:
             job=job,
             container=_container_with_log(observed, spec, body.get("status", {})),
             packed=zlib.compress(orjson.dumps(told), 1),
+            is_airflow=any(each["name"] == AIRFLOW_VARIABLE for each in main.get("env", ())),
         )
 
     @property
@@ -74,11 +78,7 @@ class TaskPod:
 
     def check_in(self, run_name: str, run_uid: str, task: str) -> int | None:
         """Which check of a sensor it is, or 0. None unless its Job is that run's, since anyone can copy labels."""
-        number = self.job.rpartition("-")[0].rpartition("-")[2]
-        for check in (0, int(number)) if number.isdecimal() else ():
-            if self.job == job_name(run_name, run_uid, task, self.attempt, self.map_index, check):
-                return check
-        return None
+        return check_of(self.job, run_name, run_uid, task, self.attempt, self.map_index)
 
     def record(self) -> AttemptRecord:
         pod, exit = self.observed, self.observed.exit
