@@ -377,7 +377,7 @@ spec:
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'The workers that it has now. The fields of each: number, job, pod, state, podUID, windows, windowSize, idleSince, unreachableSince, stoppingSince.'
+                description: 'The workers that it has now. The fields of each: number, job, pod, state, podUID, window, windowSize, idleSince, unreachableSince, stoppingSince.'
               workersStarted:
                 type: integer
                 description: How many workers it has had in all.

@@ -114,8 +114,8 @@ class WorkerStatus(TypedDict, total=False):
     """How its Job stands, in the fields of an attempt that has a Job of its own."""
     podUID: str
     """Its pod, once that has answered the operator. Only then is it sent any task, and no other pod ever is."""
-    windows: int
-    """How many windows of tasks it has been given."""
+    window: int
+    """The number of the last window of tasks that it was given."""
     windowSize: int
     """How many tasks it may hold at once. That grows while its tasks are short."""
     idleSince: str

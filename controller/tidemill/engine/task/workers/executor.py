@@ -61,6 +61,8 @@ class WorkerExecutor:
         self._run, self._status, self._view, self._effects = this
         self._jobs, self._placement = jobs, Placement()
         self._workers = {each["number"]: self._worker(each.copy()) for each in self._status.get("workers", ())}
+        self._window = 1 + max((each.status.get("window", 0) for each in self._workers.values()), default=0)
+        """The number of the one window that each worker may get in this pass."""
         self._placed: _Placed | None = None
         self._likely_pods: dict[Hashable, str | None] = {}
         """None for a kind of task that needs a Job of its own."""
@@ -92,7 +94,7 @@ class WorkerExecutor:
             choice = self._choose(task, likely, limits, queued) if likely else self._placement.note(task, limits())
             if isinstance(choice, Cause):
                 return choice
-        pod = self._pod_if_shared(instance, next_attempt(status, "Starting"))
+        pod = self._pod_if_shared(instance, {**next_attempt(status, "Starting"), "window": self._window})
         self._likely_pods[shape] = pod.digest if pod else None
         if not pod:
             return self._placement.note(task, limits())
@@ -109,7 +111,8 @@ class WorkerExecutor:
             return self._jobs.begin_attempt(instance, status)
         worker = self._placed.worker
         self._placement.chose(self._placed.pod.digest, worker)
-        return {**next_attempt(status, "Starting"), "worker": worker.status["number"], "window": worker.open_window()}
+        worker.status["window"] = self._window
+        return {**next_attempt(status, "Starting"), "worker": worker.status["number"], "window": self._window}
 
     def begin_probe(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
         return self._jobs.begin_probe(instance, status)
@@ -228,7 +231,7 @@ class WorkerExecutor:
             status = {**status, "phase": "Running", "startedAt": format_time(seen.started_at)}
         is_unsent = not seen and worker.said.answered and "stopping" not in status and "startedAt" not in status
         if is_unsent and not worker.end and (pod or not self._effects.must_pause()):
-            worker.unsent.append((pod or self._render(instance, status)).grant._replace(id=id))
+            worker.unsent.append((pod or self._render(instance, status)).grant)
         return self._hold(instance, status, worker)
 
     def _before_ready(self, instance: TaskInstance, status: TaskStatus, worker: Worker) -> _Step:
@@ -252,7 +255,7 @@ class WorkerExecutor:
             return None
         # A worker that waits for a node or for quota must not keep a task from one that is free.
         free = [each for each in idle_first(self._usable(task, pod)) if each.is_ready and "idleSince" in each.status]
-        if not worker.has_new_window and self._taken_for[pod] < len(free):
+        if status["window"] < self._window and self._taken_for[pod] < len(free):
             self._taken_for[pod] += 1
             return None
         return self._hold(instance, status, worker)
@@ -290,7 +293,7 @@ class WorkerExecutor:
 
 
 def _id_of(instance: TaskInstance, status: TaskStatus) -> GrantId:
-    return GrantId(instance.task.name, instance.map_index, status["attempt"], status.get("window", 0))
+    return GrantId(instance.task.name, instance.map_index, status["attempt"], status["window"])
 
 
 def _taken_back(status: TaskStatus) -> TaskStatus:

@@ -56,7 +56,6 @@ class Worker:
     is_retired: bool = False
     """It leaves the status, whatever its Job does."""
     _is_followed: bool = False
-    _window: int = 0
     _is_log_asked: bool = False
 
     @cached_property
@@ -137,16 +136,6 @@ class Worker:
             return False
         # One that has answered before shows that the cluster allows it, and that only its node may be down.
         return refusal.code == 403 or (not self.is_ready and self.effects.reached(since + ATTACH_PATIENCE))
-
-    @property
-    def has_new_window(self) -> bool:
-        return bool(self._window)
-
-    def open_window(self) -> int:
-        """The number of the one window that it gets in this pass."""
-        if not self._window:
-            self._window = self.status["windows"] = self.status.get("windows", 0) + 1
-        return self._window
 
     def hold(self, id: GrantId, wish: Wish) -> None:
         self.held[id] = wish
