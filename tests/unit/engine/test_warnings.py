@@ -319,3 +319,17 @@ def test_a_glob_that_misses_files(name, cure):
 def test_a_null_default_is_pointed_to_optional():
     [warning] = warnings(params={"since": {"default": None}, "both": {"default": None, "optional": True}})
     assert "params.since.default" in warning and "optional: true" in warning
+
+
+@pytest.mark.parametrize(
+    ("fields", "cure"),
+    [
+        ({"args": ["load"]}, "write that as command"),
+        ({"podTemplate": {"spec": {"containers": [{"name": "proxy", "image": "p"}]}}}, "proxy runs beside the task"),
+        ({"args": ["load"], **pod(command=["tool"])}, None),
+        ({"podTemplate": {"spec": {"initContainers": [{"name": "proxy", "restartPolicy": "Always"}]}}}, None),
+    ],
+)
+def test_a_task_that_can_have_no_worker_is_warned_of(fields, cure):
+    assert [cure in each for each in warnings(fields | {"workers": 2})] == ([True] if cure else [])
+    assert warnings(fields) == []

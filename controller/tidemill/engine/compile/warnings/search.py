@@ -17,6 +17,7 @@ from tidemill.engine.compile.warnings.cron import cron_warnings
 from tidemill.engine.compile.warnings.paths import path_warnings
 from tidemill.engine.compile.warnings.resources import resource_warnings
 from tidemill.engine.compile.warnings.scripts import script_warnings
+from tidemill.engine.compile.warnings.workers import worker_warnings
 from tidemill.engine.plan.inherit import Declared
 from tidemill.engine.template.analysis import SourceKind
 from tidemill.engine.template.lint import references
@@ -74,6 +75,8 @@ def _task_warnings(task: Task, sources: list[Source], spec: WorkflowSpec) -> Ite
         yield from resource_warnings(task)
     if task.has_pod and (task.command or task.args or task.env or task.pod_template):
         yield from command_warnings(task)
+    if task.workers and task.kind == "container":
+        yield from worker_warnings(task)
     yield from path_warnings(task)
 
 
