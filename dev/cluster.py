@@ -49,9 +49,9 @@ class Cluster(ABC):
     def has_image(self, name: str) -> bool:
         return name in self.containerd("images", "list", "--quiet").split()
 
-    def kill_container(self, container_id: str) -> None:
-        """SIGKILL a container. The API cannot: even a forced delete starts with SIGTERM."""
-        self.containerd("tasks", "kill", "--signal=SIGKILL", container_id.removeprefix("containerd://"))
+    def kill_container(self, container_id: str, signal: str = "SIGKILL") -> None:
+        """Signal a container. The API cannot: even a forced delete starts with SIGTERM."""
+        self.containerd("tasks", "kill", f"--signal={signal}", container_id.removeprefix("containerd://"))
 
     def containerd(self, *arguments: str) -> str:
         return self.on_node("ctr", "--namespace=k8s.io", *arguments)

@@ -86,7 +86,12 @@ class _Deployment(Process):
 
     def kill(self) -> None:
         self.logs()
-        self.cluster.kill_container(_container(self.pod())["containerID"])
+        container = _container(self.pod())["containerID"]
+        # The kubelet would restart a killed container at once, so the container is frozen until its pod is deleted.
+        self.cluster.kill_container(container, "SIGSTOP")
+        self._scale(0)
+        wait_for(self._is_deleted, f"the {self._container}'s pod to be deleted", START_TIMEOUT, interval=0.05)
+        self.cluster.kill_container(container)
         self._take_down()
 
     def fetch(self, path: str) -> str:
@@ -107,6 +112,9 @@ class _Deployment(Process):
 
     def _scale(self, replicas: int) -> None:
         self.kube.patch("deployment", self.name, {"spec": {"replicas": replicas}})
+
+    def _is_deleted(self) -> bool:
+        return all("deletionTimestamp" in pod["metadata"] for pod in self.pods())
 
     def _take_down(self) -> None:
         self._scale(0)

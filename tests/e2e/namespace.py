@@ -3,7 +3,8 @@
 import json
 import subprocess
 import textwrap
-from contextlib import contextmanager, suppress
+import time
+from contextlib import closing, contextmanager, suppress
 
 import yaml
 
@@ -67,15 +68,26 @@ class Namespace(Kube):
     def watch(self, kind):
         """Gives each event from now on as (type, object), for what polling could miss."""
 
-        def events():
-            for event in map(json.loads, response.iter_lines(chunk_size=None)):
-                assert event["type"] != "ERROR", event["object"]
-                yield event["type"], event["object"]
+        def events(version):
+            deadline = time.monotonic() + 3 * TIMEOUT
+            # The API server ends a watch whose reader is slow, so the next one starts from the last event.
+            while time.monotonic() < deadline:
+                params = {
+                    "watch": "true",
+                    "timeoutSeconds": 30,
+                    "resourceVersion": version,
+                    "allowWatchBookmarks": "true",
+                }
+                with self.request("GET", kind, params=params, stream=True) as response:
+                    for event in map(json.loads, response.iter_lines(chunk_size=None)):
+                        assert event["type"] != "ERROR", event["object"]
+                        version = event["object"]["metadata"]["resourceVersion"]
+                        if event["type"] != "BOOKMARK":
+                            yield event["type"], event["object"]
             raise AssertionError(f"the watch of {kind} ended before the awaited event")
 
-        options = {"params": {"watch": "true", "timeoutSeconds": 3 * TIMEOUT}, "stream": True}
-        with self.request("GET", kind, **options) as response:
-            yield events()
+        with closing(events(self.request("GET", kind).json()["metadata"]["resourceVersion"])) as each:
+            yield each
 
     def status(self, run):
         return self.get("workflowrun", name_of(run)).get("status", {})
