@@ -5,19 +5,30 @@ from pathlib import Path
 
 import click
 
+from tidemill.airflow_import.exports import Exports
+from tidemill.cli.dags import report, with_dags
 from tidemill.cli.output import note
 from tidemill.manifests.lint import check
 from tidemill.manifests.objects import Finding
 from tidemill.project import definitions
+from tidemill.project.airflow.options import DagOptions
 from tidemill.project.definitions import Definitions
 from tidemill.project.project import Project
 from tidemill.project.reading import Reader
 from tidemill.text import one_line
 
 
-def read_valid(paths: Sequence[str]) -> dict[str, Definitions]:
+def read_valid(
+    paths: Sequence[str], options: DagOptions, exports: Exports, *, local: bool = False
+) -> dict[str, Definitions]:
     """By path. A folder is read as a project. Prints what `lint` would, and exits 1 on an error."""
-    found = {path: read_project(Project.at(path)) for path in dict.fromkeys(paths) if Path(path).is_dir()}
+    found = {
+        path: with_dags(read_project(Project.at(path)), options, exports, local=local)
+        for path in dict.fromkeys(paths)
+        if Path(path).is_dir() or definitions.is_dag_file(Path(path))
+    }
+    for each in found.values():
+        report(each)
     with Reader() as reader:
         for path in (path for path in dict.fromkeys(paths) if path not in found):
             found[path] = definitions.read_file(reader, path)

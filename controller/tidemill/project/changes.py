@@ -29,6 +29,8 @@ class Record(NamedTuple):
     suspend: bool = False
     labels: tuple[str, ...] = ()
     annotations: tuple[str, ...] = ()
+    is_dag: bool = False
+    """It was made from an Airflow DAG."""
 
     @classmethod
     def of(cls, live: Json | None) -> "Record":
@@ -83,17 +85,20 @@ def project_of(live: Json) -> str | None:
     return name
 
 
-def change_for(body: Json, live: Json | None, project: str, source: str, origin: str) -> Change:
+def change_for(body: Json, live: Json | None, project: str, source: str, origin: str, is_dag: bool = False) -> Change:
     """What others set by hand stays: their labels and annotations, and a `suspend`."""
     kind, given, last = KINDS[body["kind"]], body["metadata"], Record.of(live)
     spec, current = dict(body.get("spec") or {}), (live or {}).get("spec") or {}
     own = {field: {key: text for key, text in (given.get(field) or {}).items() if text is not None} for field in _MAPS}
-    record = Record(source, origin, bool(spec.get("suspend")), *(tuple(sorted(own[field])) for field in _MAPS))
+    labels, annotations = (tuple(sorted(own[field])) for field in _MAPS)
+    record = Record(source, origin, bool(spec.get("suspend")), labels, annotations, is_dag)
     if kind in (kinds.RUN, kinds.BACKFILL):
         # Their specs also hold what people have asked of them since, such as a cancel.
         spec = current | spec
     if current.get("suspend") and not last.suspend:
         spec["suspend"] = True
+    if kind is kinds.WORKFLOW:
+        spec = with_take_over_of(current, spec)
     metadata: Json = {"name": given["name"]}
     for field, earlier in zip(_MAPS, (last.labels, last.annotations), strict=True):
         present = (live["metadata"].get(field) or {}) if live else {}
@@ -102,6 +107,13 @@ def change_for(body: Json, live: Json | None, project: str, source: str, origin:
     wanted = {"metadata": metadata, "spec": spec}
     action: Action = "added" if not live else "unchanged" if is_same(live, wanted) else "changed"
     return Change(kind, given["name"], action, live, wanted)
+
+
+def with_take_over_of(live: Json, spec: Json) -> Json:
+    """What another scheduler ran is given once, and stays true."""
+    schedule, earlier = spec.get("schedule") or {}, (live.get("schedule") or {}).get("takeOver")
+    is_timed = "cron" in schedule or "every" in schedule
+    return spec | {"schedule": {"takeOver": earlier} | schedule} if earlier and is_timed else spec
 
 
 def is_same(one: Json, other: Json) -> bool:

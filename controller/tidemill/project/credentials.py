@@ -7,6 +7,8 @@ _BY_NAME = re.compile(
     r"""(?:^|/)(?:
         \.(?:ssh|gnupg|aws|azure|kube|docker)/.* | [._]netrc
         | \.(?:pgpass|my\.cnf|pypirc|npmrc|git-credentials|s3cfg|boto|vault-token)
+        | airflow\.(?:cfg|db(?:-\w+)?) | airflow_settings\.ya?ml | webserver_config\.py
+        | standalone_admin_password\.txt | simple_auth_manager_passwords\.json[^/]*
         | id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)? | kubeconfig | \.?credentials(?:\.json)? | \.?secrets\.toml
         | [^/]*\.(?:key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx|kubeconfig|tfstate|tfstate\.backup)
     )$""",
@@ -21,6 +23,9 @@ _BY_CONTENT = {
     re.compile(rb"key(?:-data)?\"?: *\"?LS0tLS1CRUdJT"): "a private key",
     re.compile(rb"aws_secret_access_key *= *[A-Za-z0-9+/]{40}\s"): "an access key",
 }
+# What `airflow connections export` writes as JSON or YAML, if a connection has a password or an extra.
+_CONNECTION_TYPE = re.compile(rb"""conn_type"?: """)
+_CONNECTION_SECRET = re.compile(rb"""(?:password|extra)"?: (?!null|""|''|\{\{|["']\{\{)\S""")
 _KIND = re.compile(rb"""kind["']?: *["']?(Secret|Config)\b""")
 _FILLED = {
     b"Secret": (re.compile(rb"""\b(?:stringData|data)["']?:"""), "a Kubernetes Secret"),
@@ -39,6 +44,9 @@ def by_content(name: str, content: bytes) -> str | None:
     for pattern, what in _BY_CONTENT.items():
         if pattern.search(content):
             return f"it holds {what}"
+    is_data = name.endswith((".json", ".yaml", ".yml"))
+    if is_data and _CONNECTION_TYPE.search(content) and _CONNECTION_SECRET.search(content):
+        return "it holds Airflow's connections"
     if not name.endswith((".py", ".md", ".sh")) and b"apiVersion" in content:
         for kind in set(_KIND.findall(content)):
             if _FILLED[kind][0].search(content):

@@ -1,5 +1,6 @@
 """The objects that a project defines."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from tidemill.manifests.objects import Finding, Manifest
 from tidemill.project.errors import ProjectError
 from tidemill.project.project import Project, is_root
 from tidemill.project.reading import SUFFIXES, Reader, shown
-from tidemill.project.scanning import Scan
+from tidemill.project.scanning import Scan, Source
 from tidemill.project.tree import Tree, walk
 from tidemill.text import some
 
@@ -38,6 +39,14 @@ class Definitions:
     """Those that were read."""
     unread: set[str] = field(default_factory=set)
     """The files of the scope that might define objects, and were passed over."""
+    dag_files: list[str] = field(default_factory=list)
+    """The files of the scope that seem to be Airflow's, and were not read."""
+    project: Project | None = None
+    """Whose they are, unless they are a single file's."""
+    of_dags: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By kind and name, the objects that were made from Airflow DAGs, each with a DAG's ID."""
+    refused: list[Finding] = field(default_factory=list)
+    """The DAGs and DAG files that have no workflow. The others can be used all the same."""
 
     @property
     def note(self) -> str | None:
@@ -53,13 +62,18 @@ class Definitions:
 def read(project: Project) -> Definitions:
     """Those of its scope, not yet linted. This runs the Python files that create any."""
     tree, names, unread = None, [project.name_of(project.scope)], list[str]()
-    if project.scope.is_dir():
+    dag_files: list[str] = []
+    if is_dag_file(project.scope):
+        dag_files, names = names, []
+    elif project.scope.is_dir():
         tree = walk(project)
         try:
             scan = Scan({name: path for name, path in tree.files.items() if name.endswith(".py")})
             names = sorted(filter(project.covers, (*scan.creators(), *_manifest_files(project, tree))))
         except OSError as error:
             raise ProjectError(f"{error.filename} cannot be read: {error.strerror}") from None
+        in_scope = filter(project.covers, scan.dag_files)
+        dag_files = [name for name in in_scope if name not in names and not _is_passed_over(project, name)]
         unread = [*names, *filter(project.covers, scan.doubtful())]
         # A link to a file of the project would define its objects again.
         once = {tree.files[name]: name for name in names if not _is_passed_over(project, name)}
@@ -71,7 +85,14 @@ def read(project: Project) -> Definitions:
             reader.read(file, project.root)
     manifests, repeats = _once(reader.manifests)
     left = {name for name in unread if project.root / name not in reader.imported}
-    return Definitions(manifests, reader.findings + repeats, reader.imported, tree, files, left)
+    dag_files = [name for name in dag_files if project.root / name not in reader.imported]
+    return Definitions(manifests, reader.findings + repeats, reader.imported, tree, files, left, dag_files, project)
+
+
+def is_dag_file(path: Path) -> bool:
+    if path.suffix != ".py" or not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    return Source("/".join(path.absolute().parts[-2:]), path.read_bytes()).is_for_airflow
 
 
 def read_file(reader: Reader, path: str) -> Definitions:

@@ -4,7 +4,7 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from tidemill.api.base import Json
@@ -50,6 +50,8 @@ class Deployment:
     take_over: bool = False
     trusts_name: bool = False
     """The user gave the project's name, so all that bears it is the project's."""
+    amend: Callable[[Change], None] = lambda change: None
+    """Edits what is wanted of an object, where that depends on the live one."""
     changes: list[Change] = field(default_factory=list)
 
     async def plan(self, objects: Sequence[tuple[str, Json]], *, prune: bool) -> None:
@@ -65,7 +67,11 @@ class Deployment:
             if key[0] in SHARED_KINDS and last.source and (self.project.root / last.source).is_file():
                 # Several files may declare it, and deploying one of them must not change it back and forth.
                 source = last.source
-            change = change_for(body, live.get(key), self.project.name, source, last.origin or origins[0])
+            is_dag = (key[0].name, key[1]) in self.found.of_dags
+            change = change_for(body, live.get(key), self.project.name, source, last.origin or origins[0], is_dag)
+            self.amend(change)
+            if change.live and change.wanted:
+                change.action = "unchanged" if is_same(change.live, change.wanted) else "changed"
             if key in live and key not in own:
                 refusals += self._claim(change)
             self.changes.append(change)
@@ -166,7 +172,9 @@ class Deployment:
         """The objects that this deployment lacks, less those that the project has elsewhere."""
         found = self.found
         if left and self.project.whole and self.project.scope != self.project.root:
-            found = definitions.read(Project(self.project.root, self.project.name, self.project.root, True))
+            found = definitions.read(replace(self.project, scope=self.project.root))
+            if self.found.of_dags or self.found.refused:
+                found.dag_files, found.refused = self.found.dag_files, self.found.refused
             elsewhere = {(each.kind, each.metadata("name")) for each in found.manifests}
             left = [each for each in left if (each.kind.name, each.name) not in elsewhere]
         for change in left:
@@ -188,6 +196,10 @@ class Deployment:
             return f"another folder deployed it as {name}; if that is this project too, give --project {name}"
         if any(each.severity == "error" for each in found.findings):
             return "the rest of the project, which may define it, has errors"
+        if found.refused:
+            return "a DAG file that may define it has errors"
+        if found.dag_files and last.is_dag:
+            return f"it may be in DAG files that were not read, such as {found.dag_files[0]}"
         unread = found.tree and (last.source in found.unread or last.source not in found.tree.files)
         return (
             f"its file {last.source} was not read" if unread and file != self.project.scope and file.exists() else None

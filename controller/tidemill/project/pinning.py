@@ -1,5 +1,6 @@
 """Which workflows get the project's code, and which files that code has."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
@@ -33,15 +34,26 @@ def uses_code(manifest: Manifest) -> bool:
 
 
 def cannot_do_without_code(manifest: Manifest) -> str | None:
+    if file := dag_file(manifest):
+        return f"its tasks run the DAG file {file}"
     if manifest.needs_code:
         return f"the function at {manifest.needs_code.file}:{manifest.needs_code.line} needs its module"
     for task in _tasks_with_code(manifest):
         if (
             task.code
-            or gets_code(task.model_copy(update={"python": None, "call": None}))
+            or gets_code(task.model_copy(update={"python": None, "call": None, "airflow": None}))
             or _VARIABLE in (task.python or "")
         ):
             return f"its task {task.name} uses ${_VARIABLE} or packages"
+    return None
+
+
+def dag_file(manifest: Manifest) -> str | None:
+    """The first that its tasks take from the project's code, and not from their image."""
+    for task in _tasks_with_code(manifest):
+        common = manifest.document.body["spec"].get("airflow") or {}
+        if task.airflow and not (file := str(task.airflow.file or common.get("file"))).startswith("/"):
+            return file
     return None
 
 
@@ -58,8 +70,9 @@ def code_of(project: Project, found: Definitions) -> Code:
     programs = (text for each in found.manifests for text in each.programs.values())
     needed = {place[1] for text in programs if (place := _PLACE.match(text))}
     needed |= {project.name_of(located(each.file)) for each in found.manifests if each.needs_code}
+    needed |= {posixpath.normpath(file) for each in found.manifests if (file := dag_file(each))}
     if missing := sorted(needed - code.names):
-        why = code.left_out.get(missing[0], "it is ignored")
+        why = code.left_out.get(missing[0], "it is ignored or missing")
         raise ProjectError(f"tasks need {missing[0]}, which is left out of the code: {why}")
     return code
 
@@ -141,7 +154,7 @@ def _file_of(base: Path, module: Module) -> Path | None:
 
 
 def _lone_file(project: Project, found: Definitions) -> Tree:
-    """The file, and the modules and packages beside it that it imports. Its folder may hold anything."""
+    """The file, and the modules, packages and DAGs beside it that it uses. Its folder may hold anything."""
 
     def files_of(modules: Iterable[Module]) -> list[Path]:
         return [file for module in modules if (file := _file_of(project.root, module))]
@@ -158,8 +171,12 @@ def _lone_file(project: Project, found: Definitions) -> Tree:
             if file.suffix == ".py":
                 waiting += files_of(Source(project.name_of(file), file.read_bytes()).modules())
     names = {PurePosixPath(project.name_of(file)) for file in files}
+    common = [each.document.body["spec"].get("airflow") or {} for each in found.manifests if dag_file(each)]
+    of_airflow = {PurePosixPath(each.get(key) or ".") for each in common for key in ("dagsFolder", "pluginsFolder")}
+    names |= {*of_airflow, *map(PurePosixPath, filter(None, map(dag_file, found.manifests)))}
     folders = {folder for name in names for folder in name.parents[:-1]}
     packages = {folder for folder in folders if (project.root / folder / "__init__.py").is_file()}
+    packages |= of_airflow - {PurePosixPath()}
     return walk(
         project,
         lambda name: (path := PurePosixPath(name)) in names or path in folders or not packages.isdisjoint(path.parents),

@@ -20,6 +20,8 @@ class Project:
     """The file or folder whose workflows are meant: the root, or a part of it."""
     whole: bool
     """False for a file that lies in no project. Its root is then only the folder that holds it."""
+    parts: frozenset[str] = frozenset()
+    """If any, the only files and folders at the root that belong to it."""
 
     @classmethod
     def at(cls, path: str | Path, name: str | None = None) -> "Project":
@@ -63,6 +65,11 @@ def root_of(scope: Path) -> tuple[Path, bool]:
         while folder in above and folder != repository and (folder / "__init__.py").is_file():
             folder = folder.parent
     return folder, scope == folder or (bool(repository) and scope.parent == folder)
+
+
+def folders_above(folder: Path) -> list[Path]:
+    """Itself and those around it that could be a root, nearest first."""
+    return _up_to_repository(folder)[0]
 
 
 def _is_shared(folder: Path) -> bool:

@@ -28,6 +28,15 @@ class Source:
         self.makers: set[str] = set()
         """Its names for what creates a Workflow, a Dataset or a Pool when it is called."""
 
+    @property
+    def is_for_airflow(self) -> bool:
+        """Airflow looks for DAGs in the files that have these words. A factory's file may not import Airflow."""
+        if self.is_marked or "tidemill" in self.import_words:
+            return False
+        text = self._text.lower()
+        is_placed = "airflow" in self.import_words or "dags" in PurePosixPath(self.name).parts
+        return is_placed and b"airflow" in text and (b"dag" in text or b"asset" in text)
+
     @cached_property
     def tree(self) -> ast.Module | None:
         try:
@@ -59,6 +68,7 @@ class Source:
 class Scan:
     def __init__(self, files: Mapping[str, Path]) -> None:
         waiting = [Source(name, path.read_bytes()) for name, path in files.items()]
+        self.dag_files = [each.name for each in waiting if each.is_for_airflow]
         self._by_module: dict[tuple[str, ...], list[Source]] = {}
         self._related: list[Source] = []
         self._classes: set[str] = set()

@@ -64,6 +64,8 @@ def _visit(
             path, name, is_folder = folder / entry.name, prefix + entry.name, entry.is_dir(follow_symlinks=False)
             if entry.name in _OF_TOOLS or entry.name.endswith((".pyc", ".egg-info")):
                 continue
+            if project.parts and not prefix and name not in project.parts:
+                continue
             if not only(name) or is_ignored(path.as_posix(), rules, is_folder=is_folder):
                 continue
             if entry.is_symlink():

@@ -3,14 +3,16 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import click
 
+from tidemill.airflow_import.exports import Exports
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
-from tidemill.cli import inputs, options
+from tidemill.cli import airflow_options, dags, inputs, options
 from tidemill.cli.commands.build import print_manifests
 from tidemill.cli.commands.run import start
 from tidemill.cli.output import note, print_data
@@ -22,7 +24,11 @@ from tidemill.engine.common.suggest import did_you_mean
 from tidemill.manifests.lint import check
 from tidemill.manifests.objects import Manifest
 from tidemill.project import pinning
-from tidemill.project.changes import Change
+from tidemill.project.airflow.handover import Handover
+from tidemill.project.airflow.options import DagOptions
+from tidemill.project.airflow.reading import has_dags
+from tidemill.project.airflow.secrets import SecretChange, Secrets
+from tidemill.project.changes import KINDS, Change
 from tidemill.project.code import Code, commit_of
 from tidemill.project.definitions import Definitions
 from tidemill.project.deployment import Deployment
@@ -30,7 +36,7 @@ from tidemill.project.errors import ProjectError
 from tidemill.project.packages.pinning import PackageOptions, pin_environments
 from tidemill.project.packages.requirements import requirements_of
 from tidemill.project.project import Project, located
-from tidemill.text import counted, one_line, printable, size_in_words
+from tidemill.text import counted, one_line, printable, size_in_words, some
 
 _COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "+": "green", "-": "red", "@": "cyan"}
 
@@ -49,6 +55,10 @@ class _Asked:
     upgrade: bool
     reinstall: bool
     index_secret: str | None
+    dag_options: DagOptions
+    airflow_runs: tuple[Path, ...]
+    airflow_paused_at: str | None
+    resume: bool
 
 
 @click.command("deploy")
@@ -65,6 +75,16 @@ class _Asked:
 @click.option(
     "--index-secret", metavar="NAME", help="The Secret with a package index's login. Default: tidemill-index."
 )
+@airflow_options.for_project
+@click.option(
+    "--airflow-runs",
+    metavar="FILE",
+    multiple=True,
+    type=airflow_options.FILE,
+    help="Go on after the runs that `airflow dags list-runs -o json` printed.",
+)
+@inputs.time_option("--airflow-paused-at", help="Go on after all that was due in Airflow by this time.")
+@click.option("--resume", is_flag=True, help="Start the schedules of DAGs, which are suspended when they are new.")
 @inputs.timeout(timedelta(hours=1), help="How long to wait for the workflows to be ready.")
 @options.output
 @options.context
@@ -73,25 +93,45 @@ def command(**given: Any) -> None:
     """Lint a project, upload its code, apply its workflows, and wait until they are ready.
 
     PATH is the project's folder, or a folder or file in it. If anything is invalid, nothing is applied.
+
+    PATH may also be a folder of Airflow DAGs. A DAG that cannot run here is named and left out, and the exit code is 1.
     """
     asked = _Asked(**given)
     if asked.only_print and (asked.prune or asked.take_over):
         raise click.UsageError("--print applies nothing, so it goes with neither --prune nor --take-over")
     if asked.to_run and (asked.only_print or asked.dry_run or settings().output):
         raise click.UsageError("--run goes with none of --print, --dry-run and -o")
-    project = Project.at(asked.path, asked.name)
     # A file may run an event loop of its own as it is imported.
-    found = read_project(project)
+    found = read_project(Project.at(asked.path, asked.name))
+    secrets = _secrets(found, asked.dag_options)
+    found = dags.with_dags(found, asked.dag_options, secrets.exports, named=bool(asked.name))
+    dags.report(found)
     exit_on_errors([*found.findings, *check(found.manifests)])
+    handover = Handover(found, asked.resume, asked.dag_options.pools)
+    if asked.airflow_runs or asked.airflow_paused_at:
+        for remark in list(handover.take_over(asked.airflow_runs, asked.airflow_paused_at, datetime.now(UTC))):
+            note(remark)
     names = [each.metadata("name") for each in found.manifests if each.kind == WORKFLOW.name]
     if asked.to_run and asked.to_run not in names:
         raise click.UsageError(one_line(f'there is no workflow "{asked.to_run}".{did_you_mean(asked.to_run, names)}'))
     if not found.manifests and not asked.prune:
         raise nothing_found([asked.path])
-    asyncio.run(connected(lambda cluster: _deploy(_in_their_namespace(cluster, found), project, found, asked)))
+    asyncio.run(connected(lambda cluster: _deploy(_in_their_namespace(cluster, found), handover, secrets, asked)))
 
 
-async def _deploy(cluster: Cluster, project: Project, found: Definitions, asked: _Asked) -> None:
+def _secrets(found: Definitions, options: DagOptions) -> Secrets:
+    """DAG files are loaded with the Variables and connections that their tasks will get."""
+    given = airflow_options.exports_in(options)
+    with airflow_options.explained():
+        if given == Exports() and not has_dags(found, options) and not any(map(dags.runs_airflow, found.manifests)):
+            return Secrets([], given)
+        return asyncio.run(connected(lambda cluster: Secrets.read(_in_their_namespace(cluster, found), given)))
+
+
+async def _deploy(cluster: Cluster, handover: Handover, secrets: Secrets, asked: _Asked) -> None:
+    found, project = handover.found, handover.found.project
+    assert project
+    await secrets.write(cluster, dry_run=True)
     manifests = [each for each in found.manifests if _is_named(each)]
     server, with_code = await _server_for(cluster, project, manifests, asked)
     bodies: list[Json] = [each.document.body for each in manifests]
@@ -106,7 +146,9 @@ async def _deploy(cluster: Cluster, project: Project, found: Definitions, asked:
         await pin_environments(cluster, server, project, code, workflows, packages, note)
     elif any(map(pinning.uses_code, manifests)) and project.whole and requirements_of(project).sources:
         note("Warning: without the project's code, tasks get none of its packages, and have only their images'.")
-    deployment = Deployment(cluster, project, found, asked.take_over, trusts_name=bool(asked.name))
+    deployment = Deployment(
+        cluster, project, found, asked.take_over, trusts_name=bool(asked.name), amend=handover.amend
+    )
     if not asked.only_print:
         sources = (project.name_of(located(each.file)) for each in manifests)
         await deployment.plan(list(zip(sources, bodies, strict=True)), prune=asked.prune)
@@ -114,16 +156,25 @@ async def _deploy(cluster: Cluster, project: Project, found: Definitions, asked:
             raise nothing_found([asked.path])
     if server and code and not asked.dry_run:
         await _upload(server, project, manifests, code)
+    if not asked.dry_run:
+        await secrets.write(cluster, dry_run=False)
+    for each in secrets.changes:
+        _show(each, err=asked.only_print)
     if asked.only_print:
+        for body in bodies if found.of_dags else ():
+            handover.amend_printed(body, await cluster.find(KINDS[body["kind"]], body["metadata"]["name"]))
         print_manifests(bodies, settings().output)
-        return
+        raise click.exceptions.Exit(int(bool(found.refused)))
     if asked.dry_run:
         for change in deployment.changes:
             _show_diff(change)
     else:
         await deployment.apply(_show)
     not_ready = {} if asked.dry_run else await deployment.not_ready(asked.timeout.total_seconds())
-    _conclude(deployment, code, not_ready, asked)
+    _conclude(deployment, secrets, code, not_ready, asked)
+    _tell_suspended(handover)
+    if not_ready or (found.refused and not asked.to_run):
+        raise click.exceptions.Exit(1)
     if asked.to_run:
         await start(cluster, asked.to_run, {}, None, emit=True, watch=True)
 
@@ -179,10 +230,10 @@ async def _upload(server: Server, project: Project, manifests: list[Manifest], c
         raise
 
 
-def _show(change: Change) -> None:
+def _show(change: Change | SecretChange, *, err: bool = False) -> None:
     if not settings().output:
         action = click.style(change.action.ljust(8), fg=_COLOURS.get(change.action))
-        click.echo(f"{action} {one_line(f'{change}: {change.reason}' if change.reason else str(change))}")
+        click.echo(f"{action} {one_line(f'{change}: {change.reason}' if change.reason else str(change))}", err=err)
 
 
 def _show_diff(change: Change) -> None:
@@ -191,15 +242,22 @@ def _show_diff(change: Change) -> None:
         click.echo("\n".join(click.style(printable(line), fg=_COLOURS.get(line[0])) for line in change.diff()))
 
 
-def _conclude(deployment: Deployment, code: Code | None, not_ready: dict[str, str], asked: _Asked) -> None:
-    project, namespace, changes = deployment.project.name, deployment.cluster.namespace, deployment.changes
+def _conclude(
+    deployment: Deployment, secrets: Secrets, code: Code | None, not_ready: dict[str, str], asked: _Asked
+) -> None:
+    project, namespace = deployment.project.name, deployment.cluster.namespace
+    changes: list[Change | SecretChange] = [*secrets.changes, *deployment.changes]
     if form := settings().output:
         objects = [
             {"kind": each.kind.name, "name": each.name, "action": each.action, "reason": each.reason or None}
             for each in changes
         ]
+        refused = [
+            {"file": each.file, "dag": each.place or None, "reason": each.message} for each in deployment.found.refused
+        ]
+        left_out = {"leftOut": refused} if refused else {}
         data = {"project": project, "namespace": namespace, "code": code and code.sha256, "dryRun": asked.dry_run}
-        print_data(data | {"objects": objects, "notReady": not_ready}, form)
+        print_data(data | {"objects": objects, "notReady": not_ready} | left_out, form)
     else:
         for change in changes:
             if change.action == "kept":
@@ -209,5 +267,16 @@ def _conclude(deployment: Deployment, code: Code | None, not_ready: dict[str, st
         click.echo(f"{verb} {project} to namespace {namespace}: {counts}.")
     for name, cause in not_ready.items():
         note(f"{WORKFLOW.name} {name} is applied, but not ready: {cause}")
-    if not_ready:
-        raise click.exceptions.Exit(1)
+
+
+def _tell_suspended(handover: Handover) -> None:
+    if forgotten := sorted(handover.not_listed & handover.suspended):
+        note(
+            f"Warning: Airflow's runs of {some(forgotten, 10)} were not listed, so these stay suspended."
+            " `tidemill resume` starts one as if Airflow had never run it."
+        )
+    if others := sorted(handover.suspended - handover.not_listed):
+        note(
+            f"Suspended: {some(others)}. Pause the DAGs in Airflow, then deploy with --airflow-runs FILE --resume."
+            " For a DAG that Airflow has never run, `tidemill resume` is enough."
+        )

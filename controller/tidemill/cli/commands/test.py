@@ -10,11 +10,12 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from tidemill.airflow_import.names import object_name
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.run import RequestAction
 from tidemill.api.times import format_time, parse_user_time
-from tidemill.cli import inputs, options
+from tidemill.cli import airflow_options, inputs, options
 from tidemill.cli.output import print_data
 from tidemill.cli.rehearsal import Narrator, Rehearsal
 from tidemill.cli.trial import Trial
@@ -28,6 +29,7 @@ from tidemill.local.machine import Machine
 from tidemill.local.sources import CannotRun, Sources
 from tidemill.manifests import loader
 from tidemill.manifests.objects import Manifest
+from tidemill.project.airflow.options import DagOptions
 from tidemill.project.reading import is_python
 from tidemill.text import one_line
 
@@ -70,6 +72,7 @@ def _mounts(ctx: click.Context, option: click.Parameter, given: tuple[str, ...])
 )
 @click.option("--fast-forward", is_flag=True, help="Skip the time of waits and retry delays.")
 @click.option("--approve/--reject", default=None, help="The answer to every approval. Default: ask.")
+@airflow_options.for_this_machine
 @options.unused_context
 @options.unused_namespace
 @options.output
@@ -85,8 +88,9 @@ def command(
     mounts: dict[str, Path],
     fast_forward: bool,
     approve: bool | None,
+    dag_options: DagOptions,
 ) -> None:
-    """Run the workflows of a file or of a project's folder on this machine, with no cluster.
+    """Run the workflows of a file, a project or a folder of Airflow DAGs on this machine, with no cluster.
 
     The engine is the operator's, but each task is a local process: it runs as you, and not in its image.
     Datasets and sensors between the workflows work. Schedules do not tick, and notifications are only printed.
@@ -96,13 +100,14 @@ def command(
         raise click.ClickException("tasks need a Unix shell; run this in WSL")
     if outputs and not task:
         raise click.UsageError("--output-of goes with --task")
-    trial = Trial.of(paths or (".",))
+    trial = Trial.of(paths or (".",), dag_options)
     found, files = trial.manifests, trial.files
     specs = {_name(each): each.document.body["spec"] for each in found if each.kind == kinds.WORKFLOW.name}
     plans = {name: compile_workflow(spec) for name, spec in specs.items()}
     workflow = _chosen(plans, workflow, task)
     answer: RequestAction | None = None if approve is None else "Approve" if approve else "Reject"
-    loop, sources = SkippingLoop(fast_forward=fast_forward), Sources(_secrets_and_config_maps(files), os.environ)
+    loop = SkippingLoop(fast_forward=fast_forward)
+    sources = Sources([*_secrets_and_config_maps(files), *trial.secrets], os.environ)
     with TemporaryDirectory(prefix="tidemill-") as scratch, asyncio.Runner(loop_factory=lambda: loop) as runner:
         try:
             if workflow and task:
@@ -127,7 +132,9 @@ def command(
                 (kinds.WORKFLOW, name, {"spec": staging.staged(spec, plans[name], plans, fast_forward=fast_forward)})
             )
         folders = list(dict.fromkeys(Path(file).resolve().parent for file in files))
-        machine = Machine(Path(scratch), sources, mounts, folders, narrator.say, trial.code, trial.environments)
+        machine = Machine(
+            Path(scratch), sources, mounts, folders, narrator.say, trial.code, trial.environments, trial.python
+        )
         cluster = LocalCluster(loop, machine, narrator)
 
         async def play() -> int:
@@ -140,7 +147,7 @@ def command(
         code = runner.run(play())
     if settings.output:
         print_data({"apiVersion": "v1", "kind": "List", "items": list(cluster.runs.values())}, settings.output)
-    raise click.exceptions.Exit(code)
+    raise click.exceptions.Exit(code or int(not trial.is_whole and not workflow))
 
 
 def _name(manifest: Manifest) -> str:
@@ -150,6 +157,8 @@ def _name(manifest: Manifest) -> str:
 def _chosen(plans: Mapping[str, Plan], workflow: str | None, task: str | None) -> str | None:
     if not plans:
         raise click.ClickException("there is no Workflow to run")
+    if workflow and workflow not in plans and object_name(workflow) in plans:
+        workflow = object_name(workflow)
     if workflow and workflow not in plans:
         raise click.UsageError(one_line(f'there is no workflow "{workflow}".{did_you_mean(workflow, plans)}'))
     if not task:
