@@ -1,4 +1,4 @@
-"""The statuses that a kubelet writes for a pod whose container exits 0."""
+"""The statuses that a kubelet writes for a pod whose container exits by itself."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -14,13 +14,13 @@ def timestamp(moment: datetime | None = None) -> str:
     return format_time((moment or datetime.now(UTC)).replace(microsecond=0))
 
 
-def pod_status(step: Step) -> Json:
+def pod_status(step: Step, code: int = 0) -> Json:
     """An exit shows first while the sandbox is still up, and the final phase follows."""
     now = timestamp()
-    exit = {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}
+    exit = {"exitCode": code, "reason": "Error" if code else "Completed", "startedAt": now, "finishedAt": now}
     state = {"running": {"startedAt": now}} if step == "running" else {"terminated": exit}
     return {
-        "phase": "Succeeded" if step == "ended" else "Running",
+        "phase": "Running" if step != "ended" else "Failed" if code else "Succeeded",
         "startTime": now,
         "conditions": [{"type": "PodReadyToStartContainers", "status": str(step != "ended")}],
         "containerStatuses": [{"name": MAIN_CONTAINER, "state": state}],

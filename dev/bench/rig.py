@@ -56,6 +56,9 @@ class Rig:
         self.created: dict[str, float] = {}
         self.exited: dict[str, float] = {}
         """By task, on `time.perf_counter`."""
+        self.failing = 0.0
+        """The share of pods that exit 1."""
+        self._dice = Random(0)
         self._ready: dict[str, bool] = {}
         JobController(self._clock, self.store, pace)
         self.store.subscribe(kinds.WORKFLOW, self._workflow_changed)
@@ -138,14 +141,15 @@ class Rig:
             if task_of(pod).startswith(HELD):
                 self._clock.call_later(0, self._report, uid_of(pod), "running")
             else:
-                self._clock.call_later(_UNTIL_EXIT * self._pace, self._report, uid_of(pod), "exited")
+                code = int(self._dice.random() < self.failing)
+                self._clock.call_later(_UNTIL_EXIT * self._pace, self._report, uid_of(pod), "exited", code)
 
-    def _report(self, uid: str, step: Step) -> None:
+    def _report(self, uid: str, step: Step, code: int = 0) -> None:
         if pod := self.store.find(uid):
-            self.store.set_status(kinds.POD, pod, pod_status(step))
+            self.store.set_status(kinds.POD, pod, pod_status(step, code))
             if step == "exited":
                 self.exited[task_of(pod)] = time.perf_counter()
-                self._clock.call_later(_UNTIL_END * self._pace, self._report, uid, "ended")
+                self._clock.call_later(_UNTIL_END * self._pace, self._report, uid, "ended", code)
 
 
 @asynccontextmanager
