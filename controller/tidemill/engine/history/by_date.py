@@ -37,11 +37,14 @@ class ResultsByDate:
         self.dates: dict[datetime, str] = {}
         self.spans_forgotten_before: datetime | None = None
         self.dates_forgotten_before: datetime | None = None
+        self._packed = ""
+        """The earlier intervals as they were loaded. Most runs leave them as they are."""
 
     def load(self, stored: StoredResults) -> "ResultsByDate":
         """What is stored overrules what is already here."""
         own = [*self.spans, *(Span(date, date, result) for date, result in self.dates.items())]
-        self.spans = list(_unpack(stored.get("earlierIntervals", "")))
+        self._packed = stored.get("earlierIntervals", "")
+        self.spans = list(_unpack(self._packed))
         self.dates = {date: result for date, _, result in _unpack(stored.get("earlierDates", ""))}
         for line in stored.get("results", ()):
             when, result = line.split()
@@ -61,7 +64,8 @@ class ResultsByDate:
         lines += [f"{format_time(date)} {self.dates[date]}" for date in dates[-spelt:]]
         stored: StoredResults = {"results": lines}
         if len(spans) > spelt:
-            stored["earlierIntervals"] = _pack(spans[:-spelt])
+            earlier = tuple(spans[:-spelt])
+            stored["earlierIntervals"] = self._packed if earlier == _unpack(self._packed) else _pack(earlier)
         if len(dates) > spelt:
             stored["earlierDates"] = _pack([Span(date, date, self.dates[date]) for date in dates[:-spelt]])
         if before := _latest(self.spans_forgotten_before, spans[0].start if len(self.spans) > limit else None):

@@ -30,7 +30,8 @@ NO_RUN = frozenset({None, MISSED, DELETED})
 """The results of a period that no run is covering or has covered to its end."""
 INSTANT = timedelta.resolution
 
-_SPELT_PER_SUBJECT, _SPELT_FOR_TASKS = 100, 2000
+# Each write of a Workflow's status carries the entries, and one that is spelt out takes 40 times the room.
+_SPELT_PER_SUBJECT, _SPELT_FOR_TASKS = 20, 2000
 _WORST_FIRST = ("Failed", "UpstreamFailed", "Cancelled", "Succeeded", "Skipped")
 _OF_INTERVALS = ("scheduled", "backfill")
 
@@ -143,9 +144,10 @@ class History:
             periods = {digest(run.name): period for run, period in self._filed_runs}
             ledger["unfinished"] = {name: "/".join(map(format_time, periods.get(name, ()))) for name in unfinished}
         if subjects:
-            spelt = max(1, min(_SPELT_PER_SUBJECT, _SPELT_FOR_TASKS // len(subjects)))
+            room = max(1, _SPELT_FOR_TASKS // len(subjects))
             # Packing a few entries for each of very many tasks would take more room than it saves.
-            shares = spelt, min(spelt**2, MAX_HISTORY_SPANS // len(subjects)), MAX_HISTORY_DATES // len(subjects)
+            spans, spelt = min(room**2, MAX_HISTORY_SPANS // len(subjects)), min(room, _SPELT_PER_SUBJECT)
+            shares = spelt, spans, MAX_HISTORY_DATES // len(subjects)
             ledger["tasks"] = {subject: self._build(subject, finished).dump(*shares) for subject in sorted(subjects)}
         return ledger
 
