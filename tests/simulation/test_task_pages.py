@@ -205,7 +205,7 @@ def test_a_deleted_page_fails_the_run_and_repeats_nothing():
         sim.delete(kinds.REVISION, page := pages_named(as_stored(sim, run))[0])
         restart(sim)
         status = sim.finish(run)
-        assert (status["phase"], status["reason"]) == ("Failed", "DefinitionLost") and page in status["message"]
+        assert (status["phase"], status["reason"]) == ("Failed", "PageLost") and page in status["message"]
         assert set(executions(sim).values()) == {1} and status["tasks"]["t7"]["phase"] == "Succeeded"
 
 

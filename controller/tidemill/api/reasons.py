@@ -35,6 +35,7 @@ class Reason(StrEnum):
     RUN_TIMEOUT = "RunTimeout"
     INVALID_RUN = "InvalidRun"
     DEFINITION_LOST = "DefinitionLost"
+    PAGE_LOST = "PageLost"
     CANCELLED = "Cancelled"
     MAX_LATENESS = "MaxLateness"
     DUPLICATE = "Duplicate"

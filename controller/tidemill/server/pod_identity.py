@@ -15,6 +15,7 @@ import orjson
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.run import FINISHED, RunStatus
+from tidemill.client.task_pages import PageReader
 from tidemill.client.tasks import status_of
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.client import Client
@@ -28,6 +29,7 @@ _ALGORITHMS = ["RS256", "ES256", "ES384", "ES512"]
 _CLOCK_SKEW_SECONDS = 30
 # The cluster's keys are read again this often, and sooner for a token that names a new one.
 _KEYS_LAST_SECONDS, _KEYS_SOONEST_SECONDS = 600, 5
+_LARGE_RUNS_KEPT = 4
 
 
 class NamedPod(NamedTuple):
@@ -48,6 +50,7 @@ class Caller(NamedTuple):
 class PodIdentity:
     def __init__(self, transport: Transport) -> None:
         self._transport, self._api, self._reading = transport, Client(transport), asyncio.Lock()
+        self._pages = PageReader(self._api, _LARGE_RUNS_KEPT)
         self._keys: list[jwt.PyJWK] = []
         self._read_at = -math.inf
 
@@ -96,7 +99,8 @@ class PodIdentity:
         if job and job["metadata"]["uid"] == pod.observed.job_uid:
             for owner in job["metadata"].get("ownerReferences", ()):
                 if owner["kind"] == kinds.RUN.name and names.label_value(owner["name"]) == pod.run_label:
-                    return await self._api.get(kinds.RUN, pod.namespace, owner["name"])
+                    run = await self._api.get(kinds.RUN, pod.namespace, owner["name"])
+                    return run and await self._pages.whole(run)
         return None
 
     async def _key(self, key_id: object) -> jwt.PyJWK:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tidemill.api.base import Json
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
+from tidemill.engine.plan.plan import Plan
 
 TaskStatuses = Mapping[str, TaskStatus]
 
@@ -22,6 +23,9 @@ class Paging(NamedTuple):
     """How many idle tasks gather in `status.tasks` before they are sealed."""
     most_pages: int = 128
     """Only reruns make more. The pages are then written anew, without what later ones have overruled."""
+
+    def is_large(self, plan: Plan) -> bool:
+        return len(plan.tasks) > self.above
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -108,7 +108,7 @@ class _RunReconciler:
         if lost := run.sealed.lost:
             # Going on would take the page's finished tasks for new ones, and run them again.
             message = f"the ControllerRevision {lost}, which held the results of some of its tasks, was deleted"
-            self._finish("Failed", Cause(Reason.DEFINITION_LOST, message))
+            self._finish("Failed", Cause(Reason.PAGE_LOST, message))
         else:
             handle_requests(self._pass, self._tasks, self._plan)
         if isinstance(self._loaded.plan, Invalid) and "revision" in status and status["phase"] not in FINISHED:

@@ -11,7 +11,7 @@ from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common.parts import parts_of
 from tidemill.engine.common.status import stored_size
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.task.agenda import is_in_line
+from tidemill.engine.task.lines import is_in_line
 from tidemill.engine.task.state import is_pending
 from tidemill.engine.task.table import TaskTable
 
@@ -19,7 +19,7 @@ from tidemill.engine.task.table import TaskTable
 def seal_idle_tasks(this: Pass[RunStatus], tasks: TaskTable, plan: Plan) -> None:
     run, status, view, effects = this
     paging = view.installation.paging
-    if len(plan.tasks) <= paging.above or len(idle := _idle(tasks)) < paging.page_size:
+    if not paging.is_large(plan) or len(idle := _idle(tasks)) < paging.page_size:
         return
     if len(pages_named(status)) >= paging.most_pages:
         tasks.unseal()

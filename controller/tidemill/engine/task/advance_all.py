@@ -15,17 +15,21 @@ from tidemill.engine.common.status import Cause
 from tidemill.engine.common.value_fields import items_fields, items_in
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.task import advance_one, for_each, trigger_rules
-from tidemill.engine.task.agenda import Baseline, Queued, agenda, at_the_front
+from tidemill.engine.task.agenda import Baseline, agenda, sealed_fronts
 from tidemill.engine.task.capacity import PACED, Capacity, ChildRunCapacity, JobCapacity, Parallelism
 from tidemill.engine.task.handlers import HANDLERS
+from tidemill.engine.task.lines import Queued, at_the_front, line_of
 from tidemill.engine.task.pod_sensor import begin_probe
 from tidemill.engine.task.preconditions import Preconditions, is_per_item
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import UNDER_WAY, TaskState, classify, is_pending, is_under_way, reset
 from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.upstream import Ending, Readiness, UpstreamResults
+from tidemill.engine.task.workers.window import MAX_WINDOW
 
 _STEPS_PER_INSTANCE = 10
+# So many tasks of each line are told what holds them now, besides those that might start.
+_NEXT_IN_LINE = 20
 _ATTEMPT_BEGUN = (*UNDER_WAY, TaskState.WAITING, TaskState.WAITING_FOR_APPROVAL, TaskState.PROBE_QUEUED)
 
 
@@ -183,8 +187,7 @@ class _Scheduler:
     def start_queued(self) -> None:
         """Start tasks by priority while there is room, and probes by how long they have been due."""
         run_pass, effects, earlier_actions = self._run_pass, self._effects, len(self._effects.actions)
-        by_priority = sorted(self._queued, key=lambda queued: -queued[0].task.priority)
-        for instance, status in (front := at_the_front(by_priority, run_pass.plan, self._baseline)):
+        for instance, status in (front := self._next_to_start()):
             cause = run_pass.workers.place(instance, status, partial(self._obstacle, instance), len(front))
             if cause is None:
                 self._store_started(instance, advance_one.start(run_pass, instance, status))
@@ -204,6 +207,23 @@ class _Scheduler:
         run_pass.status.pop("pools", None)
         if uses := self._jobs.pool_uses():
             run_pass.status["pools"] = uses
+
+    def _next_to_start(self) -> Queued:
+        """By priority, and then in the order of the graph."""
+        baseline, queued = self._baseline, self._queued
+        if baseline:
+            visited = {instance.task.name for instance, _ in queued}
+            sealed = (task for task in sealed_fronts(baseline, self._tasks, self._front) if task.name not in visited)
+            queued = [*queued, *((TaskInstance(task), self._tasks[task.name]) for task in sealed)]
+            queued.sort(key=lambda each: baseline.graph.positions[each[0].task.name])
+        queued = sorted(queued, key=lambda each: -each[0].task.priority)
+        if not self._run_pass.view.installation.paging.is_large(self._run_pass.plan):
+            return queued
+        return at_the_front(queued, baseline.line_of if baseline else line_of, self._front)
+
+    def _front(self, task: Task) -> int:
+        capacity = self._capacity_of(task)
+        return _NEXT_IN_LINE + (capacity.room if capacity else 0) + MAX_WINDOW * task.workers
 
     def _obstacle(self, instance: TaskInstance) -> Cause | None:
         """What forbids the run one more task at a time."""

@@ -5,14 +5,12 @@ and visits the tasks that are due there, those that are unsealed, and those afte
 """
 
 import heapq
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from tidemill.api.limits import MAX_CHILD_RUNS
-from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
@@ -20,46 +18,10 @@ from tidemill.engine.cluster.task_pages import SealedTasks
 from tidemill.engine.common import metering
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.task import for_each, trigger_rules
-from tidemill.engine.task.capacity import most_active
+from tidemill.engine.task.lines import is_in_line, line_of
 from tidemill.engine.task.state import is_pending
-from tidemill.engine.task.table import TaskInstance, TaskTable
+from tidemill.engine.task.table import TaskTable
 from tidemill.engine.task.upstream import UpstreamResults
-from tidemill.engine.task.workers.executor import pod_shape
-from tidemill.engine.task.workers.window import MAX_WINDOW
-
-_IN_LINE = (Reason.MAX_ACTIVE_TASKS, Reason.POOL_FULL, Reason.MAX_CHILD_RUNS, Reason.WORKERS_BUSY)
-_SHORTEST_FRONT = 100
-
-Queued = list[tuple[TaskInstance, TaskStatus]]
-
-
-def is_in_line(status: TaskStatus) -> bool:
-    """Whether a task lacks only room that others have taken."""
-    return status.get("reason") in _IN_LINE and status["phase"] == "Queued" and "count" not in status
-
-
-def _line_of(task: Task) -> Hashable:
-    """Tasks of one line ask for the same room. If one is refused, so are all behind it."""
-    return task.kind, task.pool, task.pool_slots, task.workers and (task.workers, pod_shape(task))
-
-
-def _front_length(task: Task, plan: Plan) -> int:
-    """No more tasks of one line can start in one pass."""
-    return max(_SHORTEST_FRONT, MAX_CHILD_RUNS if task.run else most_active(plan) + MAX_WINDOW * task.workers)
-
-
-def at_the_front(queued: Queued, plan: Plan, baseline: "Baseline | None") -> Queued:
-    """Of tasks in the order in which they would start, those that may. The others keep the reason that they have."""
-    if len(queued) <= _SHORTEST_FRONT:
-        return queued
-    seen, front = Counter[Hashable](), Queued()
-    for instance, status in queued:
-        if not (task := instance.task).is_mapped and is_in_line(status):
-            seen[line := baseline.graph.lines[task.name] if baseline else _line_of(task)] += 1
-            if seen[line] > _front_length(task, plan):
-                continue
-        front.append((instance, status))
-    return front
 
 
 class _Graph(NamedTuple):
@@ -81,7 +43,7 @@ class _Graph(NamedTuple):
             for other in (*upstream, *(setup for setup, _ in plan.setups.get(name, ()))):
                 followers[other].append(position)
             if task := plan.tasks.get(name):
-                lines[name] = numbers.setdefault(_line_of(task), len(numbers))
+                lines[name] = numbers.setdefault(line_of(task), len(numbers))
                 if task.depends_on_each:
                     counterparts[task.depends_on_each].append(position)
         order = list(plan.upstream)
@@ -119,6 +81,9 @@ class Baseline:
         by_priority = [sorted(line, key=lambda name: -plan.tasks[name].priority) for line in lines.values()]
         return cls(plan, sealed, graph, upstream.results, due, by_priority)
 
+    def line_of(self, task: Task) -> int:
+        return self.graph.lines[task.name]
+
 
 def _waits(task: Task, status: TaskStatus, sealed: SealedTasks, upstream: UpstreamResults) -> bool:
     if not is_pending(status):
@@ -134,7 +99,7 @@ def _waits(task: Task, status: TaskStatus, sealed: SealedTasks, upstream: Upstre
 def agenda(baseline: Baseline, tasks: TaskTable, results: Mapping[str, int]) -> Iterator[str]:
     """Tasks and groups in the order of the graph. Set each one's entry in `results` before taking the next."""
     graph = baseline.graph
-    listed = {graph.positions[name] for name in (*baseline.due, *tasks.unsealed, *_fronts(baseline, tasks))}
+    listed = {graph.positions[name] for name in (*baseline.due, *tasks.unsealed)}
     heap = sorted(listed)
     while heap:
         yield (name := graph.order[heapq.heappop(heap)])
@@ -147,7 +112,8 @@ def agenda(baseline: Baseline, tasks: TaskTable, results: Mapping[str, int]) -> 
                 heapq.heappush(heap, position)
 
 
-def _fronts(baseline: Baseline, tasks: TaskTable) -> Iterable[str]:
+def sealed_fronts(baseline: Baseline, tasks: TaskTable, length: Callable[[Task], int]) -> Iterator[Task]:
+    """The first tasks of each line among those that `agenda` may have left out."""
     for line in baseline.lines:
-        length = _front_length(baseline.plan.tasks[line[0]], baseline.plan)
-        yield from islice((name for name in line if name not in tasks.unsealed), length)
+        sealed = (name for name in line if name not in tasks.unsealed)
+        yield from map(baseline.plan.tasks.__getitem__, islice(sealed, length(baseline.plan.tasks[line[0]])))

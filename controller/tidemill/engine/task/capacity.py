@@ -10,15 +10,10 @@ from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.cluster.allocator import Semaphore, rank_of
 from tidemill.engine.common.status import Cause
-from tidemill.engine.plan.plan import Plan
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.table import TaskInstance
 
 PACED = Cause(Reason.PACED, "the run has much to start, and the operator takes it in turns")
-
-
-def most_active(plan: Plan) -> int:
-    return min(plan.spec.max_active_tasks, MAX_ACTIVE_ATTEMPTS)
 
 
 class Parallelism:
@@ -48,6 +43,10 @@ class ChildRunCapacity:
     def occupy(self, task: Task, status: TaskStatus) -> None:
         self._children += 1
 
+    @property
+    def room(self) -> int:
+        return max(0, self.limit - self._children)
+
     def obstacle(self, task: Task) -> Cause | None:
         message = f"the run has its limit of {self.limit:,} unfinished child runs"
         return Cause(Reason.MAX_CHILD_RUNS, message) if self._children >= self.limit else None
@@ -58,7 +57,7 @@ class JobCapacity:
 
     def __init__(self, run_pass: RunPass) -> None:
         self._run, self._status, self._view = run_pass.run, run_pass.status, run_pass.view
-        self.limit = limit = most_active(run_pass.plan)
+        self.limit = limit = min(run_pass.plan.spec.max_active_tasks, MAX_ACTIVE_ATTEMPTS)
         self._full = Cause(Reason.MAX_ACTIVE_TASKS, f"the run has its maxActiveTasks of {limit}")
         self._active = 0
         self._busy_workers: set[int] = set()
@@ -75,6 +74,10 @@ class JobCapacity:
         self._active += 1
         if task.pool:
             self._held[task.pool] += task.pool_slots
+
+    @property
+    def room(self) -> int:
+        return max(0, self.limit - self._active)
 
     def obstacle(self, task: Task) -> Cause | None:
         if self._active >= self.limit:

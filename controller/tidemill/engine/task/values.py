@@ -1,6 +1,6 @@
 """Outputs, lists of items and variables. Small ones stay in the run's status; the rest go into objects that it owns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +8,11 @@ import orjson
 
 from tidemill.api import names
 from tidemill.api.base import Json
-from tidemill.api.limits import MAX_REVISION_BYTES
 from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common import written
+from tidemill.engine.common.parts import parts_of
 from tidemill.engine.common.status import MAX_INLINE_BYTES, size_of, without
 from tidemill.engine.common.value_fields import (
     ITEMS_FIELDS,
@@ -34,6 +34,7 @@ _BYTES_PER_ENTRY = 80
 _ROOM_FOR_LAYOUT = 4
 _VARS = "#vars"
 _AS_TEXT = "#text"
+_HOLD_VALUES = frozenset((*OUTPUT_FIELDS, *ITEMS_FIELDS, "instances"))
 
 
 class StoredValue:
@@ -93,13 +94,14 @@ class Values:
 
 
 def stored_bytes(status: RunStatus) -> int:
-    return sum(entry["bytes"] for entry in status.get("stored", ()))
+    return sum(entry["bytes"] for entry in status.get("stored", ()) if "tasks" not in entry)
 
 
 def move_out(this: Pass[RunStatus], tasks: TaskTable) -> None:
     """Take large values out of the status, and all outputs once they are many."""
     run, status, _, effects = this
-    statuses, moved = tasks.statuses, Json()
+    statuses = {name: each for name, each in tasks.unsealed.items() if not _HOLD_VALUES.isdisjoint(each)}
+    moved = Json()
     limit = 0 if _are_many(statuses.values()) else MAX_INLINE_BYTES
     # Instances' outputs go all together, or a long list would leave an object for each.
     crowded = _are_many(each for task_status in statuses.values() for each in task_status.get("instances", {}).values())
@@ -131,7 +133,7 @@ def move_out(this: Pass[RunStatus], tasks: TaskTable) -> None:
             tasks[name] = after
     if size_of(status.get("vars")) > MAX_INLINE_BYTES:
         moved[_VARS] = status.pop("vars")
-    for part in _parts(moved):
+    for part in parts_of(moved, size_of):
         text = orjson.dumps(part, option=orjson.OPT_SORT_KEYS)
         name = f"{names.slug(run.name, 40)}-values-{names.digest(run.uid, text)}"
         effects.values[name] = part
@@ -151,15 +153,3 @@ def _are_many(statuses: Iterable[TaskStatus]) -> bool:
 
 def output_key(task: str, map_index: int | None, status: TaskStatus) -> str:
     return f"{task}#{map_index}#{status.get('attempt')}"
-
-
-def _parts(values: Json) -> Iterator[Json]:
-    part, size = Json(), 0
-    for key, value in values.items():
-        added = len(key) + size_of(value)
-        if part and size + added > MAX_REVISION_BYTES:
-            yield part
-            part, size = {}, 0
-        part[key], size = value, size + added
-    if part:
-        yield part

@@ -157,7 +157,7 @@ class Reconcilers:
             # Until now, sensors and later runs took its sealed tasks for unfinished.
             self.subscriptions.changed(key_of(run))
         plan = await view.revisions.of_run(run) if needs_plan(run) else None
-        if isinstance(plan, Plan) and len(plan.tasks) > view.installation.paging.above:
+        if isinstance(plan, Plan) and view.installation.paging.is_large(plan):
             return Loaded(plan, await self.values.load(run), config_maps, await self.pages.baseline(run, plan))
         if plan or run.status.get("phase") not in FINISHED:
             return Loaded(plan, await self.values.load(run), config_maps)
