@@ -1,4 +1,4 @@
-"""What the operator and `worker.sh` say to each other.
+"""What the operator and the program in `worker/` say to each other.
 
 Requests go to the worker's stdin. Its reports come on stderr, and so are in the pod's log too, among what tasks print.
 Each report holds the worker's secret, which tasks are not given.
@@ -16,6 +16,8 @@ from typing import Literal, NamedTuple
 from tidemill.protocol import OUTPUT_LINE
 
 SECRET_VARIABLE = "TIDEMILL_WORKER_SECRET"
+# Tells a task its grant, which `transfer.py` shows to the server.
+GRANT_VARIABLE = "TIDEMILL_GRANT"
 # Before the secret, in each report and in each mark around a task's log.
 PREFIX = "tidemill-worker:"
 # A worker's reports are shorter than this, so that each is one write to a pipe.
@@ -25,6 +27,8 @@ _MOST_PARTS, _MOST_HELD = 1000, 100_000
 _MESSAGE_BYTES, _TAIL_BYTES = 4096, 2048
 # The worker files the ids that it has seen under this many variables.
 _BUCKETS = 256
+# Bytes of another connection that come between those of a request then hold a newline, and so are noticed.
+_CHARACTERS_PER_LINE = 900
 _ID = re.compile(r"([-\w]+)\.([0-9]{0,9})\.([0-9]{1,9})\.([0-9]{1,9})", re.ASCII)
 
 
@@ -76,28 +80,27 @@ class Encoder:
     def __init__(self, term: int) -> None:
         """`term` rises with each new leader. A worker refuses a lower one than it has seen."""
         self._term = term
+        self._tag = ""
         self._last: tuple[Word, ...] = ()
 
     def hello(self, now: datetime) -> bytes:
         """Asks what the worker has. It repeats each report that it keeps, and then comes `Listed`."""
-        self._last = ()
+        self._last, self._tag = (), f"{zlib.crc32(f'{self._term} {now} {self._tag}'.encode()) % 16**5:05x}"
         # The newline ends a line that an earlier connection left unfinished.
-        return b"\n" + self._line(f"hello {int(now.timestamp() * 100)}")
+        return f"\nhello {self._term} {int(now.timestamp() * 100)} {self._tag} .\n".encode()
 
     def grant(self, grant: Grant) -> bytes:
         """Tasks run in the order of their grants. The worker ignores an id that it has seen."""
         words = (*grant.variables, ("--",), *grant.command)
-        changed = (
+        changed = [
             line
             for number, (word, last) in enumerate(zip_longest(words, self._last[: len(words)]), 1)
             if word != last
             for line in _word_lines(number, word)
-        )
-        how = f"{len(words)} {grant.timeout} {grant.on_failure} {'python' if grant.is_python else 'exec'}"
-        lines = [self._line(each) for each in ("open", *changed, f"g {grant.id} {how}")]
+        ]
         self._last = words
-        # The size shows whether another connection's bytes came in between.
-        return b"".join(lines) + self._line(f"close {_filed(grant.id)} {sum(map(len, lines))}")
+        how = f"{len(words)} {grant.timeout} {grant.on_failure} {'python' if grant.is_python else 'exec'}"
+        return b"".join(map(self._line, ("open", *changed, f"close {_filed(grant.id)} {len(changed)} {how}")))
 
     def withdraw(self, id: GrantId) -> bytes:
         """Takes a grant back unless its task has begun, even one that has yet to arrive. `Withdrawn` confirms it."""
@@ -116,8 +119,8 @@ class Encoder:
         return self._line("dismiss")
 
     def _line(self, text: str) -> bytes:
-        # The full stop shows that the line is whole.
-        return f"{self._term} {text} .\n".encode(errors="replace")
+        # The tags show that the line is whole, and that both of its ends came after this connection's `hello`.
+        return f"{self._tag} {text} {self._tag}\n".encode(errors="replace")
 
 
 def _filed(id: GrantId) -> str:
@@ -129,8 +132,10 @@ def _word_lines(number: int, word: Word) -> Iterator[str]:
     for piece in word:
         if isinstance(piece, int):
             yield f"r {piece}"
-        else:
-            yield from (f"{'n' if at else 't'} {line}" for at, line in enumerate(piece.split("\n")))
+            continue
+        for at, line in enumerate(piece.split("\n")):
+            for start in range(0, len(line) or 1, _CHARACTERS_PER_LINE):
+                yield f"{'n' if at and not start else 't'} {line[start : start + _CHARACTERS_PER_LINE]}"
     yield f"w {number}"
 
 
@@ -138,8 +143,9 @@ class Listed(NamedTuple):
     """The end of a whole answer to `hello`. In the stream that holds it, a grant with no `Begun` has not begun."""
 
     term: int
+    """That of the last `hello`. A second listing with one term is the worker's last words."""
     held: tuple[GrantId, ...]
-    """The grants that the worker has and was not told to forget, oldest first, whether or not they have ended."""
+    """The grants that the worker has and was not told to forget, whether or not they have ended."""
 
 
 class Begun(NamedTuple):
@@ -178,7 +184,7 @@ class Fenced(NamedTuple):
 
 
 class Garbled(NamedTuple):
-    """A grant arrived damaged. The worker takes no other until the next `hello`."""
+    """A request arrived damaged, or from an earlier connection. The worker takes no other until the next `hello`."""
 
 
 Report = Listed | Begun | Result | Withdrawn | Fenced | Garbled
@@ -244,18 +250,14 @@ class Parser:
             return None
         data = b"".join(parts[number] for number in range(count))
         if source == "log":
-            data = data.rpartition(begin_mark(self.secret, result.id))[2][-_TAIL_BYTES:]
+            mark = re.escape(f"{PREFIX}{self.secret} log {result.id} ".encode()) + rb"[0-9]+ \.\n"
+            data = re.split(mark, data)[-1][-_TAIL_BYTES:]
         cut = source == "message" and len(data) >= _MESSAGE_BYTES
         text = (data[-_MESSAGE_BYTES:] if cut else data).decode(errors="replace")
         return result._replace(message=text, cut=cut, withheld=source == "withheld")
 
 
 _STOPS: tuple[Literal["", "timeout", "asked", "ending"], ...] = ("", "timeout", "asked", "ending")
-
-
-def begin_mark(secret: str, id: GrantId) -> bytes:
-    """On stdout, right before all that the task prints."""
-    return f"{PREFIX}{secret} log {id} .\n".encode()
 
 
 def time_of(centiseconds: str | bytes) -> datetime:

@@ -16,8 +16,8 @@ from tidemill.engine.jobs.masking import has_valid_argv
 from tidemill.engine.template import escape
 from tidemill.protocol import DOWNLOAD_CONTAINER, TERMINATION_LOG, UPLOAD_CONTAINER, is_supervised
 from tidemill.runner.masking import SECRETS_VARIABLE
-from tidemill.runner.sources import script_source
-from tidemill.runner.worker_protocol import SECRET_VARIABLE, Grant, GrantId, OnFailure, Result, Word
+from tidemill.runner.sources import python_source, script_source
+from tidemill.runner.worker_protocol import GRANT_VARIABLE, SECRET_VARIABLE, Grant, GrantId, OnFailure, Result, Word
 
 # A worker that has no task and hears nothing for this long ends by itself.
 ABANDONED_SECONDS = 600
@@ -48,6 +48,7 @@ def split_job(job: Json, id: GrantId, timeout: float = 0) -> Split:
     command, args = main["command"], main.get("args") or []
     words = args if is_supervised(command) else [*command, *args]
     own = {name: (f"{name}=", *value) for name, value in expansion.values.items()}
+    own[GRANT_VARIABLE] = (f"{GRANT_VARIABLE}={id}",)
     unusual = [word for name, word in own.items() if not _EXPORTABLE.fullmatch(name)]
     grant = Grant(
         id,
@@ -65,15 +66,20 @@ def worker_spec(shared: Json, secret: str) -> Json:
     """The spec of a worker's pod, from a `Split`'s. The secret is letters and digits that no task is given."""
     (main,) = shared["containers"]
     limits = (shared.get("terminationGracePeriodSeconds", 30), ABANDONED_SECONDS, MAX_OUTPUT_BYTES)
+    warm = escape(python_source("worker/imports", "worker/warm"))
     program = {
-        "command": ["/bin/sh", "-c", escape(script_source("worker.sh")), TERMINATION_LOG],
-        "args": [OUTPUT_FILE, *map(str, limits)],
+        "command": ["/bin/sh", "-c", _program("init"), TERMINATION_LOG],
+        "args": [OUTPUT_FILE, *map(str, limits), _program("requests", "task", "runner"), warm],
         "env": [*main["env"], {"name": SECRET_VARIABLE, "value": secret}],
         "stdin": True,
         # The log's end is some task's, and may hold a Secret's value.
         "terminationMessagePolicy": "File",
     }
     return shared | {"containers": [main | program]}
+
+
+def _program(*scripts: str) -> str:
+    return escape("\n".join(script_source(f"worker/{name}.sh") for name in ("common", *scripts)))
 
 
 def secret_of(spec: Json) -> str | None:
