@@ -17,15 +17,18 @@ VERSIONS = {2: "2.11.2", 3: "3.4.1"}
 _OF_ONE_VERSION = {2: {}, 3: {"standard": "1.23.0"}}
 
 
-def require(major: int, *extra_packages: str) -> Path:
-    """The `bin` folder of a virtual environment with this Airflow, its providers and the extra packages."""
+def requirements(major: int) -> list[str]:
     providers = _PROVIDERS | _OF_ONE_VERSION[major]
-    packages = [
+    return [
         f"apache-airflow=={VERSIONS[major]}",
         *(f"apache-airflow-providers-{name}=={version}" for name, version in providers.items()),
         "virtualenv==21.19.0",
-        *sorted(extra_packages),
     ]
+
+
+def require(major: int, *extra_packages: str) -> Path:
+    """The `bin` folder of a virtual environment with this Airflow, its providers and the extra packages."""
+    packages = [*requirements(major), *sorted(extra_packages)]
     name = f"{VERSIONS[major]}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:8]}"
     folder, uv = CACHE / "airflow" / name, (sys.executable, "-m", "uv", "--quiet")
     with lock(f"airflow-{name}"):
