@@ -97,6 +97,25 @@ def test_a_cancel_between_the_pods_of_a_deferred_task_calls_nothing():
     assert len(sim.containers) == 1
 
 
+@pytest.mark.parametrize("moment", [30, 63], ids=["between pods", "in a pod"])
+@pytest.mark.parametrize("action", ["Cancel", "MarkSucceeded", "Rerun", None])
+def test_a_trigger_is_killed_if_its_wait_is_given_up(action, moment):
+    def defers_once(job):
+        is_first = not settings_of(job).keys() & {"state", "callback"} and job.attempt == 1
+        return not_yet(sim, job, 60, state=job.task, onKill=job.task != "plain") if is_first else Behaviour(duration=9)
+
+    with Simulation(defers_once) as sim:
+        sim.workflow("w", [wrapped("one"), wrapped("each", forEach=[0, 1]), wrapped("plain")], airflow=DAG)
+        run = sim.start_run("w")
+        sim.run_for(moment)
+        if action:
+            sim.request(run, action, **({} if action == "Cancel" else {"tasks": ["one", "each", "plain"]}))
+        sim.run_for(2 * HOUR)
+    assert callbacks(sim) == ([("each", 0, "kill"), ("each", 1, "kill"), ("one", -1, "kill")] if action else [])
+    for told in map(settings_of, callback_jobs(sim)):
+        assert (told["state"], told["tryNumber"]) == (told["task"], 1)
+
+
 def test_native_tasks_call_back_in_the_pod_of_the_first_airflow_task():
     tasks = [
         {"name": "g-works", "shell": "true", "image": "other"},

@@ -10,6 +10,7 @@ import pytest
 from dev.sim import Behaviour, Faults, Simulation, crash_points
 from tests.simulation import invariants
 from tests.simulation.airflow_pods import DAG, not_yet, own_pods, reported, settings_of, wrapped
+from tests.simulation.test_why import Snapshot
 from tidemill.api import kinds
 from tidemill.api.times import parse_time
 
@@ -170,6 +171,20 @@ def test_requests_reach_a_deferred_task_between_its_pods_and_in_one(action, endi
     assert (task["phase"], task["attempt"], "resume" in task) == (ending, 2 if action == "Rerun" else 1, False)
     fresh = [each.job.attempt for each in sim.containers if "state" not in settings_of(each.job)]
     assert fresh == ([1, 2] if action == "Rerun" else [1])
+
+
+def test_why_says_what_a_deferred_task_waits_for_and_where_a_traceback_is():
+    def behave(sim, job):
+        return reported(job, "Failed", message="KeyError: 1") if job.task == "raises" else waits(1, 9 * HOUR)(sim, job)
+
+    with simulation(behave) as sim:
+        run = start(sim, [wrapped("waits"), wrapped("raises")])
+        sim.run_for(60)
+        objects = {kind.name: sim.objects(kind) for kind in (kinds.WORKFLOW, kinds.RUN, kinds.REVISION)}
+        waiting, failed = Snapshot(objects, sim.now).why(run).causes
+        due = task_status(sim, run, "waits")["nextCheckAt"]
+    assert (waiting.message, waiting.causes) == (f"the export is not there; it holds no pod until {due}", [])
+    assert (failed.message, failed.cure) == ("KeyError: 1", f"tidemill logs {run} raises")
 
 
 def test_each_instance_is_told_its_index_and_defers_by_itself():

@@ -30,8 +30,8 @@ class NotifyRule(Model):
 
 @documented
 class Callback(TypedDict, total=False):
-    event: CallbackEvent
-    """Which of Airflow's callbacks."""
+    event: CallbackEvent | Literal["kill"]
+    """Which of Airflow's callbacks. `kill` is the `on_kill` of a deferred task's trigger."""
     task: str
     """The task that it is about. For the DAG's own, that is the task that failed, or the last one."""
     ofDag: bool

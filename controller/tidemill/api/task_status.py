@@ -28,6 +28,8 @@ class Resumption(TypedDict, total=False):
     """What the last pod left for the next, as JSON."""
     repeatable: bool
     """The next pod only checks, so another takes its place if it is evicted."""
+    onKill: bool
+    """The trigger has an `on_kill`, which a pod calls if the wait is given up."""
 
 
 @documented

@@ -9,7 +9,7 @@ import click
 
 from tidemill.api.base import Json
 from tidemill.api.times import format_duration, parse_duration, parse_user_time
-from tidemill.api.workflow import Param
+from tidemill.api.workflow import WorkflowSpec
 from tidemill.client.params import typed
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.plan import params
@@ -74,9 +74,9 @@ def timeout(longest: timedelta, *, help: str) -> Callable[[F], F]:
     return click.option("--timeout", metavar="DURATION", default="1m", show_default=True, callback=read, help=help)
 
 
-def read_params(declared: Mapping[str, Param] | None, texts: Mapping[str, str]) -> Json:
+def read_params(spec: WorkflowSpec, texts: Mapping[str, str]) -> Json:
     """The values that `-p` gave, each of its parameter's type, and checked as the operator will check them."""
-    declared = declared or {}
+    declared = params.accepted(spec, texts)
     given = {name: typed(declared[name], text) if name in declared else text for name, text in texts.items()}
     try:
         params.resolve(declared, given)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tidemill.api.base import Json
-from tidemill.api.names import ATTEMPT_LABEL, INDEX_LABEL, MAIN_CONTAINER
+from tidemill.api.names import INDEX_LABEL, MAIN_CONTAINER
 from tidemill.engine.common.status import without
 from tidemill.engine.jobs.command import OUTPUT_FILE
 from tidemill.engine.jobs.transfers import VOLUME, transfer_command
@@ -117,7 +117,7 @@ class Machine:
         self._server = self._server or TaskServer(self.scratch / "files", self._code, read)
         labels, settings = pod["metadata"]["labels"], json.loads(variables[TRANSFER_VARIABLE])
         index = int(labels[INDEX_LABEL]) if INDEX_LABEL in labels else None
-        token = self._server.token_for(run, variables["TIDEMILL_TASK"], index, int(labels[ATTEMPT_LABEL]))
+        token = self._server.token_for(run, variables["TIDEMILL_TASK"], index, int(variables["TIDEMILL_ATTEMPT"]))
         Path(places[IDENTITY_FOLDER], "token").write_text(token)
         if mounts := without(places, (ROOT, IDENTITY_FOLDER, TERMINATION_LOG, OUTPUT_FILE)):
             self._server.relocators[token] = relocator(mounts)

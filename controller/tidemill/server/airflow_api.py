@@ -104,7 +104,12 @@ async def _tasks_in(data: Json) -> dict[str, DagTask]:
 
 def _holder(request: web.Request, caller: Caller) -> Attempt:
     """No task has a dot in its name, so no listing of a task's files shows a state."""
-    return caller.attempt._replace(task=f"{caller.attempt.task}.state-{query.read(request, query.State).number}")
+    attempt = caller.attempt
+    for entry in caller.status.get("notifications", ()) if request.method == "GET" else ():
+        # The pod that calls a trigger's `on_kill` needs what the task deferred with.
+        if entry["id"] == attempt.task and (callback := entry["callback"])["event"] == "kill":
+            attempt = attempt._replace(task=callback["task"], number=callback["about"]["attempt"])
+    return attempt._replace(task=f"{attempt.task}.state-{query.read(request, query.State).number}")
 
 
 def _bytes_answer(size: int) -> web.StreamResponse:

@@ -109,6 +109,18 @@ async def test_a_state_comes_back_only_to_its_own_attempt(tmp_path):
         assert [each async for each in cluster.stored().files_of_task("uid-r", "load", None)] == []
 
 
+async def test_only_the_pod_that_kills_a_trigger_reads_the_state_of_its_task(tmp_path):
+    async with serving(tmp_path) as cluster:
+        await cluster.call(cluster.pod().token, "state/0", b"job 7")
+        pod = cluster.pod(task="callback-1")
+        callback = {"event": "kill", "task": "load", "about": {"attempt": 1}}
+        pod.run["status"]["notifications"] = [{"id": "callback-1", "callback": callback, "delivery": RUNNING}]
+        await cluster.call(pod.token, "state/0", b"its own")
+        assert await cluster.call(pod.token, "state/0") == (200, b"job 7")
+        callback["event"] = "failure"
+        assert await cluster.call(pod.token, "state/0") == (200, b"its own")
+
+
 async def test_a_callbacks_pod_may_pull_after_its_run_has_ended_but_not_after_it_has_itself(tmp_path):
     async with serving(tmp_path) as cluster:
         pod = pod_in(cluster, task="callback-1")

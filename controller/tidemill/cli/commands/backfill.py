@@ -57,7 +57,7 @@ async def command(
     workflow = await cluster.get(WORKFLOW, name)
     plan = plan_of(workflow)
     given = {"workflow": name, "from": first, "to": last, "rerun": rerun, "maxActiveRuns": max_active_runs}
-    spec = parse(BackfillSpec, given | {"params": inputs.read_params(plan.spec.params, texts) or None, "emit": emit})
+    spec = parse(BackfillSpec, given | {"params": inputs.read_params(plan.spec, texts) or None, "emit": emit})
     try:
         wanted = Range(spec, plan, parse_time(workflow["metadata"]["creationTimestamp"]), datetime.now(UTC))
         if not next(wanted.after(), None):

@@ -59,7 +59,7 @@ def command(
     spec = {
         "workflow": manifest.metadata("name") or "unnamed",
         "logicalDate": logical_date,
-        "params": inputs.read_params(plan.spec.params, texts),
+        "params": inputs.read_params(plan.spec, texts),
     }
     namespace = settings.namespace or manifest.metadata("namespace") or "default"
     try:

@@ -32,7 +32,7 @@ async def start(
     cluster: Cluster, name: str, texts: dict[str, str], logical_date: str | None, *, emit: bool, watch: bool
 ) -> None:
     plan = plan_of(await cluster.get(WORKFLOW, name))
-    run = await runs.start_run(cluster, name, inputs.read_params(plan.spec.params, texts), logical_date, emit=emit)
+    run = await runs.start_run(cluster, name, inputs.read_params(plan.spec, texts), logical_date, emit=emit)
     if form := settings().output:
         if not watch:
             print_data(run, form)

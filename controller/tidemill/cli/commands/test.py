@@ -188,7 +188,8 @@ def _runs(
         own = {key: text for key, text in texts.items() if key in known or key not in declared}
         # A run would wait for a date that is still to come.
         loop.skip(max(moment - loop.now(), timedelta()).total_seconds())
-        yield {"workflow": name, "params": inputs.read_params(known, own), "logicalDate": format_time(moment)}
+        given = inputs.read_params(plans[name].spec, own)
+        yield {"workflow": name, "params": given, "logicalDate": format_time(moment)}
 
 
 def _surroundings(

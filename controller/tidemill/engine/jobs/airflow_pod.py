@@ -7,9 +7,9 @@ success is in the output, behind a prefix that differs for each Job, so that no 
 import json
 from dataclasses import replace
 from datetime import MAXYEAR, MINYEAR, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from tidemill.api import names
 from tidemill.api.airflow import CONNECTIONS_KEY, VARIABLES_KEY, AirflowDag, AirflowTask
@@ -18,7 +18,7 @@ from tidemill.api.limits import MAX_RESUME_STATE_BYTES
 from tidemill.api.notify import Callback
 from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
-from tidemill.api.task_status import TaskStatus
+from tidemill.api.task_status import Resumption, TaskStatus
 from tidemill.engine.cluster.pod_secrets import entries
 from tidemill.engine.common.merge import merge
 from tidemill.engine.common.status import carried, clip
@@ -37,8 +37,7 @@ class NotYet(NamedTuple):
 
     until: datetime
     message: str
-    state: str | None
-    repeatable: bool
+    resume: Resumption
 
 
 class _Result(BaseModel):
@@ -51,6 +50,7 @@ class _Result(BaseModel):
     until: AwareDatetime | None = None
     state: Any = None
     repeatable: bool = False
+    on_kill: bool = Field(False, alias="onKill")
 
 
 def dag_settings(own: AirflowTask, shared: AirflowDag, job_name: str) -> Json:
@@ -68,14 +68,14 @@ def attempt_settings(task: Task, status: TaskStatus, callback: Callback | None) 
         "retriesLeft": retries_left,
         "check": status.get("check", 0),
     }
+    resume = status.get("resume", {})
+    settings |= {"state": json.loads(resume["state"])} if "state" in resume else {}
     if callback:
         about = carried(status, ("reason", "message", "startedAt", "finishedAt"))
         retries_left = int(callback["event"] == "retry")
         called = {"event": callback["event"], "ofDag": "ofDag" in callback, "reason": "", "message": "", **about}
         return settings | {"retriesLeft": retries_left, "callback": called}
-    resume = status.get("resume", {})
-    state = {"state": json.loads(resume["state"])} if "state" in resume else {}
-    return {**settings, **carried(status, ("waitingSince",)), **carried(resume, ("startedAt",)), **state}
+    return {**settings, **carried(status, ("waitingSince",)), **carried(resume, ("startedAt",))}
 
 
 def result_prefix(job_name: str) -> str:
@@ -113,14 +113,14 @@ def read_result(verdict: Verdict, job_name: str) -> Verdict | NotYet:
     except ValidationError as error:
         return _unreadable(ended, error.errors()[0]["msg"])
     if result.outcome != "Waiting":
-        fields = output_fields(result.output or "")
+        output = output_fields(result.output or "")
         return replace(
             ended,
             outcome=result.outcome,
             reason=Reason.AIRFLOW_SKIP if result.outcome == "Skipped" else Reason.AIRFLOW_EXCEPTION,
             message=result.message,
-            output=fields.get("output"),
-            output_text=fields.get("outputText", ""),
+            output=output.get("output"),
+            output_text=output.get("outputText", ""),
             final=result.final,
         )
     state = None if result.state is None else as_json(result.state)
@@ -128,7 +128,9 @@ def read_result(verdict: Verdict, job_name: str) -> Verdict | NotYet:
         return _unreadable(ended, "it gives no time to go on at")
     if state and len(state.encode()) > MAX_RESUME_STATE_BYTES:
         return _unreadable(ended, f"its state is over {MAX_RESUME_STATE_BYTES:,} bytes")
-    return NotYet(result.until, clip(result.message, _LONGEST_WAITING_MESSAGE), state, result.repeatable)
+    fields = {"state": state, "repeatable": result.repeatable, "onKill": result.on_kill}
+    resume = cast(Resumption, {name: value for name, value in fields.items() if value})
+    return NotYet(result.until, clip(result.message, _LONGEST_WAITING_MESSAGE), resume)
 
 
 def _unreadable(ended: Verdict, why: str) -> Verdict:

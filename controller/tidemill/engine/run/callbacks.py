@@ -21,6 +21,7 @@ from tidemill.engine.jobs.manifest import JobKey
 from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.notify.messages import SENDING, Delivery, deliver, is_pending
 from tidemill.engine.plan.plan import Plan
+from tidemill.engine.task import for_each
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import is_under_way
 from tidemill.engine.task.table import Change, TaskInstance
@@ -43,7 +44,7 @@ def advance_callbacks(run_pass: RunPass, entries: list[Notification]) -> list[No
     """The run's notifications, with the callbacks that this pass has caused, and each callback moved on."""
     texts, callbacks = ([each for each in entries if ("callback" in each) is kind] for kind in (False, True))
     done, waiting = ([each for each in callbacks if is_pending(each) is kind] for kind in (False, True))
-    for callback in (*_of_tasks(run_pass), *_of_dag(run_pass)):
+    for callback in (*_of_triggers(run_pass), *_of_tasks(run_pass), *_of_dag(run_pass)):
         _enter(run_pass, callback, waiting)
     room = MAX_CALLBACK_PODS - sum(map(_has_pod, waiting))
     for position, entry in enumerate(waiting):
@@ -63,6 +64,31 @@ def without_definition(entry: Notification, cause: Invalid) -> Notification:
 
 def _has_pod(entry: Notification) -> bool:
     return entry.get("delivery", {}).get("phase") in ACTIVE
+
+
+def _of_triggers(run_pass: RunPass) -> Iterator[Callback]:
+    """A job that a trigger watches would run on, if the attempt ends and no pod of it has seen the job end."""
+    for (name, map_index), before, after in run_pass.tasks.changes():
+        # A request changes a `forEach` task as a whole, so its instances are compared here.
+        if map_index is not None or not ((task := run_pass.plan.tasks.get(name)) and task.airflow):
+            continue
+        instances = for_each.unpack(after)
+        for indexes, earlier in for_each.task_instances(before):
+            for index in indexes if earlier.get("resume", {}).get("onKill") else ():
+                later = after if index is None else instances[index] if index < len(instances) else {}
+                if not ("resume" in later or _has_reported(later)):
+                    about: TaskStatus = {
+                        "attempt": earlier["attempt"],
+                        "resume": carried(earlier["resume"], ("state",)),
+                    }
+                    callback = Callback(event="kill", task=name, about=about)
+                    yield callback if index is None else {**callback, "indexes": [index]}
+
+
+def _has_reported(status: TaskStatus) -> bool:
+    """Whether the pod of an `airflow` task gave the result, and so has run the callbacks."""
+    reason = status.get("reason")
+    return reason in _REPORTED or (status.get("phase") == "Succeeded" and reason != Reason.MARKED)
 
 
 def _of_tasks(run_pass: RunPass) -> Iterator[Callback]:
@@ -88,7 +114,7 @@ def _event_of(task: Task, change: Change) -> CallbackEvent | None:
         was_stopped = is_under_way(before) and "startedAt" in before
         was_stopped = was_stopped and after.get("attemptPhase", "Cancelled") == "Cancelled"
         return _OF_PHASE.get(phase, "failure") if was_stopped else None
-    if task.airflow and (task.airflow.external_dates or phase == "Succeeded" or reason in _REPORTED):
+    if task.airflow and (task.airflow.external_dates or _has_reported(after)):
         return None
     if phase == "Retrying":
         return "retry" if after.get("losses", 0) <= before.get("losses", 0) else None
@@ -113,7 +139,9 @@ def _enter(run_pass: RunPass, callback: Callback, waiting: list[Notification]) -
             indexes = [*entry["callback"]["indexes"], *callback["indexes"]]
             waiting[position] = {**entry, "callback": {**callback, "indexes": indexes}}
             return
-    title = f"the {event} callback of " + ("the DAG" if "ofDag" in callback else subject)
+    title = (
+        f"{'on_kill' if event == 'kill' else f'on_{event}_callback'} of {'the DAG' if 'ofDag' in callback else subject}"
+    )
     if len(waiting) >= MAX_WAITING_CALLBACKS and "ofDag" not in callback:
         run_pass.effects.warn("NotificationFailed", f"{title} is dropped, since {len(waiting):,} others wait for a pod")
         return

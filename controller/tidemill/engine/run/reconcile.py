@@ -274,7 +274,7 @@ class _RunReconciler:
             context = self._run_pass(plan).context.names(None, 1) if self._plan else {}
             with metering.meter().limited(MAX_NOTIFICATION_STEPS):
                 entries = messages.compose(run, plan, notification_events, entries, context)
-        if self._plan and self._plan.spec.airflow:
+        if self._plan:
             entries = advance_callbacks(self._run_pass(self._plan), entries)
         elif isinstance(self._loaded.plan, Invalid):
             entries = [without_definition(each, self._loaded.plan) for each in entries]

@@ -33,9 +33,7 @@ def advance_airflow(run_pass: RunPass, instance: TaskInstance, status: TaskStatu
     result = read_result(step, key.name)
     if isinstance(result, NotYet):
         started = status.get("resume", {}).get("startedAt") or format_time(step.started_at or effects.now)
-        resume = Resumption(startedAt=started, repeatable=result.repeatable)
-        if result.state is not None:
-            resume["state"] = result.state
+        resume: Resumption = {**result.resume, "startedAt": started}
         went_on: TaskStatus = {"waitingSince": started, **without(status, ("losses",)), "resume": resume}
         return _deferred(run_pass, went_on, result.until, result.message)
     if _may_repeat_pod(status, result):

@@ -71,6 +71,8 @@ class Result:
     state: dict[str, Any] | None = None
     repeatable: bool = False
     """The next pod only checks, so one that is evicted can be repeated within the attempt."""
+    on_kill: bool = False
+    """The trigger has an `on_kill`, for which the engine sends a pod if the wait is given up."""
 
     def text(self, attempt: Attempt, output: str) -> str:
         """What the pod writes to $TIDEMILL_OUTPUT."""
@@ -79,6 +81,7 @@ class Result:
         fields: dict[str, Any] = {"outcome": self.outcome, "message": self.message}
         if self.until:
             fields.update(until=(self.until + clock_lead()).isoformat(), state=self.state, repeatable=self.repeatable)
+            fields["onKill"] = self.on_kill
         elif output != "{}":
             fields["output"] = output
         if self.final:

@@ -42,6 +42,22 @@ class Deferral:
     def is_for_a_time(self) -> bool:
         return self.classpath.rpartition(".")[0] in _TIME_TRIGGERS
 
+    @property
+    def has_on_kill(self) -> bool:
+        """Only Airflow 3 calls it. That of its base class does nothing."""
+        from airflow.triggers.base import BaseTrigger
+
+        return hasattr(BaseTrigger, "on_kill") and self._trigger_class().on_kill is not BaseTrigger.on_kill
+
+    def trigger(self, airflow: Any) -> Any:
+        trigger = self._trigger_class()(**airflow.decode(self.trigger_kwargs))
+        airflow.attach(trigger)
+        return trigger
+
+    def _trigger_class(self) -> Any:
+        module, _, name = self.classpath.rpartition(".")
+        return getattr(importlib.import_module(module), name)
+
 
 class Resume(NamedTuple):
     """How the operator goes on: by a method with an event or an error, or to a state that the trigger chose."""
@@ -66,9 +82,7 @@ def check(
     if deferral.timeout is not None:
         deadline = min(filter(None, [deadline, since + timedelta(seconds=deferral.timeout)]))
     try:
-        module, _, name = deferral.classpath.rpartition(".")
-        trigger = getattr(importlib.import_module(module), name)(**airflow.decode(deferral.trigger_kwargs))
-        airflow.attach(trigger)
+        trigger = deferral.trigger(airflow)
         if deferral.is_for_a_time:
             found = _at_moment(trigger, deadline)
         else:

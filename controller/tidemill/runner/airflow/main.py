@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 from tidemill.runner.airflow import surroundings
 from tidemill.runner.airflow.attempt import Attempt, CannotLoad, Result
-from tidemill.runner.airflow.steps import advance, stop_at_sigterm
+from tidemill.runner.airflow.steps import advance, kill_trigger, stop_at_sigterm
 from tidemill.runner.airflow.xcoms import RETURN_VALUE, XComs
 from tidemill.runner.transfer import Refused
 
@@ -86,7 +86,7 @@ def run(loaded: Loaded | None = None) -> NoReturn:
 
 def _serve(attempt: Attempt, airflow: Any, xcoms: XComs) -> str:
     if attempt.callback:
-        error = airflow.call_back()
+        error = kill_trigger(airflow) if attempt.callback["event"] == "kill" else airflow.call_back()
         message = airflow.redact(airflow.describe(error))[:_LONGEST_MESSAGE]
         return Result("Failed", message, final=True).text(attempt, "{}") if error else ""
     if "render" in attempt.settings:

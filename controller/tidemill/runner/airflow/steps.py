@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
 import signal
@@ -12,7 +13,7 @@ from datetime import datetime
 from typing import Any
 
 from tidemill.runner.airflow import server
-from tidemill.runner.airflow.adapter import Adapter
+from tidemill.runner.airflow.adapter import Adapter, call_each
 from tidemill.runner.airflow.attempt import Result, clock_lead, now, on_pod_clock
 from tidemill.runner.airflow.deferral import Deferral, Resume, check
 
@@ -37,7 +38,8 @@ def advance(airflow: Adapter) -> Result:
                 state, checks = {"saved": attempt.check}, 0
             state = {**state, "since": (since + clock_lead()).isoformat(), "checks": checks + 1}
             message = f"deferred to {step.classpath.rpartition('.')[2]}"
-            return Result("Waiting", message, until=found, state=state, repeatable=not step.is_for_a_time)
+            repeatable = not step.is_for_a_time
+            return Result("Waiting", message, until=found, state=state, repeatable=repeatable, on_kill=step.has_on_kill)
         if only_polls:
             # The engine repeats a pod that only polls if it is lost, so the operator's own work gets the next one.
             server.save_state(
@@ -46,6 +48,13 @@ def advance(airflow: Adapter) -> Result:
             return Result("Waiting", "its trigger has fired", until=now(), state={"saved": attempt.check})
         step = found
     return step
+
+
+def kill_trigger(airflow: Adapter) -> BaseException | None:
+    """Calls `on_kill` of the trigger that an attempt was deferred to when it was given up. Returns what that raised."""
+    saved = json.loads(server.load_state(airflow.attempt.settings["state"]["saved"]))
+    trigger = Deferral(**saved["deferral"]).trigger(airflow)
+    return call_each(lambda _: asyncio.run(trigger.on_kill()), None)
 
 
 def _as_saved(airflow: Adapter, **step: Any) -> str:
