@@ -108,8 +108,9 @@ def _pools(scopes: dict[str, DagScope]) -> list[Json]:
     sizes: dict[str, int] = {}
     for scope in scopes.values():
         for pool, slots in scope.pools.items():
-            sizes[pool] = scope.options.pools.get(pool) or max(sizes.get(pool, 1), slots)
-            if pool not in scope.options.pools:
+            known = scope.options.pools.get(pool) or scope.own_pools.get(pool)
+            sizes[pool] = known or max(sizes.get(pool, 1), slots)
+            if not known:
                 scope.note("difference", f"the pool {pool} has the fewest slots that serve; give --pool {pool}=SLOTS")
     return [_manifest("Pool", object_name(pool), {"slots": slots}) for pool, slots in sorted(sizes.items())]
 

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 
 from tidemill.airflow_import.user_code import Code, UserCode, dotted
 
@@ -23,7 +24,6 @@ _QUERYING_METHODS = frozenset(
     {"get_last_dagrun", "get_dagruns_between", "get_previous_dagrun", "get_previous_ti", "create_dagrun"}
     | {"get_num_active_runs", "get_active_runs", "set_task_instance_state"}
 )
-_STORES = frozenset({"task_state_store", "asset_state_store"})
 _COMMAND = re.compile(
     r"(?:^|[;&|(`])\s*(airflow\s+(?:dags|tasks|db|jobs|variables|connections|pools|users|roles|assets|backfill))\b",
     re.MULTILINE,
@@ -38,22 +38,28 @@ OPERATORS = {
 }
 
 
-def in_code(user_code: UserCode, reached: Iterable[Code]) -> Iterator[str]:
+def in_code(user_code: UserCode, reached: Iterable[Code]) -> list[str]:
     """Each use, as its name and its place."""
-    for code in reached:
-        for node in code.nodes():
-            target = user_code.resolve(code, dotted(node)) if isinstance(node, ast.Name | ast.Attribute) else None
-            if isinstance(target, str) and _QUERIES.fullmatch(target):
-                yield f"{ast.unparse(node)} ({code.place(node)})"
-            elif name := _needs_server(node):
-                yield f"{name} ({code.place(node)})"
+    return [use for code in reached for use in _in_one(user_code, code)]
+
+
+@lru_cache(maxsize=10_000)
+def _in_one(user_code: UserCode, code: Code) -> list[str]:
+    found = []
+    for node in code.nodes():
+        target = user_code.resolve(code, dotted(node)) if isinstance(node, ast.Name | ast.Attribute) else None
+        if isinstance(target, str) and _QUERIES.fullmatch(target):
+            found.append(f"{ast.unparse(node)} ({code.place(node)})")
+        elif name := _needs_server(node):
+            found.append(f"{name} ({code.place(node)})")
+    return found
 
 
 def _needs_server(node: ast.AST) -> str | None:
     match node:
         case ast.Call(ast.Attribute(attr=name)) if name in _QUERYING_METHODS:
             return name
-        case ast.arg(name) | ast.Subscript(slice=ast.Constant(str(name))) if name in _STORES:
+        case ast.arg(name) | ast.Subscript(slice=ast.Constant(str(name))) if name == "asset_state_store":
             return name
     return None
 

@@ -4,6 +4,7 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from tidemill.airflow_import.user_code import Code, UserCode, dotted
@@ -23,6 +24,8 @@ _CHANGES = re.compile(r"mkdir|makedirs|touch|extractall|urlretrieve|download\w*|
 _READS = re.compile(r"open|read_(csv|json|parquet|excel|pickle|feather|text|bytes)")
 _JOINS = ("join", "Path", "PurePath", "PosixPath")
 _DEEPEST = 10
+FRESH = "/tmp/tmpXXXXXXXX"
+"""Stands for a name from `tempfile`."""
 
 
 class Use(NamedTuple):
@@ -55,8 +58,13 @@ def in_code(user_code: UserCode, reached: Iterable[Code], arguments: Mapping[str
     """`arguments` are the texts that the task's function is given, by name. The first of `reached` is that function."""
     for position, code in enumerate(reached):
         if code.node is code.scope:
-            found = _Function(user_code, code, arguments).uses(returns_xcom=position == 0)
-            yield from (use for _, use in sorted(found, key=lambda each: each[0]))
+            yield from _in_one(user_code, code, tuple(arguments.items()), position == 0)
+
+
+@lru_cache(maxsize=10_000)
+def _in_one(user_code: UserCode, code: Code, arguments: tuple[tuple[str, str], ...], returns_xcom: bool) -> list[Use]:
+    found = _Function(user_code, code, dict(arguments)).uses(returns_xcom=returns_xcom)
+    return [use for _, use in sorted(found, key=lambda each: each[0])]
 
 
 class _Function:
@@ -134,6 +142,3 @@ def _result_of(function: str, arguments: list[str]) -> str:
     # Such a name differs each time, so it matters only if the task hands it on.
     fresh = dict.fromkeys(("mkdtemp", "mkstemp", "NamedTemporaryFile"), FRESH)
     return {"gettempdir": "/tmp", **fresh}.get(function, "*")
-
-
-FRESH = "/tmp/tmpXXXXXXXX"

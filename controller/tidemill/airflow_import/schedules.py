@@ -17,7 +17,7 @@ _BY_EITHER = ("DatasetOrTimeSchedule", "AssetOrTimeSchedule")
 
 def schedule_fields(scope: DagScope) -> Json:
     """`schedule`, `timezone` and `templateTimezone`."""
-    table = scope.dag.timetable
+    table = scope.dag.timetable or Record("NullTimetable", {})
     schedule: Json = {}
     scope.ignore("schedule_interval", "catchup", "start_date", "end_date")
     if isinstance(table, Record) and table.kind in (*_BY_ASSETS, *_BY_EITHER):
@@ -100,7 +100,8 @@ def _rename_dates(scope: DagScope, fields: Json) -> None:
     start = f"logical_date.subtract(seconds={length.total_seconds():.0f})" if length else "logical_date"
     scope.renamed_dates = {"data_interval_start": start, "data_interval_end": "logical_date"}
     if length:
-        scope.note("difference", "the logical date is the time of firing, not the start of the timetable's interval")
+        scope.logical_date_differs = True
+        scope.note("difference", "a run is dated by its time of firing; only its tasks see the start of the interval")
     if fields.get("run_immediately"):
         scope.note("difference", "run_immediately is left out")
 

@@ -111,6 +111,9 @@ class DagScope(Settings):
         self.assets: dict[str, Asset] = {}
         self.asset_names: set[str] = set()
         self.pools: dict[str, int] = {}
+        self.own_pools: dict[str, int] = {}
+        """The sizes of those of the `pools` that stand for a task's limit across runs."""
+        self.logical_date_differs = False
         self.dates_are_new = False
         """Runs may be started by assets, whose dates mean something else here."""
 

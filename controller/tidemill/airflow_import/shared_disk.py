@@ -11,6 +11,8 @@ from tidemill.airflow_import.local_paths import Use
 from tidemill.airflow_import.scope import DagScope, TaskScope, reachable, texts_in
 
 _SCRATCH = re.compile(r"(/tmp|/var/tmp|/dev/shm)(/|$)")
+_COMPOSER_DATA = re.compile(r"(/home/airflow/gcs/data)(/|$)")
+_AIRFLOWS_FOLDER = re.compile(r"((?:/opt|/usr/local|/home)/airflow(?:/gcs)?/(?:dags|plugins|include))(/|$)")
 _NOT_FILES = re.compile(r"/(dev(?!/shm)|proc|sys)/")
 # The settings of Airflow's operators that name a file on the worker.
 _LOCAL_SETTING = re.compile(r"local_\w*(path|file|dir)\w*|filepath|filename|files|src|dst")
@@ -30,9 +32,8 @@ def report(scope: DagScope, tasks: Sequence[TaskScope]) -> None:
         for folder in PurePosixPath(path).parents:
             below.setdefault(str(folder), []).append(path)
     for task in tasks:
-        if (problem := _reads_from_another(task, uses[task.operator.id], writers, below)) or (
-            problem := _hands_on(task, uses[task.operator.id])
-        ):
+        own = uses[task.operator.id]
+        if problem := _reads_from_another(task, own, writers, below) or _hands_on(task, own) or _outlives(task, own):
             task.note("needs work", problem)
 
 
@@ -44,7 +45,8 @@ def mount_cure(path: str) -> str:
     if not path.startswith("/"):
         return "put the file in a folder that is given with --mount PATH=CLAIM"
     fixed = PurePosixPath(path.partition("*")[0] + ("*" if "*" in path else ""))
-    folder = scratch[1] if (scratch := _SCRATCH.match(path)) else fixed.parent if fixed.parts[2:] else fixed
+    known = _SCRATCH.match(path) or _COMPOSER_DATA.match(path)
+    folder = known[1] if known else fixed.parent if fixed.parts[2:] else fixed
     return f"give --mount {folder}=CLAIM"
 
 
@@ -84,6 +86,23 @@ def _hands_on(task: TaskScope, uses: Sequence[Use]) -> str | None:
         is_local = _SCRATCH.match(path) or not written.isdisjoint((path, *map(str, PurePosixPath(path).parents)))
         if access == "hands on" and is_local and not is_mounted(task.workflow, path):
             return f"it hands on the path {path}, which is on its own pod's disk; {mount_cure(path)}"
+    return None
+
+
+def _outlives(task: TaskScope, uses: Sequence[Use]) -> str | None:
+    """A file that is meant for others outside the DAG, or that only Airflow's own workers have."""
+    scope = task.workflow
+    for position, (path, access) in enumerate(uses):
+        if is_mounted(scope, path) or not path.startswith("/") or _SCRATCH.match(path):
+            continue
+        if folder := _COMPOSER_DATA.match(path):
+            return f"it uses {path}, which Cloud Composer keeps in a bucket; give --mount {folder[1]}=CLAIM"
+        if (folder := _AIRFLOWS_FOLDER.match(path)) and not scope.options.image:
+            return f"it uses {path}, and no pod has {folder[1]}; make the path from __file__, or give --image"
+        # The task's own later use shows a file that it needs only for itself.
+        later = (each.path for each in uses[position + 1 :] if each.access == "names")
+        if access == "replaces" and not any(path.startswith(each) or _may_be_same(path, each) for each in later):
+            return f"it writes {path}, which would be lost with its pod; {mount_cure(path)}"
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
-from tidemill.airflow_import import bash, database_use, mapping, pods, templates, wrapped
+from tidemill.airflow_import import bash, database_use, executor_config, mapping, pods, templates, wrapped
 from tidemill.airflow_import.dump import Asset, Operator, kind_of
 from tidemill.airflow_import.names import object_name
 from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, present, texts_in
@@ -36,6 +36,8 @@ def task_fields(scope: TaskScope) -> Json:
     events = wrapped.callbacks(scope)
     # A join cannot fail, and Airflow never starts an EmptyOperator that has no callback for success.
     fields |= present({"airflowCallbacks": "join" not in fields and events})
+    if "airflow" in fields or "bash" in fields:
+        fields |= executor_config.pod_fields(scope, fields.get("podTemplate", {}))
     fields |= _parallelism(scope, is_mapped="forEach" in fields or "dependsOnEach" in fields)
     return fields | _settings(scope, fields)
 
@@ -102,6 +104,21 @@ def _trigger(scope: TaskScope) -> Json:
     return {"run": run | {"wait": bool(scope["wait_for_completion"])}}
 
 
+def _subdag(scope: TaskScope) -> Json:
+    """The SubDAG is a workflow of its own, which has no schedule."""
+    scope.ignore("subdag", "session", "poke_interval", "mode")
+    if scope.values.get("retries"):
+        scope.note("difference", "a retry repeats the whole SubDAG, and not only its failed tasks")
+    name, conf = f"{scope.workflow.dag.id}.{scope.operator.id}", scope.literal("conf") or {}
+    return {"run": {"workflow": object_name(name), **present({"params": conf})}}
+
+
+def _marker(scope: TaskScope) -> Json:
+    scope.ignore("external_task_id", "execution_date", "logical_date", "recursion_depth")
+    scope.note("difference", f"rerunning it does not rerun the task of {scope['external_dag_id']}")
+    return {"join": True}
+
+
 def _join(scope: TaskScope) -> Json:
     return {"join": True}
 
@@ -110,15 +127,24 @@ _ACTIONS: dict[str, Callable[[TaskScope], Json]] = {
     "BashOperator": bash.bash,
     "KubernetesPodOperator": pods.pod,
     "TriggerDagRunOperator": _trigger,
+    "SubDagOperator": _subdag,
     **dict.fromkeys(_JOINS, _join),
+    "ExternalTaskMarker": _marker,
     **SENSORS,
 }
 
 
 def _parallelism(scope: TaskScope, *, is_mapped: bool) -> Json:
-    limits = [scope["max_active_tis_per_dagrun"]]
-    if is_mapped and (across_runs := scope["max_active_tis_per_dag"]):
-        scope.note("difference", "max_active_tis_per_dag limits each run by itself; to limit all together, use a Pool")
+    limits, workflow = [scope["max_active_tis_per_dagrun"]], scope.workflow
+    across_runs = scope["max_active_tis_per_dag"] or scope["task_concurrency"]
+    scope.ignore("task_concurrency")
+    if across_runs and workflow.values.get("max_active_runs") == 1:
+        limits.append(across_runs)
+    elif across_runs and scope.values.get("pool") in (None, "default_pool"):
+        scope.values |= {"pool": (pool := f"{workflow.dag.id}.{scope.operator.id}"), "pool_slots": 1}
+        workflow.own_pools[pool] = across_runs
+    elif across_runs:
+        scope.note("difference", "max_active_tis_per_dag limits each run by itself, since the task has a pool already")
         limits.append(across_runs)
     return present({"parallelism": is_mapped and min(filter(None, limits), default=None)})
 

@@ -10,6 +10,7 @@ from tidemill.airflow_import import xcom
 from tidemill.airflow_import.dump import Expression, XCom
 from tidemill.airflow_import.scope import TaskScope, Unconvertible, literal
 from tidemill.engine.template import is_template
+from tidemill.engine.template.dates import DATE_NAMES
 
 _AIRFLOW = Environment(keep_trailing_newline=True)
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -106,6 +107,8 @@ def context_name(scope: TaskScope, name: str) -> str:
     if any(name in (workflow.values.get(each) or ()) for each in ("user_defined_macros", "user_defined_filters")):
         raise Unconvertible(f"its template uses {name}, which the DAG defines; write the template without it")
     renamed = known.get(name, name)
+    if workflow.logical_date_differs and DATE_NAMES.intersection(re.findall(r"\w+", renamed)):
+        scope.inexact("its logical date is the time of firing, not the start of the timetable's interval")
     return _with_dates(renamed, workflow.renamed_dates)
 
 

@@ -144,7 +144,8 @@ class UserCode:
     def _imported(self, importer: Module, name: str, aliases: int) -> Code | str | None:
         parts, level = name.lstrip(".").split("."), len(name) - len(name.lstrip("."))
         folders = importer.path.parents[level - 1 : level] if level else self._folders
-        for length in range(len(parts) - 1, -1 if level else 0, -1):
+        # A project may have a folder named airflow, and Python still imports the real one.
+        for length in () if name.startswith("airflow.") else range(len(parts) - 1, -1 if level else 0, -1):
             for folder in folders:
                 if module := self._module_at(folder.joinpath(*parts[:length])):
                     return self.resolve(Code(module, module.tree, module.tree), parts[length:], aliases - 1)

@@ -1,6 +1,5 @@
 """The `airflow` action, for every operator that has no exact native form."""
 
-import ast
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -14,9 +13,6 @@ from tidemill.text import some
 CALLBACKS = {f"on_{event}_callback": event for event in ("success", "failure", "retry", "skipped")}
 # What the pod does as Airflow would, beside running the operator.
 _HANDLED_IN_POD = ("pre_execute", "post_execute", "on_execute_callback", "inlets", "do_xcom_push", "multiple_outputs")
-_CONF_KEY = re.compile(
-    r"""\b(?:dag_run['"\])]*\.conf|params)(?:\[['"]([^'"]+)['"]\]|\.get\(['"]([^'"]+)['"]|\.(\w+)\b(?!\())"""
-)
 _STORED = re.compile(r"""\b(var\.(?:value|json)|conn)(?:\.get\(['"]([^'"]+)['"]\)|\[['"]([^'"]+)|\.(\w+)\b(?!\())""")
 
 
@@ -27,7 +23,6 @@ def action(scope: TaskScope) -> Json:
     uses = [*database_use.in_code(workflow.file.code, scope.code), *database_use.in_script(str(script))]
     if uses:
         raise Unconvertible(f"{some(list(dict.fromkeys(uses)))} needs Airflow's database, and there is none")
-    _declare_conf(scope)
     _note_what_it_reads(scope)
     fields: Json = {"airflow": reference(operator.id)}
     if "KubernetesPodOperator" in operator.classes and not re.match("GKE|Eks", operator.operator):
@@ -73,19 +68,6 @@ def location(file: DagFile) -> Json:
 def _templates(scope: TaskScope) -> Iterator[str]:
     for text in texts_in([scope.operator.values, scope.operator.own_values, scope.operator.expand]):
         yield from re.findall(r"\{[{%].*?[}%]\}", text, re.DOTALL)
-
-
-def _declare_conf(scope: TaskScope) -> None:
-    """Airflow takes any `conf`, and a workflow only the parameters that it declares."""
-    texts = list(_templates(scope))
-    for code in scope.code:
-        source = ast.unparse(code.node)
-        # `conf = context["dag_run"].conf` is usual, and hides the keys behind another name.
-        aliases = re.findall(r"(\w+)(?:: \w+)? = [^\n]*dag_run[^\n]*\.conf\b(?! ?[.\[])", source)
-        source = re.sub(r"\bparams\b", "_", source)
-        texts.append(re.sub(rf"(?<!\.)\b({'|'.join(aliases)})\b", "dag_run.conf", source) if aliases else source)
-    for found in (each for text in texts for each in _CONF_KEY.findall(text)):
-        scope.workflow.params.setdefault("".join(found), {"optional": True})
 
 
 def _note_what_it_reads(scope: TaskScope) -> None:

@@ -217,7 +217,8 @@ class Describer:
         return {
             "id": dag.dag_id,
             "timezone": encode(dag.timezone),
-            "timetable": describe_timetable(dag),
+            # Only its parent starts a SubDAG, whatever its schedule says.
+            "timetable": None if getattr(dag, "parent_dag", None) else describe_timetable(dag),
             "params": describe_params(dag.params),
             "groups": [self._group(name, each) for name, each in dag.task_group.get_task_group_dict().items() if name],
             "tasks": [describe_task(task, self._bare_task) for task in dag.tasks],

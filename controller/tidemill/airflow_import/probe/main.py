@@ -18,6 +18,7 @@ from typing import Any
 from tidemill.airflow_import.probe.describe import Describer
 from tidemill.airflow_import.probe.lookups import Lookups
 from tidemill.airflow_import.probe.versions import find
+from tidemill.runner.airflow.subdags import allow_subdags
 
 # Airflow stops a file at its own limit. This much later, the file's process is killed.
 _GRACE_SECONDS = 60
@@ -77,6 +78,8 @@ def main() -> None:
     bag_type = find("airflow.dag_processing.dagbag:DagBag", "airflow.models.dagbag:DagBag")[0]
     describer, lookups = Describer(), Lookups(request["given"], request["folders"])
     lookups.install()
+    if version.startswith("2."):
+        allow_subdags()
     result, seconds = Path(request["result"]), conf.getfloat("core", "dagbag_import_timeout")
     files = []
     modules: list[str] = []

@@ -23,6 +23,7 @@ from tidemill.runner.airflow.adapter import CALLBACK_STATES, Adapter, call_each
 from tidemill.runner.airflow.attempt import Attempt, Result, now
 from tidemill.runner.airflow.deferral import Deferral, Resume
 from tidemill.runner.airflow.models2 import Models
+from tidemill.runner.airflow.subdags import allow_subdags
 from tidemill.runner.airflow.xcoms import LENGTH, RETURN_VALUE, XComs
 
 _log = logging.getLogger("airflow.task")
@@ -35,6 +36,7 @@ class Airflow2(Adapter):
         self._context: Any = None
         # It warns of an `execute` that Airflow's own TaskInstance did not call.
         baseoperator.ExecutorSafeguard.test_mode = True
+        allow_subdags()
 
     @staticmethod
     def redact(text: str) -> str:
