@@ -13,7 +13,8 @@ import pytest
 from dev.kube import apply_crds, create_namespace
 from dev.operators import ChartOperator, LocalOperator, Process
 from dev.providers import choose_cluster
-from dev.shell import DevError
+from dev.shell import DevError, attempt
+from dev.users import certificate_user
 from tests.e2e.namespace import Namespace
 from tests.e2e.proxy import Replica
 
@@ -83,6 +84,23 @@ def ns(request, namespaces, operator):
         namespace.wait(lambda: len(namespace.list("storekeys")) >= 4, "the server's keys")
     yield namespace
     namespace.clear()
+
+
+@pytest.fixture
+def deploy(ns, server, tmp_path):
+    """Runs `tidemill deploy` as an author with the role `edit`, and checks its exit code."""
+    environment = {"KUBECONFIG": str(certificate_user(ns, "ann", tmp_path))}
+    ns.kubectl("create", "rolebinding", "ann", "--clusterrole=edit", "--user=ann")
+    ns.wait(
+        lambda: attempt("tidemill", "list", "workflows", env=environment).returncode == 0, "the role to take effect"
+    )
+
+    def deploy(*words, code=0):
+        result = attempt("tidemill", "deploy", *words, env=environment)
+        assert result.returncode == code, result.stderr
+        return result
+
+    return deploy
 
 
 @pytest.fixture

@@ -2,28 +2,9 @@
 
 import json
 
-import pytest
 import yaml
 
-from dev.shell import attempt
-from dev.users import certificate_user
 from tests.projects import REAL_CODE, REAL_OUTPUTS, dataset, edit, workflow, write
-
-
-@pytest.fixture
-def deploy(ns, server, tmp_path):
-    environment = {"KUBECONFIG": str(certificate_user(ns, "ann", tmp_path))}
-    ns.kubectl("create", "rolebinding", "ann", "--clusterrole=edit", "--user=ann")
-    ns.wait(
-        lambda: attempt("tidemill", "list", "workflows", env=environment).returncode == 0, "the role to take effect"
-    )
-
-    def deploy(*words, code=0):
-        result = attempt("tidemill", "deploy", *words, env=environment)
-        assert result.returncode == code, result.stderr
-        return result
-
-    return deploy
 
 
 def actions(result):

@@ -43,8 +43,8 @@ class Definitions:
     """The files of the scope that seem to be Airflow's, and were not read."""
     project: Project | None = None
     """Whose they are, unless they are a single file's."""
-    of_dags: dict[tuple[str, str], str] = field(default_factory=dict)
-    """By kind and name, the objects that were made from Airflow DAGs, each with a DAG's ID."""
+    of_dags: set[tuple[str, str]] = field(default_factory=set)
+    """The kind and name of each object that was made from an Airflow DAG."""
     refused: list[Finding] = field(default_factory=list)
     """The DAGs and DAG files that have no workflow. The others can be used all the same."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tidemill.api.base import Json
 from tidemill.api.take_over import MAX_EARLIER_RUNS
-from tidemill.api.times import format_time, parse_user_time
+from tidemill.api.times import format_time, parse_time, parse_user_time
 from tidemill.engine.history.by_date import ResultsByDate
 from tidemill.engine.schedule.timetable import Every, Interval, Timetable
 from tidemill.project.errors import ProjectError
@@ -102,9 +102,12 @@ def from_time(paused: datetime, table: Timetable) -> Json:
     return _take_over(after, results)
 
 
-def due_intervals(table: Timetable, now: datetime) -> int:
+def due_intervals(table: Timetable, take_over: Json, now: datetime) -> int:
     """How many a workflow that has taken over would run at once, up to `MOST_COUNTED`."""
-    return len(replace(table, catchup=True).due(None, now, MOST_COUNTED).runs)
+    if len(due := replace(table, catchup=True).due(None, now, MOST_COUNTED).runs) == MOST_COUNTED:
+        return MOST_COUNTED
+    ran = [(parse_time(each["start"]), parse_time(each["end"])) for each in take_over.get("runs", ())]
+    return sum(not any(first <= start and end <= last for first, last in ran) for start, end in due)
 
 
 def _interval(run: Run, table: Timetable) -> Interval | None:

@@ -109,6 +109,6 @@ def _past(text: str, zone: tzinfo, now: datetime) -> datetime:
 def _going_on(name: str, spec: Json, now: datetime) -> Iterator[str]:
     table = timetable(compile_workflow(spec), now)
     if table and table.taken_over:
-        due = earlier_runs.due_intervals(table, now)
+        due = earlier_runs.due_intervals(table, spec["schedule"]["takeOver"], now)
         count = ("at least " if due == earlier_runs.MOST_COUNTED else "") + counted(due, "run")
         yield f"{name} goes on from {format_time(table.taken_over)}, with {count} due."

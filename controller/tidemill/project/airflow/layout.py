@@ -10,6 +10,7 @@ from tidemill.project.airflow.options import DagOptions
 from tidemill.project.project import Project, folders_above, is_root
 
 DAGS, PLUGINS = "dags", "plugins"
+_LOGS = "logs"
 # What DAGs use of a folder that no requirements mark as a project. An Airflow home also has its database and keys.
 _BESIDE_DAGS = frozenset({DAGS, PLUGINS, "include", "sql"})
 
@@ -33,6 +34,8 @@ class Layout:
         else:
             folder, wanted = next((each for each in folders_above(start) if each.name == DAGS), start), scope
         if is_root(project.root) and project.whole:
+            if folder.parent == project.root and not any((project.root / _LOGS).glob("*.py")):
+                project = replace(project, parts=frozenset(each.name for each in project.root.iterdir()) - {_LOGS})
             # A folder named dags that lies above the project is no part of it.
             return cls(project, folder if folder.is_relative_to(project.root) else start, wanted)
         if folder.name == DAGS and folder.parent in folders_above(folder):

@@ -1,4 +1,4 @@
-"""Keeping Airflow's exports and logs out of a project's code."""
+"""Keeping Airflow's exports out of a project's code."""
 
 import re
 from collections.abc import Collection, Mapping

@@ -73,7 +73,7 @@ def read_dags(
     for body in conversion.shared:
         if (key := (body["kind"], body["metadata"]["name"])) not in taken:
             dags.manifests.append(Manifest(shown(layout.wanted), Document(body, 1, {})))
-            dags.of_dags[key] = ""
+            dags.of_dags.add(key)
     return dags
 
 
@@ -114,6 +114,6 @@ def _add(dags: Dags, imported: Imported, file: str) -> None:
         return
     del imported.workflow["spec"]["suspend"]
     dags.manifests.append(Manifest(file, Document(imported.workflow, 1, {})))
-    dags.of_dags[WORKFLOW.name, imported.workflow["metadata"]["name"]] = imported.dag
+    dags.of_dags.add((WORKFLOW.name, imported.workflow["metadata"]["name"]))
     dags.differences += (each._replace(severity="warning") for each in findings("difference"))
     dags.needs = list(dict.fromkeys([*dags.needs, *(each.message for each in findings("to provide"))]))
