@@ -1,5 +1,6 @@
 """The `Executor` that grants attempts to workers, and gives a Job of its own to each that cannot have one."""
 
+import heapq
 from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
@@ -26,7 +27,7 @@ from tidemill.engine.task.table import TaskInstance, TaskRef
 from tidemill.engine.task.template_context import task_budget
 from tidemill.engine.task.workers import verdicts
 from tidemill.engine.task.workers.placement import Limits, Placement, all_busy, idle_first
-from tidemill.engine.task.workers.window import MAX_WINDOW, MAX_WINDOW_BYTES
+from tidemill.engine.task.workers.window import MAX_WINDOW_BYTES
 from tidemill.engine.task.workers.worker import Worker
 from tidemill.engine.template import TemplateError, render_text
 from tidemill.engine.template.syntax import is_template
@@ -66,6 +67,7 @@ class WorkerExecutor:
         self._placed: _Placed | None = None
         self._likely_pods: dict[Hashable, str | None] = {}
         """None for a kind of task that needs a Job of its own."""
+        self._busy: dict[Hashable, Cause] = {}
         self._shapes: dict[str, str] = {}
         self._taken_for = Counter[str]()
 
@@ -73,7 +75,8 @@ class WorkerExecutor:
 
     def most_at_once(self, task: Task) -> int:
         """How many of the task's instances this pass could add to windows."""
-        return MAX_WINDOW * min(task.workers, len(self._workers))
+        rooms = (each.most_room for each in self._workers.values())
+        return sum(heapq.nlargest(task.workers, rooms))
 
     def place(self, instance: TaskInstance, status: TaskStatus, limits: Limits, queued: int) -> Cause | None:
         """What keeps a queued instance from starting. With None, `begin_attempt` for it may follow."""
@@ -88,7 +91,18 @@ class WorkerExecutor:
         )
         if not is_eligible or self._has_no_workers(ALL_PODS) or self._effects.must_pause():
             return self._placement.note(task, limits())
-        limits, shape = cache(limits), self._shape_of(instance, status)
+        shape = self._shape_of(instance, status)
+        # Within a pass, workers only fill up.
+        if not (cause := self._busy.get(line := (shape, task.workers, task.instance_limit and task.name))):
+            cause = self._place(instance, status, shape, cache(limits), queued)
+            if cause and cause.reason == Reason.WORKERS_BUSY:
+                self._busy[line] = cause
+        return cause
+
+    def _place(
+        self, instance: TaskInstance, status: TaskStatus, shape: Hashable, limits: Limits, queued: int
+    ) -> Cause | None:
+        task = instance.task
         if shape in self._likely_pods:
             likely = self._likely_pods[shape]
             choice = self._choose(task, likely, limits, queued) if likely else self._placement.note(task, limits())

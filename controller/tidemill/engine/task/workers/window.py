@@ -21,4 +21,8 @@ def next_size(size: int, results: Sequence[Result]) -> int:
     taken = sum((result.finished_at - result.started_at for result in results), timedelta())
     fitting = int(_HORIZON * len(results) / taken) if taken > timedelta() else MAX_WINDOW
     storable = MAX_WINDOW_BYTES // max(len(result.message) + 1 for result in results)
-    return max(1, min(fitting, storable, size + _GROWTH_PER_RESULT * len(results), MAX_WINDOW))
+    return max(1, min(fitting, storable, largest_next_size(size, len(results))))
+
+
+def largest_next_size(size: int, results: int) -> int:
+    return min(size + _GROWTH_PER_RESULT * results, MAX_WINDOW)

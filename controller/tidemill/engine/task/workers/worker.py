@@ -1,5 +1,6 @@
 """One worker during one pass: its Job, its connection, and the attempts that it holds."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -101,6 +102,13 @@ class Worker:
         """How many attempts may join its window."""
         is_open = self.is_ready and self.takes_tasks and not self._has_long_task
         return self.size - len(self.held) if is_open else 0
+
+    @cached_property
+    def most_room(self) -> int:
+        """What `room` can be at most, before any attempt has been followed."""
+        states = Counter(each.state for each in self.said.grants.values())
+        size = window.largest_next_size(self.status.get("windowSize", 1), states["ended"])
+        return max(size - states["sent"] - states["running"], 0)
 
     @cached_property
     def size(self) -> int:
