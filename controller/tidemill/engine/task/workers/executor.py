@@ -259,7 +259,7 @@ class WorkerExecutor:
                 return verdict
             self._note_no_workers(pod, f"{task.name} gets a Job for each attempt, as {verdict}")
             return None
-        if worker.is_out_of_reach:
+        if self._gives_up_attaching(worker):
             return None
         if obstacle and obstacle.reason == Reason.FAILED_CREATE and "denied" in obstacle.message:
             # A policy may forbid only what a worker needs, such as stdin.
@@ -287,11 +287,15 @@ class WorkerExecutor:
 
     def finish(self) -> None:
         for worker in self._settled_workers.values():
-            if worker.is_out_of_reach and (obstacle := worker.obstacle):
-                self._note_no_workers(ALL_PODS, f"every task gets a Job for each attempt, as {obstacle.message}")
+            self._gives_up_attaching(worker)
         self._status.pop("workers", None)
         if kept := [worker.status for worker in self._workers.values() if worker.finish()]:
             self._status["workers"] = kept
+
+    def _gives_up_attaching(self, worker: Worker) -> bool:
+        if worker.is_out_of_reach and (obstacle := worker.obstacle):
+            self._note_no_workers(ALL_PODS, f"every task gets a Job for each attempt, as {obstacle.message}")
+        return worker.is_out_of_reach
 
     def _has_no_workers(self, pod: str) -> bool:
         return pod in self._status.get("withoutWorkers", ())
