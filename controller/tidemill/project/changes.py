@@ -10,6 +10,7 @@ import orjson
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.names import DEPLOYED_ANNOTATION, PROJECT_LABEL
+from tidemill.engine.plan.plan import Plan
 from tidemill.manifests.dumper import dump
 
 # In the order in which they are applied.
@@ -83,6 +84,14 @@ class Change:
 def project_of(live: Json) -> str | None:
     name: str | None = (live["metadata"].get("labels") or {}).get(PROJECT_LABEL)
     return name
+
+
+def shared_by(plan: Plan) -> set[tuple[kinds.Kind, str]]:
+    """The Datasets and Pools that a workflow needs."""
+    tasks = plan.tasks.values()
+    awaited = [task.wait.dataset.name for task in tasks if task.wait and task.wait.dataset]
+    pools = {(kinds.POOL, task.pool) for task in tasks if task.pool}
+    return {*((kinds.DATASET, each) for each in (*plan.datasets, *awaited)), *pools}
 
 
 def change_for(body: Json, live: Json | None, project: str, source: str, origin: str, is_dag: bool = False) -> Change:

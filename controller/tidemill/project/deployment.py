@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import DATASET, POOL, WORKFLOW, Kind
+from tidemill.api.kinds import DATASET, WORKFLOW, Kind
 from tidemill.api.names import PROJECT_LABEL, digest
 from tidemill.api.reasons import Reason
 from tidemill.client.cluster import Cluster
@@ -28,6 +28,7 @@ from tidemill.project.changes import (
     change_for,
     is_same,
     project_of,
+    shared_by,
 )
 from tidemill.project.errors import ProjectError
 from tidemill.project.project import Project
@@ -214,13 +215,7 @@ class Deployment:
         users: dict[Key, list[str]] = {}
         for name in sorted(workflows.keys() - removed):
             with suppress(Invalid):
-                plan = compile_workflow(workflows[name]["spec"])
-                tasks = plan.tasks.values()
-                awaited = [task.wait.dataset.name for task in tasks if task.wait and task.wait.dataset]
-                for key in {
-                    *((DATASET, each) for each in (*plan.datasets, *awaited)),
-                    *((POOL, task.pool or "") for task in tasks),
-                }:
+                for key in shared_by(compile_workflow(workflows[name]["spec"])):
                     users.setdefault(key, []).append(name)
         return users
 

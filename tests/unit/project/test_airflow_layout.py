@@ -61,8 +61,11 @@ def installation(tmp_path, files, fields=None, python=None):
         ("", {}, PINS),
         ("pandas\napache-airflow-providers-slack\n# apache-airflow", {}, PINS),
         ("apache-airflow-providers-slack", {"image": "ours"}, []),
+        ("apache-airflow-providers-slack", {"image": "ours", "packages": ["dbt-core"]}, [*PINS, "dbt-core"]),
+        ("", {"image": "ours", "packages": ["dbt-core"]}, ["dbt-core"]),
         ("Apache_Airflow[amazon,http] == 2.10.5", {}, None),
-        ("apache-airflow==2.10.5", {"image": "python:3.11"}, None),
+        ("apache-airflow==2.10.5", {"image": "ours"}, []),
+        ("apache-airflow==2.10.5", {"image": "python:3.11", "packages": ["dbt-core"]}, ["dbt-core"]),
         ("apache-airflow>=2.9", {"packages": ["dbt-core"]}, [PINS[0], "dbt-core"]),
         ("apache-airflow==2.*", {}, PINS[:1]),
         ("apache-airflow==2.10.5", {"image": "ours", "packages": []}, []),
@@ -70,6 +73,13 @@ def installation(tmp_path, files, fields=None, python=None):
 )
 def test_pods_get_the_airflow_that_loaded_the_dags(tmp_path, requirements, fields, packages):
     assert installation(tmp_path, {"requirements.txt": requirements}, fields).packages(LOADED) == packages
+
+
+def test_a_lock_gives_the_airflow_of_its_providers(tmp_path):
+    files = {"pyproject.toml": '[project]\nname = "shop"\ndependencies = ["apache-airflow-providers-http"]'}
+    assert not installation(tmp_path, files).is_installed_here
+    locked = installation(tmp_path, {"uv.lock": "version = 1"})
+    assert locked.is_installed_here and locked.packages(LOADED) is None
 
 
 def test_another_major_version_than_the_required_is_refused(tmp_path):

@@ -48,17 +48,21 @@ class Installation:
         if not self.is_installed_here:
             return self.python, variables
         recipe = Recipe(self.requirements, tuple(sorted(self.fields.get("packages", ()))))
-        return sys.executable, variables | {"PYTHONPATH": str(local_environment(recipe, say))}
+        try:
+            return sys.executable, variables | {"PYTHONPATH": str(local_environment(recipe, say))}
+        except ProjectError as error:
+            error.add_note("To load the DAGs with an Airflow that you have, name its Python with --python.")
+            raise
 
     def packages(self, loaded: Mapping[str, str]) -> list[str] | None:
         """The tasks' own, given the Airflow packages that loaded the DAGs. Raises `ProjectError`."""
         given: list[str] | None = self.fields.get("packages")
         if given == [] or (self.is_local and not self.is_installed_here):
             return []
+        if "image" in self.fields and not self.is_local and not (given and self.requirements.sources):
+            # The requirements usually describe the image, and installing them would hide its Airflow.
+            return given or []
         if not self.is_required:
-            if "image" in self.fields:
-                # Installing the project's providers would bring another Airflow, and that would hide the image's.
-                return given or []
             return [*(f"{name}=={version}" for name, version in sorted(loaded.items())), *(given or ())]
         version, exact = loaded[_AIRFLOW], next(filter(None, self._mentions), None)
         if exact and exact.partition(".")[0] != version.partition(".")[0]:
@@ -91,5 +95,8 @@ class Installation:
     @property
     def _mentions(self) -> list[str]:
         """For each requirement of Airflow itself, its exact version or else nothing."""
-        written = {name: meaning for name, meaning in self.requirements.meanings.items() if name != LOCK}
-        return _REQUIRED.findall(json.dumps(written, default=str)) if self.requirements.sources else []
+        found = self.requirements
+        written = json.dumps({name: meaning for name, meaning in found.meanings.items() if name != LOCK}, default=str)
+        # A provider requires Airflow, and a lock says which.
+        by_lock = [""] if found.locked and _AIRFLOW in written else []
+        return (_REQUIRED.findall(written) or by_lock) if found.sources else []

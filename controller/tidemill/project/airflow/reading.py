@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from tidemill.airflow_import.convert import Imported
@@ -10,15 +11,19 @@ from tidemill.airflow_import.importer import Conversion, import_dags
 from tidemill.airflow_import.loading import LoadError, Source, airflow_python
 from tidemill.airflow_import.scope import Note, Options
 from tidemill.api.kinds import WORKFLOW
+from tidemill.engine.common.problems import Invalid
+from tidemill.engine.compile.compile import compile_workflow
 from tidemill.manifests.loader import Document
 from tidemill.manifests.objects import Finding, Manifest
 from tidemill.project.airflow.installation import Installation
 from tidemill.project.airflow.layout import Layout
 from tidemill.project.airflow.options import DEFAULTS_FILE, DagOptions
 from tidemill.project.airflow.private_files import leave_out_exports
+from tidemill.project.changes import shared_by
 from tidemill.project.definitions import Definitions, is_dag_file
 from tidemill.project.errors import ProjectError
 from tidemill.project.packages.requirements import requirements_of
+from tidemill.project.project import located
 from tidemill.project.reading import shown
 from tidemill.project.tree import walk
 from tidemill.text import some
@@ -68,13 +73,26 @@ def read_dags(
     taken = {(each.kind, each.metadata("name")) for each in own.manifests}
     for each in conversion.imported:
         if (WORKFLOW.name, each.workflow["metadata"]["name"]) not in taken:
-            _add(dags, _with_environment(each, installation), _shown(layout, each.file))
+            _add(dags, _checked(each, layout, installation), _shown(layout, each.file))
             installation.equip(each.workflow["spec"], packages, in_image=bool(options.dags_folder))
+    users = _first_users(dags.manifests[len(own.manifests) :])
     for body in conversion.shared:
-        if (key := (body["kind"], body["metadata"]["name"])) not in taken:
-            dags.manifests.append(Manifest(shown(layout.wanted), Document(body, 1, {})))
+        if (key := (body["kind"], body["metadata"]["name"])) not in taken and key in users:
+            dags.manifests.append(Manifest(users[key], Document(body, 1, {})))
             dags.of_dags.add(key)
     return dags
+
+
+def _first_users(workflows: list[Manifest]) -> dict[tuple[str, str], str]:
+    """The file that stands for each Dataset and Pool, so that pruning treats it as any other."""
+    users: dict[tuple[str, str], str] = {}
+    for each in reversed(workflows):
+        # `lint` says what is wrong with one that the defaults have made invalid.
+        with suppress(Invalid):
+            users |= {
+                (kind.name, name): each.file for kind, name in shared_by(compile_workflow(each.document.body["spec"]))
+            }
+    return users
 
 
 def _convert(source: Source, installation: Installation, options: DagOptions) -> Conversion:
@@ -93,10 +111,12 @@ def _shown(layout: Layout, file: str) -> str:
     return shown(layout.project.root / file)
 
 
-def _with_environment(imported: Imported, installation: Installation) -> Imported:
-    """A file that loads with one value here and with none in its pods would do something else there."""
+def _checked(imported: Imported, layout: Layout, installation: Installation) -> Imported:
+    """With what keeps its pods from loading the file as this machine did."""
     text = "its file reads ${} while it loads, and its pods would lack that; put it under env in " + DEFAULTS_FILE
     lacking = [Note("needs work", "", text.format(name)) for name in imported.environment if installation.lacks(name)]
+    if not located(file := layout.project.root / imported.file).is_relative_to(layout.project.root):
+        lacking.append(Note("needs work", "", f"{file.parent} is a link out of the project; move its files there"))
     return replace(imported, notes=[*imported.notes, *lacking])
 
 
