@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from dev.sim.attach import Stdio
+from dev.sim.checker import Reply, SharedCheck, SimulatedChecker
 from dev.sim.container import Behaviour, Cause, Container, Disruption, TaskJob
 from dev.sim.loop import VirtualLoop
 from dev.sim.worker import SimulatedWorker
@@ -25,6 +26,9 @@ class Kubelet:
         self.containers: list[Container] = []
         """Every container that has ever started, in that order. In a worker's place stand the tasks that it ran."""
         self.worker_containers: list[Container] = []
+        self.reply: Callable[[SharedCheck], Reply] = lambda check: Reply()
+        """What the conditions that checkers check say."""
+        self.shared_checks: list[SharedCheck] = []
         self.stdio: dict[str, Stdio] = {}
         self.container_of: dict[str, Container] = {}
         """The same, by the pod's UID."""
@@ -70,7 +74,7 @@ class _PodWorker:
         self._ended = False
         self._stop_asked: datetime | None = None
         self.container: Container | None = None
-        self.program: SimulatedWorker | None = None
+        self.program: SimulatedWorker | SimulatedChecker | None = None
         self._next = self._loop.call_later(self.behaviour.start_delay, self._start)
         self._loop.call_soon(self._report)
         self.notice(pod)
@@ -155,6 +159,9 @@ class _PodWorker:
         if names.WORKER_LABEL in self._job.body["metadata"].get("labels", ()):
             self._start_worker(self.container)
             return
+        if names.CHECKER_LABEL in self._job.body["metadata"].get("labels", ()):
+            self._start_program(SimulatedChecker(self._kubelet, self._job, self._worker_exited))
+            return
         self._kubelet.containers.append(self.container)
         code = 137 if self.behaviour.out_of_memory else self.behaviour.exit_code
         self._next = self._loop.call_later(self.behaviour.duration, self._exit, code)
@@ -164,8 +171,10 @@ class _PodWorker:
     def _start_worker(self, container: Container) -> None:
         """Of the pod's behaviour, only its start and its disruption apply."""
         self._kubelet.worker_containers.append(container)
-        self.program = SimulatedWorker(self._kubelet, self._uid, self._job, self._grace, self._worker_exited)
-        self._kubelet.stdio[self._uid] = self.program.stdio
+        self._start_program(SimulatedWorker(self._kubelet, self._uid, self._job, self._grace, self._worker_exited))
+
+    def _start_program(self, program: SimulatedWorker | SimulatedChecker) -> None:
+        self.program, self._kubelet.stdio[self._uid] = program, program.stdio
         self._loop.call_later(_REPORT_DELAY, self._report)
 
     def _worker_exited(self, code: int, *, out_of_memory: bool = False) -> None:

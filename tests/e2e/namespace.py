@@ -131,6 +131,15 @@ class Namespace(Kube):
         return claim_folder(self, name)
 
     def deny_jobs(self, operation, message):
+        return self._deny("batch", "jobs", operation, message)
+
+    def deny_attach(self, message):
+        """Returns once the policy has taken effect."""
+        lift, probe = self._deny("''", "pods/attach", "CONNECT", message), f"namespaces/{self.name}/pods/none/attach"
+        self.wait(lambda: message in self.kubectl("get", f"--raw=/api/v1/{probe}?stdin=true", check=False).stderr)
+        return lift
+
+    def _deny(self, group, resource, operation, message):
         """Add an admission policy, and return the function that lifts it."""
         policy = f"""
             apiVersion: admissionregistration.k8s.io/v1
@@ -140,7 +149,7 @@ class Namespace(Kube):
               matchConstraints:
                 namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {self.name}}}}}
                 resourceRules:
-                  - {{apiGroups: [batch], apiVersions: [v1], operations: [{operation}], resources: [jobs]}}
+                  - {{apiGroups: [{group}], apiVersions: [v1], operations: [{operation}], resources: [{resource}]}}
               validations: [{{expression: "false", message: {message}}}]
             ---
             apiVersion: admissionregistration.k8s.io/v1

@@ -35,6 +35,8 @@ def says(ns, run, task, text):
 
 def assert_no_credential(ns, operator):
     logs = ns.kubectl("logs", "--selector=tidemill.dev/task", "--tail=-1").stdout
+    # A checker goes soon after its last sensor.
+    logs += ns.kubectl("logs", "--selector=tidemill.dev/checker", "--tail=-1", check=False).stdout
     objects = ns.kubectl("get", "workflowruns,events,jobs,pods", "--output=json").stdout
     assert "the condition holds" in logs
     assert PASSWORD not in logs + objects + operator.logs()
@@ -47,10 +49,11 @@ def test_files_with_old_dates_have_just_arrived(ns):
     tasks = [
         {"name": "deliver", "shell": deliver},
         sensor("empty", file={"path": "/data/empty/**"}, timeout="8s", softFail=True),
-        *(sensor(mode, file=quiet, mode=mode) for mode in ("poke", "reschedule")),
+        *(sensor(mode, file=quiet, mode=mode, shared=False) for mode in ("poke", "reschedule")),
+        sensor("shared", file=quiet),
         *(
             {"name": f"after-{mode}", "dependsOn": [mode], "shell": "test -e /data/4.csv"}
-            for mode in ("poke", "reschedule")
+            for mode in ("poke", "reschedule", "shared")
         ),
     ]
     defaults = {"image": BUSYBOX, "mounts": [{"claim": ns.claim("data"), "path": "/data"}]}
@@ -61,7 +64,8 @@ def test_files_with_old_dates_have_just_arrived(ns):
 
 def test_files_and_scripts(ns):
     tasks = [
-        sensor("exists", file={"path": "/data/{{ ds }}/_SUCCESS"}) | {"podTemplate": LOCKED_DOWN},
+        sensor("exists", file={"path": "/data/{{ ds }}/_SUCCESS"}, shared=False) | {"podTemplate": LOCKED_DOWN},
+        sensor("shared", file={"path": "/data/{{ ds }}/_SUCCESS"}) | {"podTemplate": LOCKED_DOWN},
         sensor("forbidden", file={"path": "/root/*"}) | {"podTemplate": LOCKED_DOWN},
         sensor("quiet", file={"path": "/data/{{ ds }}/*", "quietFor": "5s"}, mode="poke"),
         sensor("script", shell="test -e /data/{{ ds }}/_SUCCESS"),
@@ -83,13 +87,13 @@ def test_files_and_scripts(ns):
 
     found = ns.finished(run)["status"]["tasks"]
     assert {name: task["phase"] for name, task in found.items()} == {
-        **dict.fromkeys(["exists", "quiet", "script", "looping"], "Succeeded"),
+        **dict.fromkeys(["exists", "shared", "quiet", "script", "looping"], "Succeeded"),
         "broken": "Failed",
         "forbidden": "Failed",
         "optional": "Skipped",
         "late": "Failed",
     }
-    assert found["exists"]["output"] == {"match": "/data/2024-03-05/_SUCCESS"}
+    assert found["exists"]["output"] == found["shared"]["output"] == {"match": "/data/2024-03-05/_SUCCESS"}
     assert "user 4321 may not read /root" in found["forbidden"]["message"]
     assert "no such tool" in found["broken"]["message"]
     assert "must be quiet for 5s" in ns.logs(run, "quiet")
@@ -106,6 +110,7 @@ def test_http(ns, operator):
         connection(ns, "down", URL=f"http://ann:{PASSWORD}@{down}/")
         tasks = [
             sensor("ready", http={"connection": "api", "url": "export", "contains": "done"}),
+            sensor("own-job", http={"connection": "api", "url": "export"}, shared=False),
             sensor("refused", http={"connection": "wrong"}, softFail=True),
             sensor("down", http={"connection": "down"}, interval="1h"),
         ]
@@ -114,6 +119,7 @@ def test_http(ns, operator):
         says(ns, run, "ready", "but without 'done'")
         web.pages["/private/export"] = (200, "done", {})
         assert ns.reaches(run, "ready", "Succeeded", "Failed")["output"] == {"status": 200}
+        ns.reaches(run, "own-job", "Succeeded")
         assert "401" in ns.reaches(run, "refused", "Failed")["message"]
         assert says(ns, run, "down", f"{down} is not available")["phase"] == "Waiting"
         assert_no_credential(ns, operator)

@@ -7,7 +7,8 @@ import pytest
 from dev.kube import ApiError
 from dev.shell import attempt, output_of
 from tests.e2e.namespace import Namespace, name_of
-from tidemill.api.names import API_VERSION, SUSPENDED_ANNOTATION
+from tidemill.api.names import API_VERSION, SUSPENDED_ANNOTATION, WORKER_PREFIX
+from tidemill.kube.attach import QUERY
 
 HELM_VALUES = {"taskPods": {"restricted": True, "template": {"metadata": {"annotations": {"price": "$$5"}}}}}
 
@@ -187,6 +188,25 @@ def test_the_built_in_roles_cover_tidemill(ns, jobless):
     assert "cannot patch resource" in refusal(editor.patch, "pool", "edit/status", {"status": {}})
 
 
+def operator_may_attach_only_to_workers(ns, release):
+    """Admission comes before the pod is looked for, so a request that it lets through is not found."""
+    operator = User(ns.name, f"system:serviceaccount:{release.namespace}:{release.name}")
+
+    def answer(pod, user=operator, **options):
+        with pytest.raises(ApiError) as raised:
+            user.request("GET", "pod", f"{pod}/attach", params=QUERY | options)
+        return raised.value.code, str(raised.value)
+
+    ns.wait(lambda: "only to Tidemill's workers" in answer("database-0")[1], "the policy to take effect")
+    assert answer(f"{WORKER_PREFIX}1")[0] == answer("database-0", ns)[0] == 404
+    for options in ({"stdout": "true"}, {"tty": "true"}, {"container": "proxy"}, {"container": ""}):
+        assert "only to the stdin and stderr" in answer(f"{WORKER_PREFIX}1", **options)[1]
+
+
+def test_the_operator_may_attach_only_to_workers(ns, operator):
+    operator_may_attach_only_to_workers(ns, operator.release)
+
+
 def test_tasks_and_checks_run_in_a_restricted_namespace(ns):
     ns.patch("namespace", ns.name, {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}})
     plain = {"kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [{"name": "c", "image": "busybox:1.36"}]}}
@@ -204,4 +224,5 @@ def test_tasks_and_checks_run_in_a_restricted_namespace(ns):
     run = ns.finished(ns.start("w"))
     assert run["status"]["phase"] == "Succeeded"
     assert run["status"]["tasks"]["task"]["output"] == 65532
+    assert "withoutChecker" not in run["status"]
     assert ns.pods(run, "task")[0]["metadata"]["annotations"]["price"] == "$$5"

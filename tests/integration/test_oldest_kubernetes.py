@@ -66,11 +66,15 @@ def test_a_cluster_with_no_default_storage_class_is_told_what_to_set(each_helm, 
 
 
 @pytest.fixture(scope="module")
-def watched(cluster, tmp_path_factory):
+def release(cluster):
+    return Release("tidemill", new_namespace().name)
+
+
+@pytest.fixture(scope="module")
+def watched(cluster, release, tmp_path_factory):
     """Namespaces under the admission policy, with an operator that runs outside the cluster."""
     namespaces = [new_namespace() for _ in range(8)]
     names = [each.name for each in namespaces]
-    release = Release("tidemill", new_namespace().name)
     release.install(IMAGE, {"watchNamespaces": names}, wait=False)
     wait_for_crds()
     log = tmp_path_factory.mktemp("operator") / "log"
@@ -92,7 +96,8 @@ def test_the_rules_of_the_crds(watched):
     test_schema.test_only_the_requests_of_a_run_can_change(new_namespace())
 
 
-def test_the_admission_policy(ns, jobless, unwatched):
+def test_the_admission_policy(ns, jobless, unwatched, release):
+    test_security.operator_may_attach_only_to_workers(ns, release)
     test_security.test_the_other_ways_to_shape_a_pod_take_that_right_too(ns, jobless)
     test_security.test_the_policy_leaves_other_namespaces_alone(ns, jobless, unwatched)
     test_security.test_the_built_in_roles_cover_tidemill(ns, jobless)

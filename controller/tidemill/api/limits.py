@@ -4,6 +4,8 @@ Helper pods read some of them, so this module imports no library. A step is the 
 `engine/common/metering.py` counts.
 """
 
+from datetime import timedelta
+
 from tidemill.runner import python_values
 
 _KIB, _MIB = 2**10, 2**20
@@ -74,6 +76,14 @@ MAX_RUN_OUTPUT_BYTES = 64 * _MIB
 MAX_VALUE_DEPTH = python_values.MAX_DEPTH
 MAX_DISRUPTIONS = 5
 MAX_PROBE_SECONDS = 300
+# A probe that began before the sensor's timeout may finish, since a late yes is still a yes.
+LAST_PROBE_GRACE = timedelta(seconds=90)
+# In one namespace.
+MAX_CHECKERS = 20
+# In one checker. The second is for checks that were slow the last time.
+MAX_CHECKS_AT_ONCE, MAX_SLOW_CHECKS_AT_ONCE = 200, 150
+# When a checker is replaced, and until when one that has read Secrets takes new sensors.
+CHECKER_LIFE, FRESH_CHECKER = timedelta(minutes=5), timedelta(minutes=1)
 MAX_GLOB_ALTERNATIVES = 1000
 # What one pod of an `airflow` task leaves for the next, in the status and in the store.
 MAX_RESUME_STATE_BYTES = 500

@@ -16,6 +16,8 @@ ATTEMPT_LABEL = f"{GROUP}/attempt"
 INDEX_LABEL = f"{GROUP}/index"
 # On a worker's Job and pod, in place of the three above: its number in the run.
 WORKER_LABEL = f"{GROUP}/worker"
+# On a shared checker's Job and pod: the digest of its pod, which the statuses of its sensors repeat.
+CHECKER_LABEL = f"{GROUP}/checker"
 LEASE_LABEL = f"{GROUP}/lease"
 DOCTOR_LABEL = f"{GROUP}/doctor"
 # On the Workflow and the run that install an environment.

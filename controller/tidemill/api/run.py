@@ -197,6 +197,8 @@ class RunStatus(TypedDict, total=False):
     """Why tasks that ask for `workers` get a Job each, by a digest of their pod or cause. `*` is for all."""
     podTimes: PodTimes
     """Where the time of its Jobs went."""
+    withoutChecker: str
+    """Why built-in sensors last got a Job for each check, and no shared checker."""
     removedTasks: dict[str, int]
     """The last attempt of each task that a rerun with `latest` has removed. It counts on if the task comes back."""
     lastFailures: dict[str, str]

@@ -111,11 +111,18 @@ class Wait(Model):
     interval: Limit | None = None
     """The time between checks in a pod. Unset, it grows from 15 seconds to 5 minutes."""
     mode: Literal["reschedule", "poke"] = "reschedule"
-    """One short Job for each check, or one pod that loops."""
+    """`reschedule` holds no pod of the task's own between checks. `poke` has one that loops."""
+    shared: bool = True
+    """Under `reschedule`, a built-in condition goes to a checker that sensors share. If false, each check has a Job."""
 
     @property
     def condition(self) -> str:
         return next(name for name in (*IN_OPERATOR, *IN_POD) if getattr(self, name) is not None)
+
+    @property
+    def may_share(self) -> bool:
+        """Whether a shared checker may check it."""
+        return self.shared and self.mode != "poke" and self.condition in IN_POD and self.shell is None
 
     @model_validator(mode="after")
     def _one_condition(self) -> "Wait":

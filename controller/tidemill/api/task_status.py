@@ -80,6 +80,8 @@ class TaskStatus(TypedDict, total=False):
     """When a sensor first checked."""
     check: int
     """The number of the attempt's current or last check in a pod."""
+    checker: str
+    """The label `tidemill.dev/checker` of the shared pod that checks the condition."""
     nextCheckAt: str
     """When the next check is due."""
     listing: str

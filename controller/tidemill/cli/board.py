@@ -157,7 +157,7 @@ def detail(status: TaskStatus, now: datetime) -> str:
     parts = [f"{status['progress']} items"] if "progress" in status else []
     if status.get("attempt", 1) > 1:
         parts.append(f"attempt {status['attempt']}")
-    if "check" in status:
+    if "check" in status and "checker" not in status:
         parts.append(f"check {status['check']}")
     if cause := status.get("message", "").partition("\n")[0] or status.get("reason"):
         parts.append(cause)

@@ -1,4 +1,4 @@
-"""What `tidemill status` and `tidemill why` say about a run's workers."""
+"""What `tidemill status` and `tidemill why` say about a run's workers and checkers."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -14,6 +14,9 @@ _FEW_PODS = 8
 def worker_hints(status: RunStatus, now: datetime) -> Iterator[Explanation]:
     for message in status.get("withoutWorkers", {}).values():
         yield Explanation("workers", "", "Unused", "WorkersUnavailable", message)
+    if cause := status.get("withoutChecker"):
+        message = f"each check of a built-in sensor gets a Job of its own: {cause}"
+        yield Explanation("checker", "", "Unused", "CheckerUnavailable", message)
     times = status.get("podTimes")
     if not times or times["pods"] < _FEW_PODS or "startedAt" not in status:
         return

@@ -199,6 +199,9 @@ class _Reader:
             stored = None
         if stored and not from_store:
             stored = None
+        if task and task.wait and task.wait.may_share and now and not (pod or stored or check):
+            yield Absent(f"{ref} has no log of its own, since built-in sensors share a checker{now}")
+            return
         if not (pod or stored or self._begun(ref, attempt)):
             yield Absent(f"{ref} has no pod yet{now}")
             return

@@ -33,6 +33,7 @@ from tidemill.operator.reconcile.status_writer import StatusWriter
 from tidemill.operator.reconcile.task_pages import PageStore
 from tidemill.operator.reconcile.values import ValueStore
 from tidemill.operator.reconcile.view import View, topics_of
+from tidemill.operator.workers.checkers import Checkers, checkers_key
 from tidemill.operator.workers.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class Controller:
         self._clock, self._metrics, self._options = clock, metrics, options
         self.queue = WorkQueue(clock)
         self._subscriptions = Subscriptions(self.queue)
-        self.cache = Cache(self._resource_changed, self._job_changed, self._subscriptions.changed)
+        self.cache = Cache(self._resource_changed, self._job_changed, self._subscriptions.changed, self._contended)
         self._allocation = Allocation(self.cache, self.queue, self._subscriptions)
         self._links = LinkIndex()
         self._probes = ProbeLimiter(options.checks_per_second, self.queue, clock)
@@ -65,7 +66,8 @@ class Controller:
         self._pages = PageStore(client, slicer)
         self._events = Events(client, clock)
         self._workers = Workers(client, self.cache.jobs, self.queue, clock)
-        self._actions = Actions(client, self.cache, self.queue, clock, metrics, self._workers)
+        self._checkers = Checkers(client, self.cache, self.queue, clock)
+        self._actions = Actions(client, self.cache, self.queue, clock, metrics, self._workers, self._checkers)
         self._status_writer = StatusWriter(client, self.cache, self.queue, self._actions, self._events, metrics)
         self._refusals = Refusals(self._status_writer, self._events, metrics, clock)
         self._reconcilers = Reconcilers(
@@ -88,6 +90,7 @@ class Controller:
             self._allocation.allocator,
             self._probes,
             self._workers,
+            self._checkers,
             options.installation,
         )
         self._failures: Counter[Key] = Counter()
@@ -106,6 +109,8 @@ class Controller:
                 await self._catch_up()
             for stored in self.cache.by_uid.values():
                 self.queue.add(key_of(stored))
+            for key in filter(None, map(checkers_key, self.cache.jobs.jobs.values())):
+                self.queue.add(key)
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._events.post_forever())
                 for _ in range(_PASSES_AT_ONCE):
@@ -113,6 +118,7 @@ class Controller:
         finally:
             self.working = False
             self._workers.release_all()
+            self._checkers.release_all()
             self._metrics.stand_by()
 
     def wedged(self) -> str | None:
@@ -160,6 +166,9 @@ class Controller:
         self._actions.release(deleted.uid)
         self._metrics.forget(deleted.uid)
 
+    def _contended(self, namespace: str) -> None:
+        self._checkers.reconsider(namespace)
+
     def _job_changed(self, job_uid: str) -> None:
         self._subscriptions.changed(job_uid)
         self._allocation.job_changed(job_uid)
@@ -167,6 +176,9 @@ class Controller:
         if job is None:
             return
         owner = self.cache.by_uid.get(job.owner_uid)
+        if self.working and (key := checkers_key(job)):
+            self.queue.add(key)
+            return
         if owner is None or owner.deleting:
             self._allocation.owner_gone(job.owner_uid)
             self.cache.jobs.release(job.owner_uid)
@@ -228,6 +240,9 @@ class Controller:
     async def _pass(self, key: Key, topics: set[Hashable]) -> PassCost:
         if key == _ALL_JOBS:
             return await self._cap_jobs()
+        if key.kind is kinds.JOB:
+            await self._checkers.reconcile(key)
+            return PassCost()
         stored = self.cache.get(key)
         if stored is None or stored.deleting:
             self.queue.set_timer(key, None)

@@ -12,11 +12,11 @@ from typing import Any
 from tidemill.api.limits import MAX_OUTPUT_BYTES, MAX_PROBE_SECONDS
 from tidemill.pod.connection import redact, secrets
 from tidemill.pod.limit import within
-from tidemill.pod.outcome import NotYet
+from tidemill.pod.outcome import STOPPED, NotYet
 from tidemill.protocol import CHECK_VARIABLE, CONNECTION_PREFIX, LISTING, NOT_YET, OUTPUT_LINE, OUTPUT_LINE_LENGTH
 from tidemill.runner.masking import SECRET_OUTPUT
 
-_LONGEST_MESSAGE = 1000
+LONGEST_MESSAGE = 1000
 # The listing must fit after it in the termination message, at four bytes a character.
 _LONGEST_REASON = 900
 
@@ -27,7 +27,7 @@ def run() -> None:
     pauses = check["pauses"]
     while True:
         try:
-            found = json.dumps(_check_once(check["condition"], check["settings"]))
+            found = _check_once(check["condition"], check["settings"])
         except NotYet as reason:
             why = redact(str(reason))
             print(f"not yet: {why}", flush=True)
@@ -40,16 +40,25 @@ def run() -> None:
             time.sleep(pauses.pop(0) if len(pauses) > 1 else pauses[0])
         else:
             print("the condition holds")
-            if name := secrets().in_output(found.encode()):
-                found = SECRET_OUTPUT + name.removeprefix(CONNECTION_PREFIX)
-            output.write_text(_message_for(found), encoding="utf-8")
+            output.write_text(_message_for(output_of(found)), encoding="utf-8")
             return
+
+
+def ask(condition: str, settings: dict[str, Any]) -> Any:
+    """What makes the condition hold. Raises `NotYet` or `Failure`."""
+    return importlib.import_module(f"tidemill.pod.conditions.{condition}").check(**settings)
+
+
+def output_of(found: Any) -> str:
+    output = json.dumps(found)
+    name = secrets().in_output(output.encode())
+    return SECRET_OUTPUT + name.removeprefix(CONNECTION_PREFIX) if name else output
 
 
 def _message_for(output: str) -> str:
     """A large output goes to the log, as a script's does, and the message holds its size and hash."""
     data = output.encode()
-    if len(data) <= _LONGEST_MESSAGE:
+    if len(data) <= LONGEST_MESSAGE:
         return output
     if len(data) > MAX_OUTPUT_BYTES:
         return f"{OUTPUT_LINE}{len(data)} "
@@ -60,8 +69,9 @@ def _message_for(output: str) -> str:
 
 
 def _check_once(condition: str, settings: dict[str, Any]) -> Any:
-    module = importlib.import_module(f"tidemill.pod.conditions.{condition}")
+    # Imported before the fork, so that a pod that loops pays for it once.
+    importlib.import_module(f"tidemill.pod.conditions.{condition}")
     try:
-        return within(MAX_PROBE_SECONDS, lambda: module.check(**settings))
+        return within(MAX_PROBE_SECONDS, lambda: ask(condition, settings))
     except TimeoutError:
-        raise NotYet(f"the check was stopped after {MAX_PROBE_SECONDS}s with no answer") from None
+        raise NotYet(STOPPED) from None

@@ -66,5 +66,7 @@ def match_when_quiet(
     if match is None:
         raise NotYet(f"nothing matches {pattern}", seen)
     if now - since < quiet_for:
-        raise NotYet(f"{what} changed {max(now - since, 0):.0f}s ago, and must be quiet for {quiet_for:.0f}s", seen)
+        # A time and not an age, since a shared checker reports only an answer that has changed.
+        when = time.strftime("%H:%M:%S UTC", time.gmtime(since))
+        raise NotYet(f"{what} changed at {when}, and must be quiet for {quiet_for:.0f}s", seen)
     return {"match": match}

@@ -94,4 +94,5 @@ class SensorFields(TaskFields, total=False):
     soft_fail: bool
     interval: Duration
     mode: Literal["reschedule", "poke"]
+    shared: bool
     check_timeout: Duration

@@ -11,11 +11,12 @@ from tidemill.sdk.graph import Task
 from tidemill.sdk.values import Output
 
 Text = str | Output
+_WAIT_FIELDS = ("timeout", "soft_fail", "softFail", "interval", "mode", "shared")
 
 
 def _sensor(name: str, condition: Fields, fields: Fields) -> Task:
     rest = dict(fields)
-    own = {key: rest.pop(key) for key in ("timeout", "soft_fail", "softFail", "interval", "mode") if key in rest}
+    own = {key: rest.pop(key) for key in _WAIT_FIELDS if key in rest}
     return Task(name, wait={**condition, **own}, timeout=rest.pop("check_timeout", None), **rest)
 
 

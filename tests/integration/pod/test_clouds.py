@@ -31,6 +31,7 @@ def in_a_pod(monkeypatch):
     def check(url, variables):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
+        condition._open.cache_clear()
         return condition.check(url, 0)
 
     return check

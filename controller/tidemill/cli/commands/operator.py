@@ -42,8 +42,9 @@ def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> di
     type=click.FloatRange(min=0.1),
     default=2,
     show_default=True,
-    help="The rate that all sensor checks in pods share.",
+    help="The rate that all sensor checks with a Job of their own share.",
 )
+@click.option("--no-checkers", is_flag=True, help="Give each check of a built-in sensor a Job, and share no checker.")
 @click.option(
     "--max-finished-jobs",
     type=click.IntRange(min=0),
@@ -69,6 +70,7 @@ def command(
     task_pod: dict[str, Any],
     wait_for_store: bool,
     server_url: str,
+    no_checkers: bool,
     **given: Any,
 ) -> None:
     """Run the controller, in or outside a cluster."""
@@ -80,7 +82,9 @@ def command(
         Options(
             context=settings.context,
             namespaces=daemon_options.watched(settings, namespaces),
-            installation=Installation(helper_image, helper_pod, task_pod, wait_for_store, server_url.rstrip("/")),
+            installation=Installation(
+                helper_image, helper_pod, task_pod, wait_for_store, server_url.rstrip("/"), has_checkers=not no_checkers
+            ),
             **given,
         )
     )

@@ -12,6 +12,7 @@ from tidemill.api.run import RunStatus
 from tidemill.api.times import format_time
 from tidemill.api.workflow import WorkflowStatus
 from tidemill.engine.cluster.allocator import RoomRequest
+from tidemill.engine.cluster.checks import StartCheck
 from tidemill.engine.cluster.observed import Job, Pod
 from tidemill.engine.cluster.stored import S, Stored, StoredObject, StoredRun
 from tidemill.engine.cluster.workers import AttachWorker, DirectWorker, ReadWorkerLog
@@ -106,7 +107,7 @@ class RemoveAnnotations(NamedTuple):
     names: list[str]
 
 
-Read = Verify | CheckEviction | ReadLog | AttachWorker | ReadWorkerLog
+Read = Verify | CheckEviction | ReadLog | AttachWorker | ReadWorkerLog | StartCheck
 Write = (
     CreateJob
     | DeleteJob

@@ -11,6 +11,7 @@ from tidemill.api.limits import MAX_TERMINATION_MESSAGE_BYTES
 from tidemill.api.names import MAIN_CONTAINER, POOL_ANNOTATION
 from tidemill.api.reasons import Reason
 from tidemill.api.times import parse_time
+from tidemill.engine.cluster.checks import CheckerName, checkers_owner
 from tidemill.engine.cluster.pod_secrets import reportable, reportable_start_error, without_values
 from tidemill.engine.common.status import Cause, find_condition
 from tidemill.protocol import DOWNLOAD_CONTAINER, EXIT_CODE_ANNOTATION, UPLOAD_CONTAINER, is_supervised
@@ -180,6 +181,11 @@ def controller_uid(metadata: Json) -> str:
     return next((owner["uid"] for owner in metadata.get("ownerReferences", ()) if owner.get("controller")), "")
 
 
+def owner_of_job(metadata: Json) -> str:
+    checker = CheckerName.parse(metadata["name"])
+    return controller_uid(metadata) or (checkers_owner(metadata["namespace"], checker.identity) if checker else "")
+
+
 def _claim_of(metadata: Json) -> Claim | None:
     pool, _, slots = metadata.get("annotations", {}).get(POOL_ANNOTATION, "").partition("/")
     return Claim(metadata["namespace"], pool, int(slots)) if slots.isdecimal() and len(slots) < 8 else None
@@ -192,7 +198,7 @@ def job_of(body: Json) -> Job:
     return Job(
         name=metadata["name"],
         uid=metadata["uid"],
-        owner_uid=controller_uid(metadata),
+        owner_uid=owner_of_job(metadata),
         namespace=metadata["namespace"],
         created=metadata["creationTimestamp"],
         claim=_claim_of(metadata),

@@ -8,6 +8,7 @@ from tidemill.api.backfill import BackfillStatus
 from tidemill.api.base import Json
 from tidemill.api.pool import PoolStatus
 from tidemill.engine.cluster.allocator import Rank, Semaphore
+from tidemill.engine.cluster.checks import ObservedCheck
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.links import Relation
@@ -34,6 +35,8 @@ class Installation:
     """Where task pods reach the server, for their code, environments and files."""
     has_workers: bool = True
     """False under `tidemill test`. A worker kills what tasks leave running, so it needs a container of its own."""
+    has_checkers: bool = False
+    """Whether built-in sensors may share checkers."""
     paging: Paging = field(default_factory=Paging)
 
 
@@ -100,6 +103,9 @@ class ClusterView(Protocol):
 
     def observed_worker(self, owner: Stored[Any], job_name: str) -> ObservedWorker | None:
         """None until this leader has been asked to attach to the worker, or to read its log."""
+
+    def observed_check(self, run: StoredRun, id: str) -> ObservedCheck | None:
+        """None until this leader has been asked to start the check."""
 
     def refusal(self, owner: Stored[Any], name: str) -> Refusal | None:
         """Why the API server last refused to create this object for its owner."""

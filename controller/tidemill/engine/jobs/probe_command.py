@@ -48,17 +48,25 @@ printf %s "{NOT_YET} the script exited 1" >"$TIDEMILL_OUTPUT"
 
 def probe_launch(wait: Wait, context: template.Context, listing: str = "") -> Launch:
     """How a probe's container starts. `listing` is what the probe before this one saw. Raises `TemplateError`."""
-    probes = range(1, len(_GROWING_SECONDS) + 1) if wait.mode == "poke" else ()
-    pauses = [probe_interval(wait, done).total_seconds() for done in probes]
+    pauses = probe_pauses(wait) if wait.mode == "poke" else []
     if wait.shell is not None:
         script = template.render_script(wait.shell, context)
         loop = _SHELL_PROBE.format(shlex.join(script_command(template.interpreter_of(wait.shell))))
         words = ["/bin/sh", "-c", loop, "sh", script.text, *(f"{pause:.10g}" for pause in pauses)]
         return supervised(words, script.env)
-    settings = _settings(wait, context) | ({"listing": listing} if listing else {})
-    probe = {"condition": wait.condition, "settings": settings, "pauses": pauses}
+    probe = {"condition": wait.condition, "settings": probe_settings(wait, context, listing), "pauses": pauses}
     env = {CHECK_VARIABLE: template.escape(as_json(probe)), "TIDEMILL_OUTPUT": TERMINATION_LOG}
     return Launch([*HELPER, "check"], [], env)
+
+
+def probe_settings(wait: Wait, context: template.Context, listing: str) -> Json:
+    """Raises `TemplateError`."""
+    return _settings(wait, context) | ({"listing": listing} if listing else {})
+
+
+def probe_pauses(wait: Wait) -> list[float]:
+    """In seconds. The last one repeats."""
+    return [probe_interval(wait, done).total_seconds() for done in range(1, len(_GROWING_SECONDS) + 1)]
 
 
 def probe_connection(wait: Wait) -> str | None:

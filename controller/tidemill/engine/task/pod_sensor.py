@@ -1,7 +1,8 @@
-"""The sensors that need a pod: one probe Job after another, or in `poke` mode one that loops."""
+"""The sensors that need a pod: a shared checker, one probe Job after another, or in `poke` mode one that loops."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from tidemill.api.limits import LAST_PROBE_GRACE
 from tidemill.api.reasons import Reason
 from tidemill.api.sensor import Wait
 from tidemill.api.task_status import TaskStatus
@@ -11,18 +12,15 @@ from tidemill.engine.jobs.probe_command import probe_interval
 from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.sensors import deadline_of, timed_out
+from tidemill.engine.task.shared_check import NO_ANSWER_YET, advance_shared_check
 from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.table import TaskInstance
 from tidemill.protocol import LISTING, NOT_YET
 
-# A probe that began before the timeout may finish, since a late yes is still a yes.
-_LAST_PROBE_GRACE = timedelta(seconds=90)
-_NO_ANSWER_YET = "no check has answered yet"
-
 
 def begin_probe(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
     """The status of a sensor whose queued probe the rate limit now allows."""
-    probing = in_phase(status, "Waiting", Cause(Reason.NOT_YET, status.get("message", _NO_ANSWER_YET)))
+    probing = in_phase(status, "Waiting", Cause(Reason.NOT_YET, status.get("message", NO_ANSWER_YET)))
     return run_pass.executor.begin_probe(instance, probing | carried(status, ("listing",)))
 
 
@@ -33,7 +31,11 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskSt
     deadline = deadline_of(wait, status)
     assert deadline
     if classify(status) is not TaskState.PROBING:
-        status = {"nextCheckAt": effects.timestamp, "message": _NO_ANSWER_YET, **status}
+        is_shared = wait.may_share and run_pass.view.installation.has_checkers
+        if is_shared and (shared := advance_shared_check(run_pass, instance, wait, status, deadline)):
+            return shared
+        status = {"nextCheckAt": effects.timestamp, "message": NO_ANSWER_YET, **status}
+        status.pop("checker", None)
         is_due = effects.reached(parse_time(status["nextCheckAt"]))
         return {**status, "reason": Reason.CHECK_QUEUED} if is_due else status
     if _overdue(run_pass, wait, status, deadline):
@@ -41,7 +43,7 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskSt
     step = run_pass.executor.follow(instance, status)
     if not isinstance(step, Verdict):
         # Between answers the task goes on showing the last one, unless its pod cannot start.
-        last = status.get("message", _NO_ANSWER_YET) if status.get("reason") == Reason.NOT_YET else _NO_ANSWER_YET
+        last = status.get("message", NO_ANSWER_YET) if status.get("reason") == Reason.NOT_YET else NO_ANSWER_YET
         polling = wait.mode == "poke" and step["phase"] == "Running"
         message = "a pod keeps checking; its log says why" if polling else last
         return {"reason": Reason.NOT_YET, "message": message, **step, "phase": "Waiting"}
@@ -71,4 +73,4 @@ def _overdue(run_pass: RunPass, wait: Wait, status: TaskStatus, deadline: dateti
     if wait.mode == "poke":
         return run_pass.effects.reached(deadline)
     began = time_in(status, "startedAt") or deadline
-    return run_pass.effects.reached(max(deadline, began) + _LAST_PROBE_GRACE)
+    return run_pass.effects.reached(max(deadline, began) + LAST_PROBE_GRACE)

@@ -62,7 +62,12 @@ def classify(status: TaskStatus) -> TaskState:
         return TaskState.DEFERRED
     if "childRun" in status:
         return TaskState.RUNNING_CHILD
-    if "check" in status and "nextCheckAt" not in status and reason != Reason.DEPENDS_ON_PAST:
+    if (
+        "check" in status
+        and "nextCheckAt" not in status
+        and "checker" not in status
+        and reason != Reason.DEPENDS_ON_PAST
+    ):
         return TaskState.PROBING
     return _WAITS.get(reason, TaskState.WAITING)
 

@@ -9,6 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.engine.cluster import observed
 from tidemill.engine.cluster.adoption import is_half_restored
+from tidemill.engine.cluster.checks import Contention
 from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.stored import Stored, StoredObject
 from tidemill.engine.jobs.manifest import NAME_SHAPE
@@ -78,7 +79,9 @@ class Cache:
         on_resource: Callable[[StoredObject | None, StoredObject | None], None],
         on_job: Callable[[str], None],
         on_page: Callable[[Hashable], None] = lambda _: None,
+        on_contention: Callable[[str], None] = lambda _: None,
     ) -> None:
+        self._on_contention = on_contention
         self._on_resource, self._on_job, self._on_page = on_resource, on_job, on_page
         self._entries: dict[Kind, dict[str, _Entry]] = {kind: {} for kind in WATCHED}
         self._deleted: OrderedDict[str, None] = OrderedDict()
@@ -89,6 +92,8 @@ class Cache:
         self.jobs = JobIndex()
         self.unstored = Unstored()
         self.pages = _Index[Page]()
+        self.contention = _Index[Contention]()
+        """By namespace."""
 
     def get(self, key: Key) -> StoredObject | None:
         return self._named.get(key)
@@ -125,6 +130,9 @@ class Cache:
                     self._job_changed(self.jobs.put_pod(observed.pod_of(body)))
             case kinds.EVENT:
                 self._job_changed(self.jobs.put_warning(uid, body["involvedObject"]["uid"], observed.warning_of(body)))
+                if contention := Contention.of(body):
+                    self.contention.put(metadata["namespace"], uid, contention)
+                    self._on_contention(metadata["namespace"])
             case kinds.REVISION:
                 self._revisions.put(observed.controller_uid(metadata), uid, metadata["name"])
                 if dataset := metadata.get("labels", {}).get(names.DATASET_LABEL):
@@ -149,6 +157,7 @@ class Cache:
                 self._job_changed(self.jobs.delete_pod(uid))
             case kinds.EVENT:
                 self.jobs.delete_warning(uid)
+                self.contention.remove(uid)
             case kinds.REVISION:
                 self._revisions.remove(uid)
                 if topic := self.pages.remove(uid):
@@ -201,14 +210,15 @@ class Cache:
 
 
 def _concerns_us(kind: Kind, body: Json) -> bool:
-    if kind in (kinds.JOB, kinds.POD):
-        # Anyone can copy labels. Ours have an owner.
+    # Anyone can copy labels. Ours have an owner, or a checker's name.
+    if kind is kinds.JOB:
+        return bool(observed.owner_of_job(body["metadata"]))
+    if kind is kinds.POD:
         return bool(observed.controller_uid(body["metadata"]))
     if kind is not kinds.EVENT:
         return not is_half_restored(body)
     if body.get("reason") in _HARMLESS_WARNINGS:
         return False
     subject = body["involvedObject"]
-    return (
-        subject.get("kind") in ("Job", "Pod") and "uid" in subject and bool(NAME_SHAPE.search(subject.get("name", "")))
-    )
+    is_ours = subject.get("kind") in ("Job", "Pod") and NAME_SHAPE.search(subject.get("name", ""))
+    return "uid" in subject and bool(is_ours or Contention.of(body))

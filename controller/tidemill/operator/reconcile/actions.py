@@ -9,6 +9,7 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
 from tidemill.engine.cluster import decision
+from tidemill.engine.cluster.checks import StartCheck
 from tidemill.engine.cluster.observed import STOP_DEADLINE, Job, Pod, Refusal, controller_uid
 from tidemill.engine.cluster.stored import StoredObject
 from tidemill.engine.cluster.workers import AttachWorker, DirectWorker, ReadWorkerLog
@@ -18,6 +19,7 @@ from tidemill.operator.cache.jobs import LiveRead
 from tidemill.operator.cache.objects import Cache, key_of
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.queue import Clock, WorkQueue
+from tidemill.operator.workers.checkers import Checkers
 from tidemill.operator.workers.workers import Workers
 from tidemill.protocol import EXIT_CODE_ANNOTATION
 
@@ -33,16 +35,24 @@ _MOST_LOG_BYTES = 4 * 1024 * 1024
 
 class Actions:
     def __init__(
-        self, client: Client, cache: Cache, queue: WorkQueue, clock: Clock, metrics: Metrics, workers: Workers
+        self,
+        client: Client,
+        cache: Cache,
+        queue: WorkQueue,
+        clock: Clock,
+        metrics: Metrics,
+        workers: Workers,
+        checkers: Checkers,
     ) -> None:
         self._client, self._cache, self._queue, self._clock = client, cache, queue, clock
         self._pruned_unstored = metrics.pruned_unstored
-        self._workers = workers
+        self._workers, self._checkers = workers, checkers
 
     def release(self, owner_uid: str, followed: Collection[str] | None = None) -> None:
         """Forget what the owner's stored status no longer needs. Without `followed`, there is no such owner."""
         self._cache.jobs.release(owner_uid, followed)
         self._workers.release(owner_uid, followed)
+        self._checkers.release(owner_uid, followed)
 
     async def carry_out(self, owner: StoredObject, actions: list[decision.Action]) -> None:
         remaining = iter(actions)
@@ -127,6 +137,8 @@ class Actions:
                 await self.patch(owner, {"metadata": {"uid": owner.uid, "annotations": dict.fromkeys(keys)}})
             case AttachWorker() | DirectWorker() | ReadWorkerLog():
                 self._workers.carry_out(owner, action)
+            case StartCheck():
+                self._checkers.start(owner, action)
             case _:
                 assert_never(action)
 

@@ -8,6 +8,7 @@ from tidemill.api.kinds import Kind
 from tidemill.api.names import label_value
 from tidemill.engine.cluster.adoption import is_left_behind
 from tidemill.engine.cluster.allocator import Allocator, Rank, RoomRequest, Semaphore
+from tidemill.engine.cluster.checks import ObservedCheck
 from tidemill.engine.cluster.decision import Effects
 from tidemill.engine.cluster.event_pages import Page
 from tidemill.engine.cluster.links import Relation
@@ -20,6 +21,7 @@ from tidemill.operator.cache.objects import Cache, family_of, key_of, pages_topi
 from tidemill.operator.cache.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Key
 from tidemill.operator.reconcile.revisions import Revisions
+from tidemill.operator.workers.checkers import Checkers
 from tidemill.operator.workers.workers import Workers
 
 
@@ -53,6 +55,7 @@ class View:
     allocator: Allocator
     probes: ProbeLimiter
     workers: Workers
+    checkers: Checkers
     installation: Installation
     namespace: str
     topics: set[Hashable]
@@ -60,7 +63,7 @@ class View:
 
     def noting(self, effects: Effects) -> "View":
         shared = self.cache, self.revisions, self.links, self.allocator, self.probes, self.workers
-        return View(*shared, self.installation, self.namespace, effects.topics, effects.room_given)
+        return View(*shared, self.checkers, self.installation, self.namespace, effects.topics, effects.room_given)
 
     def _get(self, kind: Kind, name: str, *, with_status: bool = True) -> StoredObject | None:
         key = Key(kind, self.namespace, name)
@@ -135,6 +138,9 @@ class View:
 
     def observed_worker(self, owner: StoredObject, job_name: str) -> ObservedWorker | None:
         return self.workers.observed(owner.uid, job_name)
+
+    def observed_check(self, run: StoredRun, id: str) -> ObservedCheck | None:
+        return self.checkers.observed(run.uid, id)
 
     def refusal(self, owner: StoredObject, name: str) -> Refusal | None:
         return self.cache.jobs.attempt(owner.uid, name).refusal

@@ -1,6 +1,7 @@
 """Keeps one pod attached, over as many connections as it takes. What is said is a `Conversation`'s business."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine
 from contextlib import aclosing
 from typing import Any, Protocol
@@ -65,6 +66,13 @@ class Conversation(Protocol):
         """A connection failed before it was answered. The time is that of the first such failure in a row."""
 
 
+def _code_of(error: KubeError) -> int:
+    """403 for all who forbid attach. An admission policy answers 422 by default, and a webhook 400."""
+    if not isinstance(error, ApiError):
+        return 503
+    return 403 if re.search("denied (the )?request", str(error)) else error.code
+
+
 class Link:
     def __init__(self, client: Client, clock: Clock, namespace: str, pod: str, conversation: Conversation) -> None:
         self._client, self._clock, self._pod, self._conversation = client, clock, (namespace, pod), conversation
@@ -98,7 +106,7 @@ class Link:
     def _note_failure(self, error: KubeError) -> None:
         if not self._was_answered:
             since = self._refusal.at if self._refusal else self._clock()
-            self._refusal = Refusal(error.code if isinstance(error, ApiError) else 503, str(error), since)
+            self._refusal = Refusal(_code_of(error), str(error), since)
             self._conversation.refused(self._refusal)
 
     async def _speak(self, channel: Channel, greeting: bytes) -> None:

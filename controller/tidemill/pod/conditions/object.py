@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -66,12 +67,14 @@ def _check_once(url: str, quiet_for: float, listing: str) -> dict[str, Any]:
         raise _explain(root, str(error)) from None
 
 
+@cache
 def _open(root: str) -> ObjectStore:
+    """A checker opens each store once, so its checks share connections and temporary credentials."""
     given = connection.variables()
     # EKS gives pods AWS_REGION, which ranks above AWS_DEFAULT_REGION.
     if region := given.get("AWS_DEFAULT_REGION"):
         given.setdefault("AWS_REGION", region)
-    os.environ.update(given)
+    os.environ.update(given.items() - os.environ.items())
     is_plain = any(_ENDPOINT.search(name) and value.startswith("http://") for name, value in os.environ.items())
     return from_url(
         root,

@@ -371,7 +371,7 @@ spec:
               tasks:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                description: 'The tasks that have been reached, by name. While a run of over 300 tasks goes on, most are in its pages. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, worker, window, waitingSince, check, nextCheckAt, listing, resume, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
+                description: 'The tasks that have been reached, by name. While a run of over 300 tasks goes on, most are in its pages. The fields of each: phase, attempt, attemptPhase, reason, message, waitingFor, exitCode, output, outputText, outputStored, startedAt, finishedAt, retryAt, failures, disruptions, losses, outOfMemory, startingSince, jobUID, worker, window, waitingSince, check, checker, nextCheckAt, listing, resume, childRun, childUID, stopping, count, progress, items, itemsText, instances.'
               workers:
                 type: array
                 items:
@@ -399,6 +399,9 @@ spec:
                     type: number
                     description: The seconds that it took to start them and to see them end, in all.
                 description: Where the time of its Jobs went.
+              withoutChecker:
+                type: string
+                description: Why built-in sensors last got a Job for each check, and no shared checker.
               removedTasks:
                 type: object
                 additionalProperties:

@@ -1322,7 +1322,10 @@ spec:
                         mode:
                           enum: [reschedule, poke]
                           type: string
-                          description: 'One short Job for each check, or one pod that loops. Default: `reschedule`.'
+                          description: '`reschedule` holds no pod of the task''s own between checks. `poke` has one that loops. Default: `reschedule`.'
+                        shared:
+                          type: boolean
+                          description: 'Under `reschedule`, a built-in condition goes to a checker that sensors share. If false, each check has a Job. Default: `true`.'
                       x-kubernetes-validations:
                       - rule: '(has(self.delay) ? 1 : 0) + (has(self.until) ? 1 : 0) + (has(self.workflow) ? 1 : 0) + (has(self.dataset) ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.object) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.shell) ? 1 : 0) == 1'
                         message: 'wait needs exactly one condition: delay, until, workflow, dataset, approval, file, object, http, sql, shell'
@@ -2276,7 +2279,10 @@ spec:
                         mode:
                           enum: [reschedule, poke]
                           type: string
-                          description: 'One short Job for each check, or one pod that loops. Default: `reschedule`.'
+                          description: '`reschedule` holds no pod of the task''s own between checks. `poke` has one that loops. Default: `reschedule`.'
+                        shared:
+                          type: boolean
+                          description: 'Under `reschedule`, a built-in condition goes to a checker that sensors share. If false, each check has a Job. Default: `true`.'
                       x-kubernetes-validations:
                       - rule: '(has(self.delay) ? 1 : 0) + (has(self.until) ? 1 : 0) + (has(self.workflow) ? 1 : 0) + (has(self.dataset) ? 1 : 0) + (has(self.approval) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.object) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.shell) ? 1 : 0) == 1'
                         message: 'wait needs exactly one condition: delay, until, workflow, dataset, approval, file, object, http, sql, shell'

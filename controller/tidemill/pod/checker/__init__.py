@@ -1,0 +1,1 @@
+"""The shared checker: one pod that checks the conditions of many sensors."""
