@@ -22,6 +22,8 @@ from urllib.parse import urlencode, urlsplit
 from tidemill.runner.archive import CHUNK_BYTES, ArchiveError, pack, unpack
 
 TRANSFER_VARIABLE = "TIDEMILL_TRANSFER"
+# On a worker, it says which attempt a task is.
+GRANT_VARIABLE, GRANT_HEADER = "TIDEMILL_GRANT", "Tidemill-Grant"
 ROOT = "/tidemill"
 CODE_FOLDER, ENVIRONMENT_FOLDER, TASKS_FOLDER = f"{ROOT}/code", f"{ROOT}/environment", f"{ROOT}/tasks"
 IDENTITY_FOLDER = "/var/run/secrets/tidemill.dev"
@@ -83,6 +85,8 @@ class Exchange:
         # The kubelet renews the token.
         with open(f"{IDENTITY_FOLDER}/token") as token:
             headers = {"Authorization": f"Bearer {token.read().strip()}"}
+        if GRANT_VARIABLE in os.environ:
+            headers[GRANT_HEADER] = os.environ[GRANT_VARIABLE]
         if body:
             headers["Content-Length"] = str(body.size)
         self._call(self._connection.connect)
@@ -171,10 +175,47 @@ def _upload_files(settings: Any) -> None:
     Exchange(settings, "files", pack(folder)).close()
 
 
+def _state_of(folder: str) -> str:
+    """It changes if a task writes to the code. An environment has too many files to look at for each task."""
+    digest = hashlib.sha256()
+    for parent, folders, files in os.walk(folder) if folder == CODE_FOLDER else ():
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        for name in sorted(files):
+            status = os.lstat(os.path.join(parent, name))
+            digest.update(ascii((parent, name, status.st_size, status.st_ctime_ns)).encode())
+        digest.update(ascii(folders).encode())
+    return digest.hexdigest()
+
+
+def _keep_archive(settings: Any, path: str, folder: str) -> None:
+    """A worker downloads an archive once for all its tasks."""
+    note, pinned = f"{folder}.pinned", path.rpartition("/")[2]
+    with suppress(FileNotFoundError), open(note) as file:
+        if file.read() == f"{pinned} {_state_of(folder)}":
+            return
+        os.remove(note)
+    _download_archive(settings, path, folder)
+    with open(note, "w") as file:
+        file.write(f"{pinned} {_state_of(folder)}")
+
+
+def _remove_earlier_files() -> None:
+    for parent, folders, _ in os.walk(TASKS_FOLDER):
+        for path in (os.path.join(parent, name) for name in folders):
+            if not os.path.islink(path):
+                os.chmod(path, 0o700)
+    shutil.rmtree(TASKS_FOLDER)
+
+
 def download(settings: Any) -> None:
+    fetch = _download_archive
+    if GRANT_VARIABLE in os.environ:
+        fetch = _keep_archive
+        if os.path.lexists(TASKS_FOLDER):
+            _remove_earlier_files()
     for kind, path, folder in (("code", "code", CODE_FOLDER), ("environment", "environments", ENVIRONMENT_FOLDER)):
         if kind in settings:
-            patiently(settings, f"download the {kind}", _download_archive, f"{path}/{settings[kind]}", folder)
+            patiently(settings, f"download the {kind}", fetch, f"{path}/{settings[kind]}", folder)
     for task, *part in settings.get("tasks", ()):
         patiently(settings, f"download the files of {task}", _download_files, task, *part)
     if "files" in settings:

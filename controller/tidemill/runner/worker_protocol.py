@@ -16,8 +16,6 @@ from typing import Literal, NamedTuple
 from tidemill.protocol import OUTPUT_LINE
 
 SECRET_VARIABLE = "TIDEMILL_WORKER_SECRET"
-# Tells a task its grant, which `transfer.py` shows to the server.
-GRANT_VARIABLE = "TIDEMILL_GRANT"
 # Before the secret, in each report and in each mark around a task's log.
 PREFIX = "tidemill-worker:"
 # A worker's reports are shorter than this, so that each is one write to a pipe.

@@ -12,6 +12,7 @@ from tidemill.engine.task.table import TaskRef
 from tidemill.kube.client import Client
 from tidemill.kube.errors import KubeError
 from tidemill.runner.archive import Entry, around
+from tidemill.runner.transfer import GRANT_HEADER
 from tidemill.server import answers, query
 from tidemill.server.airflow_api import AirflowRoutes
 from tidemill.server.archive_api import pinned_archive
@@ -41,7 +42,7 @@ def pod_routes(
                 if not namespaces.watches(pod.namespace):
                     raise Refused("forbidden", f"the server does not watch the namespace {pod.namespace}")
                 async with turns.take(pod.namespace):
-                    caller = await identity.caller(pod)
+                    caller = await identity.caller(pod, request.headers.get(GRANT_HEADER, ""))
                     if not (uid := await namespaces.uid_for(pod.namespace, caller.created, time.monotonic())):
                         raise Refused("forbidden", "the token's pod has ended")
                     return await handler(request, caller, store.namespace(pod.namespace, uid))

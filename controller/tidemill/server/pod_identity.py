@@ -1,7 +1,7 @@
 """Which attempt a calling pod is.
 
 A pod shows a service account token whose audience only this server accepts. The token names the pod, and the pod's
-Job has a name that only the operator's attempt of one run has.
+Job has a name that only the operator's attempt of one run has. A worker's pod also names one of its grants.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from tidemill.engine.task.table import TaskRef
 from tidemill.kube.client import Client
 from tidemill.kube.transport import Transport
 from tidemill.protocol import STORE_AUDIENCE
+from tidemill.runner.worker_protocol import GrantId
 from tidemill.server.copying.task_pod import TaskPod
 from tidemill.store.errors import Refused
 from tidemill.store.records import Attempt, identity_of
@@ -67,7 +68,7 @@ class PodIdentity:
         except KeyError:
             raise Refused("forbidden", "the token is not bound to a pod") from None
 
-    async def caller(self, named: NamedPod) -> Caller:
+    async def caller(self, named: NamedPod, grant: str = "") -> Caller:
         """Raises `Refused`, unless the pod is the current attempt of a task and has not ended."""
         body = await self._api.get(kinds.POD, named.namespace, named.name)
         if not body or body["metadata"]["uid"] != named.uid or body["status"].get("phase") in ("Succeeded", "Failed"):
@@ -77,6 +78,9 @@ class PodIdentity:
         if not (pod and run):
             raise Refused("forbidden", "the token's pod is no attempt of a live run")
         metadata, status = run["metadata"], run.get("status", {})
+        if pod.is_worker_of(metadata["name"], metadata["uid"]):
+            attempt = _granted(grant, pod.attempt, run)
+            return Caller(named, attempt, status, metadata["creationTimestamp"], run["spec"])
         # An Airflow callback has a pod like a task's, and its delivery stands for the task's status.
         callbacks = {each["id"]: each for each in status.get("notifications", ()) if "callback" in each}
         known = (*callbacks, *status.get("tasks", ()))
@@ -115,3 +119,15 @@ class PodIdentity:
         if is_read or key_id is None:
             raise jwt.InvalidTokenError("this cluster did not sign it")
         raise Refused("busy", "the key that signed the pod's token is not known yet")
+
+
+def _granted(grant: str, worker: int, run: Json) -> Attempt:
+    """A grant is in the status before its worker hears of it, and until its attempt has ended. Raises `Refused`."""
+    try:
+        id = GrantId.parse(grant)
+    except ValueError:
+        raise Refused("forbidden", "the token's pod is a worker, and the request names none of its tasks") from None
+    own = status_of(TaskRef(id.task, id.map_index), run.get("status", {}))
+    if (own.get("worker"), own.get("attempt"), own.get("window")) != (worker, id.attempt, id.window):
+        raise Refused("forbidden", "the pod's attempt has ended, or was never given to this worker")
+    return Attempt(identity_of(run)["uid"], id.task, id.map_index, id.attempt)

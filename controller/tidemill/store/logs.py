@@ -14,7 +14,7 @@ import orjson
 
 from tidemill.api.times import format_time
 from tidemill.store.objects import Objects, compress, concurrently, damaged, decode, decompress, key_part
-from tidemill.store.records import Attempt, AttemptRecord, StoredAttempt
+from tidemill.store.records import WORKER, Attempt, AttemptRecord, StoredAttempt
 
 CHUNK_BYTES = 2**20
 # Each append adds a gzip member to the head, and many small members are large and slow to read.
@@ -127,7 +127,8 @@ class Logs:
         """Those of a run, a task or one instance. A task's come by index, and then by number."""
         async with aclosing(self.heads(key_part(run_uid), task, map_index)) as heads:
             async for head in heads:
-                yield head.stored
+                if head.attempt.task != WORKER:
+                    yield head.stored
 
     async def read_log(
         self, attempt: Attempt, tail: int | None = None, offset: int = 0, until: int | None = None

@@ -10,6 +10,8 @@ from tidemill.api.base import Json
 
 Pinned = Literal["code", "environments"]
 """The archives that a definition names by a hash."""
+# In the place of a task's name, for how far a worker's log has been copied. No task has a dot in its name.
+WORKER = "tidemill.worker"
 
 
 class Attempt(NamedTuple):

@@ -10,7 +10,7 @@ import re2
 from tidemill.api.limits import MAX_MATCH_CONTEXT_BYTES
 from tidemill.store.logs import Logs
 from tidemill.store.objects import key_part
-from tidemill.store.records import Attempt, Match, Unsearched, gaps_in
+from tidemill.store.records import WORKER, Attempt, Match, Unsearched, gaps_in
 
 # The other case of a character may take more bytes, but none takes more than four.
 _LONGEST_CHARACTER = 4
@@ -73,5 +73,5 @@ async def search(
                 scan = partial(scanner.matches, ended=not left)
                 while found := scan() if head.size < _WORTH_A_THREAD else await asyncio.to_thread(scan):
                     yield 0, found
-            if gaps := gaps_in(head.record):
+            if head.attempt.task != WORKER and (gaps := gaps_in(head.record)):
                 yield 0, [Unsearched(head.attempt, why) for why in gaps]

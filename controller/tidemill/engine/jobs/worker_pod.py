@@ -17,7 +17,8 @@ from tidemill.engine.template import escape
 from tidemill.protocol import DOWNLOAD_CONTAINER, TERMINATION_LOG, UPLOAD_CONTAINER, is_supervised
 from tidemill.runner.masking import SECRETS_VARIABLE
 from tidemill.runner.sources import python_source, script_source
-from tidemill.runner.worker_protocol import GRANT_VARIABLE, SECRET_VARIABLE, Grant, GrantId, OnFailure, Result, Word
+from tidemill.runner.transfer import GRANT_VARIABLE
+from tidemill.runner.worker_protocol import SECRET_VARIABLE, Grant, GrantId, OnFailure, Result, Word
 
 # A worker that has no task and hears nothing for this long ends by itself.
 ABANDONED_SECONDS = 600

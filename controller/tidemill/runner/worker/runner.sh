@@ -47,15 +47,15 @@ tm_await_news() {
 
 # Fails once the worker is to end.
 tm_await_grant() {
-  tm_clock
-  tm_idle_since=$tm_now
+  tm_idle_since=
   until [ -e "$tm_state/ending" ] || [ -e "$tm_state/dismissed" ] || [ "$tm_broken" ]; do
     [ -s "$tm_state/$tm_next.go" ] && tm_has_room && return
     [ ! -e "$tm_state/deaf" ] || { tm_broken=1 && break; }
-    tm_await_news
     tm_clock
+    : ${tm_idle_since:=$tm_now}
     read -r tm_heard tm_rest <"$tm_state/heard" && [ $tm_heard -gt $tm_idle_since ] && tm_idle_since=$tm_heard
     [ $((tm_now - tm_idle_since)) -lt $((tm_patience * 100)) ] || break
+    tm_await_news
   done
   return 1
 }

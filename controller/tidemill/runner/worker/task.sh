@@ -2,8 +2,8 @@
 
 tm_run() {
   tm_clock
-  tm_start=$tm_now tm_stopped= tm_code=
-  true >"$tm_state/stopping"
+  [ -z "${tm_stopped-first}" ] || true >"$tm_state/stopping"
+  tm_start=$tm_now tm_told=$tm_now tm_stopped= tm_code=
   tm_keep begun $tm_id $((tm_start + tm_epoch))
   tm_mark log $tm_id $((tm_start + tm_epoch))
   if [ $tm_how = python ]; then tm_start_python "$@"; else tm_start_process "$@"; fi
@@ -100,6 +100,8 @@ tm_stop_if_due() {
   elif [ -e "$tm_state/ending" ]; then
     tm_stopped=ending
   else
+    # The mark of the task's start may have been rotated away by the time that the log is read.
+    [ $((tm_now - tm_told)) -lt 500 ] || { tm_told=$tm_now && tm_say running $tm_id $((tm_start + tm_epoch)); }
     return
   fi
   tm_kill_at=$((tm_now + tm_grace * 100))

@@ -27,6 +27,7 @@ _READ_NATIVELY = re.compile(
     r"|RAYON_|RUST_|CUDA|NVIDIA|TF_|XLA_|TORCH|GRPC_|GDAL_|PROJ_|SSL_|OPENSSL|JAVA_)"
 )
 _SIGNALS = [getattr(signal, "SIG" + name) for name in ("TERM", "INT", "QUIT", "HUP", "USR1", "USR2", "WINCH")]
+_PINNED = ("code", "environment")
 _POPEN = subprocess.Popen
 
 
@@ -120,7 +121,7 @@ class Warm:
         variables.update(each.partition("=")[::2] for each in given)
         programs, transfer = _programs(command), json.loads(variables.get("TIDEMILL_TRANSFER", "{}"))
         os.chdir(folder)
-        if _pinned(variables) and _pinned(variables) != _pinned(self._started_with):
+        if not all(_is_unpacked(kind, transfer[kind]) for kind in _PINNED if kind in transfer):
             # The packages must be there before a Python that is to import them starts.
             only_pinned = {key: value for key, value in transfer.items() if key not in ("tasks", "files")}
             self._set_variables(dict(variables, TIDEMILL_TRANSFER=json.dumps(only_pinned)))
@@ -241,7 +242,13 @@ class Warm:
 
 def _pinned(variables: dict[str, str]) -> list[str]:
     settings = json.loads(variables.get("TIDEMILL_TRANSFER", "{}"))
-    return [settings[kind] for kind in ("code", "environment") if kind in settings]
+    return [settings[kind] for kind in _PINNED if kind in settings]
+
+
+def _is_unpacked(kind: str, archive: str) -> bool:
+    """By the note that `transfer.py` leaves."""
+    note = f"/tidemill/{kind}.pinned"
+    return os.path.exists(note) and _content(note).startswith(archive.encode())
 
 
 def _is_airflow(program: list[str]) -> bool:

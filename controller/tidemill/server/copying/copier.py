@@ -23,7 +23,7 @@ from tidemill.server.copying.run_copy import PODS_LAG, RunCopy
 from tidemill.server.copying.run_logs import Abandon
 from tidemill.server.copying.task_pod import TaskPod
 from tidemill.server.restore import restore_run
-from tidemill.store.records import Attempt, RunFilter, identity_of
+from tidemill.store.records import WORKER, Attempt, RunFilter, identity_of
 from tidemill.store.store import NamespaceStore
 
 log = logging.getLogger(__name__)
@@ -246,6 +246,9 @@ class Copier:
     def _owners(self, pod: TaskPod) -> Iterator[tuple[RunCopy, str, int]]:
         """The run whose Job made the pod, if that is known, with the task and the check."""
         for run in self._by_label.get((pod.namespace, pod.run_label), ()):
+            if pod.is_worker_of(run.name, run.uid):
+                yield run, WORKER, 0
+                return
             # The last status that is known of a deleted run may not have reached the task.
             may_lack = run.is_deleted or run.facts.has_pages
             task = run.facts.tasks.get(pod.task_label, pod.task_label if may_lack else None)

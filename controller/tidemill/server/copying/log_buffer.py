@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 from tidemill.kube.log_place import Place
 from tidemill.server.copying.context import Context
 from tidemill.server.health import wait_at_most
-from tidemill.store.logs import CHUNK_BYTES, LogWriter
+from tidemill.store.logs import CHUNK_BYTES
 from tidemill.store.records import AttemptRecord
 
 FLUSH_EVERY = 2.0
@@ -16,9 +17,22 @@ _ALL_BATCHES = 16 << 20
 _SMALLEST_BATCH, _LARGEST_BATCH = 16 << 10, 4 * CHUNK_BYTES
 
 
+class Writer(Protocol):
+    """A `LogWriter`, or what hands a worker's log out to those of its attempts."""
+
+    @property
+    def record(self) -> AttemptRecord: ...
+    @property
+    def position(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    async def append(self, data: bytes, record: AttemptRecord, position: str = "") -> None: ...
+    async def replace(self, data: bytes, record: AttemptRecord, position: str = "") -> None: ...
+
+
 class LogBuffer:
     def __init__(
-        self, context: Context, writer: LogWriter, place: Place, record: Callable[[], AttemptRecord], *, replaces: bool
+        self, context: Context, writer: Writer, place: Place, record: Callable[[], AttemptRecord], *, replaces: bool
     ) -> None:
         self._context, self._writer, self._place, self._record = context, writer, place, record
         self._replaces, self._data, self._is_closed = replaces, bytearray(), False

@@ -12,10 +12,9 @@ from tidemill.kube.errors import ApiError, KubeError
 from tidemill.kube.log_place import Place
 from tidemill.kube.pod_log import PodLog
 from tidemill.server.copying.context import Context
-from tidemill.server.copying.log_buffer import LogBuffer
+from tidemill.server.copying.log_buffer import LogBuffer, Writer
 from tidemill.server.copying.task_pod import TaskPod
 from tidemill.server.health import pauses, wait_at_most
-from tidemill.store.logs import LogWriter
 from tidemill.store.records import AttemptRecord
 
 POD_GONE = "the pod was deleted before all of its log had been read"
@@ -44,7 +43,7 @@ class PodCopy:
         self.pod = pod
         self._changed.set()
 
-    async def copy(self, writer: LogWriter) -> bool:
+    async def copy(self, writer: Writer) -> bool:
         """Returns whether it found that some of the log is lost."""
         stored, pod = writer.record, self.pod
         is_resumed = stored.get("podUID") == pod.uid

@@ -12,6 +12,7 @@ from tidemill.engine.task import for_each
 from tidemill.server.copying.context import Context
 from tidemill.server.copying.pod_copy import POD_GONE, PodCopy
 from tidemill.server.copying.task_pod import TaskPod
+from tidemill.server.copying.worker_copy import WorkerCopy, WorkerLogWriter
 from tidemill.store.errors import StoreError
 from tidemill.store.records import Attempt
 from tidemill.store.store import NamespaceStore
@@ -40,7 +41,7 @@ class RunLogs:
 
     def add(self, attempt: Attempt, pod: TaskPod, check: int, done: Callable[[str], None]) -> tuple[PodCopy, Abandon]:
         """`done` is given the pod's UID once no more of it will be stored."""
-        copy = PodCopy(self._context, pod, check, self._is_over)
+        copy = (WorkerCopy if pod.worker_secret else PodCopy)(self._context, pod, check, self._is_over)
         if attempt not in self._waiting:
             self._waiting[attempt] = []
             self._tasks[attempt] = self._context.start(self._copy_all(attempt, done), self._describe(attempt))
@@ -95,12 +96,19 @@ class RunLogs:
         try:
             if store := await self._find_store():
                 writer = await self._context.health.with_store(partial(store.open_log, attempt))
+                if secret := copy.pod.worker_secret:
+                    await copy.copy(WorkerLogWriter(store, writer, attempt.run_uid, secret, self._stored_from_worker))
                 # A sensor's next check takes the place of this one.
-                if await copy.copy(writer) and (not copy.check or self._is_over()):
+                elif await copy.copy(writer) and (not copy.check or self._is_over()):
                     self._count_loss(attempt, writer.record["gap"])
         except Exception as error:
             log.exception("could not store %s", self._describe(attempt))
             self._count_loss(attempt, str(error))
+
+    def _stored_from_worker(self, attempt: Attempt, gap: str) -> None:
+        self._complete.add(attempt)
+        if gap:
+            self._count_loss(attempt, gap)
 
     def _count_loss(self, attempt: Attempt, why: str) -> None:
         log.warning("%s may be incomplete: %s", self._describe(attempt), why)

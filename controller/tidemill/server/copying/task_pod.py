@@ -11,6 +11,8 @@ from tidemill.api.times import format_time
 from tidemill.engine.cluster.observed import Pod, pod_of
 from tidemill.engine.cluster.pod_secrets import has_secrets
 from tidemill.engine.jobs.manifest import check_of
+from tidemill.engine.jobs.worker_job import worker_name
+from tidemill.engine.jobs.worker_pod import secret_of
 from tidemill.protocol import AIRFLOW_VARIABLE
 from tidemill.store.records import AttemptRecord
 
@@ -32,6 +34,8 @@ class TaskPod:
     is_airflow: bool = False
     """The pods of such an attempt add to one log, where a sensor's check replaces that of the last."""
     is_gone: bool = False
+    worker_secret: str | None = None
+    """Only a worker's pod has one. Its `attempt` is then the worker's number."""
 
     @classmethod
     def of(cls, body: Json) -> "TaskPod | None":
@@ -41,9 +45,12 @@ class TaskPod:
         job = next((each["name"] for each in owners if each.get("controller") and each["kind"] == "Job"), None)
         main = next((each for each in spec["containers"] if each["name"] == names.MAIN_CONTAINER), None)
         attempt, index = labels.get(names.ATTEMPT_LABEL, ""), labels.get(names.INDEX_LABEL)
+        secret = secret_of(spec) if names.WORKER_LABEL in labels else None
+        attempt = labels[names.WORKER_LABEL] if secret else attempt
         if not (job and main and attempt.isdecimal() and (index is None or index.isdecimal())):
             return None
-        observed, told = pod_of(body), {key: main[key] for key in ("image", "command", "args", "env") if key in main}
+        kept = ("image",) if secret else ("image", "command", "args", "env")
+        observed, told = pod_of(body), {key: main[key] for key in kept if key in main}
         return cls(
             observed=observed,
             namespace=metadata["namespace"],
@@ -56,6 +63,7 @@ class TaskPod:
             container=_container_with_log(observed, spec, body.get("status", {})),
             packed=zlib.compress(orjson.dumps(told), 1),
             is_airflow=any(each["name"] == AIRFLOW_VARIABLE for each in main.get("env", ())),
+            worker_secret=secret,
         )
 
     @property
@@ -79,6 +87,9 @@ class TaskPod:
     def check_in(self, run_name: str, run_uid: str, task: str) -> int | None:
         """Which check of a sensor it is, or 0. None unless its Job is that run's, since anyone can copy labels."""
         return check_of(self.job, run_name, run_uid, task, self.attempt, self.map_index)
+
+    def is_worker_of(self, run_name: str, run_uid: str) -> bool:
+        return bool(self.worker_secret) and self.job == worker_name(run_name, run_uid, self.attempt)
 
     def record(self) -> AttemptRecord:
         pod, exit = self.observed, self.observed.exit
