@@ -12,6 +12,7 @@ from tidemill.client.graph import Graph
 from tidemill.client.stored import is_pruned, revision_data
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.compile.compile import compile_workflow
+from tidemill.engine.jobs.worker_job import worker_name
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 
@@ -86,3 +87,15 @@ async def list_pods(cluster: Cluster, run: Json, ref: TaskRef | None = None, att
     # A deleted run of the same name may have left some.
     own = (pod for pod in pods if pod["metadata"]["creationTimestamp"] >= run["metadata"]["creationTimestamp"])
     return sorted(own, key=lambda pod: pod["metadata"]["creationTimestamp"])
+
+
+async def worker_pods(cluster: Cluster, run: Json, number: int | None = None) -> list[Json]:
+    """Anyone can copy labels, so a pod counts only if its Job has the name that the run gives that worker."""
+    metadata, found = run["metadata"], []
+    worker = names.WORKER_LABEL + ("" if number is None else f"={number}")
+    for pod in await cluster.all(POD, labels=f"{names.RUN_LABEL}={label_value(metadata['name'])},{worker}"):
+        own = pod["metadata"]["labels"][names.WORKER_LABEL]
+        jobs = [each["name"] for each in pod["metadata"].get("ownerReferences", ())]
+        if own.isdecimal() and worker_name(metadata["name"], metadata["uid"], int(own)) in jobs:
+            found.append(pod)
+    return found

@@ -57,15 +57,19 @@ def describe_status(status: TaskStatus) -> str:
     return status.get("phase", "not reached") + (f" ({cause})" if cause else "")
 
 
-async def read_outputs(cluster: "Cluster", run: Json, refs: list[TaskRef]) -> dict[str, Any]:
-    """The output of each task, from the status or a revision. Raises `NotFound` if a task has not ended well."""
+async def read_values(cluster: "Cluster", run: Json) -> Values:
     from tidemill.client.stored import revision_data
 
     status: RunStatus = run.get("status", {})
     stored: Json = {}
     for entry in status.get("stored", ()):
         stored |= stored_values(await revision_data(cluster, run, entry["name"]) or {})
-    values, outputs = Values(status, stored), {}
+    return Values(status, stored)
+
+
+async def read_outputs(cluster: "Cluster", run: Json, refs: list[TaskRef]) -> dict[str, Any]:
+    """The output of each task, from the status or a revision. Raises `NotFound` if a task has not ended well."""
+    status, values, outputs = run.get("status", {}), await read_values(cluster, run), {}
     for ref in refs:
         if (task_status := status_of(ref, status)).get("phase") not in ("Succeeded", "Skipped"):
             raise NotFound(f"{ref} has no output: it is {describe_status(task_status)}")

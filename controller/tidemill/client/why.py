@@ -3,6 +3,7 @@
 It follows `reason` and `waitingFor`. A status's `message` is only quoted, so the engine may reword it.
 """
 
+import re
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
@@ -22,7 +23,7 @@ from tidemill.client.graph import Graph
 from tidemill.client.hints import worker_hints
 from tidemill.client.lookup import find_run, find_subject, latest_among, latest_run
 from tidemill.client.presence import absent_operator
-from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph
+from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph, worker_pods
 from tidemill.client.stored import is_pruned, named_run
 from tidemill.client.tasks import refs_where, resolve, status_of
 from tidemill.engine.cluster.adoption import is_half_restored
@@ -34,6 +35,7 @@ from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
 from tidemill.protocol import DOWNLOAD_CONTAINER, UPLOAD_CONTAINER
 from tidemill.runner.transfer import WAITING_FOR_SERVER
+from tidemill.runner.worker_protocol import PREFIX
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
 _MOST_BRANCHES, _MOST_FOLLOWED = 5, 60
@@ -221,7 +223,10 @@ class _Inquirer:
 
     async def _in_pod(self, run: Json, ref: TaskRef, status: TaskStatus) -> list[Explanation]:
         try:
-            pods = await list_pods(self._cluster, run, ref, status.get("attempt"))
+            if "worker" in status:
+                pods = await worker_pods(self._cluster, run, status["worker"]) if "startedAt" in status else []
+            else:
+                pods = await list_pods(self._cluster, run, ref, status.get("attempt"))
         except ApiError:
             return []
         containers = pods[-1]["status"].get("containerStatuses", ()) if pods else ()
@@ -236,13 +241,16 @@ class _Inquirer:
             return []
         container = _TRANSFERRING.get(status.get("reason", ""), MAIN_CONTAINER)
         path = POD.path(self._cluster.namespace, pod["metadata"]["name"], "log")
+        # A worker adds a line of its own every five seconds.
+        lines = "500" if "worker" in status else "1"
         try:
             log = await self._cluster.transport.read(
-                path, {"container": container, "tailLines": "1", "limitBytes": "4000"}
+                path, {"container": container, "tailLines": lines, "limitBytes": "64000"}
             )
         except ApiError:
             return []
-        _, waits, cause = log.decode(errors="replace").strip().partition(WAITING_FOR_SERVER)
+        last = re.sub(f"{PREFIX}\\w+ running .*", "", log.decode(errors="replace")).strip().rpartition("\n")[2]
+        _, waits, cause = last.partition(WAITING_FOR_SERVER)
         return (
             [
                 Explanation(

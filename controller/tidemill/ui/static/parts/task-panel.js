@@ -42,6 +42,7 @@ const pairs = (values) => table(["Variable", "Value"], Object.entries(values).ma
 
 function command(attempt) {
   if (!attempt?.pod) return empty("log", "The command is not known", "This attempt has no pod, and the store has no record of one. The Definition tab has its template.");
+  if (!attempt.values) return empty("log", "The command is not known", "This attempt ran on a worker, before a rerun. The Definition tab has its template.");
   return [
     code(attempt.command || "(the image's own command)"),
     Object.keys(attempt.values).length > 0 && pairs(attempt.values),
