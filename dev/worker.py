@@ -60,6 +60,7 @@ class LocalWorker:
         spec: Json | None = None,
         variables: Mapping[str, str] = {},
         change: Callable[[list[str]], list[str]] = list,
+        python: str = os.environ.get("TIDEMILL_TEST_PYTHON", sys.executable),
     ) -> None:
         (main,) = worker_spec(spec or split_of(shell="true").spec, SECRET)["containers"]
         env = {"PATH": os.environ["PATH"], "TMPDIR": str(folder), **variables}
@@ -67,6 +68,7 @@ class LocalWorker:
             env |= {each["name"]: expand(each["value"], env)} if "value" in each else {}
         words = change([expand(word, env) for word in (*main["command"], *main["args"])])
         self.folder, self.reports, self._parser = folder, list[Report](), Parser(SECRET)
+        self._python = python
         self.results: dict[GrantId, Result] = {}
         (folder / "message").touch()
         with (folder / "stdout").open("wb") as stdout:
@@ -88,7 +90,7 @@ class LocalWorker:
     def _programs(self, shell: str) -> str:
         own = self.folder / "bin"
         own.mkdir()
-        (own / "python3").write_text(f'#!/bin/sh\nexec {os.environ.get("TIDEMILL_TEST_PYTHON", sys.executable)} "$@"')
+        (own / "python3").write_text(f'#!/bin/sh\nexec {self._python} "$@"')
         (own / "python3").chmod(0o755)
         if shell != "busybox":
             return f"{own}:{os.environ['PATH']}"

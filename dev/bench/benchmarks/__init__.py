@@ -24,6 +24,7 @@ from dev.bench.benchmarks import (
     store,
     tick,
     ui,
+    worker_imports,
     workers,
 )
 from dev.bench.rows import Row
@@ -44,6 +45,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "workers-chain": workers.chain,
     "workers-items": workers.items,
     "workers-untuned": workers.untuned,
+    "workers-imports": worker_imports.measure,
     "server": server.idle,
     "taken-down": server.taken_down,
     "large-log": server.large_log,
