@@ -17,6 +17,7 @@ OUTPUTS = [
 ]
 READ = "echo {{ tasks.small.output.rows + 1 }} {{ tasks.large.output | length }}"
 ASK = {"name": "ask", "wait": {"approval": {}}}
+STEPS = 300
 NOTHING = [{"name": "done", "join": True}]
 DAYS = [f"2024-01-0{day}T00:00:00Z" for day in (1, 2, 3, 4)]
 WAITING = {
@@ -53,7 +54,11 @@ def workflows(claim):
         ASK,
         read | {"dependsOn": ["small", "large", *WAITING], "outlets": ["c"]},
     ]
+    # So many tasks that the present operator keeps them in pages.
+    steps = [{"name": f"step-{n}", "join": True, "dependsOn": ["small", "large"]} for n in range(STEPS)]
+    many = [*OUTPUTS, *steps, ASK | {"dependsOn": ["step-0"]}, read | {"dependsOn": ["small", "large", "ask"]}]
     specs = {
+        "many": {"defaults": pods, "tasks": many},
         "outputs": {"defaults": pods, "tasks": [*OUTPUTS, read]},
         "mixed": {"defaults": pods, "tasks": mixed},
         "go": {"defaults": pods, "tasks": [{"name": "go", "shell": "touch /data/go"}]},
@@ -103,6 +108,7 @@ class WorkInProgress:
             emit(ns, dataset, date)
         ns.apply(
             resource("WorkflowRun", "migrate", {"workflow": "outputs"}),
+            resource("WorkflowRun", "many", {"workflow": "many"}),
             resource("WorkflowRun", "mixed", {"workflow": "mixed", "logicalDate": DAYS[0]}),
             resource("Backfill", "days", {"workflow": "daily", "from": DAYS[0], "to": DAYS[3], "maxActiveRuns": 1}),
         )
@@ -118,6 +124,7 @@ class WorkInProgress:
         phases = {name: task["phase"] for name, task in ns.status("mixed")["tasks"].items()}
         return (
             phases == WAITING | {"small": "Succeeded", "large": "Succeeded"}
+            and ns.status("many")["progress"] == f"{STEPS + 2}/{STEPS + 4}"
             and ns.status(self.serial[1])["reason"] == "MaxActiveRuns"
             and ns.get("backfill", "days")["status"]["progress"] == "2/4"
             and runs_of(ns, "daily")[2]["status"]["tasks"]
@@ -132,7 +139,7 @@ class WorkInProgress:
         ns.start("go")
         emit(ns, "b", DAYS[0])
         ns.patch("workflow", "paused", {"spec": {"suspend": False}})
-        for run in ("mixed", *self.serial, runs_of(ns, "child")[0], runs_of(ns, "daily")[2]):
+        for run in ("mixed", "many", *self.serial, runs_of(ns, "child")[0], runs_of(ns, "daily")[2]):
             approve(ns, run)
         tasks = ns.finished("mixed")["status"]["tasks"]
         ns.wait(lambda: len(runs_of(ns, "paused")) >= 3, "the events to be consumed")
@@ -147,7 +154,9 @@ class WorkInProgress:
             found = [run["status"]["logicalDate"] for run in runs_of(ns, workflow)]
             assert [*map(datetime.fromisoformat, found)] == [*map(datetime.fromisoformat, dates)], workflow
         assert [tasks[name]["attempt"] for name in ("small", "large", "child", "read")] == [1, 1, 1, 1]
-        assert ns.logs("mixed", "read") == "8 20000\n"
+        assert ns.logs("mixed", "read") == ns.logs("many", "read") == "8 20000\n"
+        many = runs["many"]["status"]["tasks"]
+        assert (len(many), many["small"]["attempt"], many["large"]["attempt"]) == (STEPS + 4, 1, 1)
 
         ns.tidemill("rerun", "migrate", "read")
         ns.wait(lambda: ns.status("migrate")["tasks"]["read"]["attempt"] == 2, "the rerun")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
+from tidemill.api.reencoding import reencoded
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.task.values import StoredValue, stored_values
 from tidemill.kube.client import Client
@@ -12,7 +13,9 @@ from tidemill.kube.client import Client
 async def ensure_revision(client: Client, run: StoredRun, name: str, data: Json) -> Json:
     labels = {names.RUN_LABEL: names.label_value(run.name)}
     metadata = {"name": name, "labels": labels, "ownerReferences": [run.owner_reference()]}
-    return await client.ensure(kinds.REVISION, run.namespace, {"metadata": metadata, "revision": 0, "data": data})
+    # With its keys in another order, the garbage collector could not orphan the revision, nor a restored run adopt it.
+    body = {"metadata": metadata, "revision": 0, "data": reencoded(data)}
+    return await client.ensure(kinds.REVISION, run.namespace, body)
 
 
 class ValueStore:
