@@ -17,6 +17,9 @@ crds:
 admissionPolicy:
   # Only those who may create Jobs in a watched namespace may define what a Workflow runs there.
   enabled: true
+attach:
+  # Lets the operator attach to its workers and checkers. Without it, each task and each check of a sensor gets a Job.
+  enabled: true
 aggregatedRoles:
   # Adds Tidemill's kinds to the built-in roles view, edit and admin.
   enabled: true
@@ -69,7 +72,7 @@ store:
 
 # Past this many finished Jobs in all, the oldest succeeded ones are deleted.
 maxFinishedJobs: 5000
-# The rate that all sensor checks in pods share. A default controller manager starts about 3 Jobs a second in all.
+# The rate that all sensor checks with a Job share. A default controller manager starts about 3 Jobs a second in all.
 checksPerSecond: 2
 # More arguments for `tidemill operator`.
 extraArgs: []

@@ -3,24 +3,19 @@
 import base64
 import email
 import email.policy
-import os
-import shutil
 import signal
 import socket
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import pytest
 
+from dev import databases
 from dev.cluster import listening_address
-from dev.databases import mysql_commands, postgres_programs
 from dev.providers import choose_cluster
-from dev.shell import wait_for
 
 LOOPBACK = "127.0.0.1"
 PASSWORD = "s3cret-Pa55word"
@@ -148,26 +143,8 @@ def s3_server(host):
         server.stop()
 
 
-@contextmanager
 def postgres_server(host):
-    """`url` is a connection to it, and `execute` runs a statement."""
-    import psycopg
-
-    programs, port = postgres_programs(), free_port(host)
-    url = f"postgresql://ann:{PASSWORD}@{host}:{port}/postgres"
-
-    def execute(statement):
-        with psycopg.connect(url, host=listening_address(host), autocommit=True) as database:
-            database.execute(statement)
-
-    with _data_folder() as (folder, user):
-        (folder / "password").write_text(PASSWORD)
-        options = ("--username=ann", "--pwfile=password", "--no-sync", "--encoding=UTF8", "--locale=C")
-        subprocess.run([programs / "initdb", *options, "data"], cwd=folder, user=user, check=True)
-        (folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
-        command = [programs / "postgres", "-D", "data", "-F", "-h", listening_address(host), "-p", str(port), "-k", ""]
-        with _serving(command, folder, user, signal.SIGINT, execute, psycopg.OperationalError):
-            yield SimpleNamespace(url=url, execute=execute)
+    return databases.postgres_server(host, free_port(host), PASSWORD)
 
 
 @contextmanager
@@ -175,7 +152,7 @@ def mysql_server(host):
     """The same, for MySQL or MariaDB."""
     import pymysql
 
-    (initialize, server), port = mysql_commands(), free_port(host)
+    (initialize, server), port = databases.mysql_commands(), free_port(host)
 
     def execute(statement):
         with pymysql.connect(
@@ -184,7 +161,7 @@ def mysql_server(host):
             database.cursor().execute(statement)
             database.commit()
 
-    with _data_folder() as (folder, user):
+    with databases.data_folder() as (folder, user):
         options = [f"--datadir={folder}/data", "--innodb-log-file-size=8M", "--skip-name-resolve"]
         subprocess.run([*initialize, *options], cwd=folder, user=user, check=True)
         (folder / "init.sql").write_text(
@@ -197,33 +174,5 @@ def mysql_server(host):
             f"--socket={folder}/s",
             f"--init-file={folder}/init.sql",
         )
-        with _serving([*server, *options], folder, user, signal.SIGTERM, execute, pymysql.OperationalError):
+        with databases.serving([*server, *options], folder, user, signal.SIGTERM, execute, pymysql.OperationalError):
             yield SimpleNamespace(url=f"mysql://ann:{PASSWORD}@{host}:{port}/shop", execute=execute)
-
-
-@contextmanager
-def _data_folder():
-    """Database servers refuse to run as root."""
-    user = "nobody" if os.geteuid() == 0 else None
-    with TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-        yield Path(folder), user
-
-
-@contextmanager
-def _serving(command, folder, user, stop_signal, execute, not_up):
-    log = folder / "log"
-
-    def answers():
-        assert process.poll() is None, log.read_text()
-        with suppress(not_up):
-            execute("SELECT 1")
-            return True
-
-    with log.open("w") as out, subprocess.Popen(command, cwd=folder, user=user, stdout=out, stderr=out) as process:
-        try:
-            wait_for(answers, f"{command[0]} to answer", 120)
-            yield
-        finally:
-            process.send_signal(stop_signal)

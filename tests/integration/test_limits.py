@@ -58,6 +58,8 @@ LIMITS = {
     "New pods": [limits.MAX_DISRUPTIONS],
     "Repeats": [limits.MAX_DISRUPTIONS],
     "A built-in check": [limits.MAX_PROBE_SECONDS],
+    "Shared checkers": [limits.MAX_CHECKERS],
+    "Checks at once": [limits.MAX_CHECKS_AT_ONCE, limits.MAX_SLOW_CHECKS_AT_ONCE],
     "The alternatives": [limits.MAX_GLOB_ALTERNATIVES],
     "What a deferred": [limits.MAX_STORED_STATE_BYTES],
     "Pods of one run's Airflow": [limits.MAX_CALLBACK_PODS],

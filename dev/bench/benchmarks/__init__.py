@@ -6,6 +6,7 @@ from functools import partial
 from dev.bench.airflow import DEFAULTS, TUNED
 from dev.bench.benchmarks import (
     burst,
+    checkers,
     cli,
     datasets,
     edit,
@@ -46,6 +47,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "workers-items": workers.items,
     "workers-untuned": workers.untuned,
     "workers-imports": worker_imports.measure,
+    "checkers": checkers.measure,
     "server": server.idle,
     "taken-down": server.taken_down,
     "large-log": server.large_log,

@@ -42,6 +42,9 @@ spec:
             {{- end }}
             - --max-finished-jobs={{ int .Values.maxFinishedJobs }}
             - --checks-per-second={{ .Values.checksPerSecond }}
+            {{- if not (dig "attach" "enabled" true .Values.AsMap) }}
+            - --no-checkers
+            {{- end }}
             {{- if .Values.server.enabled }}
             - --wait-for-store
             - --server-url=http://{{ include "tidemill.server.name" . }}.{{ .Release.Namespace }}.svc:10250

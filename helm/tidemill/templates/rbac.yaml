@@ -70,8 +70,14 @@ metadata:
   {{- with .annotations }}
   annotations: {{ toJson . }}
   {{- end }}
+{{- $granted := list }}
+{{- range $.Files.Get .rules | fromYamlArray }}
+{{- if or (dig "attach" "enabled" true $.Values.AsMap) (not (has "pods/attach" .resources)) }}
+{{- $granted = append $granted . }}
+{{- end }}
+{{- end }}
 {{- range $.Values.watchNamespaces | default (list "") }}
-{{- include "tidemill.grant" (merge (dict "name" $account.role "namespace" . "rules" ($.Files.Get $account.rules)) $bound) }}
+{{- include "tidemill.grant" (merge (dict "name" $account.role "namespace" . "rules" (toYaml $granted)) $bound) }}
 {{- end }}
 {{- if .hasLease }}
 {{- $rules := include "tidemill.rules.lease" .name }}

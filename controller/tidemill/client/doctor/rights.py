@@ -127,6 +127,10 @@ async def _account_rights(cluster: Cluster, part: Part, visible: Visible) -> Fin
     groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{home}"]
     lacks = await lacking(cluster, _rights_of(part), {"user": account, "groups": groups})
     facts = {"user": account, "lacking": [right._asdict() for right in lacks]}
+    if lacks and all(right.resource == "pods/attach" for right in lacks):
+        message = f"{account} may not attach to pods, so each task and each check of a sensor gets a Job"
+        cure = f"for workers and shared checkers, `helm upgrade` the release in {home} with attach.enabled=true"
+        return Finding(Result.WARNING, message, cure, facts)
     if lacks:
         cure = f"put its role and binding back: `helm upgrade` the release in {home}"
         return Finding(Result.FAILED, f"{account} may not {in_words(lacks)}", cure, facts)
