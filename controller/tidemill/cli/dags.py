@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
+
 from tidemill.airflow_import.exports import Exports
 from tidemill.cli.airflow_options import exports_in
 from tidemill.cli.output import note
@@ -14,10 +16,11 @@ from tidemill.project.airflow.reading import Dags, has_dags, read_dags
 from tidemill.project.definitions import Definitions, is_dag_file
 from tidemill.project.errors import ProjectError
 from tidemill.project.project import Project
-from tidemill.project.reading import shown
 from tidemill.project.scanning import Scan
 from tidemill.project.tree import walk
 from tidemill.text import counted, some
+
+_DIFFERENCES_SHOWN = 10
 
 
 def with_dags(
@@ -66,13 +69,16 @@ def runs_airflow(manifest: Manifest) -> bool:
     return isinstance(spec, dict) and "airflow" in spec
 
 
-def report(found: Definitions) -> None:
-    """For a command that goes on with the DAGs that have a workflow."""
+def report(found: Definitions, *, in_full: bool = False) -> None:
+    """For a command that goes on with the DAGs that have a workflow. Exits if there are none."""
     for finding in found.refused:
         note(str(finding))
-    if isinstance(found, Dags) and found.project:
-        if found.differences:
-            lint = f"tidemill lint {shown(found.project.scope)}"
-            note(f"Warning: {counted(len(found.differences), 'difference')} from Airflow; `{lint}` lists them.")
+    if found.refused and not found.manifests:
+        raise click.exceptions.Exit(1)
+    if isinstance(found, Dags):
+        for finding in (listed := found.differences[: None if in_full else _DIFFERENCES_SHOWN]):
+            note(str(finding))
+        if more := len(found.differences) - len(listed):
+            note(f"Warning: {counted(more, 'more difference')} from Airflow. `lint` and `deploy --dry-run` list all.")
         for need in found.needs:
             note(f"To provide: {need}.")

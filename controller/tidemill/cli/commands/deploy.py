@@ -105,7 +105,7 @@ def command(**given: Any) -> None:
     found = read_project(Project.at(asked.path, asked.name))
     secrets = _secrets(found, asked.dag_options)
     found = dags.with_dags(found, asked.dag_options, secrets.exports, named=bool(asked.name))
-    dags.report(found)
+    dags.report(found, in_full=asked.dry_run)
     exit_on_errors([*found.findings, *check(found.manifests)])
     handover = Handover(found, asked.resume, asked.dag_options.pools)
     if asked.airflow_runs or asked.airflow_paused_at:
@@ -270,12 +270,14 @@ def _conclude(
 
 
 def _tell_suspended(handover: Handover) -> None:
-    if forgotten := sorted(handover.not_listed & handover.suspended):
+    if forgotten := sorted(handover.not_listed & handover.suspended - handover.taken_over):
         note(
             f"Warning: Airflow's runs of {some(forgotten, 10)} were not listed, so these stay suspended."
             " `tidemill resume` starts one as if Airflow had never run it."
         )
-    if others := sorted(handover.suspended - handover.not_listed):
+    if ready := sorted(handover.suspended & handover.taken_over):
+        note(f"Suspended, and ready to go on after Airflow: {some(ready)}. To start: --resume, or `tidemill resume`.")
+    if others := sorted(handover.suspended - handover.not_listed - handover.taken_over):
         note(
             f"Suspended: {some(others)}. Pause the DAGs in Airflow, then deploy with --airflow-runs FILE --resume."
             " For a DAG that Airflow has never run, `tidemill resume` is enough."

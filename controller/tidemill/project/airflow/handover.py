@@ -30,6 +30,8 @@ class Handover:
     """The sizes that the user gave."""
     not_listed: set[str] = field(default_factory=set)
     """The scheduled workflows of which a list of runs says nothing."""
+    taken_over: set[str] = field(default_factory=set)
+    """Those that know what Airflow has run, if only from an earlier deployment."""
     suspended: set[str] = field(default_factory=set)
     """Those that wait to be resumed for the first time."""
 
@@ -94,7 +96,9 @@ class Handover:
 
     def _resumes(self, name: str, spec: Json) -> bool:
         """One that a list of runs forgot would repeat all that Airflow has run."""
-        resumes = self.resume and (name not in self.not_listed or "takeOver" in spec.get("schedule", ()))
+        if "takeOver" in spec.get("schedule", ()):
+            self.taken_over.add(name)
+        resumes = self.resume and (name not in self.not_listed or name in self.taken_over)
         if not resumes:
             self.suspended.add(name)
         return resumes

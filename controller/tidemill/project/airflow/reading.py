@@ -57,7 +57,8 @@ def read_dags(
     source = replace(layout.source(options, exports), python=python, environment=environment)
     conversion = _convert(source, installation, options)
     packages = installation.packages(conversion.packages)
-    tree = walk(project)
+    # The folder of a file that is in no project may hold anything.
+    tree = walk(project, lambda name: project.whole or project.covers(name))
     given = (*options.variables, *options.connections)
     leave_out_exports(tree, given, exports, list(filter(None, (layout.folder, source.plugins_folder))))
     dags = Dags(list(own.manifests), own.findings, own.imported, tree, own.files, own.unread, project=project)
