@@ -110,3 +110,15 @@ def test_the_warm_process_is_replaced_if_it_dies(start_worker, shell):
     assert worker.run(python="import os, time; os.kill(os.getppid(), 9); time.sleep(600)").code == 137
     assert worker.run(shell="true").code == 0
     assert value_of(worker, "1", "") == 1
+
+
+def test_a_task_can_wrap_its_output_anew(worker):
+    source = (
+        "import io, sys\nsys.stderr.reconfigure(encoding='utf-8')\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer)"
+    )
+    assert worker.run(python=f"{source}\nprint('wrapped'); exit(3)")[1:3] == (3, "wrapped\n")
+
+
+def test_an_image_without_python_says_so(start_worker):
+    result = start_worker(python="/nowhere").run(python="pass")
+    assert (result.code, result.message) == (127, "python3: not found\n")

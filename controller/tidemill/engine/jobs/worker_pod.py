@@ -1,6 +1,7 @@
 """Splits an attempt's Job into the pod that it can share with other attempts, and the grant that is its own."""
 
 import re
+from collections.abc import Container
 from math import ceil
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from tidemill.engine.common.status import without
 from tidemill.engine.jobs.command import OUTPUT_FILE, PYTHON
 from tidemill.engine.jobs.masking import has_valid_argv
 from tidemill.engine.template import escape
-from tidemill.protocol import DOWNLOAD_CONTAINER, TERMINATION_LOG, UPLOAD_CONTAINER, is_supervised
+from tidemill.protocol import AIRFLOW_VARIABLE, DOWNLOAD_CONTAINER, TERMINATION_LOG, UPLOAD_CONTAINER, is_supervised
 from tidemill.runner.masking import SECRETS_VARIABLE
 from tidemill.runner.sources import python_source, script_source
 from tidemill.runner.transfer import GRANT_VARIABLE
@@ -57,7 +58,7 @@ def split_job(job: Json, id: GrantId, timeout: float = 0) -> Split:
         (*([("env",), *unusual] if unusual else ()), *map(expansion.word, words)),
         ceil(timeout),
         _on_failure(main, spec),
-        is_python=is_supervised(command) and words[0] == PYTHON[0] and not unusual,
+        is_python=is_supervised(command) and _ends_in_runner(words, own) and not unusual,
     )
     shared = without(main, ("command", "args", "env", "terminationMessagePolicy")) | {"env": expansion.of_pod()}
     return Split(spec | {"containers": [shared]}, grant)
@@ -119,6 +120,13 @@ def _why_own_pod(main: Json, spec: Json) -> str | None:
     if not all(isinstance(text, str) and "\0" not in text for text in texts):
         return "its command or one of its variables is not text that a process can be given"
     return None
+
+
+def _ends_in_runner(words: list[str], variables: Container[str]) -> bool:
+    """Whether the program within any wrappers is Tidemill's own. A script with packages has such a wrapper too."""
+    if AIRFLOW_VARIABLE in variables:
+        return words[-4:-1] == PYTHON
+    return words[-7:-4] == PYTHON and words[-3] in ("python", "call")
 
 
 def _on_failure(main: Json, spec: Json) -> OnFailure:

@@ -17,7 +17,7 @@ tm_end() {
 for tm_program in mkdir mkfifo rm setsid sleep tail tee wc base64; do
   command -v $tm_program >/dev/null || tm_unfit "needs $tm_program, which the image lacks"
 done
-{ mkdir "$tm_state" && mkfifo "$tm_state/wake" "$tm_state/python" "$tm_state/log" "$tm_state/copy"; } ||
+{ mkdir -m 700 "$tm_state" && mkfifo "$tm_state/wake" "$tm_state/python" "$tm_state/log" "$tm_state/copy"; } ||
   tm_unfit "cannot make files in $tm_state"
 
 exec 3>&2 5<&0 2>/dev/null

@@ -112,4 +112,5 @@ while tm_await_grant; do
   fi
 done
 tm_close_log
+[ -z "$tm_scratch" ] || rm -rf "$tm_scratch"
 [ -z "$tm_broken" ]

@@ -41,10 +41,13 @@ tm_start_python() {
   printf '%s\0' "$PWD" "$@" >"$tm_state/request" || tm_broken=1
   if [ -z "$tm_warm" ] || [ -e "$tm_state/cold" ] || ! kill -0 $tm_warm; then
     rm -f "$tm_state/cold"
+    # Python notes at its start whether its output can seek, so that is a pipe, as each task's will be.
     {
-      python3 -u -c "$tm_warm_source" "$tm_state" 2>"$tm_state/trouble"
-      echo $? >"$tm_state/cold"
-      echo >&4
+      {
+        python3 -u -c "$tm_warm_source" "$tm_state" 2>&1 4>&-
+        echo $? >"$tm_state/cold"
+        echo >&4
+      } | wc -c
     } </dev/null >/dev/null 3>&- 6>&- &
     tm_warm=$!
   else
@@ -79,7 +82,8 @@ tm_check_warm() {
   if [ -s "$tm_state/cold" ]; then
     read -r tm_code <"$tm_state/cold"
     [ $tm_code != 0 ] || tm_code=1
-    tail -c 2048 "$tm_state/trouble" >&6
+    [ $tm_code != 127 ] || echo "python3: not found" >&6
+    [ $tm_code = 127 ] || echo "tidemill: the Python process that this task forks from has ended" >&6
   elif ! kill -0 $tm_warm; then
     tm_code=137
   fi
