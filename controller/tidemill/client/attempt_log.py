@@ -50,7 +50,7 @@ class AttemptLog:
 
     async def read(self, *, follow: bool, tail: int | None) -> AsyncGenerator[bytes | Gap]:
         """In whole lines. Raises `NoLog`."""
-        async with aclosing(_in_whole_lines(self._blocks(follow, tail))) as blocks:
+        async with aclosing(in_whole_lines(self._blocks(follow, tail))) as blocks:
             async for block in blocks:
                 yield block
         for why in dict.fromkeys(filter(None, self._gaps)):
@@ -124,7 +124,7 @@ class AttemptLog:
             if pod and place is not None:
                 async for block in read_pod_log(self._cluster, pod["name"], follow=False, place=place):
                     # One more line than is wanted shows that the store need not be read.
-                    rest = _last_lines(rest + block, tail + 1)
+                    rest = last_lines(rest + block, tail + 1)
             async with aclosing(self._tail_of(stored, rest, tail)) as blocks:
                 async for block in blocks:
                     yield block
@@ -159,7 +159,7 @@ class AttemptLog:
     async def _tail_of(self, stored: StoredAttempt, rest: bytes, tail: int) -> AsyncGenerator[bytes]:
         """The last lines of the stored part and `rest` together."""
         if rest and _count_lines(rest) > tail:
-            tail, rest = 0, _last_lines(rest, tail)
+            tail, rest = 0, last_lines(rest, tail)
         elif rest:
             end = [block async for block in self._from_store(stored, offset=stored.size - 1)]
             # A line that the store has begun and `rest` ends is one line.
@@ -193,7 +193,7 @@ def _place_after(stored: StoredAttempt, pod: Json | None) -> Place | None:
     return None if record.get("complete") else Place(stored.position)
 
 
-async def _in_whole_lines(blocks: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
+async def in_whole_lines(blocks: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
     unfinished = bytearray()
     async with aclosing(blocks):
         async for block in blocks:
@@ -209,5 +209,5 @@ def _count_lines(text: bytes) -> int:
     return text.count(b"\n", 0, -1) + 1
 
 
-def _last_lines(text: bytes, count: int) -> bytes:
+def last_lines(text: bytes, count: int) -> bytes:
     return text if _count_lines(text) <= count else text[len(text[:-1].rsplit(b"\n", count)[0]) + 1 :]

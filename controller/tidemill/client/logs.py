@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from tidemill.client.graph import Graph
 from tidemill.client.runs import finished, list_pods, run_graph
 from tidemill.client.tasks import describe_status, resolve, status_of
 from tidemill.client.watch import follow as follow_object
+from tidemill.client.worker_attempt_log import WorkerAttemptLog
+from tidemill.client.worker_logs import KeptLog, WorkerLogs
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.jobs.manifest import JobKey, check_of
 from tidemill.engine.task.table import TaskRef
@@ -67,8 +69,9 @@ async def read_logs(
     `tail` starts each log that many lines before its end.
     """
     async with aclosing(follow_object(cluster, RUN, run)) as changes:
-        async for piece in _Reader(cluster, run, changes, follow, attempt, tail, every_attempt).read(task):
-            yield piece
+        with closing(_Reader(cluster, run, changes, follow, attempt, tail, every_attempt)) as reader:
+            async for piece in reader.read(task):
+                yield piece
 
 
 class _Reader:
@@ -88,6 +91,10 @@ class _Reader:
         self._pods: dict[tuple[str | None, ...], Json] = {}
         """Pods' metadata by their Job's name, and the newest pod's by task label, map index and attempt."""
         self._stored: dict[tuple[TaskRef, int], StoredAttempt] = {}
+        self._workers = WorkerLogs(cluster)
+
+    def close(self) -> None:
+        self._workers.close()
 
     async def read(self, task: str | None) -> AsyncGenerator[Piece]:
         if self._follow and "revision" not in self._status and not finished(self._run):
@@ -191,7 +198,11 @@ class _Reader:
             # The next check may already have a pod.
             key = (JobKey(Stored.of(RUN, self._run), ref.task, attempt, ref.map_index, check).name,)
         stored = self._stored.get((ref, attempt))
-        if (task and task.wait) or not (stored and stored.record.get("complete")):
+        may_be_on_worker = bool(task and task.workers and not (task.wait or check or key in self._pods))
+        # One request to a worker gives the logs of thousands of attempts, where the store needs one for each.
+        kept = await self._on_worker(ref, attempt) if may_be_on_worker and not self._alone else None
+        is_whole = kept and "gap" not in kept.record
+        if not is_whole and ((task and task.wait) or not (stored and stored.record.get("complete"))):
             await self._find(ref, attempt, pods=key not in self._pods or bool(task and task.wait))
         now = f"; the task is {describe_status(self._task_status(ref))}" if attempt == self._attempts(ref) else ""
         pod, stored = self._pods.get(key), self._stored.get((ref, attempt))
@@ -202,17 +213,30 @@ class _Reader:
         if task and task.wait and task.wait.may_share and now and not (pod or stored or check):
             yield Absent(f"{ref} has no log of its own, since built-in sensors share a checker{now}")
             return
-        if not (pod or stored or self._begun(ref, attempt)):
+        if may_be_on_worker and not is_whole:
+            has_other = pod or (stored and stored.record.get("complete") and stored.size)
+            kept = None if has_other else await self._on_worker(ref, attempt)
+        if not (pod or stored or kept or self._begun(ref, attempt)):
             yield Absent(f"{ref} has no pod yet{now}")
             return
-        log = AttemptLog(self._cluster, self._run, ref, attempt, pod, stored)
+        about = self._cluster, self._run, ref, attempt
+        log = WorkerAttemptLog(*about, kept, stored) if kept else AttemptLog(*about, pod, stored)
         try:
-            follow = self._follow and not self._over(ref, attempt)
+            # A worker may report a result a moment before the last lines are in its log.
+            follow = self._follow and (bool(kept) or not self._over(ref, attempt))
             async with aclosing(log.read(follow=follow, tail=self._tail)) as pieces:
                 async for piece in pieces:
                     yield piece
         except NoLog as missing:
             yield Absent(f"{missing}{now}", lost=True)
+
+    async def _on_worker(self, ref: TaskRef, attempt: int) -> KeptLog | None:
+        if not ((kept := self._workers.kept(ref, attempt)) and kept.record["complete"]):
+            number = self._task_status(ref).get("worker") if attempt == self._attempts(ref) else None
+            await self._workers.look(self._run, number)
+            if number and self._follow and not self._workers.kept(ref, attempt):
+                await self._workers.wait_for(ref, attempt, number)
+        return self._workers.kept(ref, attempt)
 
     async def _find(self, ref: TaskRef | None = None, attempt: int | None = None, *, pods: bool = True) -> None:
         listing = list_pods(self._cluster, self._run, ref, attempt) if pods else asyncio.sleep(0, [])

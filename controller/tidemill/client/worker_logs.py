@@ -55,11 +55,11 @@ class WorkerLog:
                     self._keep(self._cutter.feed(block, promptly=follow))
                     yield
         except ApiError as error:
-            # 400 is for a container that has yet to start.
-            if error.code not in (400, 404):
+            if error.code in (401, 403):
                 raise
-            is_last = error.code == 404
-            self._place.gap = "its pod is gone" if is_last else ""
+            # 400 is also for a container that has yet to start.
+            if is_last := is_last or error.code != 400:
+                self._place.gap = "its pod is gone" if error.code == 404 else f"its pod's log broke off: {error}"
         self.has_ended = is_last
         self._keep(self._cutter.feed(b"", is_last=is_last, promptly=True))
 

@@ -39,12 +39,12 @@ class Cutter:
         """`saved` is what `str` gave for a cutter that had read up to where this one begins."""
         self._prefix = f"{PREFIX}{secret} ".encode()
         self._line = re.compile(re.escape(self._prefix) + rb"([ -~]{1,%d}) \.\n" % LONGEST_LINE)
-        held, self._ended, self._open = json.loads(saved or '["", "", null]')
+        held, self._ended, self._is_in_line, self._open = json.loads(saved or '["", "", false, null]')
         self._held: bytes = held.encode("latin-1")
         self._unclaimed = bytearray()
 
     def __str__(self) -> str:
-        return json.dumps([self._held.decode("latin-1"), self._ended, self._open])
+        return json.dumps([self._held.decode("latin-1"), self._ended, self._is_in_line, self._open])
 
     def feed(self, block: bytes, *, is_last: bool = False, promptly: bool = False) -> list[Section]:
         """The attempt that is under way has a section even if the block adds nothing to it.
@@ -66,9 +66,11 @@ class Cutter:
         self._held = data[end:]
         if self._open:
             text = sections[-1].text
-            if not is_last and text.endswith(b"\n") and not (promptly and text[-2:-1].strip(b"\n")):
+            ends_line = bool(text[-2:-1].strip(b"\n")) if len(text) > 1 else self._is_in_line
+            if not is_last and text.endswith(b"\n") and not (promptly and ends_line):
                 self._held = bytes([text.pop()]) + self._held
             self._open[2] = sections[-1].offset + len(text)
+            self._is_in_line = not text.endswith(b"\n") if text else self._is_in_line
         return sections
 
     def _start_of_unfinished(self, data: bytes) -> int:
@@ -100,4 +102,4 @@ class Cutter:
         if self._open:
             sections[-1].lacks_end = True
         sections.append(section)
-        self._open, self._unclaimed = [id, start, 0], bytearray()
+        self._open, self._unclaimed, self._is_in_line = [id, start, 0], bytearray(), False

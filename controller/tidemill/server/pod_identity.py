@@ -78,7 +78,9 @@ class PodIdentity:
         if not (pod and run):
             raise Refused("forbidden", "the token's pod is no attempt of a live run")
         metadata, status = run["metadata"], run.get("status", {})
-        if pod.is_worker_of(metadata["name"], metadata["uid"]):
+        if pod.worker_secret:
+            if not pod.is_worker_of(metadata["name"], metadata["uid"]):
+                raise Refused("forbidden", "the token's pod is no worker of a live run")
             attempt = _granted(grant, pod.attempt, run)
             return Caller(named, attempt, status, metadata["creationTimestamp"], run["spec"])
         # An Airflow callback has a pod like a task's, and its delivery stands for the task's status.

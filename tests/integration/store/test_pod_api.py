@@ -19,9 +19,12 @@ from tests.archives import archive_of, code_upload, files_upload, in_chunks, sha
 from tests.served_store import a_run
 from tidemill.api import kinds, limits, names
 from tidemill.engine.jobs.manifest import job_name
+from tidemill.engine.jobs.worker_job import worker_name
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, Unreachable
 from tidemill.protocol import STORE_AUDIENCE
+from tidemill.runner.transfer import GRANT_HEADER
+from tidemill.runner.worker_protocol import SECRET_VARIABLE
 from tidemill.server.live_pins import LivePins
 from tidemill.server.metrics import Metrics
 from tidemill.server.pod_api import pod_routes
@@ -259,3 +262,23 @@ async def test_a_pod_stores_its_own_files_once_and_within_the_limits(tmp_path, m
         assert await cluster.call(token, "files", CODE) == (403, "this pod has already stored other files")
         stored = [f"files/{name}" async for name in cluster.stored().objects.names("files")]
         assert stored == [files_key(Attempt("uid-r", "load", None, 1))]
+
+
+async def test_a_worker_speaks_only_for_the_attempts_that_it_is_given(tmp_path):
+    async with serving(tmp_path) as cluster:
+        given = RUNNING | {"worker": 1, "window": 4}
+        pod = cluster.pod(own=given, others=given | {"worker": 2}, ended=SUCCEEDED)
+        job, metadata = worker_name("r", "uid-r", 1), pod.body["metadata"]
+        metadata["labels"] = {names.RUN_LABEL: "r", names.WORKER_LABEL: "1"}
+        pod.body["spec"]["containers"][0]["env"] = [{"name": SECRET_VARIABLE, "value": "s"}]
+
+        async def upload(grant):
+            return (await cluster.call(pod.token, "files", FILES, **{GRANT_HEADER: grant}))[0]
+
+        assert await upload("own..1.4") == 403
+        metadata["ownerReferences"][0]["name"] = job
+        cluster.objects[kinds.JOB.path("team", job)] = pod.job
+        for grant in ("", "own", "own..2.4", "own..1.3", "own.0.1.4", "others..1.4", "ended..1.4", "load..1.4"):
+            assert await upload(grant) == 403, grant
+        assert await upload("own..1.4") == 200
+        assert await cluster.stored().archive(files_key(Attempt("uid-r", "own", None, 1)))
