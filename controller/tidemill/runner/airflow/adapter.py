@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -118,7 +119,14 @@ class Adapter:
         owner = self.task.dag if callback.get("ofDag") else self.task
         return call_each(getattr(owner, f"on_{event}_callback"), context)
 
-    def cannot_load(self, problem: str) -> CannotLoad:
+    def cannot_load(self, bag: Any) -> CannotLoad:
+        file, errors = self.attempt.file, [text.strip().splitlines()[-1] for text in bag.import_errors.values()]
+        if self.attempt.dag_id in bag.dags:
+            problem = "the DAG has no such task"
+        elif errors:
+            problem = f"{file} does not import: {errors[0]}"
+        else:
+            problem = f"{file} has no such DAG" if os.path.exists(file) else f"{file} does not exist"
         return CannotLoad(f"cannot load the task {self.attempt.task_id} of {self.attempt.dag_id}: {problem}")
 
     @property

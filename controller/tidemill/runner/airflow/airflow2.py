@@ -45,12 +45,9 @@ class Airflow2(Adapter):
     def parse(self, resume: Resume | None = None) -> None:
         attempt = self.attempt
         bag = DagBag(attempt.file, include_examples=False, safe_mode=False, load_op_links=False)
-        if not (dag := bag.dags.get(attempt.dag_id)):
-            errors = [text.strip().splitlines()[-1] for text in bag.import_errors.values()]
-            problem = "has no such DAG" if os.path.exists(attempt.file) else "does not exist"
-            raise self.cannot_load(errors[0] if errors else f"{attempt.file} {problem}")
-        if attempt.task_id not in dag.task_dict:
-            raise self.cannot_load("the DAG has no such task")
+        dag = bag.dags.get(attempt.dag_id)
+        if not dag or attempt.task_id not in dag.task_dict:
+            raise self.cannot_load(bag)
         task = dag.get_task(attempt.task_id)
         self.xcoms.belong_to(task)
         self.ti, self._context = self._models.start(task), None
@@ -160,11 +157,13 @@ class Airflow2(Adapter):
 
     def finish(self) -> None:
         event = next(event for event, state in CALLBACK_STATES.items() if state == self.ti.state)
-        if callbacks := getattr(self.task, f"on_{event}_callback"):
-            context = self.context()
-            if self.error:
-                context["exception"] = self.error
-            call_each(callbacks, context)
+        # Airflow 2 calls the success callback of a task that skipped itself, too.
+        for each in (event, "success") if event == "skipped" else (event,):
+            if callbacks := getattr(self.task, f"on_{each}_callback"):
+                context = self.context()
+                if self.error:
+                    context["exception"] = self.error
+                call_each(callbacks, context)
         if event == "success":
             self._tell_listeners("success", TaskInstanceState.RUNNING)
         elif self.error:

@@ -43,7 +43,10 @@ class Airflow3(Adapter):
         try:
             self.ti = task_runner.parse(details, _log)
         except SystemExit:
-            raise self.cannot_load(f"{self.attempt.file} does not import, or lacks it; see above") from None
+            from airflow.dag_processing.dagbag import DagBag
+
+            # The task runner keeps the cause to itself.
+            raise self.cannot_load(DagBag(self.attempt.file, safe_mode=False)) from None
         self.xcoms.belong_to(self.task)
         self.dag_run = details.ti_context.dag_run
         dates = self.attempt.dates(self.task.dag.timetable)

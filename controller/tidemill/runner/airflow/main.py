@@ -89,8 +89,6 @@ def _serve(attempt: Attempt, airflow: Any, xcoms: XComs) -> str:
         error = kill_trigger(airflow) if attempt.callback["event"] == "kill" else airflow.call_back()
         message = airflow.redact(airflow.describe(error))[:_LONGEST_MESSAGE]
         return Result("Failed", message, final=True).text(attempt, "{}") if error else ""
-    if "render" in attempt.settings:
-        return json.dumps({each: _rendered(airflow, each) for each in attempt.settings["render"]})
     if attempt.settings.get("externalDates"):
         return json.dumps({RETURN_VALUE: [each.isoformat() for each in _external_dates(*airflow.render())]})
     result = advance(airflow)
@@ -104,22 +102,6 @@ def _serve(attempt: Attempt, airflow: Any, xcoms: XComs) -> str:
     airflow.finish()
     result.message = airflow.redact(result.message)[:_LONGEST_MESSAGE]
     return result.text(attempt, xcoms.output(airflow.redact, may_keep_files=result.outcome == "Succeeded"))
-
-
-def _rendered(airflow: Any, task_id: str) -> dict[str, Any]:
-    try:
-        task, _ = airflow.render(task_id)
-        return {"fields": {name: _as_json(getattr(task, name)) for name in task.template_fields}}
-    except Exception as error:
-        return {"error": f"{type(error).__name__}: {error}"}
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _as_json(each) for key, each in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_as_json(each) for each in value]
-    return value if value is None or isinstance(value, (str, int, float)) else str(value)
 
 
 def _external_dates(sensor: Any, context: Any) -> list[datetime]:

@@ -45,7 +45,7 @@ def advance(airflow: Adapter) -> Result:
             server.save_state(
                 attempt.check, _as_saved(airflow, resume=found._replace(kwargs=airflow.encode(found.kwargs)))
             )
-            return Result("Waiting", "its trigger has fired", until=now(), state={"saved": attempt.check})
+            return Result("Waiting", "its trigger has ended", until=now(), state={"saved": attempt.check})
         step = found
     return step
 
