@@ -5,6 +5,7 @@ from functools import partial
 
 from dev.bench.airflow import DEFAULTS, TUNED
 from dev.bench.benchmarks import (
+    airflow_task,
     burst,
     checkers,
     cli,
@@ -57,6 +58,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "files": partial(files.measure, store="volume"),
     "files-s3": partial(files.measure, store="s3"),
     "packages": packages.measure,
+    "airflow-task": airflow_task.measure,
     "airflow-tuned": partial(peers.airflow, setup=TUNED),
     "airflow-defaults": partial(peers.airflow, setup=DEFAULTS),
     "large-run": load.large_run,
