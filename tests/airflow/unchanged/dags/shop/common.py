@@ -1,0 +1,33 @@
+"""What the DAGs share. Each leaves a trace on a server, which the tests compare."""
+
+import json
+from datetime import UTC, datetime
+
+START = datetime(2024, 1, 1, tzinfo=UTC)
+
+
+def tell(**facts):
+    from airflow.providers.http.hooks.http import HttpHook
+
+    HttpHook("POST", "web").run("/told", data=json.dumps(facts, sort_keys=True))
+
+
+def alert(event):
+    def callback(context):
+        ti, error = context["ti"], context.get("exception")
+        state = getattr(ti.state, "value", ti.state)
+        tell(event=event, task=ti.task_id, state=state, attempt=ti.try_number, error=error and type(error).__name__)
+
+    return callback
+
+
+def dag_alert(event):
+    return lambda context: tell(event=event, dag=context["dag"].dag_id, reason=context["reason"], ds=context["ds"])
+
+
+def count(name):
+    """1 for the first call with this name, then 2, and so on."""
+    from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+    statement = "INSERT INTO counts VALUES (%s, 1) ON CONFLICT (name) DO UPDATE SET n = counts.n + 1 RETURNING n"
+    return PostgresHook("warehouse").run(statement, parameters=[name], handler=lambda cursor: cursor.fetchone()[0])
