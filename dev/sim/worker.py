@@ -100,7 +100,7 @@ class SimulatedWorker:
         self._begin_next()
 
     def _greeted(self, term: int, tag: str) -> None:
-        if term < self._term:
+        if term <= self._term:
             self._report(f"fenced {self._term}")
             return
         self._term, self._tag, self._words = term, tag, {}

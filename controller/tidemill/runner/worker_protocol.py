@@ -76,7 +76,7 @@ class Encoder:
     """
 
     def __init__(self, term: int) -> None:
-        """`term` rises with each new leader. A worker refuses a lower one than it has seen."""
+        """`term` rises with each new leader. A worker refuses one that is no higher than it has seen."""
         self._term = term
         self._tag = ""
         self._last: tuple[Word, ...] = ()
@@ -176,7 +176,7 @@ class Withdrawn(NamedTuple):
 
 
 class Fenced(NamedTuple):
-    """The worker refused a `hello`, as it has seen this higher term. Every attached connection gets the report."""
+    """The worker refused a `hello`, as it has seen this term. Every attached connection gets the report."""
 
     term: int
 

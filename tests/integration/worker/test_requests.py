@@ -62,6 +62,13 @@ def test_a_grant_that_is_cut_anywhere_does_nothing(worker):
     assert counted(worker) == [1]
 
 
+def test_a_term_is_answered_only_once(worker):
+    worker.hello(term=50)
+    worker.send(Encoder(50).hello(datetime.now(UTC)))
+    worker.wait_for(lambda: Fenced(50) in worker.heard(Fenced))
+    assert len(worker.heard(Listed)) == 1
+
+
 def test_an_older_leader_is_refused_and_cannot_damage_a_grant(worker):
     old = worker.encoder
     worker.hello(term=50)

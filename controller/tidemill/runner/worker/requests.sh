@@ -47,7 +47,8 @@ tm_garbled() {
 tm_hello() {
   if [ $# != 5 ] || ! tm_are_numbers "$2" "$3"; then
     tm_garbled
-  elif [ "$2" -lt $tm_term ]; then
+  # Two leaders may pick one term, and the first would take a second answer for the worker's last words.
+  elif [ "$2" -le $tm_term ]; then
     tm_say fenced $tm_term
   else
     tm_term=$2 tm_tag=$4 tm_stored=
