@@ -158,6 +158,22 @@ def test_a_worker_that_cannot_start_keeps_no_task_from_one_that_is_free():
         assert len(sim.objects(kinds.POD)) == 1
 
 
+def test_an_idle_worker_gives_up_its_quota_to_one_with_another_pod():
+    with Simulation() as sim:
+
+        def one_at_a_time(call):
+            running = [each for each in sim.kubelet.worker_containers if not each.ended]
+            if call.verb == "create" and call.kind is kinds.JOB and running:
+                raise ApiError(403, "is forbidden: exceeded quota: pods")
+
+        sim.server.admission.append(one_at_a_time)
+        run = start(sim, [task("a"), task("b", image="other", dependsOn=["a"])])
+        sim.run_for(3)
+        assert state_of(sim, run, "b")["reason"] == "FailedCreate"
+        assert [each.exit_code for each in sim.kubelet.worker_containers] == [0]
+        assert sim.finish(run, within=15)["phase"] == "Succeeded"
+
+
 def test_a_task_shows_why_its_worker_does_not_start_and_then_times_out():
     with Simulation(lambda job: Behaviour(start_delay=3600, waiting="ErrImagePull")) as sim:
         run = start(sim, [task("a", startTimeout="2m")])

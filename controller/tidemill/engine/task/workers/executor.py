@@ -286,8 +286,11 @@ class WorkerExecutor:
     # Ending the pass
 
     def finish(self) -> None:
-        for worker in self._settled_workers.values():
+        crowded_out = {each.status["pod"] for each in self._settled_workers.values() if each.waits_for_room}
+        for worker in self._workers.values():
             self._gives_up_attaching(worker)
+            # An idle worker may hold the very quota or node that another pod's worker waits for.
+            worker.is_retired |= not worker.held and bool(crowded_out - {worker.status["pod"]})
         self._status.pop("workers", None)
         if kept := [worker.status for worker in self._workers.values() if worker.finish()]:
             self._status["workers"] = kept

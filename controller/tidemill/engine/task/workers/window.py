@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from math import ceil
 
 from tidemill.runner.worker_protocol import Result
 
@@ -18,8 +19,11 @@ LONG_TASK = timedelta(seconds=1)
 def next_size(size: int, results: Sequence[Result]) -> int:
     if not results:
         return size
-    taken = sum((result.finished_at - result.started_at for result in results), timedelta())
-    fitting = int(_HORIZON * len(results) / taken) if taken > timedelta() else MAX_WINDOW
+    mean = sum((result.finished_at - result.started_at for result in results), timedelta()) / len(results)
+    if mean >= LONG_TASK:
+        return 1
+    # The task that runs, and those that wait behind it.
+    fitting = 1 + ceil(_HORIZON / mean) if mean > timedelta() else MAX_WINDOW
     storable = MAX_WINDOW_BYTES // max(len(result.message) + 1 for result in results)
     return max(1, min(fitting, storable, largest_next_size(size, len(results))))
 

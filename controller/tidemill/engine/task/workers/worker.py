@@ -98,6 +98,11 @@ class Worker:
         return not (self.end or self.is_retired or self._is_ending or "unreachableSince" in self.status)
 
     @property
+    def waits_for_room(self) -> bool:
+        """Whether it has a task, and its pod waits for quota or for a node."""
+        return bool(self.held) and self.status["state"].get("reason") in (Reason.FAILED_CREATE, "Unschedulable")
+
+    @property
     def room(self) -> int:
         """How many attempts may join its window."""
         is_open = self.is_ready and self.takes_tasks and not self._has_long_task
