@@ -39,7 +39,7 @@ def closed_port(host):
 
 
 @contextmanager
-def web_server(host):
+def web_server(host, tls=None):
     """Answers from `pages`, a map of path to (status, body, headers). Paths under /private need ann's password."""
     pages, seen = {}, []
     login = "Basic " + base64.b64encode(f"ann:{PASSWORD}".encode()).decode()
@@ -64,6 +64,8 @@ def web_server(host):
             pass
 
     with ThreadingHTTPServer((listening_address(host), 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield SimpleNamespace(address=f"{host}:{server.server_port}", pages=pages, requests=seen)

@@ -3,11 +3,14 @@
 import os
 import select
 import socket
+import ssl
 import subprocess
 import sys
 from collections import deque
+from contextlib import ExitStack
 
 import pytest
+import trustme
 
 from dev.shell import wait_for
 from tests.e2e.servers import LOOPBACK, PASSWORD, web_server
@@ -17,8 +20,8 @@ from tidemill.runner.masking import SECRET_OUTPUT
 
 
 class Checker:
-    def __init__(self, **secret):
-        env = {CONNECTION_PREFIX + name: value for name, value in secret.items()}
+    def __init__(self, env=(), **secret):
+        env = dict(env) | {CONNECTION_PREFIX + name: value for name, value in secret.items()}
         command = [sys.executable, "-m", "tidemill.pod", "checker"]
         self.process = subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0)
         self.parser, self.reports, self.said = Parser(), deque(), b""
@@ -68,6 +71,26 @@ def test_only_a_change_is_reported_and_a_check_that_hangs_delays_no_other():
             web.pages["/private/export"] = (200, "", {})
             assert checker.answer() == ("a", "yes", '{"status": 200}')
         assert PASSWORD.encode() not in checker.said
+
+
+def test_checks_share_their_trust_and_each_still_verifies_its_server(tmp_path):
+    trusted = trustme.CA()
+    trusted.cert_pem.write_to_path(bundle := str(tmp_path / "ca.pem"))
+    certificates = {
+        "right": trusted.issue_cert(LOOPBACK),
+        "another name": trusted.issue_cert("example.com"),
+        "untrusted": trustme.CA().issue_cert(LOOPBACK),
+    }
+    with ExitStack() as servers, Checker({"REQUESTS_CA_BUNDLE": bundle}) as checker:
+        for name, certificate in certificates.items():
+            certificate.configure_cert(tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+            web = servers.enter_context(web_server(LOOPBACK, tls))
+            web.pages |= {"/": (302, "", {"Location": "/moved"}), "/moved": (200, "", {})}
+            checker.http(name, f"https://{web.address}/")
+            _, kind, text = checker.answer()
+            assert (kind, "certificate verify failed" in text) == (
+                ("yes", False) if name == "right" else ("error", True)
+            )
 
 
 def test_an_error_a_secret_or_an_odd_name_harms_no_other_check(tmp_path):

@@ -1,9 +1,13 @@
 """A URL answers."""
 
+from functools import cache
+from ssl import SSLContext, create_default_context
 from typing import Any
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
+from requests.auth import HTTPBasicAuth
 
 from tidemill.pod import connection
 from tidemill.pod.outcome import CONNECT_SECONDS, Failure, NotYet
@@ -55,15 +59,33 @@ def _below(base: SplitResult, text: str) -> SplitResult:
 def _get(url: SplitResult, follow: bool) -> requests.Response:
     """Requests drops the credentials when a redirect leads to another server."""
     has_login = url.username is not None
-    return requests.get(
-        url._replace(netloc=connection.address(url)).geturl(),
-        auth=requests.auth.HTTPBasicAuth(unquote_to_bytes(url.username or ""), unquote_to_bytes(url.password or ""))
-        if has_login
-        else None,
-        stream=True,
-        allow_redirects=follow,
-        timeout=(CONNECT_SECONDS, _READ_SECONDS),
-    )
+    with requests.Session() as session:
+        session.mount("https://", _Adapter())
+        return session.get(
+            url._replace(netloc=connection.address(url)).geturl(),
+            auth=HTTPBasicAuth(unquote_to_bytes(url.username or ""), unquote_to_bytes(url.password or ""))
+            if has_login
+            else None,
+            stream=True,
+            allow_redirects=follow,
+            timeout=(CONNECT_SECONDS, _READ_SECONDS),
+        )
+
+
+class _Adapter(HTTPAdapter):
+    """Requests reads the trusted certificates for each connection, which is most of a check's cost."""
+
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
+        # The connection to a proxy that speaks TLS itself takes its trust from these two fields.
+        if not (conn.proxy and conn.proxy.scheme == "https"):
+            conn.conn_kw["ssl_context"] = _trusting(conn.ca_certs, conn.ca_cert_dir)
+            conn.ca_certs = conn.ca_cert_dir = None
+
+
+@cache
+def _trusting(file: str | None, folder: str | None) -> SSLContext:
+    return create_default_context(cafile=file, capath=folder)
 
 
 def _has(response: requests.Response, text: str) -> bool:
