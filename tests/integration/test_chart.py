@@ -62,10 +62,7 @@ def test_the_defaults_survive_a_drain_and_guard_every_namespace():
 @pytest.mark.parametrize(("values", "may"), [({}, True), ({"attach": None}, True), ({"attach": OFF}, False)])
 def test_the_right_to_attach_can_be_withheld(values, may):
     objects = render(**values)
-    [role] = [
-        each for each in objects if (each["kind"], each["metadata"]["name"]) == ("ClusterRole", "system:tidemill")
-    ]
-    resources = {name for rule in role["rules"] for name in rule["resources"]}
+    resources = {name for each in objects for rule in each.get("rules") or () for name in rule["resources"]}
     assert "jobs" in resources and ("pods/attach" in resources) == may
     assert ("--no-checkers" in pod(objects)["spec"]["containers"][0]["args"]) != may
 

@@ -21,6 +21,16 @@ roleRef:
 subjects: {{ toJson .subjects }}
 {{- end }}
 
+{{- define "tidemill.rules.operator" -}}
+{{- $granted := list }}
+{{- range .Files.Get "files/rules.yaml" | fromYamlArray }}
+{{- if or (dig "attach" "enabled" true $.Values.AsMap) (not (has "pods/attach" .resources)) }}
+{{- $granted = append $granted . }}
+{{- end }}
+{{- end }}
+{{- toYaml $granted }}
+{{- end }}
+
 {{- define "tidemill.rules.lease" -}}
 # A create cannot be limited by name.
 - apiGroups: [coordination.k8s.io]
@@ -44,14 +54,14 @@ subjects: {{ toJson .subjects }}
 {{- $accounts := list }}
 {{- if .Values.operator.enabled }}
 {{- $accounts = append $accounts (dict
-  "name" (include "tidemill.name" .) "role" (include "tidemill.role" .) "rules" "files/rules.yaml"
+  "name" (include "tidemill.name" .) "role" (include "tidemill.role" .) "rules" (include "tidemill.rules.operator" .)
   "labels" (include "tidemill.labels" . | fromYaml) "hasLease" true) }}
 {{- end }}
 {{- if include "tidemill.hasServer" . }}
 {{- $name := include "tidemill.server.name" . }}
 {{- $labels := include "tidemill.server.labels" . | fromYaml }}
 {{- $accounts = append $accounts (dict
-  "name" $name "role" (printf "%s:server" (include "tidemill.role" .)) "rules" "files/server-rules.yaml"
+  "name" $name "role" (printf "%s:server" (include "tidemill.role" .)) "rules" (.Files.Get "files/server-rules.yaml")
   "labels" $labels "hasLease" .Values.store.url "annotations" .Values.server.serviceAccount.annotations) }}
 {{- include "tidemill.grant" (dict
   "name" (printf "%s-proxy" $name) "namespace" $home "labels" $labels "subjects" .Values.server.proxySubjects
@@ -70,14 +80,8 @@ metadata:
   {{- with .annotations }}
   annotations: {{ toJson . }}
   {{- end }}
-{{- $granted := list }}
-{{- range $.Files.Get .rules | fromYamlArray }}
-{{- if or (dig "attach" "enabled" true $.Values.AsMap) (not (has "pods/attach" .resources)) }}
-{{- $granted = append $granted . }}
-{{- end }}
-{{- end }}
 {{- range $.Values.watchNamespaces | default (list "") }}
-{{- include "tidemill.grant" (merge (dict "name" $account.role "namespace" . "rules" (toYaml $granted)) $bound) }}
+{{- include "tidemill.grant" (merge (dict "name" $account.role "namespace" . "rules" $account.rules) $bound) }}
 {{- end }}
 {{- if .hasLease }}
 {{- $rules := include "tidemill.rules.lease" .name }}

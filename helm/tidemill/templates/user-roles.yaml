@@ -31,7 +31,7 @@
 
 {{- /* Kubernetes lets a namespace's admin grant an operator and a server only what the admin holds. */}}
 {{- define "tidemill.rules.admin" -}}
-{{ .Files.Get "files/rules.yaml" }}
+{{ include "tidemill.rules.operator" . }}
 {{ .Files.Get "files/server-rules.yaml" }}
 {{- end }}
 
