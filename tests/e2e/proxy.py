@@ -13,6 +13,7 @@ from aiohttp import web
 
 from dev.operators import LocalOperator
 from dev.shell import KUBECONFIG
+from tidemill.kube.attach import SUBPROTOCOLS
 from tidemill.kube.connection import Connection
 
 
@@ -27,6 +28,7 @@ class Proxy:
         self.kubeconfig, self._token_file = folder / "kubeconfig", folder / "token"
         self.writes, self.refused, self.received = [], [], bytearray()
         self._fault, self._watches, self._muted = None, {}, set()
+        self._attached = []
         self.rotate_token()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -56,6 +58,11 @@ class Proxy:
         """Drop every connection until `mend`."""
         self._fault = "cut"
         self.end_watches(last_words)
+        self.cut_attached()
+
+    def cut_attached(self):
+        """Drop the connections to workers."""
+        self._do(self._cut_attached())
 
     def throttle(self):
         self._fault = "throttle"
@@ -109,6 +116,8 @@ class Proxy:
             if refusal == "throttle":
                 return web.Response(status=429, text="Too many requests", headers={"Retry-After": "1"})
             return web.json_response(_status(401), status=401)
+        if request.path.endswith("/attach"):
+            return await self._relay_attach(request)
         async with self._session.request(
             request.method,
             self._upstream.server + request.raw_path,
@@ -124,6 +133,28 @@ class Proxy:
 
     def _refusal(self, request):
         return self._fault or (request.headers.get("Authorization") != f"Bearer {self._token}" and "token")
+
+    async def _relay_attach(self, request):
+        async def copy(source, target):
+            with suppress(ConnectionError):
+                async for message in source:
+                    if message.type is aiohttp.WSMsgType.BINARY:
+                        await target.send_bytes(message.data)
+            await target.close()
+
+        try:
+            upstream = await self._session.ws_connect(self._upstream.server + request.raw_path, protocols=SUBPROTOCOLS)
+        except aiohttp.WSServerHandshakeError as error:
+            return web.json_response(_status(error.status), status=error.status)
+        async with upstream:
+            await (socket := web.WebSocketResponse(protocols=SUBPROTOCOLS)).prepare(request)
+            self._attached.append(request.transport)
+            await asyncio.gather(copy(socket, upstream), copy(upstream, socket))
+        return socket
+
+    async def _cut_attached(self):
+        while self._attached:
+            self._attached.pop().abort()
 
     async def _relay(self, request, answer):
         response, key, rest = web.StreamResponse(headers={"Content-Type": "application/json"}), object(), b""
