@@ -139,6 +139,10 @@ def test_the_teams_backend_and_environment_come_before_the_secret(pods):
     assert pods.server.asked == []
 
 
+def test_a_task_may_ask_for_its_context_again(pods):
+    assert pods.run("again").output == {"return_value": "2024-03-05"}
+
+
 def test_another_python_reads_variables(pods):
     assert pods.run("elsewhere").output == {"return_value": "prod"}
 
@@ -205,6 +209,13 @@ def test_a_stop_calls_on_kill_and_leaves_the_callback_to_the_engine(pods):
         assert "WORKING\n" in pod.stdout
         pod.send_signal(signal.SIGTERM)
         assert pod.stdout.read() == "KILLED\n"
+    assert pod.returncode == 128 + signal.SIGTERM
+
+
+def test_a_stop_during_rendering_ends_the_pod(pods):
+    with pods.start("-c", pods.source, **pods.variables("slow_to_render")) as pod:
+        assert "WORKING\n" in pod.stdout
+        pod.send_signal(signal.SIGTERM)
     assert pod.returncode == 128 + signal.SIGTERM
 
 

@@ -44,7 +44,7 @@ class Adapter:
         raise NotImplementedError
 
     def execute(self, resume: Resume | None, on_start: Callable[[], None]) -> Result | Deferral:
-        """Calls the operator. `on_start` is called once Airflow has set its own signal handlers."""
+        """Calls the operator. `on_start` sets the handler of SIGTERM, at the point where Airflow sets its own."""
         raise NotImplementedError
 
     def finish(self) -> None:
@@ -54,7 +54,7 @@ class Adapter:
     def context(self) -> Any:
         return self.ti.get_template_context()
 
-    def set_state(self, state: str) -> None:
+    def set_state(self, state: str, end_date: datetime | None = None) -> None:
         raise NotImplementedError
 
     def encode(self, kwargs: dict[str, Any]) -> Any:
@@ -110,7 +110,7 @@ class Adapter:
 
         callback, context = self.attempt.callback, self.context()
         event = callback["event"]
-        self.set_state(CALLBACK_STATES[event])
+        self.set_state(CALLBACK_STATES[event], on_pod_clock(callback.get("finishedAt")))
         if callback.get("ofDag"):
             failure = "timed_out" if callback.get("reason") == "RunTimeout" else "task_failure"
             context["reason"] = failure if event == "failure" else "success"

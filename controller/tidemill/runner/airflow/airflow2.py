@@ -6,6 +6,7 @@ import logging
 import os
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from airflow import exceptions, settings
@@ -151,8 +152,8 @@ class Airflow2(Adapter):
             raise exceptions.UnmappableXComTypePushed(value)
         self.xcoms.facts[LENGTH] = len(value)
 
-    def set_state(self, state: str) -> None:
-        self.ti.state, self.ti.end_date = TaskInstanceState(state), now()
+    def set_state(self, state: str, end_date: datetime | None = None) -> None:
+        self.ti.state, self.ti.end_date = TaskInstanceState(state), end_date or now()
         self.ti.set_duration()
 
     def finish(self) -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
+import signal
 import uuid
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 import structlog
-from airflow.listeners import hookimpl
 from airflow.sdk import TaskInstanceState, serde
 from airflow.sdk.execution_time import comms, task_runner
-from airflow.sdk.listener import get_listener_manager
 from airflow.sdk.log import mask_logs
 
 from tidemill.runner.airflow import run_facts
@@ -126,12 +126,16 @@ class Airflow3(Adapter):
         return ti.task, context
 
     def execute(self, resume: Resume | None, on_start: Callable[[], None]) -> Result | Deferral:
-        class Started:
-            @hookimpl  # type: ignore[untyped-decorator]
-            def on_task_instance_running(self) -> None:
-                on_start()
+        set_handler = signal.signal
 
-        get_listener_manager().add_listener(Started())
+        def in_place_of_airflows(number: int, handler: Any) -> Any:
+            """Airflow's own handler of SIGTERM lets the task go on, and leaves it to a supervisor to kill it."""
+            if number != signal.SIGTERM:
+                return set_handler(number, handler)
+            signal.signal = set_handler
+            return on_start()
+
+        signal.signal = in_place_of_airflows  # type: ignore[assignment]
         state, message, self.error = task_runner.run(self.ti, self.context(), _log)
         if state == "deferred":
             timeout = message.trigger_timeout and message.trigger_timeout.total_seconds()
@@ -152,8 +156,8 @@ class Airflow3(Adapter):
         detail = getattr(getattr(error, "error", None), "detail", None)
         return str(detail["message"]) if isinstance(detail, dict) and "message" in detail else super().describe(error)
 
-    def set_state(self, state: str) -> None:
-        self.ti.state, self.ti.end_date = TaskInstanceState(state), now()
+    def set_state(self, state: str, end_date: datetime | None = None) -> None:
+        self.ti.state, self.ti.end_date = TaskInstanceState(state), end_date or now()
 
     def finish(self) -> None:
         # Tidemill's notifications send the e-mails.

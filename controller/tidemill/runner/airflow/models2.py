@@ -32,6 +32,7 @@ from tidemill.runner.airflow.xcoms import MISSING, RETURN_VALUE, SKIP_DECISION
 
 # Wraps what an XCom backend gave if that is not JSON, as with pickling.
 _BYTES, _TEXT = "$bytes", "$text"
+_AIRFLOWS_CONTEXT = TaskInstance.get_template_context
 _AIRFLOWS_SKIPS = {name: inspect.getattr_static(SkipMixin, name) for name in ("skip", "skip_all_except")}
 
 
@@ -90,10 +91,10 @@ class Models:
         ti.start_date, ti.hostname = attempt.started_at, socket.gethostname()
         return ti
 
-    def context(self, ti: Any) -> Any:
+    def context(self, ti: Any, *_: Any, **__: Any) -> Any:
         self._is_making_context = True
         try:
-            context = ti.get_template_context(settings.Session(), ignore_param_exceptions=bool(self._attempt.callback))
+            context = _AIRFLOWS_CONTEXT(ti, settings.Session(), ignore_param_exceptions=bool(self._attempt.callback))
         finally:
             self._is_making_context = False
         context["triggering_dataset_events"] = lazy_object_proxy.Proxy(self._events)
@@ -119,6 +120,7 @@ class Models:
         xcom.BaseXCom.set, xcom.BaseXCom.get_one = staticmethod(self._set), staticmethod(self._get_one)
         PlainXComArg.get_task_map_length = lambda arg, *_, **__: self._xcoms.map_length(arg.operator.task_id)
         for owner, name, method in (
+            (TaskInstance, "get_template_context", self.context),
             (TaskInstance, "xcom_pull", self._xcom_pull),
             (TaskInstance, "get_previous_dagrun", self._previous_dagrun),
             (TaskInstance, "get_previous_execution_date", self._previous_execution_date),

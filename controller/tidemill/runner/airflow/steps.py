@@ -91,7 +91,12 @@ def _resumed(airflow: Adapter, resume: Resume) -> Result | Deferral:
 
 
 def _execute(airflow: Adapter, resume: Resume | None) -> Result | Deferral:
-    return airflow.execute(resume, lambda: stop_at_sigterm(airflow.task.on_kill))
+    def on_kill() -> None:
+        # A mapped operator has none until it is rendered.
+        if hasattr(airflow.task, "on_kill"):
+            airflow.task.on_kill()
+
+    return airflow.execute(resume, lambda: stop_at_sigterm(on_kill))
 
 
 def stop_at_sigterm(on_kill: Callable[[], Any]) -> None:
@@ -106,6 +111,7 @@ def stop_at_sigterm(on_kill: Callable[[], Any]) -> None:
                 on_kill()
         except BaseException:
             traceback.print_exc()
-        os._exit(128 + signal.SIGTERM)
+        finally:
+            os._exit(128 + signal.SIGTERM)
 
     signal.signal(signal.SIGTERM, stop)

@@ -6,6 +6,7 @@ Values are JSON here, as Airflow's XCom backend has serialised them.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +22,8 @@ MISSING: Any = object()
 # A run's outputs may have 64 MiB in all, so each of 10,000 instances can have this much.
 _INLINE_BYTES_OF_INSTANCE = 4 * 1024
 _INLINE_BYTES = 64 * 1024
+_DEEPEST = 16
+_NOT_PLAIN_TEXT = re.compile("[\\x00\\ud800-\\udfff]")
 
 
 class XComs:
@@ -118,7 +121,7 @@ class XComs:
         apart = {}
         for key in sorted(texts, key=lambda key: len(texts[key])):
             room -= len(key) + len(texts[key])
-            if room < 0 or _holds_secret(self.pushed[key], redact):
+            if room < 0 or not _suits_status({key: self.pushed[key]}, redact):
                 apart[key] = texts[key]
         if may_keep_files and apart != self._kept:
             server.keep_xcoms(self._attempt.settings["files"], apart)
@@ -166,12 +169,14 @@ def _xcoms_in(text: str | None, is_airflow: bool) -> dict[str, Any]:
     return {} if value is None else dict(value) if is_airflow else {RETURN_VALUE: value}
 
 
-def _holds_secret(value: Any, redact: Callable[[str], str]) -> bool:
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list):
-        return any(_holds_secret(each, redact) for each in value)
-    return isinstance(value, str) and redact(value) != value
+def _suits_status(value: Any, redact: Callable[[str], str], depth: int = 0) -> bool:
+    """Whether it holds no secret, and nothing that the API server would refuse or round, such as NaN."""
+    if isinstance(value, (dict, list)):
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+        return depth < _DEEPEST and all(_suits_status(each, redact, depth + 1) for each in parts)
+    if isinstance(value, str):
+        return redact(value) == value and not _NOT_PLAIN_TEXT.search(value)
+    return not isinstance(value, (int, float)) or abs(value) < 2**63
 
 
 def _text(value: Any) -> str:

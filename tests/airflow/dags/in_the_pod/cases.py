@@ -45,6 +45,12 @@ class Slow(BaseOperator):
         print("KILLED")
 
 
+class SlowToRender(Slow):
+    def render_template_fields(self, *_):
+        print("WORKING")
+        time.sleep(600)
+
+
 class Counting(BaseTrigger):
     """It sleeps before it looks, and keeps its count only in memory."""
 
@@ -87,6 +93,7 @@ def errors_of(**attempts):
 
 with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("dag")):
     Slow(task_id="slow", on_failure_callback=say("failure"), on_retry_callback=[broken, say("retry")])
+    SlowToRender(task_id="slow_to_render")
     Deferring(task_id="counting", trigger=Counting(2))
     Deferring(task_id="impatient", trigger=Counting(1000), patience=timedelta(minutes=5))
     Deferring(task_id="faulty", trigger=Counting(-1))
@@ -141,6 +148,10 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
         return Variable.get("env")
 
     @task
+    def again(ti=None):
+        return ti.get_template_context()["ds"]
+
+    @task
     def listed():
         return [1, 2]
 
@@ -148,5 +159,5 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     def same(value):
         return value
 
-    database(), history(), precedence(), elsewhere()
+    again(), database(), history(), precedence(), elsewhere()
     same.override(task_id="second").expand(value=same.override(task_id="first").expand(value=listed()))
