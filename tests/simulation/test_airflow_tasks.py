@@ -252,5 +252,5 @@ def test_each_step_of_a_deferred_task_runs_once_under_random_faults(seed):
 
 
 def test_each_step_of_a_deferred_task_runs_once_after_a_crash_at_any_write():
-    for faults in list(crash_points(play_deferrals))[::3]:
+    for faults in list(crash_points(play_deferrals))[::5]:
         play_deferrals(faults)

@@ -39,3 +39,7 @@ class AirflowDag(_InDag):
     """The `task_id` of each task that has another action than `airflow`, where that differs from its name."""
     callbacks: Annotated[list[Literal["success", "failure"]], Field(max_length=2)] | None = None
     """The DAG's own callbacks. Each runs in a pod once a run has ended that way."""
+
+    def id_of(self, name: str, action: AirflowTask | None) -> str:
+        """The `task_id` of the task with this name, whose `airflow` action that is."""
+        return (action and action.task) or (self.task_ids or {}).get(name, name)

@@ -12,6 +12,7 @@ from tidemill.api.task import Task
 from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.api.workflow import WorkflowSpec
 from tidemill.engine.common.problems import parse
+from tidemill.engine.common.status import without
 from tidemill.engine.jobs.transfers import files_path
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
@@ -93,12 +94,19 @@ def only_task(given: Json, plan: Plan, name: str, outputs: Mapping[str, str]) ->
         source = plan.tasks[source.depends_on_each]
         fields["forEach"] = source.for_each
     mentioned = dict.fromkeys("".join(found) for found in _TASK_READ.findall(orjson.dumps(fields).decode()))
+    if plan.tasks[name].airflow:
+        # Which XComs it pulls shows only when it runs.
+        mentioned |= dict.fromkeys(outputs)
     read = [other for other in mentioned if other in plan.tasks and other != name]
     for other in read:
         if other in plan.outputs_read and other not in outputs:
             raise CannotRun(f"{name} reads the output of {other}, which will not run; add --output-of {other}=VALUE")
     stand_ins = [{"name": other, **_giving(outputs.get(other), plan.tasks[other])} for other in read]
     kept = {key: value for key, value in given.items() if key not in ("groups", "defaults", "templates", "notify")}
+    if dag := plan.spec.airflow:
+        ids = {other: dag.id_of(other, plan.tasks[other].airflow) for other in read}
+        kept["airflow"] = without(dag.manifest(), ("callbacks",)) | {"taskIds": ids}
+    fields = fields if plan.tasks[name].airflow else without(fields, ("airflowCallbacks",))
     return kept | {"tasks": [*stand_ins, fields | {"dependsOn": read}]}
 
 

@@ -19,7 +19,7 @@ def with_dag(task: Task, spec: WorkflowSpec) -> Task:
     if task.airflow is None:
         return task
     shared, own = spec.airflow or AirflowDag(), task.airflow
-    whole = {"file": own.file or shared.file, "dag": own.dag or shared.dag, "task": own.task or task.name}
+    whole = {"file": own.file or shared.file, "dag": own.dag or shared.dag, "task": shared.id_of(task.name, own)}
     return task.model_copy(update={"airflow": own.model_copy(update=whole)})
 
 

@@ -173,7 +173,7 @@ def _manifest(run_pass: RunPass, callback: Callback, key: JobKey) -> Json:
         raise TemplateError(f"the workflow no longer has the task {name}")
     shared, is_own = plan.spec.airflow or AirflowDag(), subject.airflow and "ofDag" not in callback
     host = subject if is_own else _first_airflow_task(plan)
-    task_id = (subject.airflow and subject.airflow.task) or (shared.task_ids or {}).get(name, name)
+    task_id = shared.id_of(name, subject.airflow)
     action = subject.airflow if is_own else AirflowTask(file=shared.file, dag=shared.dag, task=task_id)
     task = host.model_copy(update={"name": name, "airflow": action, "pool": None, "files": False})
     item, own = None, run_pass.tasks[name]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tidemill.api.airflow import AirflowDag
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_COMPILE_STEPS
 from tidemill.api.run import RunStatus
@@ -33,13 +34,11 @@ def tasks_by_id(definition: Json) -> dict[str, DagTask]:
     with metering.metering() as meter, meter.limited(MAX_COMPILE_STEPS):
         spec = parse(WorkflowSpec, definition, ("spec",))
         inherited = [each.task for each in inherit(spec)]
-    ids = (spec.airflow and spec.airflow.task_ids) or {}
+    dag = spec.airflow or AirflowDag()
     tasks = [task for task in inherited if not (task.airflow and task.airflow.external_dates)]
     return {
-        (task.airflow and task.airflow.task) or ids.get(task.name, task.name): DagTask(
-            task.name, bool(task.airflow), task.is_mapped
-        )
-        for task in sorted(tasks, key=lambda task: bool(task.airflow) or task.name in ids)
+        dag.id_of(task.name, task.airflow): DagTask(task.name, bool(task.airflow), task.is_mapped)
+        for task in sorted(tasks, key=lambda task: bool(task.airflow) or task.name in (dag.task_ids or ()))
     }
 
 
