@@ -36,12 +36,17 @@ _STATEFUL = ("tidemill.operator", "tidemill.engine.cluster", "tidemill.engine.ru
 class PurityCheck:
     """Unless it checks `every_call`, it checks the 1st, 8th, 27th and so on, since a check reads the whole cache."""
 
-    def __init__(self, *, every_call: bool, may_pause: bool) -> None:
+    def __init__(self, *, every_call: bool, may_pause: bool, compares_walks: bool = False) -> None:
+        """With `compares_walks`, every pass over a large run is compared with a full walk."""
+        self._compares_walks = compares_walks
         self._every_call, self._may_pause, self._calls = every_call, may_pause, itertools.count(1)
 
     def call(self, advance: Advance, stored: StoredObject, *arguments: object) -> Decision[Any]:
         number = next(self._calls)
-        if not self._every_call and round(cbrt(number)) ** 3 != number:
+        is_checked = self._every_call or round(cbrt(number)) ** 3 == number
+        if is_checked or self._compares_walks:
+            _compare_walks(stored, *arguments)
+        if not is_checked:
             return advance(stored, *arguments)
 
         def without_pauses() -> Decision[Any]:
@@ -50,13 +55,19 @@ class PurityCheck:
         subject, before = f"the pass over the {stored.kind.name} {stored.name}", _snapshot(stored, arguments)
         first = without_pauses()
         assert _snapshot(stored, arguments) == before, f"{subject} changed its arguments or shared state"
-        if isinstance(loaded := arguments[0], Loaded) and loaded.baseline:
-            full = Context().run(_ENGINE[stored.kind], stored, replace(loaded, baseline=None), *arguments[1:])
-            assert first == full, f"{subject} differs from the full walk:\n{first}\n{full}"
         # The cache may change while the operator's own call is paused.
         second = without_pauses() if self._may_pause else advance(stored, *arguments)
         assert first == second, f"{subject} decided differently when repeated:\n{first}\n{second}"
         return advance(stored, *arguments) if self._may_pause else second
+
+
+def _compare_walks(stored: StoredObject, loaded: object, *arguments: object) -> None:
+    if isinstance(loaded, Loaded) and loaded.baseline:
+        some, full = (
+            Context().run(_ENGINE[stored.kind], stored, each, *arguments)
+            for each in (loaded, replace(loaded, baseline=None))
+        )
+        assert some == full, f"the pass over {stored.name} differs from the full walk:\n{some}\n{full}"
 
 
 class _Snapshot(pickle.Pickler):

@@ -49,7 +49,7 @@ class Simulation:
         faults: Faults | None = None,
         start: datetime = START,
         replicas: int = 1,
-        check_every_pass: bool = False,
+        compare_walks: bool = False,
     ) -> None:
         """Several replicas elect a leader. One needs no Lease, whose renewals would make long stories slow."""
         self._replicas, self._births = replicas, itertools.count()
@@ -63,8 +63,8 @@ class Simulation:
         self.store.subscribe(kinds.POD, lambda _, pod, gone: self._note_removal(pod, unseen=True) if gone else None)
         self.network.on_pod_removal_seen = lambda pod: self._note_removal(pod, unseen=False)
         faults = self.network.faults
-        in_full = check_every_pass or (bool(faults.watch_lag) and seed < _SEEDS_CHECKED_IN_FULL)
-        self._purity = PurityCheck(every_call=in_full, may_pause=bool(faults.slow_cpu))
+        in_full = bool(faults.watch_lag) and seed < _SEEDS_CHECKED_IN_FULL
+        self._purity = PurityCheck(every_call=in_full, may_pause=bool(faults.slow_cpu), compares_walks=compare_walks)
         self.operators: list[Process] = []
         self._runs: dict[str, Json] = {}
         self.store.subscribe(kinds.RUN, lambda _, run, __: self._runs.update({run["metadata"]["name"]: run}))

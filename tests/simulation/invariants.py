@@ -71,7 +71,7 @@ def started_runs(sim):
 def every_run_has_ended(sim):
     for run in sim.objects(kinds.RUN):
         assert run["status"]["phase"] in FINISHED, run["metadata"]["name"]
-        assert run["status"].get("reason") != "DefinitionLost", run["status"]["message"]
+        assert run["status"].get("reason") not in ("DefinitionLost", "PageLost"), run["status"]["message"]
     assert [each for each in (*sim.containers, *sim.kubelet.worker_containers) if not each.ended] == []
 
 

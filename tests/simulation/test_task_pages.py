@@ -8,6 +8,8 @@ import pytest
 from dev.sim import Behaviour, Faults, Simulation
 from tests.simulation import invariants
 from tests.simulation.pipelines import task
+from tests.simulation.scenarios import RULES
+from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds
 from tidemill.engine.cluster.task_pages import Paging, pages_named
 from tidemill.engine.task import advance_all
@@ -16,7 +18,7 @@ HOUR = 3600
 
 
 def paged(behave=lambda job: Behaviour(), paging=Paging(above=5, page_size=3)):  # noqa: B008
-    return Simulation(behave, faults=Faults(paging=paging), check_every_pass=True)
+    return Simulation(behave, faults=Faults(paging=paging), compare_walks=True)
 
 
 def chain(length, **fields):
@@ -230,3 +232,43 @@ def test_long_messages_are_spread_over_pages_that_fit():
         sim.run_until(lambda: as_stored(sim, run)["progress"] == "310/311")
         assert len(pages_in_cluster(sim)) > 3
         assert all("<&><&>" in sim.status(kinds.RUN, run)["tasks"][f"t{n}"]["message"] for n in (0, 309))
+
+
+def random_graph(random, size):
+    """Wide enough for lines longer than their fronts, with every kind of edge."""
+    tasks, mapped = [], []
+    for number in range(size):
+        names = [each["name"] for each in tasks]
+        upstream = random.sample(names, min(number, random.choice((0, 0, 0, 0, 1, 3))))
+        fields = {"priority": random.choice((0, 0, 0, 1)), "triggerRule": random.choice(RULES)}
+        match random.randrange(16):
+            case 0:
+                fields["forEach"] = [1, 2]
+                mapped.append(f"t{number}")
+            case 1 if mapped:
+                fields["dependsOnEach"], upstream = random.choice(mapped), []
+            case 2 if upstream:
+                fields = {"cleanup": {"of": upstream[:1]}}
+            case 3 | 4:
+                fields["pool"] = "db"
+            case 5:
+                fields["workers"] = 1
+            case 6:
+                fields["group"], upstream = "first", []
+        tasks.append(task(f"t{number}", *upstream, **fields))
+    return [*tasks, task("member", group="first"), task("after", "first", triggerRule="all_done")]
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 10 + 1])
+def test_visiting_some_tasks_decides_what_visiting_all_does(seed):
+    """The simulation compares the two in every pass."""
+    random = Random(seed)
+    with paged(lambda job: Behaviour(exit_code=int(random.random() < 0.1)), Paging(5, random.choice((2, 10)))) as sim:
+        sim.create(kinds.POOL, "db", {"slots": 2})
+        sim.workflow("w", random_graph(random, 70), groups=[{"name": "first"}], maxActiveTasks=4)
+        run = sim.start_run("w")
+        sim.run_until(lambda: pages_in_cluster(sim))
+        sim.run_for(random.uniform(0, 15))
+        sim.request(run, "Rerun", tasks=[f"t{random.randrange(10)}"])
+        sim.run_for(1)
+        assert sim.finish(run)["progress"] == "72/72"

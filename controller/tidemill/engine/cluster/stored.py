@@ -105,7 +105,10 @@ class Stored(Generic[S]):
     @property
     def workflow_uid(self) -> str | None:
         """The UID of the Workflow which owns this run or backfill."""
-        return next((owner["uid"] for owner in self.owners if owner["kind"] == WORKFLOW.name), None)
+        for owner in self.owners:
+            if owner["kind"] == WORKFLOW.name:
+                return str(owner["uid"])
+        return None
 
     @property
     def named_by_user(self) -> bool:

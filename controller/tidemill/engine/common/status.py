@@ -93,5 +93,5 @@ def without(status: S, keys: Collection[str]) -> S:
 
 def concluded_at(status: RunStatus) -> str | None:
     """When a finished run got its present result. A mark that runs nothing leaves `finishedAt` as it was."""
-    finished = status.get("finishedAt")
-    return finished and max(finished, status.get("restartedAt", finished), key=parse_time)
+    finished, restarted = status.get("finishedAt"), status.get("restartedAt")
+    return max(finished, restarted, key=parse_time) if finished and restarted else finished

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import LastRun, WorkflowStatus
@@ -36,18 +37,22 @@ def _started_or_failed(run: StoredRun) -> bool:
 def _entry(run: StoredRun) -> LastRun:
     status = run.status
     started = status.get("startedAt") or status["finishedAt"]
-    # Last night's run is dated the day before, yet has newer data than a manual run of yesterday noon.
-    through = min(max(parse_time(status["logicalDate"]), parse_time(status["intervalEnd"])), parse_time(started))
     entry: LastRun = {
         "name": run.name,
         "phase": status["phase"],
         "logicalDate": status["logicalDate"],
         "startedAt": started,
-        "dataThrough": format_time(through),
+        "dataThrough": _data_through(status["logicalDate"], status["intervalEnd"], started),
     }
     if "finishedAt" in status:
         entry["finishedAt"] = status["finishedAt"]
     return entry
+
+
+@lru_cache(maxsize=1024)
+def _data_through(logical_date: str, interval_end: str, started: str) -> str:
+    """Last night's run is dated the day before, yet has newer data than a manual run of yesterday noon."""
+    return format_time(min(max(parse_time(logical_date), parse_time(interval_end)), parse_time(started)))
 
 
 def _through(entry: LastRun) -> datetime:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tidemill.api.limits import MAX_HISTORY_DATES, MAX_HISTORY_SPANS, MAX_TRACKED_UNFINISHED_RUNS
@@ -34,6 +35,8 @@ INSTANT = timedelta.resolution
 _SPELT_PER_SUBJECT, _SPELT_FOR_TASKS = 20, 2000
 _WORST_FIRST = ("Failed", "UpstreamFailed", "Cancelled", "Succeeded", "Skipped")
 _OF_INTERVALS = ("scheduled", "backfill")
+# Each pass over a Workflow asks for the same digests of all its runs.
+_digest = lru_cache(maxsize=1024)(digest)
 
 
 def was_skipped(status: RunStatus) -> bool:
@@ -72,7 +75,7 @@ def _filed(logical: datetime, interval: Interval, plan: Plan, *, whole: bool) ->
 
 def receipt(run: StoredRun) -> str:
     """A digest of one ending of one run. The ledger lists it, so that the result is entered only once."""
-    return digest(run.first_uid, concluded_at(run.status))
+    return _digest(run.first_uid, concluded_at(run.status))
 
 
 class History:
@@ -87,7 +90,7 @@ class History:
         self._runs, self._taken_over = runs, list(_taken_over(workflow, plan))
         in_order = sorted(runs, key=lambda run: (not run.finished, ended_at(run)))
         self._filed_runs = [(run, period) for run in in_order if (period := _period(run, plan, workflow))]
-        existing = {digest(run.name) for run in runs}
+        existing = {_digest(run.name) for run in runs}
         self._absent = [
             (Interval(*map(parse_time, period.split("/"))), DELETED)
             for name, period in self._ledger.get("unfinished", {}).items()
@@ -141,7 +144,7 @@ class History:
             "entered": receipts(self._runs),
         }
         if unfinished := unfinished_names(self._runs):
-            periods = {digest(run.name): period for run, period in self._filed_runs}
+            periods = {_digest(run.name): period for run, period in self._filed_runs}
             ledger["unfinished"] = {name: "/".join(map(format_time, periods.get(name, ()))) for name in unfinished}
         if subjects:
             room = max(1, _SPELT_FOR_TASKS // len(subjects))
