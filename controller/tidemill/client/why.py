@@ -3,15 +3,13 @@
 It follows `reason` and `waitingFor`. A status's `message` is only quoted, so the engine may reword it.
 """
 
-import re
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from functools import partial
 
 from tidemill.api.base import Json, WaitingFor
-from tidemill.api.kinds import DATASET, POD, POOL, RUN, WORKFLOW, Kind
-from tidemill.api.names import MAIN_CONTAINER
+from tidemill.api.kinds import DATASET, POOL, RUN, WORKFLOW, Kind
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task import Task
@@ -24,22 +22,18 @@ from tidemill.client.hints import worker_hints
 from tidemill.client.lookup import find_run, find_subject, latest_among, latest_run
 from tidemill.client.presence import absent_operator
 from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph, worker_pods
+from tidemill.client.server_wait import TRANSFERRING, awaited_server
 from tidemill.client.stored import is_pruned, named_run
 from tidemill.client.tasks import refs_where, resolve, status_of
 from tidemill.engine.cluster.adoption import is_half_restored
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
-from tidemill.engine.jobs.transfers import IDENTITY_VOLUME
 from tidemill.engine.task.state import TaskState, classify, is_pending
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import ApiError
-from tidemill.protocol import DOWNLOAD_CONTAINER, UPLOAD_CONTAINER
-from tidemill.runner.transfer import WAITING_FOR_SERVER
-from tidemill.runner.worker_protocol import PREFIX
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
 _MOST_BRANCHES, _MOST_FOLLOWED = 5, 60
-_TRANSFERRING: dict[str, str] = {Reason.DOWNLOADING: DOWNLOAD_CONTAINER, Reason.UPLOADING: UPLOAD_CONTAINER}
 
 Inquiry = Callable[[], Awaitable[Explanation]]
 
@@ -200,7 +194,7 @@ class _Inquirer:
             return causes
         if "until" in awaited:
             return overdue(awaited["until"], "its wait ended", self._now)
-        if _is_executing(status) and (not reason or reason in _TRANSFERRING):
+        if _is_executing(status) and (not reason or reason in TRANSFERRING):
             return await self._in_pod(run, ref, status)
         return overdue(status.get("retryAt") or status.get("nextCheckAt"), "its next try was due", self._now)
 
@@ -233,33 +227,7 @@ class _Inquirer:
         ends = [each["state"].get("terminated", {}).get("finishedAt") for each in containers]
         if ends and all(ends):
             return overdue(max(ends), "the task's pod ended", self._now)
-        return await self._awaited_server(pods[-1], status) if pods else []
-
-    async def _awaited_server(self, pod: Json, status: TaskStatus) -> list[Explanation]:
-        """Only the log tells that a transfer is being tried again."""
-        if not any(each["name"] == IDENTITY_VOLUME for each in pod["spec"].get("volumes", ())):
-            return []
-        container = _TRANSFERRING.get(status.get("reason", ""), MAIN_CONTAINER)
-        path = POD.path(self._cluster.namespace, pod["metadata"]["name"], "log")
-        # A worker adds a line of its own every five seconds.
-        lines = "500" if "worker" in status else "1"
-        try:
-            log = await self._cluster.transport.read(
-                path, {"container": container, "tailLines": lines, "limitBytes": "64000"}
-            )
-        except ApiError:
-            return []
-        last = re.sub(f"{PREFIX}\\w+ running .*", "", log.decode(errors="replace")).strip().rpartition("\n")[2]
-        _, waits, cause = last.partition(WAITING_FOR_SERVER)
-        return (
-            [
-                Explanation(
-                    "server", "", "Awaited", "Unavailable", waits.removeprefix("tidemill: ") + cause, "tidemill doctor"
-                )
-            ]
-            if waits
-            else []
-        )
+        return await awaited_server(self._cluster, pods[-1], status) if pods else []
 
     async def _pool(self, name: str) -> Explanation:
         pool = await self._find(POOL, name) or {}
