@@ -138,3 +138,10 @@ def test_times_are_the_operators(worker):
     before = datetime.now(UTC) - timedelta(minutes=1)
     result = worker.run(shell="sleep 0.1")
     assert before < result.started_at <= result.finished_at - timedelta(seconds=0.09) < datetime.now(UTC)
+
+
+def test_signals_to_the_workers_processes_change_no_exit_code(worker):
+    flood = "trap '' USR1; while kill -USR1 0; do :; done &"
+    ids = [worker.grant(shell=f"{flood} /bin/sh -c :; exit {index % 3}") for index in range(12)]
+    assert [worker.result(id).code for id in ids] == [index % 3 for index in range(12)]
+    assert worker.run(shell="kill -9 $PPID; sleep 600").code == 137

@@ -96,7 +96,9 @@ def test_a_task_can_use_processes_and_leaves_none(worker):
 
 
 def test_a_stopped_task_unwinds_and_the_imports_stay(worker, tmp_path):
-    wait = f"import heavy, time\ntry:\n open('{tmp_path}/ready', 'w'); time.sleep(600)\nfinally:\n print('cleaned')"
+    # A file that is being closed would swallow the exception that the signal raises.
+    ready = f"os.mkdir('{tmp_path}/ready')"
+    wait = f"import heavy, os, time\ntry:\n {ready}\n while 1: time.sleep(0.1)\nfinally:\n print('cleaned')"
     id = worker.grant(python=wait)
     worker.wait_for((tmp_path / "ready").exists)
     worker.send(worker.encoder.stop(id))
@@ -122,3 +124,11 @@ def test_a_task_can_wrap_its_output_anew(worker):
 def test_an_image_without_python_says_so(start_worker):
     result = start_worker(python="/nowhere").run(python="pass")
     assert (result.code, result.message) == (127, "python3: not found\n")
+
+
+def test_a_tasks_path_chooses_its_python(worker, tmp_path):
+    (tmp_path / "python3").write_text(f'#!/bin/sh\nCHOSEN=1 PATH=/shims:$PATH exec {worker.folder}/bin/python3 "$@"')
+    (tmp_path / "python3").chmod(0o755)
+    assert value_of(worker, "os.getenv('CHOSEN')") is None
+    assert value_of(worker, "os.getenv('CHOSEN')", env={"PATH": str(tmp_path)}) == "1"
+    assert value_of(worker, "os.getenv('CHOSEN')") is None

@@ -9,7 +9,7 @@ tm_unfit() {
 tm_end() {
   tm_ending=1
   true >"$tm_state/ending"
-  kill -USR1 $tm_runner
+  echo 1<>"$tm_state/wake"
 }
 
 [ $$ = 1 ] || tm_unfit must be process 1 of its container

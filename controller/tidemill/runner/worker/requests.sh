@@ -114,6 +114,6 @@ tm_take_back() {
     tm_keep withdrawn "$2"
   elif [ "$1" = stop ] && [ -e "$tm_file" ]; then
     true >"$tm_state/$2.stop"
-    kill -USR1 $$
+    echo >&4
   fi
 }

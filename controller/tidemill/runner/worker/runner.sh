@@ -6,11 +6,11 @@ unset TIDEMILL_WORKER_SECRET
 tm_ignored="TERM HUP USR1 USR2 PIPE XFSZ"
 trap '' $tm_ignored
 tm_broken= tm_tee= tm_warm= tm_has_large= tm_epoch= tm_trash= tm_weight=0 tm_size= tm_kills=0
-# What `wait` gives when USR1 ends it.
-tm_woken=138
 tm_newline=$(printf '\n.')
 tm_newline=${tm_newline%.}
 
+# All news comes as a newline on descriptor 4, and so does each second. A signal would not do: bash can lose an exit
+# code if one ends its `wait`, and BusyBox can cut a `read` short.
 tm_prepare() {
   exec 4<>"$tm_state/wake"
   {
@@ -19,7 +19,7 @@ tm_prepare() {
     echo >&4
   } <&5 >/dev/null &
   exec 5<&-
-  while sleep 1; kill -USR1 $$; do :; done >/dev/null 3>&- 4>&- &
+  while sleep 1; echo >&4; do :; done >/dev/null 3>&- &
 
   tm_memory_events=
   for tm_file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
@@ -38,13 +38,6 @@ tm_prepare() {
   tm_make_folders
 }
 
-# Not every shell ends a `read` at a signal, so the signal also gives it something to read.
-tm_await_news() {
-  trap 'echo >&4' USR1
-  read -r tm_rest <&4
-  trap '' USR1
-}
-
 # Fails once the worker is to end.
 tm_await_grant() {
   tm_idle_since=
@@ -55,7 +48,7 @@ tm_await_grant() {
     : ${tm_idle_since:=$tm_now}
     read -r tm_heard tm_rest <"$tm_state/heard" && [ $tm_heard -gt $tm_idle_since ] && tm_idle_since=$tm_heard
     [ $((tm_now - tm_idle_since)) -lt $((tm_patience * 100)) ] || break
-    tm_await_news
+    read -r tm_rest <&4
   done
   return 1
 }

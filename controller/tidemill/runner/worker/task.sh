@@ -6,6 +6,7 @@ tm_run() {
   tm_start=$tm_now tm_told=$tm_now tm_stopped= tm_code=
   tm_keep begun $tm_id $((tm_start + tm_epoch))
   tm_mark log $tm_id $((tm_start + tm_epoch))
+  true >"$tm_state/code"
   if [ $tm_how = python ]; then tm_start_python "$@"; else tm_start_process "$@"; fi
   tm_await
   tm_end_leftovers
@@ -21,30 +22,33 @@ tm_run() {
 }
 
 tm_start_process() {
-  (
-    trap - $tm_ignored
-    # This process still ignored TERM when the worker sent it.
-    [ ! -s "$tm_state/stopping" ] || exit 143
+  {
+    # With a handler this shell outlives a signal, and the task gets the default for it.
+    trap : $tm_ignored
+    # This shell still ignored TERM when the worker sent it.
+    [ ! -s "$tm_state/stopping" ] || exit
     while [ "$1" != -- ]; do
       export "$1"
       shift
     done
     shift
-    exec "$@"
-  ) </dev/null >&6 2>&1 3>&- 4>&- 6>&- &
+    # A path cannot be a builtin, and so needs no subshell.
+    case $1 in /*) "$@" ;; *) (exec "$@") ;; esac </dev/null >&6 2>&1 3>&- 4>&- 6>&- 7>&-
+    echo $? >&7
+    echo >&4
+  } 7>>"$tm_state/code" &
   tm_task=$!
 }
 
 # The warm process takes a request from a file. It leaves the exit code in another, as does its parent if it dies.
 tm_start_python() {
-  true >"$tm_state/code"
   printf '%s\0' "$PWD" "$@" >"$tm_state/request" || tm_broken=1
   if [ -z "$tm_warm" ] || [ -e "$tm_state/cold" ] || ! kill -0 $tm_warm; then
     rm -f "$tm_state/cold"
     # Python notes at its start whether its output can seek, so that is a pipe, as each task's will be.
     {
       {
-        python3 -u -c "$tm_warm_source" "$tm_state" 2>&1 4>&-
+        "$(tm_find_python "$@")" -u -c "$tm_warm_source" "$tm_state" 2>&1 4>&-
         echo $? >"$tm_state/cold"
         echo >&4
       } | wc -c
@@ -56,36 +60,33 @@ tm_start_python() {
   tm_task=$tm_warm
 }
 
-# A signal only ends the wait, since one that came during a `read` could cut a value short.
-tm_await() {
-  until [ "$tm_code" ]; do
-    if [ $tm_how = python ]; then
-      tm_await_news
-      read -r tm_code <"$tm_state/code" || tm_check_warm
-    else
-      trap : USR1
-      wait $tm_task
-      tm_code=$?
-      trap '' USR1
-      # The code may be the signal's, with the task still there or just ended.
-      if [ $tm_code = $tm_woken ]; then
-        if kill -0 $tm_task; then tm_code=; else wait $tm_task; tm_code=$?; fi
-        [ "$tm_code" != 127 ] || tm_code=$tm_woken
-      fi
-    fi
-    [ "$tm_code" ] || tm_stop_if_due
+# The task may have a PATH of its own.
+tm_find_python() {
+  for tm_word; do
+    case $tm_word in --) break ;; PATH=*) PATH=${tm_word#*=} ;; esac
   done
+  command -v python3 || echo /nowhere/python3
 }
 
-tm_check_warm() {
+tm_await() {
+  until [ "$tm_code" ]; do
+    read -r tm_rest <&4
+    read -r tm_code <"$tm_state/code" || tm_check_parent
+    [ "$tm_code" ] || tm_stop_if_due
+  done
+  [ $tm_how = python ] || wait $tm_task
+}
+
+# The process that is to leave the exit code may have been killed.
+tm_check_parent() {
   tm_code=
-  if [ -s "$tm_state/cold" ]; then
+  if [ $tm_how = python ] && [ -s "$tm_state/cold" ]; then
     read -r tm_code <"$tm_state/cold"
     [ $tm_code != 0 ] || tm_code=1
     [ $tm_code != 127 ] || echo "python3: not found" >&6
     [ $tm_code = 127 ] || echo "tidemill: the Python process that this task forks from has ended" >&6
-  elif ! kill -0 $tm_warm; then
-    tm_code=137
+  elif ! kill -0 $tm_task; then
+    read -r tm_code <"$tm_state/code" || tm_code=137
   fi
 }
 

@@ -87,10 +87,11 @@ def _content(path: str) -> bytes:
 
 class Warm:
     def __init__(self) -> None:
-        self._own_command = [sys.executable, "-u", "-c", os.fsdecode(_content("/proc/self/cmdline").split(b"\0")[3])]
+        self._own_command = ["python3", "-u", "-c", os.fsdecode(_content("/proc/self/cmdline").split(b"\0")[3])]
         self._folder, *self._unshareable = sys.argv[1:]
         self._started_with = _variables(_content("/proc/self/environ"))
-        if "TIDEMILL_GRANT" not in self._started_with:
+        self._was_just_started_again = "TIDEMILL_GRANT" in self._started_with
+        if not self._was_just_started_again:
             with open(f"{self._folder}/environ", "wb") as file:
                 file.write(_content("/proc/self/environ"))
         self._of_pod = _variables(_content(f"{self._folder}/environ"))
@@ -131,7 +132,10 @@ class Warm:
         innermost = dict(variables)
         for name, folders in transfer.get("paths", {}).items():
             innermost[name] = ":".join(filter(None, [*folders, variables.get(name)]))
-        if not self._suits(innermost, programs[-1]):
+        if self._was_just_started_again:
+            # `python3` may be a script that changes variables, as pyenv's is.
+            self._started_with, self._set, self._was_just_started_again = innermost, innermost, False
+        elif not self._suits(innermost, programs[-1]):
             self._start_again(innermost)
         self._set_variables(innermost)
         is_warm = self._preload(programs, innermost)
@@ -154,7 +158,7 @@ class Warm:
         return not self._airflow
 
     def _start_again(self, variables: dict[str, str], *unshareable: str) -> NoReturn:
-        os.execve(sys.executable, [*self._own_command, self._folder, *self._unshareable, *unshareable], variables)
+        os.execvpe("python3", [*self._own_command, self._folder, *self._unshareable, *unshareable], variables)
 
     def _set_variables(self, variables: dict[str, str]) -> None:
         """What Python or an import has set stays."""
