@@ -34,6 +34,8 @@ for dag in dags:
 database = sqlite3.connect(Path(os.environ["AIRFLOW_HOME"], "airflow.db"))
 if airflow.__version__.startswith("3."):
     index, xcoms = "region_index", "xcom_v2 AS own JOIN task_instance AS owner ON owner.id = own.task_instance_id"
+    # Airflow 3 keeps the XComs of an earlier try with that try, where no pull finds them.
+    xcoms += " WHERE state != 'up_for_retry'"
 else:
     index, xcoms = "map_index", "xcom"
 queries = {
