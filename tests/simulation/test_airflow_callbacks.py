@@ -181,6 +181,26 @@ def test_many_killed_tasks_each_call_back_from_a_few_pods_and_a_small_status():
     assert size_of(sim.status(kinds.RUN, run)["notifications"]) < 12_000
 
 
+def test_on_a_worker_a_task_reports_defers_and_calls_back_as_in_a_job():
+    def defers(job):
+        return not_yet(sim, job, 60, state=1) if job.task == "waits" and not settings_of(job)["check"] else behave(job)
+
+    with Simulation(defers) as sim:
+        tasks = [wrapped(name) for name in ("waits", "raises", "skips", "crashes")]
+        sim.workflow("w", tasks, airflow=DAG, defaults={"workers": 1, "airflowCallbacks": ALL})
+        status = sim.finish(sim.start_run("w"))
+        sim.run_for(HOUR)
+    assert {name: (each.get("reason"), each["attempt"]) for name, each in status["tasks"].items()} == {
+        "waits": (None, 1),
+        "raises": ("AirflowException", 1),
+        "skips": ("AirflowSkip", 1),
+        "crashes": ("Error", 1),
+    }
+    assert callbacks(sim) == [("crashes", -1, "failure")]
+    # The worker, the deferred task's second pod and the callback.
+    assert len(sim.history(kinds.JOB)) == 3
+
+
 def play_kills(faults, seed=0):
     tasks = [wrapped("killed", retries=1, forEach=[0, 1]), {"name": "native", "shell": "true"}, wrapped("works")]
     sim, _ = play(tasks, dag=["failure"], faults=faults, seed=seed)
