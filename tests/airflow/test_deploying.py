@@ -80,7 +80,7 @@ def test_airflows_own_exports_and_list_of_runs(major, tmp_path):
 
     built = list(yaml.safe_load_all(shell.run("tidemill", "build", project, "--python", python, env=environment)))
     found, now = Definitions([Manifest("", Document(each, 1, {})) for each in built], [], set()), datetime.now(UTC)
-    list(Handover(found, resume=False, pools={}).take_over([tmp_path / "runs.json"], None, now))
+    list(Handover(found, resume=False).take_over([tmp_path / "runs.json"], None, now))
     tables = {each["metadata"]["name"]: timetable(compile_workflow(each["spec"]), now) for each in built}
     ours = {name: table.logical_date(table.due(None, now, 1).runs[0]) for name, table in tables.items()}
     theirs = json.loads((tmp_path / "next.json").read_text())

@@ -29,6 +29,8 @@ class Imported:
     notes: list[Note]
     environment: list[str]
     """The variables that its file reads while it loads, if a pod loads that too."""
+    unsized_pools: list[str]
+    """The Pools whose sizes are in Airflow's database, and were not given."""
 
     @property
     def result(self) -> Result:
@@ -63,9 +65,9 @@ def convert(files: list[DagFile]) -> tuple[list[Json], list[Imported], dict[str,
         spec = workflows[name]["spec"]
         _mark(scope, spec)
         environment = scope.file.reads.environment if "airflow" in spec else []
-        imported.append(
-            Imported(name, scope.file.found.path, workflows[name], [*dict.fromkeys(scope.notes)], environment)
-        )
+        unsized = [object_name(pool) for pool in scope.pools if not _known_size(scope, pool)]
+        notes = [*dict.fromkeys(scope.notes)]
+        imported.append(Imported(name, scope.file.found.path, workflows[name], notes, environment, unsized))
     return shared, imported, failures
 
 
@@ -108,11 +110,15 @@ def _pools(scopes: dict[str, DagScope]) -> list[Json]:
     sizes: dict[str, int] = {}
     for scope in scopes.values():
         for pool, slots in scope.pools.items():
-            known = scope.options.pools.get(pool) or scope.own_pools.get(pool)
+            known = _known_size(scope, pool)
             sizes[pool] = known or max(sizes.get(pool, 1), slots)
             if not known:
                 scope.note("difference", f"the pool {pool} has the fewest slots that serve; give --pool {pool}=SLOTS")
     return [_manifest("Pool", object_name(pool), {"slots": slots}) for pool, slots in sorted(sizes.items())]
+
+
+def _known_size(scope: DagScope, pool: str) -> int | None:
+    return scope.options.pools.get(pool) or scope.own_pools.get(pool)
 
 
 def _refuse_clashes(scopes: dict[str, DagScope]) -> None:

@@ -45,6 +45,8 @@ class Definitions:
     """Whose they are, unless they are a single file's."""
     of_dags: set[tuple[str, str]] = field(default_factory=set)
     """The kind and name of each object that was made from an Airflow DAG."""
+    unsized_pools: set[str] = field(default_factory=set)
+    """The Pools among those whose sizes are not known."""
     refused: list[Finding] = field(default_factory=list)
     """The DAGs and DAG files that have no workflow. The others can be used all the same."""
 

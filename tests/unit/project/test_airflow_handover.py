@@ -30,7 +30,7 @@ def handover(schedule=DAILY, *, resume=False, **spec):
     spec |= {"schedule": dict(schedule), "tasks": [{"name": "a", "join": True}]}
     body = {"kind": "Workflow", "metadata": {"name": "my-dag"}, "spec": spec}
     found = Definitions([Manifest("a.py", Document(body, 1, {}))], [], set(), of_dags={("Workflow", "my-dag")})
-    return Handover(found, resume, {}), body
+    return Handover(found, resume), body
 
 
 def taken_over(tmp_path, text, schedule=DAILY, paused_at=None, encoding="utf-8", **spec):
@@ -129,6 +129,13 @@ def test_a_later_deployment_neither_resumes_nor_suspends():
 def test_what_was_taken_over_outlives_later_deployments():
     live = deployed(None, handover(DAILY | {"takeOver": {"after": march(5)}}))
     assert deployed(live)["spec"] == live["spec"]
+
+
+@pytest.mark.parametrize(("unsized", "slots"), [({"db"}, 8), (set(), 1)])
+def test_a_pool_keeps_its_size_unless_another_is_known(unsized, slots):
+    found = Definitions([], [], set(), of_dags={("Pool", "db")}, unsized_pools=unsized)
+    pool = {"kind": "Pool", "metadata": {"name": "db"}, "spec": {"slots": 1}}
+    assert deployed(pool | {"spec": {"slots": 8}}, (Handover(found, resume=False), pool))["spec"] == {"slots": slots}
 
 
 def test_printed_manifests_stay_suspended_until_the_live_one_is_not():

@@ -39,15 +39,15 @@ def command(settings: options.Settings, paths: tuple[str, ...], dag_options: Dag
     if any(each.refused for each in read):
         raise click.exceptions.Exit(1)
     for each in read:
-        _suspend_dags(each, dag_options)
+        _suspend_dags(each)
     found = [manifest for each in read for manifest in each.manifests]
     exit_on_errors(each.needs_code for each in found if each.needs_code)
     # Two files may both declare a Dataset.
     print_manifests({orjson.dumps(each.document.body): each.document.body for each in found}.values(), settings.output)
 
 
-def _suspend_dags(found: Definitions, dag_options: DagOptions) -> None:
-    handover = Handover(found, resume=False, pools=dag_options.pools)
+def _suspend_dags(found: Definitions) -> None:
+    handover = Handover(found, resume=False)
     for manifest in (each for each in found.manifests if (each.kind, each.metadata("name")) in found.of_dags):
         if why := cannot_do_without_code(manifest):
             need = f"workflow {manifest.metadata('name')} needs the project's code, since {why}"

@@ -107,7 +107,7 @@ def command(**given: Any) -> None:
     found = dags.with_dags(found, asked.dag_options, secrets.exports, named=bool(asked.name))
     dags.report(found, in_full=asked.dry_run)
     exit_on_errors([*found.findings, *check(found.manifests)])
-    handover = Handover(found, asked.resume, asked.dag_options.pools)
+    handover = Handover(found, asked.resume)
     if asked.airflow_runs or asked.airflow_paused_at:
         for remark in list(handover.take_over(asked.airflow_runs, asked.airflow_paused_at, datetime.now(UTC))):
             note(remark)

@@ -1,6 +1,6 @@
 """Handing schedules over from Airflow: what it has run, and keeping a new workflow suspended until asked."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -26,8 +26,6 @@ _NEW = "new"
 class Handover:
     found: Definitions
     resume: bool
-    pools: Mapping[str, int]
-    """The sizes that the user gave."""
     not_listed: set[str] = field(default_factory=set)
     """The scheduled workflows of which a list of runs says nothing."""
     taken_over: set[str] = field(default_factory=set)
@@ -72,7 +70,7 @@ class Handover:
         assert change.wanted
         if (change.kind.name, change.name) not in self.found.of_dags:
             return
-        if change.kind is POOL and change.live and change.name not in map(object_name, self.pools):
+        if change.kind is POOL and change.live and change.name in self.found.unsized_pools:
             change.wanted["spec"] = change.live["spec"]
         if change.kind is WORKFLOW:
             annotations = change.wanted["metadata"]["annotations"]
@@ -88,7 +86,7 @@ class Handover:
             body["spec"] = with_take_over_of(current, body["spec"])
         if (body["kind"], name) not in self.found.of_dags:
             return
-        if body["kind"] == POOL.name and live and name not in map(object_name, self.pools):
+        if body["kind"] == POOL.name and live and name in self.found.unsized_pools:
             body["spec"] = current
         is_held = body["kind"] == WORKFLOW.name and (not live or current.get("suspend"))
         if is_held and not self._resumes(name, body["spec"]):

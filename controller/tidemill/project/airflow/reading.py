@@ -136,5 +136,6 @@ def _add(dags: Dags, imported: Imported, file: str) -> None:
     del imported.workflow["spec"]["suspend"]
     dags.manifests.append(Manifest(file, Document(imported.workflow, 1, {})))
     dags.of_dags.add((WORKFLOW.name, imported.workflow["metadata"]["name"]))
+    dags.unsized_pools.update(imported.unsized_pools)
     dags.differences += (each._replace(severity="warning") for each in findings("difference"))
     dags.needs = list(dict.fromkeys([*dags.needs, *(each.message for each in findings("to provide"))]))
