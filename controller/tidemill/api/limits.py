@@ -54,6 +54,12 @@ MAX_MATCH_WORK = 50_000_000
 # The values in one ControllerRevision. A run's variables must fit in one, and so must the items of a `forEach`.
 MAX_REVISION_BYTES = 900_000
 MAX_REQUESTS = 1000
+# The record of who acted on a run, a workflow or a backfill.
+MAX_ACTS = 30
+MAX_NOTE_LENGTH = 500
+MAX_USER_LENGTH = 512
+# The admission policy compares each of them with each of the user's own.
+MAX_SIGNED_GROUPS = 300
 MAX_FOR_EACH_ITEMS = 10_000
 MAX_INSTANCES = 100_000
 # More active attempts than this would not fit in a run's status.

@@ -29,6 +29,8 @@ DEPLOYED_ANNOTATION = f"{GROUP}/deployed"
 UID_ANNOTATION = f"{GROUP}/uid"
 SUSPENDED_ANNOTATION = f"{GROUP}/suspended"
 EVENT_PREFIX = f"event.{GROUP}/"
+# A signature, under the id of its act, until the operator has recorded it.
+ACT_PREFIX = f"act.{GROUP}/"
 AWAITED_BY_ANNOTATION = f"{GROUP}/awaited-by"
 # On a finished run: the server's word that all of it is in the store.
 STORED_ANNOTATION = f"{GROUP}/stored"

@@ -1,14 +1,14 @@
 """A user's connection to a cluster, whose errors say what to do next."""
 
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import RUN, Kind
+from tidemill.api.kinds import RUN, SELF_REVIEW, Kind
 from tidemill.api.limits import MAX_COMMAND_RETRIES
 from tidemill.api.names import GROUP
 from tidemill.client.task_pages import PageReader
@@ -52,6 +52,13 @@ class _Transport(HttpTransport):
                 yield chunk
 
 
+class Actor(NamedTuple):
+    """A person or a program, as Kubernetes' RBAC knows them."""
+
+    user: str
+    groups: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Cluster:
     transport: _Transport
@@ -62,6 +69,28 @@ class Cluster:
     """Tells the user that an answer may be incomplete."""
     servers: dict[str, Any] = field(default_factory=dict)
     """What `client/stored.py` knows of Tidemill's server, by namespace."""
+    follower: Callable[["Cluster", Kind, str], AsyncGenerator[Mapping[str, Json]]] | None = None
+    """Follows one object by its name, for a process that already watches them all."""
+    actor: Actor | None = None
+    """On whose behalf it acts, for a process that may vouch for others. Unset, it is whoever is logged in."""
+    note: str = ""
+    """Recorded with each act."""
+    _logged_in: list[Actor] = field(default_factory=list)
+
+    async def who(self) -> Actor:
+        """Who acts. The name is empty if the cluster will not tell, and the act then goes on without one."""
+        if self.actor:
+            return self.actor
+        if not self._logged_in:
+            try:
+                user = (await self.api.create(SELF_REVIEW, "", {}))["status"]["userInfo"]
+            except ApiError as error:
+                if error.code not in (403, 404):
+                    raise
+                self.warn(f"your name is not recorded, since the cluster does not tell it: {error}")
+                return Actor("")
+            self._logged_in.append(Actor(user.get("username", ""), tuple(user.get("groups", ()))))
+        return self._logged_in[0]
 
     @cached_property
     def _pages(self) -> PageReader:

@@ -54,10 +54,14 @@ class Server:
         self._tokens = itertools.count(1)
         self.admission: list[Callable[[Call], None]] = []
         """Each sees every call first, and may raise an `ApiError`."""
+        self.user: Json = {"username": "you", "groups": []}
+        """Who every caller is said to be."""
 
     def answer(self, call: Call) -> bytes:
         for admit in self.admission:
             admit(call)
+        if call.kind is kinds.SELF_REVIEW:
+            return orjson.dumps({"status": {"userInfo": self.user}})
         if call.subresource == "log":
             return self._log(call)
         return orjson.dumps(self._list(call) if call.verb == "list" else self._single(call))

@@ -2,14 +2,13 @@
 
 import re
 
-from tidemill.api.kinds import Kind
+from tidemill.api.kinds import SELF_REVIEW, Kind
 from tidemill.client.cluster import connect
 from tidemill.client.doctor.finding import Examination, Finding, Result
 from tidemill.kube.errors import ApiError, NoCluster, NoCredentials, Unreachable
 
 OLDEST_KUBERNETES = (1, 30)
 _NAMESPACE = Kind("Namespace", "v1", "namespaces")
-_SELF_REVIEW = Kind("SelfSubjectReview", "authentication.k8s.io/v1", "selfsubjectreviews")
 _LOG_IN = "log in to the cluster again, or choose another --context"
 
 
@@ -56,7 +55,7 @@ async def check_cluster(examination: Examination) -> Finding:
 async def check_user(examination: Examination) -> Finding:
     """The API server knows the user by another name than the kubeconfig does."""
     try:
-        user = (await examination.cluster.api.create(_SELF_REVIEW, "", {}))["status"]["userInfo"]
+        user = (await examination.cluster.api.create(SELF_REVIEW, "", {}))["status"]["userInfo"]
     except ApiError as error:
         if error.code == 401 or "system:anonymous" in str(error):
             return Finding(Result.FAILED, "the cluster does not know you: the context has no valid login", _LOG_IN)
