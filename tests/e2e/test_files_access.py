@@ -6,7 +6,7 @@ import textwrap
 from playwright.sync_api import expect
 
 from tests.e2e import ui
-from tests.e2e.ui import node, tab
+from tests.pages import node, tab
 from tidemill.api.names import STORED_ANNOTATION
 from tidemill.runner.transfer import IDENTITY_FOLDER, TRANSFER_VARIABLE
 

@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.e2e import ui
-from tests.e2e.ui import confirm, press, run_is, tab
+from tests.pages import confirm, press, run_is, tab
 
 browser, visit = ui.browser, ui.visit
 

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.e2e import ui
-from tests.e2e.ui import confirm, node, press, run_is, tab
+from tests.pages import confirm, node, press, run_is, tab
 
 # With no server, a log goes with its pod.
 STORE = None

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from dev.shell import KUBECONFIG
 from tests.e2e import ui
 from tests.e2e.test_dates import NIGHTLY
-from tests.e2e.ui import confirm, node, press, run_is, tab
+from tests.pages import confirm, node, press, run_is, tab
 
 browser, visit = ui.browser, ui.visit
 JOIN = [{"name": "a", "join": True}]
