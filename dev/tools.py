@@ -6,7 +6,10 @@ import platform
 import re
 import shlex
 import shutil
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
 
 import rattler
 from rattler.exceptions import SolverError
@@ -35,6 +38,7 @@ PACKAGES = {
 MYSQL, POSTGRES = "mysql-server==8.4.2", "postgresql==17.6"
 # For root, database servers run as another user, who cannot enter root's home.
 SERVERS = Path("/var/cache/tidemill") if os.geteuid() == 0 else CACHE / "conda"
+T = TypeVar("T")
 
 
 def require(*programs: str) -> None:
@@ -47,7 +51,7 @@ def require(*programs: str) -> None:
             if launcher.exists() and str(executable) in launcher.read_text() and executable.exists():
                 continue
             say(f"Installing {program}")
-            emulator = asyncio.run(_install(package, prefix))
+            emulator = _finish(_install(package, prefix))
             PROGRAMS.mkdir(exist_ok=True)
             launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*emulator, str(executable)])} "$@"\n')
             launcher.chmod(0o755)
@@ -62,11 +66,11 @@ def require_server(package: str) -> Path | None:
     with lock(prefix.name):
         if not (prefix / ".installed").exists():
             try:
-                records = asyncio.run(_solve(package))
+                records = _finish(_solve(package))
             except SolverError:
                 return None
             say(f"Installing {prefix.name}")
-            asyncio.run(_link(records, prefix))
+            _finish(_link(records, prefix))
             (prefix / ".installed").touch()
     return prefix / "bin"
 
@@ -123,6 +127,12 @@ async def _install(package: str, prefix: Path) -> list[str]:
         records = await _solve(package, ["linux-64", "noarch"])
     await _link(records, prefix)
     return emulator
+
+
+def _finish(work: Coroutine[Any, Any, T]) -> T:
+    """In a thread, since a benchmark asks for programs while its own event loop runs."""
+    with ThreadPoolExecutor() as thread:
+        return thread.submit(asyncio.run, work).result()
 
 
 async def _solve(package: str, platforms: list[SubdirLiteral] | None = None) -> list[rattler.RepoDataRecord]:

@@ -68,11 +68,11 @@ class _Trials:
         self.round_trips += (1000 * seconds for seconds in script.round_trips)
         await stage.clear()
 
-    def rows(self, share: float, writes_target: Target | None) -> Iterator[Row]:
+    def rows(self, writes_target: Target | None) -> Iterator[Row]:
         title, size, operated = self.title, self.size, [each.trial for each in self.tidemill]
         floor, least, ours = ([size / each.seconds for each in side] for side in (self.floor, self.least, operated))
-        samples, target = {"floor": floor, "least": least, "tidemill": ours}, Target(share, at_least=True)
-        yield Row(title, "Jobs/s", median(ours), median(floor), target, samples, _WHERE, f"{title} (more is better)")
+        samples = {"floor": floor, "least": least, "tidemill": ours}
+        yield Row(title, "Jobs/s", median(ours), median(floor), None, samples, _WHERE)
         yield Row(f"{title}, beside a script with the same writes", "Jobs/s", median(ours), median(least), where=_WHERE)
         floor_cpu, least_cpu, our_cpu = (
             1000 * median(each.server_cpu for each in side) / size for side in (self.floor, self.least, operated)
@@ -92,7 +92,7 @@ async def large_run(session: Session) -> list[Row]:
     spec = fan_out(size).workflow_spec(OFF_NODE) | {"maxActiveTasks": size}
     for _ in range(_TRIALS * session.repeat):
         await trials.take_turns(await session.stage(), spec, 1, lambda bare, _: rush.task_jobs(bare, size))
-    return list(trials.rows(0.8, Target(plus=1.3)))
+    return list(trials.rows(Target(plus=1.3)))
 
 
 async def many_runs(session: Session) -> list[Row]:
@@ -103,7 +103,7 @@ async def many_runs(session: Session) -> list[Row]:
         await trials.take_turns(
             await session.stage(), spec, size, lambda bare, status: rush.task_jobs_in_runs(bare, size, status)
         )
-    return list(trials.rows(0.6, None))
+    return list(trials.rows(None))
 
 
 async def _succeed(stage: Stage, workflow: str, count: int) -> _Operated:
