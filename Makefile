@@ -57,7 +57,7 @@ bench: $(VENV) ## Run the benchmarks; BENCH="--help" lists the options
 	$(DEV) uninstall
 	$(BIN)/python -m dev.bench $(BENCH)
 
-bench-peers: $(VENV) ## Run the benchmarks, and Airflow beside them
+bench-peers: $(VENV) ## Run the benchmarks, and Airflow and Argo beside them
 	$(DEV) uninstall
 	$(BIN)/python -m dev.bench --peers $(BENCH)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
+from dev.bench import argo
 from dev.bench.benchmarks import BENCHMARKS, UNTIMED, Benchmark
 from dev.bench.chart import chart
 from dev.bench.rows import Row, table
@@ -47,7 +48,7 @@ class _Report:
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--skip", multiple=True, type=click.Choice(list(BENCHMARKS)), metavar="NAME", help="Leave this one out.")
-@click.option("--peers", is_flag=True, help="Add Airflow, at its defaults and tuned.")
+@click.option("--peers", is_flag=True, help=f"Add Airflow, and Argo if {argo.VARIABLE} names its programs' folder.")
 @click.option("--repeat", type=click.IntRange(1, 100), default=1, help="Multiply the trials behind each median.")
 @click.option("--scale", type=click.FloatRange(0.01, 1), default=1, help="Multiply the sizes, for a quick check.")
 @click.option("--json", "json_file", type=_FILE, help="Also write the rows and their samples.")
@@ -66,10 +67,11 @@ def main(
     """Run the named benchmarks, or all. A missed target shows in the table, and not in the exit code."""
     # Users' programs start from bytecode, so those that are timed here should too.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    with_peers = {"airflow": peers, "argo": peers and argo.VARIABLE in os.environ}
     chosen = [
         name
         for name in BENCHMARKS
-        if name not in skip and (name in names or (peers if name.startswith("airflow") else not names))
+        if name not in skip and (name in names or with_peers.get(name.partition("-")[0], not names))
     ]
     report = _Report(json_file, chart_file)
     try:

@@ -1,4 +1,4 @@
-"""A real Airflow on loopback: LocalExecutor on PostgreSQL, starting pods on the cluster."""
+"""A real Airflow on loopback: LocalExecutor on PostgreSQL, with its tasks as pods on the cluster or as processes."""
 
 import os
 import secrets
@@ -23,26 +23,36 @@ from dev.bench.stage import PATIENCE
 from dev.databases import postgres_programs
 from dev.shell import KUBECONFIG, DevError, environment, run, wait_for
 
-_POSTGRES_PROVIDER = "apache-airflow-providers-postgres==7.1.2"
+_POD_OPERATOR = "airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator"
+_BASH_OPERATOR = "airflow.providers.standard.operators.bash import BashOperator"
 _DAG = """\
-from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator
+from {operator} as Operator
 from airflow.sdk import DAG
 
 UPSTREAM = {upstream!r}
 with DAG({name!r}, schedule=None, is_paused_upon_creation=False):
-    tasks = {{task: KubernetesPodOperator(task_id=task, **{options!r}) for task in UPSTREAM}}
+    tasks = {{task: Operator(task_id=task, **{options!r}) for task in UPSTREAM}}
     for task, before in UPSTREAM.items():
         tasks[task].set_upstream([tasks[each] for each in before])
 """
-# Loaded by the scheduler, so that the workers that it forks need not import the operator.
-_PLUGIN = "import airflow.providers.cncf.kubernetes.operators.pod\n"
 
 
 @dataclass(frozen=True)
 class Setup:
     title: str
     settings: Mapping[str, str]
-    pod_options: Mapping[str, object]
+    pod_options: Mapping[str, object] | None
+    """With None, each task is a BashOperator on the scheduler's machine."""
+
+    @property
+    def operator(self) -> str:
+        return _BASH_OPERATOR if self.pod_options is None else _POD_OPERATOR
+
+    def options(self, namespace: str) -> dict[str, object]:
+        if self.pod_options is None:
+            return {"bash_command": "true"}
+        pod = {"image": NO_OP["image"], "cmds": NO_OP["command"], "namespace": namespace}
+        return pod | {"in_cluster": False, "config_file": str(KUBECONFIG), **self.pod_options}
 
 
 DEFAULTS = Setup("Airflow, defaults", {}, {})
@@ -63,6 +73,7 @@ TUNED = Setup(
         "durable": False,
     },
 )
+WITHOUT_PODS = Setup("Airflow, no pods", {**TUNED.settings, "CORE__PARALLELISM": "8"}, None)
 
 
 class Airflow:
@@ -76,14 +87,14 @@ class Airflow:
         self._http.trust_env = False
 
     def start(self, setup: Setup, namespace: str, dags: Mapping[str, Shape]) -> None:
-        pod = {"image": NO_OP["image"], "cmds": NO_OP["command"], "namespace": namespace}
-        options = pod | {"in_cluster": False, "config_file": str(KUBECONFIG), **setup.pod_options}
+        task = {"operator": setup.operator, "options": setup.options(namespace)}
         for name, shape in dags.items():
-            self._write(f"dags/{name}.py", _DAG.format(name=name, upstream=shape.upstream, options=options))
-        if setup is TUNED:
-            self._write("plugins/preload.py", _PLUGIN)
+            self._write(f"dags/{name}.py", _DAG.format(name=name, upstream=shape.upstream, **task))
+        if setup is not DEFAULTS:
+            # The scheduler loads plugins, so that the workers that it forks need not import the operator.
+            self._write("plugins/preload.py", f"from {setup.operator}\n")
         self._write("passwords.json", f'{{"admin": "{self._password}"}}')
-        program, env = installation.require(3, _POSTGRES_PROVIDER) / "airflow", self._environment(setup)
+        program, env = installation.require(3) / "airflow", self._environment(setup)
         self._start_database()
         run(program, "db", "migrate", env=env, cwd=self._home)
         for command in (["api-server"], ["scheduler", "--skip-serve-logs"], ["dag-processor"]):

@@ -1,13 +1,17 @@
 """What the benchmarks of one invocation share. Nothing is set up until one of them asks for it."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from dev.bench.floor import FloorTrial, run_floor
 from dev.bench.operated import OperatedTrial, run_operated
 from dev.bench.shapes import Shape, chain
 from dev.bench.stage import Stage, open_stage
 from dev.shell import DevError, say
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -21,7 +25,7 @@ class Session:
         self.repeat, self._scale, self._local = repeat, scale, local
         self._cleanup = cleanup.push_async_exit(AsyncExitStack())
         self._stage: Stage | None = None
-        self._races: dict[str, Race] = {}
+        self._measured: dict[str, Any] = {}
 
     def scaled(self, size: int, least: int = 2) -> int:
         return max(round(size * self._scale), least)
@@ -45,17 +49,25 @@ class Session:
         shape = chain(self.scaled(10, least=3))
         return shape, await self.race(shape, trials=2)
 
+    async def once(self, title: str, measure: Callable[[Stage], Awaitable[T]]) -> T:
+        """Measure, or give the result of the last time, so that every peer stands beside the same figure."""
+        if title not in self._measured:
+            self._measured[title] = await measure(await self.stage())
+        result: T = self._measured[title]
+        return result
+
     async def race(self, shape: Shape, trials: int = 1) -> Race:
-        """Run the shape by the floor and by Tidemill in turn, or give the trials of the last time."""
-        if shape.title not in self._races:
-            stage, race = await self.stage(), Race()
-            for turn in range(trials * self.repeat):
-                # Each goes first every other time, so that a drift in the machine's speed favours neither.
-                if turn % 2:
-                    race.tidemill.append(await run_operated(stage, shape))
-                race.floor.append(await run_floor(stage, shape))
-                if not turn % 2:
-                    race.tidemill.append(await run_operated(stage, shape))
-                say(f"{shape.title}: floor {race.floor[-1].seconds:.2f} s, Tidemill {race.tidemill[-1].seconds:.2f} s")
-            self._races[shape.title] = race
-        return self._races[shape.title]
+        return await self.once(shape.title, lambda stage: _take_turns(stage, shape, trials * self.repeat))
+
+
+async def _take_turns(stage: Stage, shape: Shape, turns: int) -> Race:
+    race = Race()
+    for turn in range(turns):
+        # Each goes first every other time, so that a drift in the machine's speed favours neither.
+        if turn % 2:
+            race.tidemill.append(await run_operated(stage, shape))
+        race.floor.append(await run_floor(stage, shape))
+        if not turn % 2:
+            race.tidemill.append(await run_operated(stage, shape))
+        say(f"{shape.title}: floor {race.floor[-1].seconds:.2f} s, Tidemill {race.tidemill[-1].seconds:.2f} s")
+    return race

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
-from dev.bench.airflow import DEFAULTS, TUNED
+from dev.bench import airflow, argo
 from dev.bench.benchmarks import (
     airflow_task,
     burst,
@@ -59,8 +59,12 @@ BENCHMARKS: dict[str, Benchmark] = {
     "files-s3": partial(files.measure, store="s3"),
     "packages": packages.measure,
     "airflow-task": airflow_task.measure,
-    "airflow-tuned": partial(peers.airflow, setup=TUNED),
-    "airflow-defaults": partial(peers.airflow, setup=DEFAULTS),
+    "airflow-tuned": partial(peers.airflow_with_pods, setup=airflow.TUNED),
+    "airflow-defaults": partial(peers.airflow_with_pods, setup=airflow.DEFAULTS),
+    "airflow-no-pods": peers.airflow_without_pods,
+    "argo-tuned": partial(peers.argo_with_pods, setup=argo.TUNED),
+    "argo-defaults": partial(peers.argo_with_pods, setup=argo.DEFAULTS),
+    "argo-one-pod": peers.argo_in_one_pod,
     "large-run": load.large_run,
     "many-runs": load.many_runs,
     "neighbours": neighbours.measure,

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from dev.bench import shapes
 from dev.bench.bare_workers import run_bare_workers
-from dev.bench.floor import run_floor
 from dev.bench.operated import settled_writes
 from dev.bench.rows import Row, Target
 from dev.bench.session import Session
@@ -29,28 +28,45 @@ class Trial(NamedTuple):
 
 
 async def chain(session: Session) -> list[Row]:
-    shape, stage = shapes.chain(session.scaled(10, least=3)), await session.stage()
-    floor = [(await run_floor(stage, shape)).seconds for _ in range(session.repeat)]
-    seconds = [(await run_spec(stage, on_workers(shape, 1))).seconds for _ in range(_TRIALS * session.repeat)]
-    title, details = f"{shape.title} on 1 worker", {"floor": floor, "tidemill": seconds}
-    return [Row(title, "s", median(seconds), median(floor), Target(0.12), details, chart=title)]
+    return [await chain_row(session)]
+
+
+async def chain_row(session: Session) -> Row:
+    shape, race = await session.chain_race()
+    title, floor = f"{shape.title} on 1 worker", [trial.seconds for trial in race.floor]
+
+    async def measure(stage: Stage) -> Row:
+        seconds = [(await run_spec(stage, on_workers(shape, 1))).seconds for _ in range(_TRIALS * session.repeat)]
+        details = {"floor": floor, "tidemill": seconds}
+        return Row(title, "s", median(seconds), median(floor), Target(0.12), details, chart=title)
+
+    return await session.once(title, measure)
 
 
 async def items(session: Session) -> list[Row]:
-    count, few, stage = session.scaled(1000), session.scaled(50), await session.stage()
-    bare, trials = list[float](), list[Trial]()
-    for _ in range(_TRIALS * session.repeat):
-        bare.append(await run_bare_workers(stage, 2, count))
-        trials.append(await run_spec(stage, for_each(count, workers=2)))
-        say(f"{count:,} items: bare script {bare[-1]:.2f} s, Tidemill {trials[-1].seconds:.2f} s")
-    as_jobs = few / (await run_spec(stage, for_each(few, workers=0))).seconds
-    title, seconds = f"{count:,} items on 2 workers", [trial.seconds for trial in trials]
-    return [
-        Row(title, "s", median(seconds), median(bare), Target(2), {"floor": bare, "tidemill": seconds}, chart=title),
-        Row(f"{title}, beside a Job each", "tasks/s", count / median(seconds), as_jobs, Target(40, at_least=True)),
-        Row(f"{title}: the operator's CPU per task", "ms", 1000 * median(trial.cpu for trial in trials) / count),
-        Row(f"{title}: per task", "writes", median(trial.writes for trial in trials) / count),
-    ]
+    """The first row is the rate."""
+    count, few = session.scaled(1000), session.scaled(50)
+    title = f"{count:,} items on 2 workers"
+
+    async def measure(stage: Stage) -> list[Row]:
+        bare, trials = list[float](), list[Trial]()
+        for _ in range(_TRIALS * session.repeat):
+            bare.append(await run_bare_workers(stage, 2, count))
+            trials.append(await run_spec(stage, for_each(count, workers=2)))
+            say(f"{count:,} items: bare script {bare[-1]:.2f} s, Tidemill {trials[-1].seconds:.2f} s")
+        as_jobs = few / (await run_spec(stage, for_each(few, workers=0))).seconds
+        seconds = [trial.seconds for trial in trials]
+        rate = count / median(seconds)
+        return [
+            Row(f"{title}, beside a Job each", "tasks/s", rate, as_jobs, Target(40, at_least=True)),
+            Row(
+                title, "s", median(seconds), median(bare), Target(2), {"floor": bare, "tidemill": seconds}, chart=title
+            ),
+            Row(f"{title}: the operator's CPU per task", "ms", 1000 * median(trial.cpu for trial in trials) / count),
+            Row(f"{title}: per task", "writes", median(trial.writes for trial in trials) / count),
+        ]
+
+    return await session.once(title, measure)
 
 
 async def untuned(session: Session) -> AsyncIterator[Row]:
