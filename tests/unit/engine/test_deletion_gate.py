@@ -22,6 +22,8 @@ def test_only_the_gate_decides_on_a_deletion():
     assert files_calling("DeleteJob", "DeleteRun") == {"engine/cluster/deletion.py"}
 
 
-def test_the_operator_sends_deletions_only_for_actions_and_unused_revisions():
+def test_the_operator_sends_deletions_only_for_actions_unused_revisions_and_checkers():
     of_revisions = {"operator/reconcile/revisions.py", "operator/reconcile/task_pages.py"}
-    assert files_calling("client.delete") == {"operator/reconcile/actions.py", *of_revisions}
+    # A checker's Job belongs to no run, and holds no result that a repeated check would not give again.
+    of_checkers = "operator/workers/checkers.py"
+    assert files_calling("client.delete") == {"operator/reconcile/actions.py", of_checkers, *of_revisions}

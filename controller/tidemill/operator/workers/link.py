@@ -4,14 +4,16 @@ import asyncio
 import re
 from collections.abc import Callable, Coroutine
 from contextlib import aclosing
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tidemill.engine.cluster.observed import Refusal
-from tidemill.kube.attach import Channel
 from tidemill.kube.backoff import Backoff
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError, Unreachable
 from tidemill.operator.queue import Clock
+
+if TYPE_CHECKING:
+    from tidemill.kube.attach import Channel
 
 # containerd passes stdin on a moment before it listens to stderr, so a prompt answer can be lost.
 _ANSWER_WITHIN = 5
@@ -109,7 +111,7 @@ class Link:
             self._refusal = Refusal(_code_of(error), str(error), since)
             self._conversation.refused(self._refusal)
 
-    async def _speak(self, channel: Channel, greeting: bytes) -> None:
+    async def _speak(self, channel: "Channel", greeting: bytes) -> None:
         await channel.send(greeting)
         while True:
             await self._has_news.wait()
@@ -117,7 +119,7 @@ class Link:
             if self._was_answered and (data := self._conversation.take_unsent()):
                 await channel.send(data)
 
-    async def _listen(self, channel: Channel) -> None:
+    async def _listen(self, channel: "Channel") -> None:
         while chunk := await self._receive(channel):
             self._conversation.hear(chunk)
             if self._conversation.is_answered and not self._was_answered:
@@ -127,7 +129,7 @@ class Link:
                 await asyncio.sleep(len(chunk) / _BYTES_PER_SECOND)
         raise Unreachable("the connection to the pod ended")
 
-    async def _receive(self, channel: Channel) -> bytes:
+    async def _receive(self, channel: "Channel") -> bytes:
         try:
             async with asyncio.timeout(None if self._was_answered else _ANSWER_WITHIN):
                 return await channel.receive()
