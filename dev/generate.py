@@ -1,11 +1,11 @@
-"""Write the generated files: the CRDs, the JSON Schemas, the field reference, the alerts and the dashboards."""
+"""Write the generated files: the CRDs, the JSON Schemas, the field reference, the alerts, dashboards and cures."""
 
 import argparse
 import json
 import sys
 from collections.abc import Iterator
 
-from dev import alerts, dashboards
+from dev import advice, alerts, dashboards
 from dev.shell import ROOT
 from tidemill.api.base import Json
 from tidemill.api.crds import DEFINITIONS, crd, schema, store_key_crd
@@ -107,6 +107,7 @@ def generated() -> dict[str, str]:
         rules = (ROOT / "helm/tidemill/files" / name).read_text()
         files[f"controller/tidemill/api/{part}_rules.yaml"] = f"# Copied from the chart by `make generate`.\n{rules}"
     files[str(alerts.FILE.relative_to(ROOT))] = alerts.generated()
+    files[advice.FILE] = advice.generated()
     for manifest in (*map(crd, DEFINITIONS.values()), store_key_crd()):
         text = f"# {NOTICE}\n" + dump(manifest)
         for folder in ("crds", "helm/tidemill/files/crds"):

@@ -66,7 +66,7 @@ def test_a_long_log_streams_from_its_end_and_is_searched_whole(ns, visit):
     ns.wait(lambda: ns.logs(run, "a").endswith("5000\n"))
     page = visit("-n", ns.name)
     page.goto(f"/runs/{ns.name}/{run}?task=a")
-    lines = page.locator(".log > div:not(.log-note)")
+    lines = page.locator(".log .line")
     expect(lines.last).to_have_text("5000")
     expect(lines.last).to_be_in_viewport()
     expect(lines.first).to_have_text("3001")
@@ -74,7 +74,7 @@ def test_a_long_log_streams_from_its_end_and_is_searched_whole(ns, visit):
         page.get_by_role("link", name="Download").click()
     assert download.value.path().read_text().split() == [str(n + 1) for n in range(5000)]
     page.get_by_label("Search the whole log").fill("123")
-    expect(lines.first).to_have_text("123")
+    expect(page.locator(".log .match").first).to_have_text("123")
     page.get_by_label("Search the whole log").fill("")
     expect(lines.first).to_have_text("3001")
 

@@ -162,6 +162,14 @@ def test_an_instance_that_waits_for_a_place_names_those_that_have_one(cluster):
     assert (task.reason, [(each.name, each.state) for each in task.causes]) == ("Parallelism", [("slow[0]", "Running")])
 
 
+def test_a_cause_has_the_advice_of_the_troubleshooting_page_once(cluster):
+    (task,) = cluster.why("run/pooled").causes
+    assert task.advice == "Wait, or raise the Pool's `slots`."
+    (task,) = cluster.why("run/asking").causes
+    advice = "`tidemill approve asking 's[0]'`, or `tidemill reject asking 's[0]'`."
+    assert [each.advice for each in (task, *task.causes)] == ["", advice, ""]
+
+
 def test_an_approvals_question_is_a_field(cluster):
     status = asyncio.run(cluster.edited(garbled).find(kinds.RUN, "asking"))["status"]
     assert list(pending_approvals(status)) == [(("s", 0), 1, "Ship a?")]

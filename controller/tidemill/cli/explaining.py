@@ -22,8 +22,7 @@ def explanation_lines(cause: Explanation, first: str, rest: str) -> Iterator[str
     yield first + "  ".join(filter(None, (subject, cause.state and state, message)))
     margin = rest + ("│  " if cause.causes else "   ")
     yield from (margin + click.style(f"> {line}", dim=True) for line in log[-_LOG_LINES:])
-    if cause.cure:
-        yield margin + cure_line(cause.cure)
+    yield from (margin + cure_line(each) for each in (cause.advice, cause.cure) if each)
     for each in cause.causes:
         branch, stem = ("└─ ", "   ") if each is cause.causes[-1] else ("├─ ", "│  ")
         yield from explanation_lines(each, rest + branch, rest + stem)

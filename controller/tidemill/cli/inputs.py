@@ -10,7 +10,7 @@ import click
 from tidemill.api.base import Json
 from tidemill.api.times import format_duration, parse_duration, parse_user_time
 from tidemill.api.workflow import WorkflowSpec
-from tidemill.client.params import typed
+from tidemill.client.params import read_texts
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.plan import params
 from tidemill.text import one_line
@@ -76,11 +76,8 @@ def timeout(longest: timedelta, *, help: str) -> Callable[[F], F]:
 
 def read_params(spec: WorkflowSpec, texts: Mapping[str, str]) -> Json:
     """The values that `-p` gave, each of its parameter's type, and checked as the operator will check them."""
-    declared = params.accepted(spec, texts)
-    given = {name: typed(declared[name], text) if name in declared else text for name, text in texts.items()}
     try:
-        params.resolve(declared, given)
+        return read_texts(params.accepted(spec, texts), texts)
     except Invalid as invalid:
         lines = (" ".join(["-p", *map(str, each.path[2:])]) + f": {each.message}" for each in invalid.problems)
         raise click.UsageError("\n       ".join(map(one_line, lines))) from None
-    return given

@@ -1,11 +1,13 @@
 """The approvals that a run waits for."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from tidemill.api.run import RunStatus
+from tidemill.api.task_status import TaskStatus
 from tidemill.client.tasks import refs_where, status_of
-from tidemill.engine.task.state import TaskState, classify
+from tidemill.engine.run.reach import asks
 from tidemill.engine.task.table import TaskRef
 
 
@@ -19,9 +21,15 @@ class Approval(NamedTuple):
 
 def pending_approvals(status: RunStatus) -> Iterator[Approval]:
     """One approval for each task that waits for an answer."""
+    for _, (first, *others) in groupby(asking(status), lambda ref: ref.task):
+        yield Approval(first, len(others), question_of(status_of(first, status)))
+
+
+def asking(status: RunStatus) -> Iterator[TaskRef]:
+    """Each task and instance that waits for an answer."""
     for name, task_status in status.get("tasks", {}).items():
-        asking = refs_where(lambda each: classify(each) is TaskState.WAITING_FOR_APPROVAL, name, task_status)
-        if first := next(asking, None):
-            shown = status_of(first, status)
-            question = shown.get("waitingFor", {}).get("question", shown.get("message", ""))
-            yield Approval(first, sum(1 for _ in asking), question)
+        yield from refs_where(asks, name, task_status)
+
+
+def question_of(status: TaskStatus) -> str:
+    return status.get("waitingFor", {}).get("question", status.get("message", ""))

@@ -23,6 +23,8 @@ class Explanation:
     cure: str = ""
     causes: list["Explanation"] = field(default_factory=list)
     """What the subject waits for, or what made it fail."""
+    advice: str = ""
+    """What the troubleshooting page says about the reason."""
 
 
 def no_operator(evidence: str, state: str = "Silent") -> Explanation:

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from tidemill.api.base import Json
+from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
+from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
+from tidemill.api.times import format_time, parse_time
 from tidemill.client.graph import Graph
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.common.written import NO_OUTPUT
@@ -18,6 +21,14 @@ from tidemill.kube.errors import NotFound
 if TYPE_CHECKING:
     # `tidemill test` uses this module, and should not wait for the HTTP libraries to load.
     from tidemill.client.cluster import Cluster
+
+_OBSTACLES = frozenset(
+    {
+        *("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"),
+        *("CreateContainerConfigError", "CreateContainerError", "FailedMount", "Unschedulable"),
+        *(Reason.FAILED_CREATE, Reason.WORKER_UNREACHABLE),
+    }
+)
 
 
 def status_of(ref: TaskRef, run_status: RunStatus) -> TaskStatus:
@@ -55,6 +66,24 @@ def describe_status(status: TaskStatus) -> str:
     """A task's phase, with the first line of its message."""
     cause = status.get("message", "").partition("\n")[0]
     return status.get("phase", "not reached") + (f" ({cause})" if cause else "")
+
+
+def is_stuck(status: TaskStatus) -> bool:
+    """Whether a fault or a lack of room keeps the task's pod from starting."""
+    return status.get("phase") == "Starting" and status.get("reason") in _OBSTACLES
+
+
+def start_deadline(task: Task | None, status: TaskStatus) -> str | None:
+    """When an attempt whose pod has not started fails, while its `startTimeout` counts."""
+    since = status.get("startingSince")
+    return format_time(parse_time(since) + task.start_timeout) if task and since else None
+
+
+def child_run(task: Task | None, status: TaskStatus) -> str | None:
+    """The run that a `run` task has started. Once the task has ended, only its result names it."""
+    if "childRun" in status or not (task and task.run):
+        return status.get("childRun")
+    return status.get("output") or next(iter(status.get("waitingFor", {}).get("names", ())), None)
 
 
 async def read_values(cluster: "Cluster", run: Json) -> Values:

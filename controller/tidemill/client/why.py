@@ -15,6 +15,7 @@ from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.workflow import written_status
+from tidemill.client.advice import advice_for
 from tidemill.client.cluster import Cluster
 from tidemill.client.explanation import Explanation, no_operator, overdue, refusal
 from tidemill.client.graph import Graph
@@ -24,7 +25,7 @@ from tidemill.client.presence import absent_operator
 from tidemill.client.runs import finished, list_pods, list_runs, phase_of, run_graph, worker_pods
 from tidemill.client.server_wait import TRANSFERRING, awaited_server
 from tidemill.client.stored import is_pruned, named_run
-from tidemill.client.tasks import refs_where, resolve, status_of
+from tidemill.client.tasks import refs_where, resolve, start_deadline, status_of
 from tidemill.engine.cluster.adoption import is_half_restored
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
@@ -34,28 +35,35 @@ from tidemill.kube.errors import ApiError
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
 _MOST_BRANCHES, _MOST_FOLLOWED = 5, 60
+# The page only describes these, and the message does that better.
+_SELF_EXPLANATORY = (Reason.ERROR, Reason.DELAY, Reason.UNTIL, Reason.RERUN, Reason.CANCELLED)
 
 Inquiry = Callable[[], Awaitable[Explanation]]
 
 
-async def explain(cluster: Cluster, subject: str | Json, task: str | None, now: datetime) -> Explanation:
-    """Explain the run of this name, or else the workflow. With a task, a workflow stands for its latest run."""
+async def explain(
+    cluster: Cluster, subject: str | Json, task: str | None, now: datetime, graph: Graph | None = None
+) -> Explanation:
+    """Explain the run of this name, or else the workflow. With a task, a workflow stands for its latest run.
+
+    A caller that has the run's `graph` spares compiling it again.
+    """
     found = await find_subject(cluster, subject) if isinstance(subject, str) else subject
-    answer = await _follow(cluster, found, task, now)
+    answer = await _follow(cluster, found, task, now, graph)
     answer.causes += worker_hints(found.get("status", {}), now)
     if answer.state not in FINISHED and (absent := await absent_operator(cluster, now)):
         answer.causes = [*(each for each in answer.causes if each.kind != absent.kind), absent]
     return answer
 
 
-async def _follow(cluster: Cluster, found: Json, task: str | None, now: datetime) -> Explanation:
+async def _follow(cluster: Cluster, found: Json, task: str | None, now: datetime, graph: Graph | None) -> Explanation:
     inquirer = _Inquirer(cluster, now)
+    if found["kind"] == RUN.name:
+        return await inquirer.run(found, task, graph)
     if task is None:
-        return await (inquirer.run(found) if found["kind"] == RUN.name else inquirer.workflow(found))
-    if found["kind"] != RUN.name:
-        name = found["metadata"]["name"]
-        found = await latest_run(cluster, name) or await find_run(cluster, name)
-    return await inquirer.run(found, task)
+        return await inquirer.workflow(found)
+    name = found["metadata"]["name"]
+    return await inquirer.run(await latest_run(cluster, name) or await find_run(cluster, name), task)
 
 
 class _Inquirer:
@@ -64,6 +72,7 @@ class _Inquirer:
     def __init__(self, cluster: Cluster, now: datetime) -> None:
         self._cluster, self._now = cluster, now
         self._followed: set[tuple[str, ...]] = set()
+        self._advised: set[tuple[str, str]] = set()
         self._all_runs: list[Json] | None = None
 
     async def workflow(self, workflow: Json, *, about_past: bool = False, dated: str = "") -> Explanation:
@@ -92,6 +101,7 @@ class _Inquirer:
         elif not answer.reason:
             answer.message = "it has no schedule, so it runs only on request"
             answer.cure = f"tidemill run {name}{dated}"
+        self._advise(answer, name=name)
         runs = await list_runs(self._cluster, name)
         latest = await latest_among(self._cluster, name, workflow, runs)
         blocking = [run for run in runs if not finished(run)] or [
@@ -105,7 +115,7 @@ class _Inquirer:
             answer.causes.append(Explanation("server", "", "Held", held["reason"], held["message"], "tidemill doctor"))
         return answer
 
-    async def run(self, run: Json, task: str | None = None) -> Explanation:
+    async def run(self, run: Json, task: str | None = None, graph: Graph | None = None) -> Explanation:
         name, status = run["metadata"]["name"], run.get("status", {})
         answer = Explanation(
             "run", name, status.get("phase", "Queued"), status.get("reason", ""), status.get("message", "")
@@ -122,7 +132,7 @@ class _Inquirer:
         if task is None and not self._is_new("run", name):
             answer.message = answer.message or "see above"
             return answer
-        graph = await run_graph(self._cluster, run)
+        graph = graph or await run_graph(self._cluster, run)
         refs = resolve(task, graph, status) if task is not None else _blocking(graph, status)
         if answer.state == "Queued":
             answer.causes = await self._before_start(run, answer.reason)
@@ -130,6 +140,7 @@ class _Inquirer:
             answer.causes = await self._tasks(run, graph, refs)
         if answer.reason == Reason.TASK_FAILED:
             answer.message, answer.cure = "", f"tidemill rerun {name}"
+        self._advise(answer, run=name, name=run["spec"]["workflow"])
         if refused := refusal(status):
             answer.causes += refused
         elif (
@@ -181,6 +192,10 @@ class _Inquirer:
             answer.causes = await self._outside(run, task, ref, task_status)
         if _log_tells(task, task_status):
             answer.cure = f"tidemill logs {name} {ref if ref.map_index is None else repr(str(ref))}"
+        if "instances" not in task_status and task_status.get("reason") not in _SELF_EXPLANATORY:
+            self._advise(answer, run=name, task=str(ref), name=run["spec"]["workflow"])
+        if answer.advice and (deadline := start_deadline(task, task_status)):
+            answer.advice += f" The attempt fails unless it has started by {deadline}."
         if classify(task_status) is TaskState.DEFERRED:
             answer.message = f"{answer.message or 'not yet'}; it holds no pod until {task_status['nextCheckAt']}"
         if answer.state == "Running" and not answer.message and "startedAt" in task_status:
@@ -286,6 +301,13 @@ class _Inquirer:
             if error.code != 403:
                 raise
             return None
+
+    def _advise(self, answer: Explanation, **names: str) -> None:
+        """Each reason gets its advice once, unless the cure says the same."""
+        if (answer.kind, answer.reason) not in self._advised:
+            self._advised.add((answer.kind, answer.reason))
+            advice = advice_for(answer.kind, answer.reason, **names)
+            answer.advice = "" if answer.cure and answer.cure in advice else advice
 
     def _is_new(self, *subject: str) -> bool:
         """Each subject is followed once, since workflows may wait for each other."""

@@ -14,17 +14,20 @@ from tidemill.store.records import WORKER, Attempt, Match, Unsearched, gaps_in
 
 # The other case of a character may take more bytes, but none takes more than four.
 _LONGEST_CHARACTER = 4
+_COLOURS = rb"(?:\x1b\[[0-9;]*[mK])*"
 _MATCHES_AT_A_TIME = 1000
 _WORTH_A_THREAD = 1 << 16
 
 
 class Scanner:
-    """Reports each matching line of one log once. It holds no more than a chunk and its margins."""
+    """Reports each matching line of one log once, also across colour codes. It holds only a chunk and its margins."""
 
     def __init__(self, text: str, ignore_case: bool, attempt: Attempt) -> None:
         options = re2.Options()
-        options.literal, options.case_sensitive = True, not ignore_case
-        self._pattern, self._attempt = re2.compile(text.encode(), options), attempt
+        options.case_sensitive = not ignore_case
+        self._plain = re2.compile(re2.escape(text.encode()), options)
+        self._coloured = re2.compile(_COLOURS.join(re2.escape(each.encode()) for each in text), options)
+        self._pattern, self._attempt = self._plain, attempt
         self._margin = len(text) * _LONGEST_CHARACTER + MAX_MATCH_CONTEXT_BYTES
         self._held, self._at = b"", 0
         self._line, self._reported = 1, 0
@@ -33,6 +36,7 @@ class Scanner:
     def add(self, data: bytes) -> None:
         dropped = max(0, self._at - MAX_MATCH_CONTEXT_BYTES)
         self._held, self._at = self._held[dropped:] + data, self._at - dropped
+        self._pattern = self._coloured if b"\x1b" in self._held else self._plain
 
     def matches(self, ended: bool) -> list[Match]:
         """The next few. One that starts near the end of what is held waits for the next chunk."""

@@ -6,20 +6,23 @@ from tidemill.api.base import Json
 from tidemill.api.task import Task
 from tidemill.client.graph import Graph
 from tidemill.engine.plan.graph import enclosing
+from tidemill.ui.boxes import with_boxes
 from tidemill.ui.layout import NODE_HEIGHT, NODE_WIDTH, lay_out
 
 _UNFOLDED_UP_TO = 40
 
 
 def draw(nodes: Sequence[Json], edges: Iterable[tuple[str, str]]) -> Json:
-    """Each node has an `id`, by which the edges name it."""
+    """Each node has an `id`, by which the edges name it, and may have a `group` in whose box it lies."""
     numbers = {node["id"]: at for at, node in enumerate(nodes)}
     pairs = tuple(dict.fromkeys((numbers[start], numbers[end]) for start, end in edges if start != end))
-    layout = lay_out(len(nodes), pairs)
+    layout, groups = lay_out(len(nodes), pairs), [node.get("group") or "" for node in nodes]
+    layout, boxes = with_boxes(layout, pairs, groups) if any(groups) else (layout, {})
     return {
         "size": (layout.width, layout.height),
         "nodeSize": (NODE_WIDTH, NODE_HEIGHT),
         "nodes": [node | {"at": place} for node, place in zip(nodes, layout.places, strict=True)],
+        "boxes": [{"id": name, "at": box[:2], "size": box[2:]} for name, box in boxes.items()],
         "edges": [(*pair, bends) for pair, bends in zip(pairs, layout.bends, strict=True)],
     }
 
@@ -40,7 +43,8 @@ def draw_tasks(graph: Graph, flipped: Collection[str]) -> Json:
     nodes = [
         {"id": name, "kind": "task", **_about(graph.task(name))}
         if name in graph.tasks
-        else {"id": name, "kind": "folded" if name in folded else "open", "members": list(graph.members(name))}
+        else {"id": name, "members": list(graph.members(name))}
+        | ({"kind": "folded", "group": name.rpartition(".")[0]} if name in folded else {"kind": "open", "group": name})
         for name in dict.fromkeys(shown.values())
     ]
     edges = [(shown[before], shown[name]) for name in names for before in graph.upstream[name] if before in shown]

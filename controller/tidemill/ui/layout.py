@@ -11,7 +11,7 @@ Edge = tuple[int, int]
 Point = tuple[int, int]
 
 NODE_WIDTH, NODE_HEIGHT = 176, 46
-_COLUMN, _ROW, _MARGIN = NODE_WIDTH + 52, NODE_HEIGHT + 14, 24
+_COLUMN, ROW, MARGIN = NODE_WIDTH + 52, NODE_HEIGHT + 14, 24
 # An edge bends in each column that it crosses. Past this many bends, the longest edges are drawn straight.
 _MOST_BENDS = 10_000
 _LONE_NODES_IN_A_ROW = 4
@@ -31,29 +31,29 @@ def lay_out(count: int, edges: tuple[Edge, ...]) -> Layout:
     """Nodes are numbered from 0. Cycles are allowed."""
     places: dict[int, Point] = {}
     bends: dict[Edge, list[Point]] = {}
-    top, routed = _MARGIN, _worth_routing(count, edges)
+    top, routed = MARGIN, _worth_routing(count, edges)
     linked = sorted({node for edge in routed for node in edge})
     # The library numbers its bends from the count of nodes on, so theirs must have no gaps.
     dense = {node: at for at, node in enumerate(linked)}
     given = [(dense[start], dense[end]) for start, end in routed]
-    parts = from_edges(given, vertex_spacing=_ROW, ranking_type="up", transpose=len(given) <= 200) if given else []
+    parts = from_edges(given, vertex_spacing=ROW, ranking_type="up", transpose=len(given) <= 200) if given else []
     for positions, _, _, segments in sorted(parts, key=lambda part: -len(part[0])):
         # The library draws downwards from the greatest y.
         first, least = max(y for _, (_, y) in positions), min(x for _, (x, _) in positions)
         points = {
-            int(node): (_MARGIN + round((first - y) / _ROW) * _COLUMN, top + round(x - least))
+            int(node): (MARGIN + round((first - y) / ROW) * _COLUMN, top + round(x - least))
             for node, (x, y) in positions
         }
         places |= {linked[node]: point for node, point in points.items() if node < len(linked)}
         bends |= _bends([(int(start), int(end)) for start, end in segments or ()], points, linked)
-        top = max(y for _, y in points.values()) + _ROW + _MARGIN // 2
+        top = max(y for _, y in points.values()) + ROW + MARGIN // 2
     for at, node in enumerate(node for node in range(count) if node not in dense):
         row, column = divmod(at, _LONE_NODES_IN_A_ROW)
-        places[node] = _MARGIN + column * _COLUMN, top + row * _ROW
+        places[node] = MARGIN + column * _COLUMN, top + row * ROW
     everything = [*places.values(), *(point for points in bends.values() for point in points)]
     return Layout(
-        max((x for x, _ in everything), default=0) + NODE_WIDTH + _MARGIN,
-        max((y for _, y in everything), default=0) + NODE_HEIGHT + _MARGIN,
+        max((x for x, _ in everything), default=0) + NODE_WIDTH + MARGIN,
+        max((y for _, y in everything), default=0) + NODE_HEIGHT + MARGIN,
         [places[node] for node in range(count)],
         [bends.get(edge, []) for edge in edges],
     )

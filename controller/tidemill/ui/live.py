@@ -20,6 +20,7 @@ from tidemill.ui.views import VIEWS, View
 _LEAST_PAUSE = 0.15
 # Some answers change with time alone: rights, and whether the operator is overdue.
 _REFRESH_SECONDS = 20
+_HEARTBEAT_SECONDS = 3
 
 
 async def serve_feed(request: web.Request) -> web.WebSocketResponse:
@@ -34,10 +35,17 @@ async def serve_feed(request: web.Request) -> web.WebSocketResponse:
                 async for message in messages:
                     await socket.send_frame(message, WSMsgType.TEXT)
 
+    async def beat() -> None:
+        with suppress(ConnectionError):
+            while True:
+                await asyncio.sleep(_HEARTBEAT_SECONDS)
+                await socket.send_str("")
+
     async with asyncio.TaskGroup() as group:
-        sending = group.create_task(send())
+        senders = group.create_task(send()), group.create_task(beat())
         await socket.receive()
-        sending.cancel()
+        for sender in senders:
+            sender.cancel()
     return socket
 
 

@@ -1,7 +1,6 @@
 """A log for the page: its end and what follows, the lines that match a search, or all of it as a file."""
 
 import asyncio
-import re
 from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -17,19 +16,18 @@ from tidemill.client.logs import Absent, Piece, Waiting, read_logs
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import KubeError
 from tidemill.ui.backend import BACKEND, Backend, Query, number
+from tidemill.ui.log_lines import Line, Sieve
 
 TAIL_LINES = 2000
-_LONGEST_LINE = 4000
 _BATCH_SECONDS = 0.1
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Batch:
     """What has come since the page was last sent anything. Of a flood, only the end is kept."""
 
-    def __init__(self, wanted: str = "") -> None:
-        self._wanted = wanted.casefold()
-        self._lines: deque[str] = deque(maxlen=TAIL_LINES)
+    def __init__(self, sieve: Sieve | None = None) -> None:
+        self._sieve = sieve or Sieve()
+        self._lines: deque[Line] = deque(maxlen=TAIL_LINES)
         self.state: Json = {}
         self._warning: Json = {}
 
@@ -38,8 +36,7 @@ class Batch:
 
     def add(self, piece: Piece) -> None:
         if isinstance(piece, bytes):
-            lines = piece.decode(errors="replace").removesuffix("\n").split("\n") if piece else []
-            self._lines += (line for line in lines if self._wanted in line.casefold()) if self._wanted else lines
+            self._lines += self._sieve.sift(piece)
         elif isinstance(piece, Gap):
             self.warn(piece.why)
         elif isinstance(piece, Absent | Waiting):
@@ -48,22 +45,17 @@ class Batch:
             self.state = {}
 
     def take(self) -> Json:
-        lines = list(map(_readable, self._lines))
+        lines = [line.shown() for line in self._lines]
         self._lines.clear()
-        return {"lines": lines, "most": TAIL_LINES, **self.state, **self._warning}
-
-
-def _readable(line: str) -> str:
-    # A progress bar redraws its line after a carriage return.
-    line = line.rstrip("\r").rpartition("\r")[2]
-    cut = f" … {len(line) - _LONGEST_LINE:,} more characters" if len(line) > _LONGEST_LINE else ""
-    return _TERMINAL_CODE.sub("", line[:_LONGEST_LINE]) + cut
+        return {"lines": lines, "most": TAIL_LINES, "matches": self._sieve.matches, **self.state, **self._warning}
 
 
 async def tail_log(backend: Backend, query: Query) -> AsyncGenerator[Json]:
     run, task, attempt = await backend.run(query), query.get("task", ""), number(query, "attempt", 1)
-    wanted = query.get("find", "")
-    batch, tail = Batch(wanted), None if wanted else TAIL_LINES
+    sieve = Sieve(query.get("find", ""), errors="errors" in query, around=number(query, "line"))
+    definition = (await backend.graph(run)).task(TaskRef.parse(task).task)
+    # The tail of an `airflow` attempt would be only that of its last pod.
+    batch, tail = Batch(sieve), None if sieve.is_search or (definition and definition.airflow) else TAIL_LINES
 
     async def read() -> None:
         cluster = replace(backend.cluster_of(run), warn=batch.warn)

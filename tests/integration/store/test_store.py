@@ -214,6 +214,11 @@ async def test_a_search_finds_each_line_once_wherever_the_chunks_end(tmp_path, m
     assert [match async for _, some in search(stored, text, ["uid-a"], None, ignore_case) for match in some] == expected
 
 
+async def test_a_search_looks_through_colour_codes(tmp_path):
+    await write_log(stored := team(tmp_path), b"ERROR\n\x1b[1;31mERROR\x1b[0m: x\n")
+    assert [match.line async for _, some in search(stored, "ERROR: x", ["uid-a"]) for match in some] == [2]
+
+
 async def test_a_very_long_line_is_written_read_and_searched_in_flat_memory(tmp_path):
     stored, piece = team(tmp_path), b"\xff" * logs.CHUNK_BYTES
     writer = await stored.open_log(LOAD)

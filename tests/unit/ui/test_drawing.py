@@ -59,3 +59,24 @@ def test_nodes_never_overlap_and_edges_lead_right(seed):
 def test_long_edges_do_not_make_a_square_of_bends():
     edges = (*((at, at + 1) for at in range(4999)), *((at, 4999) for at in range(4998)))
     assert 0 < sum(map(len, lay_out(5000, edges).bends)) <= 10_000
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_box_holds_its_groups_tasks_and_nothing_else(seed):
+    random, groups = Random(seed), ["g", "g.h", "g.h.i", "k"]
+    tasks = [
+        {"name": f"t{at}", "join": True, "dependsOn": [f"t{each}" for each in random.sample(range(at), at > seed / 2)]}
+        | random.choice([{}, *({"group": name} for name in groups)])
+        for at in range(30)
+    ]
+    drawing = draw_tasks(Graph.of(compile_workflow({"tasks": tasks, "groups": [{"name": n} for n in groups]})), ())
+    places = [node["at"] for node in drawing["nodes"]]
+    assert all(abs(a[0] - b[0]) >= NODE_WIDTH or abs(a[1] - b[1]) >= NODE_HEIGHT for a, b in combinations(places, 2))
+    assert drawing["boxes"]
+    for box in drawing["boxes"]:
+        (left, top), (width, height) = box["at"], box["size"]
+        assert min(left, top, drawing["size"][0] - left - width, drawing["size"][1] - top - height) >= 0
+        for node, (x, y) in zip(drawing["nodes"], places, strict=True):
+            is_inside = left < x < left + width - NODE_WIDTH and top < y < top + height - NODE_HEIGHT
+            is_outside = not (left - NODE_WIDTH < x < left + width and top - NODE_HEIGHT < y < top + height)
+            assert is_inside if f"{node['group']}.".startswith(f"{box['id']}.") else is_outside

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.ui.backend import Backend, Query
-from tidemill.ui.views import datasets, home, project, run, subject, task, workflow
+from tidemill.ui.views import datasets, effect, home, project, run, subject, task, workflow
 
 
 class View(NamedTuple):
@@ -26,8 +26,11 @@ VIEWS = {
     "yaml": View(workflow.manifest, subject.definition),
     "graph": View(subject.graph, subject.definition),
     "why": View(subject.why, subject.version),
+    "operator": View(subject.operator, subject.generation),
+    "effect": View(effect.of_request, effect.versions),
     "run": View(run.overview, subject.version),
     "task": View(task.details, task.state_of),
+    "items": View(task.items, task.state_of),
     "files": View(project.files, task.state_of),
     "source": View(project.source, task.state_of),
     "datasets": View(datasets.overview),

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
-from tidemill.client.stored import is_pruned
+from tidemill.client.presence import absent_operator
 from tidemill.client.why import explain
 from tidemill.ui.backend import Backend, Query, revision_of
 from tidemill.ui.drawing import draw_tasks
@@ -38,6 +38,14 @@ async def graph(backend: Backend, query: Query) -> Json:
 
 async def why(backend: Backend, query: Query) -> Json:
     found = await _subject(backend, query)
-    name = f"{'run' if query.get('of') == 'run' else 'workflow'}/{found['metadata']['name']}"
-    subject = found if is_pruned(found) else name
-    return asdict(await explain(backend.cluster_of(found), subject, query.get("task"), datetime.now(UTC)))
+    compiled = await backend.graph(found) if query.get("of") == "run" else None
+    return asdict(await explain(backend.cluster_of(found), found, query.get("task"), datetime.now(UTC), compiled))
+
+
+def generation(backend: Backend, query: Query) -> object:
+    return (found := _live(backend, query)) and found["metadata"]["generation"]
+
+
+async def operator(backend: Backend, query: Query) -> Json:
+    absent = await absent_operator(backend.cluster_of(await _subject(backend, query)), datetime.now(UTC))
+    return {"absent": absent and asdict(absent)}

@@ -1,17 +1,20 @@
 """One task of a run, or one instance of it."""
 
+from contextlib import suppress
+from typing import Any
+
 from tidemill.api.base import Json
-from tidemill.api.task_status import TaskStatus
 from tidemill.client.attempts import read_attempts
 from tidemill.client.cluster import Cluster
-from tidemill.client.tasks import read_outputs, resolve, status_of
+from tidemill.client.tasks import child_run, read_outputs, read_values, resolve, start_deadline, status_of
 from tidemill.engine.common.value_fields import items_in
 from tidemill.engine.common.written import COMPACT, dumps, text_of
 from tidemill.engine.task import for_each
 from tidemill.engine.task.table import TaskRef
+from tidemill.engine.template import TemplateError
 from tidemill.kube.errors import ApiError, NotFound
 from tidemill.manifests.dumper import dump
-from tidemill.ui.backend import Backend, Query
+from tidemill.ui.backend import Backend, Query, number
 from tidemill.ui.views.summaries import pick, task_summary
 
 _MOST_INSTANCES, _MOST_ATTEMPTS, _LONGEST_OUTPUT = 200, 50, 300_000
@@ -34,12 +37,15 @@ async def details(backend: Backend, query: Query) -> Json:
     code = graph.plan and graph.plan.spec.code
     return {
         **task_summary(task_status),
-        **pick(task_status, "message", "exitCode", "retryAt", "nextCheckAt", "childRun"),
+        **pick(task_status, "message", "exitCode", "retryAt", "nextCheckAt", "worker"),
+        "childRun": child_run(task, task_status),
+        "startBy": start_deadline(task, task_status),
         "name": str(ref),
         "parent": None if ref.map_index is None else ref.task,
         "hasLog": has_log,
         "attempts": attempts[-_MOST_ATTEMPTS:],
-        "instances": instances(task_status) if fans else None,
+        "fans": fans,
+        "item": await _item(cluster, run, ref),
         "output": await _output(cluster, run, ref),
         "hasFiles": bool(task and task.files),
         "hasSource": bool(task and task.code and code),
@@ -49,15 +55,43 @@ async def details(backend: Backend, query: Query) -> Json:
     }
 
 
-def instances(status: TaskStatus) -> list[Json]:
+async def items(backend: Backend, query: Query) -> Json:
     """Of a long list, those that went wrong or are unfinished come first."""
-    items, statuses = items_in(status) if "items" in status else [], list(enumerate(for_each.unpack(status)))
-    if len(statuses) > _MOST_INSTANCES:
-        statuses.sort(key=lambda each: (each[1].get("phase") != "Failed", each[1].get("phase") == "Succeeded"))
-    return [
-        task_summary(each) | {"index": index, "item": dumps(items[index], separators=COMPACT)[:200] if items else None}
-        for index, each in statuses[:_MOST_INSTANCES]
+    run, name, wanted = await backend.run(query), query.get("task", ""), query.get("find", "").casefold()
+    status, values = status_of(TaskRef(name), run.get("status", {})), await _items(backend.cluster_of(run), run, name)
+
+    def text(index: int) -> str:
+        return dumps(values[index], separators=COMPACT) if values else ""
+
+    chosen = [
+        (index, each)
+        for index, each in enumerate(for_each.unpack(status))
+        if query.get("state") in (None, each.get("phase"))
+        and (not wanted or wanted in f"[{index}] {text(index)}".casefold())
     ]
+    if len(chosen) > _MOST_INSTANCES:
+        chosen.sort(key=lambda each: (each[1].get("phase") != "Failed", each[1].get("phase") == "Succeeded"))
+    shown = chosen[: min(number(query, "limit", _MOST_INSTANCES), 25 * _MOST_INSTANCES)]
+    return {
+        "rows": [task_summary(each) | {"index": index, "item": text(index)[:200]} for index, each in shown],
+        "chosen": len(chosen),
+    }
+
+
+async def _items(cluster: Cluster, run: Json, task: str) -> list[Any]:
+    """Empty if the task has none yet, or they cannot be read."""
+    status = status_of(TaskRef(task), run.get("status", {}))
+    if "items" in status:
+        return items_in(status)
+    with suppress(ApiError, TemplateError):
+        return (await read_values(cluster, run)).items(task, status) if "count" in status else []
+    return []
+
+
+async def _item(cluster: Cluster, run: Json, ref: TaskRef) -> str | None:
+    if ref.map_index is None or ref.map_index >= len(values := await _items(cluster, run, ref.task)):
+        return None
+    return dumps(values[ref.map_index], separators=COMPACT)[:_LONGEST_OUTPUT]
 
 
 async def _output(cluster: Cluster, run: Json, ref: TaskRef) -> str | None:

@@ -2,8 +2,12 @@
 // A string always becomes a text node: nothing here parses markup.
 
 const SVG = "http://www.w3.org/2000/svg";
+const FIELDS = new Set(["input", "select", "textarea"]);
 
-/** `h("a.big", {href}, "text", child)`. Special props: `key`, `style`, `on…`, and `after(element)` for each draw. */
+/**
+ * `h("a.big", {href}, "text", child)`. Special props: `key`, `style`, `on…`, and `after(element)` for each draw.
+ * A field shows its `value` or `checked`, except for an edit that no `oninput` or `onchange` has taken up.
+ */
 export function h(selector, props, ...children) {
   const [tag, ...classes] = selector.split(".");
   props = { ...props, class: [...classes, props?.class].filter(Boolean).join(" ") || null };
@@ -18,8 +22,10 @@ function nodes(children) {
 }
 
 export function render(root, ...children) {
-  const hooks = [];
+  const [hooks, focused] = [[], document.activeElement];
   patchChildren(root, nodes(children), hooks);
+  // An element that moves loses the focus.
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   for (const hook of hooks) hook();
 }
 
@@ -59,18 +65,27 @@ function patch(element, node, hooks) {
   patchChildren(element, node.children, hooks);
   const old = before?.props ?? {};
   for (const name in { ...old, ...node.props }) {
-    if (old[name] !== node.props[name]) set(element, name, node.props[name]);
+    if (FIELDS.has(node.tag) && (name === "value" || name === "checked")) fill(element, name, node.props[name], old[name]);
+    else if (old[name] !== node.props[name]) set(element, name, node.props[name], old[name]);
   }
   if (node.props.after) hooks.push(() => node.props.after(element));
 }
 
-function set(element, name, value) {
+/** Compares with what the field shows, which the user or a change of its options may have altered since the last draw. */
+function fill(field, name, value, old) {
+  if (field.isEdited || (value == null && old == null)) return;
+  const wanted = name === "checked" ? Boolean(value) : String(value ?? "");
+  if (field[name] !== wanted) field[name] = wanted;
+}
+
+addEventListener("input", ({ target }) => (target.isEdited = !target.oninput), true);
+addEventListener("change", ({ target }) => (target.isEdited = !target.oninput && !target.onchange), true);
+
+function set(element, name, value, old) {
   if (name === "key" || name === "after") return;
-  if (name.startsWith("on")) element[name] = value;
-  else if (name === "style") for (const property in value) element.style.setProperty(property, value[property]);
-  else if (name === "value") {
-    if (element !== document.activeElement) element.value = value ?? "";
-  } else if (name.startsWith("aria-") && typeof value === "boolean") element.setAttribute(name, value);
+  if (name.startsWith("on")) element[name] = value || null;
+  else if (name === "style") for (const property in { ...old, ...value }) element.style.setProperty(property, value?.[property] ?? "");
+  else if (name.startsWith("aria-") && typeof value === "boolean") element.setAttribute(name, value);
   else if (value === false || value == null) element.removeAttribute(name);
   else element.setAttribute(name, value === true ? "" : value);
 }

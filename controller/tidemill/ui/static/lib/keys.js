@@ -1,6 +1,6 @@
 // Keyboard shortcuts. Everything also works with Tab and Enter.
 
-import { go, query, refine } from "./router.js";
+import { NO_TASK, go, query, refine } from "./router.js";
 
 export const SHORTCUTS = [
   ["/", "Search"],
@@ -25,7 +25,7 @@ export function listenForKeys(showHelp) {
     k: () => step(-1),
     gw: () => go("/"),
     gd: () => go("/datasets"),
-    Escape: () => query().task && refine({ task: null, attempt: null, show: null, find: null }),
+    Escape: () => query().task && refine(NO_TASK),
     "?": showHelp,
   };
   addEventListener("keydown", (event) => {

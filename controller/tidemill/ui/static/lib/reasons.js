@@ -2,6 +2,7 @@
 
 export const Reason = {
   APPROVAL: "Approval",
+  CANCELLED: "Cancelled",
   SUSPENDED: "Suspended",
   TASK_FAILED: "TaskFailed",
   WAITING_FOR_DATASETS: "WaitingForDatasets",

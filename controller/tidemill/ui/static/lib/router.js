@@ -10,6 +10,10 @@ export function queryOf(values) {
 export const query = () => Object.fromEntries(new URLSearchParams(location.search));
 export const here = (changes) => location.pathname + queryOf({ ...query(), ...changes });
 
+/** Changes that forget what was chosen in a tab of the task's panel, and in the whole panel. */
+export const WITHIN_TAB = { find: null, errors: null, line: null, path: null, state: null, limit: null };
+export const NO_TASK = { ...WITHIN_TAB, task: null, attempt: null, show: null };
+
 export const workflowUrl = ({ namespace, name }, tab) => `/workflows/${namespace}/${name}${tab ? `/${tab}` : ""}`;
 export const datasetUrl = ({ namespace, name }) => `/datasets/${namespace}/${name}`;
 /** With no task, it leads to the one that needs a look. */

@@ -4,6 +4,8 @@ import { redraw } from "./redraw.js";
 import { query, queryOf, refine } from "./router.js";
 
 const RETRY_MS = 1500;
+// The server sends a sign of life every 3 s. A browser takes minutes to notice that a connection hangs.
+const SILENCE_MS = 8000;
 const feeds = new Map();
 
 // Other tabs of this origin can read the storage, and unlike a cookie it never reaches another port.
@@ -17,30 +19,36 @@ export const signed = (path, values) => path + queryOf({ uid: query().uid, ...va
 
 /**
  * The view's latest `{data}` or `{error}`, or `{}` before the first. When only `options` change, the old data stays
- * until the new has come. `fold(old, data)` gathers a view that arrives in parts.
+ * until the new has come, marked as `outdated`. `fold(old, data)` gathers a view that arrives in parts.
  */
 export function live(view, subject = {}, options = {}, fold = null) {
   const key = view + queryOf(subject);
   const url = signed(`ws://${location.host}/live/${view}`, { ...subject, ...options });
   const feed = feeds.get(key) ?? { state: {} };
   feeds.set(key, Object.assign(feed, { used: true, fold }));
-  if (feed.url !== url) open(Object.assign(feed, { url }));
+  if (feed.url !== url) open(Object.assign(feed, { url, state: { ...feed.state, outdated: true } }));
   return feed.state;
 }
 
 function open(feed) {
   close(feed);
   let gathered;
+  function lose() {
+    close(feed);
+    feed.lost = true;
+    feed.timer = setTimeout(() => open(feed), RETRY_MS);
+    redraw();
+  }
   feed.socket = new WebSocket(feed.url);
+  feed.socket.onclose = lose;
+  feed.timer = setTimeout(lose, SILENCE_MS);
   feed.socket.onmessage = (event) => {
+    clearTimeout(feed.timer);
+    feed.timer = setTimeout(lose, SILENCE_MS);
+    if (!event.data) return;
     feed.state = JSON.parse(event.data);
     if (feed.fold && feed.state.data) feed.state.data = gathered = feed.fold(gathered, feed.state.data);
     feed.lost = false;
-    redraw();
-  };
-  feed.socket.onclose = () => {
-    feed.lost = true;
-    feed.timer = setTimeout(() => open(feed), RETRY_MS);
     redraw();
   };
 }

@@ -1,17 +1,16 @@
 // One run: its graph or timeline, and the chosen task.
 
 import { h } from "../lib/dom.js";
-import { ago, exactTime, sentence, time, took, triggerName } from "../lib/format.js";
-import { Reason } from "../lib/reasons.js";
+import { ago, exactTime, time, took, triggerName } from "../lib/format.js";
 import { datasetUrl, here, query, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
-import { button, facts, heading, loaded, notice, spacer, tabs } from "../parts/basics.js";
-import { FINISHED, badge, mark } from "../parts/icons.js";
+import { button, facts, heading, loaded, spacer, tabs } from "../parts/basics.js";
+import { FINISHED, badge } from "../parts/icons.js";
+import { runNotices, taskLinks } from "../parts/run-notices.js";
 import { steerButton } from "../parts/steering.js";
-import { graphView, taskGraph, taskHere } from "../parts/task-graph.js";
+import { graphView, taskGraph } from "../parts/task-graph.js";
 import { taskPanel, taskView } from "../parts/task-panel.js";
 import { timeline } from "../parts/timeline.js";
-import { causes } from "../parts/why.js";
 import { askToRun } from "../parts/workflow-controls.js";
 
 function summary(run) {
@@ -26,27 +25,11 @@ function summary(run) {
     ["Started", exactTime(run.startedAt)],
     ["Took", took(run)],
     ["Tasks", run.progress],
-    ["Failed", run.failures.length > 0 && run.failures.map((task) => h("a.spaced", { href: taskHere(task) }, mark("Failed"), " ", task))],
+    ["Failed", run.failures.count > 0 && taskLinks(run.failures, "Failed")],
     ["Kept", run.pruned && h("span", { title: "It is no longer in Kubernetes. A rerun or a mark brings it back." }, "In the store")],
     ["Late", ago(run.lateSince)],
     ["Parameters", params.length > 0 && h("div.params", { tabindex: 0 }, params.map((text) => h("code.spaced", {}, text)))],
   ]);
-}
-
-function notices(run) {
-  const { namespace, name } = run;
-  const approvals = run.approvals.map(({ task, message }) =>
-    notice("wait", "person", [h("b", {}, task), ` ${message ?? ""}`],
-      steerButton(run, "Approve", { task, kind: "small primary" }), steerButton(run, "Reject", { task, kind: "small" })));
-  if (run.phase === "Queued") {
-    const why = live("why", { of: "run", namespace, name }).data?.causes ?? [];
-    return notice("idle", "clock", [sentence(run.message ?? "waiting to start"), causes(why, namespace, name)]);
-  }
-  return [
-    run.stopping && notice("idle", "stop", "Its tasks are being stopped."),
-    run.phase === "Failed" && run.reason !== Reason.TASK_FAILED && run.message && notice("bad", "alert", sentence(run.message)),
-    approvals,
-  ];
 }
 
 export function runPage(subject) {
@@ -62,7 +45,7 @@ export function runPage(subject) {
         !FINISHED.has(run.phase) && steerButton(run, "Cancel"),
         ["Failed", "Cancelled"].includes(run.phase) && steerButton(run, "Rerun", { label: "Rerun failed", kind: "primary" })),
       summary(run),
-      notices(run),
+      runNotices(run),
       tabs("Run", graph ? "graph" : "timeline", [["graph", "Graph", here({ view: null })], ["timeline", "Timeline", here({ view: "timeline" })]]),
       h("div.stage", {}, graph ? taskGraph(graph, run) : timeline(run), task && taskPanel(run, task, chosen)),
     ];

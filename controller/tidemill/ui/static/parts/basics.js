@@ -30,8 +30,8 @@ export function loaded({ data, error, missing }, draw) {
   return h("div.loading", { role: "status" }, "Loading…");
 }
 
-export function search(label, name = "q") {
-  const oninput = (event) => refine({ [name]: event.target.value, limit: null });
+export function search(label, name = "q", alsoChanges = {}) {
+  const oninput = (event) => refine({ [name]: event.target.value, limit: null, ...alsoChanges });
   const props = { type: "search", placeholder: label, "aria-label": label, value: query()[name] ?? "", oninput };
   return h("label.search", {}, icon("search"), h("input", props));
 }

@@ -72,7 +72,7 @@ function settle(port, graph, selected) {
   if (isOutside(y, port.scrollTop, port.clientHeight, 30)) port.scrollTop = y - port.clientHeight / 2;
 }
 
-export function canvas(graph, drawNode, { selected, tools } = {}) {
+export function canvas(graph, drawNode, { selected, tools, boxTitle } = {}) {
   const zoomBy = (next) => (event) => {
     const port = event.target.closest(".canvas").querySelector(".port");
     port.zoomedByHand = true;
@@ -100,13 +100,18 @@ export function canvas(graph, drawNode, { selected, tools } = {}) {
   const place = (node) =>
     h("div.place", { key: node.id, class: node.id === selected && "selected", style: px({ left: node.at[0], top: node.at[1] }) },
       drawNode(node));
+  const corners = ({ at, size }) => [at, at.map((start, axis) => start + size[axis])];
+  const box = ({ id, at: [left, top], size: [width, height] }) => h("div.box", { key: id, style: px({ left, top, width, height }) }, boxTitle?.(id));
   const sizes = { "--width": graph.size[0], "--height": graph.size[1] };
   const nodeSizes = { "--node-width": graph.nodeSize[0], "--node-height": graph.nodeSize[1] };
   return h("div.canvas.card", {},
     tools,
     h("div.port", port,
       h("div.extent", { style: px({ ...sizes, ...nodeSizes }) },
-        h("div.sheet", {}, edges(graph, selected), graph.nodes.filter((node) => isInSight(graph, [node.at])).map(place)))),
+        h("div.sheet", {},
+          graph.boxes.filter((each) => isInSight(graph, corners(each))).map(box),
+          edges(graph, selected),
+          graph.nodes.filter((node) => isInSight(graph, [node.at])).map(place)))),
     h("div.zoom", {},
       iconButton("minus", "Zoom out", zoomBy((element) => element.zoom / 1.25)),
       button("Fit", zoomBy((element) => fitting(element, graph.size)), { kind: "quiet" }),

@@ -3,14 +3,31 @@
 import { h } from "../lib/dom.js";
 import { options } from "./basics.js";
 
-/** `spec` is `{name, label, text, choices, multiline, required, type, hint, placeholder}`. */
+const MOST_ROWS = 10;
+const pointedOut = new WeakSet();
+
+const fit = (area) => (area.rows = Math.min(MOST_ROWS, area.value.split("\n").length));
+
+/** Enter begins a new line there. */
+function submitByKey(event) {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form.requestSubmit();
+}
+
+/** `spec` is `{name, label, text, choices, multiline, required, type, hint, placeholder}`. The first refused field comes into view. */
 export function field(spec, faults) {
   const { name, label, text, choices, multiline, required, type, hint, placeholder } = spec;
-  const fault = faults[name];
-  const props = { name, value: text, placeholder, required, "aria-invalid": Boolean(fault), spellcheck: "false" };
+  const fault = Object.hasOwn(faults, name) && faults[name];
+  function after(control) {
+    if (control.matches("textarea")) fit(control);
+    if (!fault || pointedOut.has(faults)) return;
+    pointedOut.add(faults);
+    control.focus({ preventScroll: true });
+    control.parentNode.scrollIntoView({ block: "nearest" });
+  }
+  const props = { name, value: text, placeholder, required, "aria-invalid": Boolean(fault), spellcheck: "false", autocomplete: "off", after };
   const control = choices?.length
     ? h("select", props, options(choices))
-    : h(multiline ? "textarea" : "input", { ...props, autocomplete: "off" });
+    : multiline ? h("textarea", { ...props, onkeydown: submitByKey, onkeyup: ({ target }) => void fit(target) }) : h("input", props);
   return h("label.field", { key: name },
     h("span.label", {}, label, h("small", {}, [type, required && "required"].filter(Boolean).join(", "))),
     control,
@@ -18,8 +35,8 @@ export function field(spec, faults) {
     hint && h("small.hint", {}, hint));
 }
 
-export const checkbox = (name, label, checked) =>
-  h("label.checkbox", { key: name }, h("input", { type: "checkbox", name, checked }), label);
+export const checkbox = (name, label, checked, onchange) =>
+  h("label.checkbox", { key: name }, h("input", { type: "checkbox", name, checked, onchange }), label);
 
 export function paramFields(form, faults) {
   return form.params.map((param) => {

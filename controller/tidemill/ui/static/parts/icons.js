@@ -29,10 +29,12 @@ const PATHS = {
 
 const STATES = {
   Failed: ["cross", "bad"],
+  Stuck: ["alert", "warn", "Cannot start"],
   Running: ["spin", "busy"],
   Starting: ["up", "busy"],
   Retrying: ["retry", "warn"],
   Waiting: ["clock", "wait"],
+  Deferred: ["pause", "wait"],
   Queued: ["dots", "idle"],
   UpstreamFailed: ["blocked", "warn", "Upstream failed"],
   Cancelled: ["stop", "idle"],

@@ -9,6 +9,8 @@ const TOAST_MS = 6000;
 let current = null;
 let message = null;
 let timer;
+let opened = 0;
+const pointedOut = new WeakSet();
 
 export function toast(text) {
   message = text;
@@ -17,23 +19,31 @@ export function toast(text) {
   redraw();
 }
 
-/** `body(faults)` draws the fields. `submit(form)` gives the server's answer; an error keeps the dialog open. */
-export function openDialog({ title, body, verb, danger, submit }) {
-  current = { title, body, verb, danger, submit, answer: {} };
+/**
+ * `body(faults)` draws the fields. `submit(form)` gives the server's answer; an error keeps the dialog open.
+ * `denied()` may say why it cannot be submitted now.
+ */
+export function openDialog(dialog) {
+  current = { ...dialog, key: ++opened, answer: {} };
   redraw();
 }
 
 const dismiss = () => document.querySelector("dialog")?.close();
 
-export function failure({ error, fields }, form) {
+export function failure(answer, form) {
+  const { error, fields } = answer;
+  function after(element) {
+    if (!pointedOut.has(answer)) element.scrollIntoView({ block: "nearest" });
+    pointedOut.add(answer);
+  }
   const placed = fields && Object.keys(fields).every((name) => form?.elements.namedItem(name));
-  return error && !placed && h("div", { role: "alert" }, notice("bad", "alert", sentence(error)));
+  return error && !placed && h("div", { role: "alert", after }, notice("bad", "alert", sentence(error)));
 }
 
 function dialog(shown) {
   async function onsubmit(event) {
     event.preventDefault();
-    if (shown.busy) return;
+    if (shown.busy || shown.denied?.()) return;
     Object.assign(shown, { busy: true, form: event.target });
     redraw();
     Object.assign(shown, { answer: await shown.submit(event.target), busy: false });
@@ -50,13 +60,13 @@ function dialog(shown) {
     redraw();
   }
   const kind = shown.danger ? "danger" : "primary";
-  return h("dialog", { after, onclose, "aria-label": shown.title },
+  return h("dialog", { key: shown.key, after, onclose, "aria-label": shown.title },
     h("form", { onsubmit, novalidate: true },
       h("h2", {}, shown.title),
       h("div.dialog-body", {}, shown.body(shown.answer.fields ?? {}), failure(shown.answer, shown.form)),
       h("footer", {},
         button("Close", dismiss),
-        shown.verb && button(shown.verb, null, { type: "submit", kind, "aria-busy": Boolean(shown.busy) }))));
+        shown.verb && button(shown.verb, null, { type: "submit", kind, denied: shown.denied?.(), "aria-busy": Boolean(shown.busy) }))));
 }
 
 export const overlays = () => [

@@ -5,6 +5,7 @@ import { counted, sentence } from "../lib/format.js";
 import { query, refine } from "../lib/router.js";
 import { live, signed } from "../lib/server.js";
 import { empty, loaded, row, search, spacer, table, warning } from "./basics.js";
+import { numbered } from "./source.js";
 
 export function filesView({ namespace, name }, task) {
   const subject = { namespace, name, task: task.name };
@@ -19,26 +20,12 @@ export function filesView({ namespace, name }, task) {
         search("Search the names", "find"),
         spacer(),
         h("span.muted", {}, `${counted(view.count, "file")}, ${view.size}`),
-        !task.instances && h("a.button", { href: signed("/file", subject), download: true }, "Download all")),
+        !task.fans && h("a.button", { href: signed("/file", subject), download: true }, "Download all")),
       warning(view),
       view.count > 0 && h("div.files", {}, table(["File", "Size"], view.files.map(line))),
       rest > 0 && h("p.muted", {}, `${counted(rest, "more file")}. Search covers them all.`),
     ];
   });
-}
-
-function numbered({ path, text, line }) {
-  const props = {
-    key: path,
-    tabindex: 0,
-    after(element) {
-      const marked = element.querySelector(".marked");
-      if (marked && !element.seen) element.scrollTop = marked.offsetTop - element.clientHeight / 4;
-      element.seen = true;
-    },
-  };
-  const one = (words, at) => h("div", { class: at + 1 === line && "marked" }, words || " ");
-  return h("div.source", props, text.replace(/\n$/, "").split("\n").map(one));
 }
 
 export function sourceView({ namespace, name }, task) {
@@ -48,7 +35,7 @@ export function sourceView({ namespace, name }, task) {
       (view.paths.includes(view.path) ? view.paths : [view.path ?? "", ...view.paths]).map(option));
     const body = () => {
       if (!view.path) return empty("log", "The task names no file of its project", "Choose one above.");
-      return view.text === null ? empty("data", "This file is not text") : numbered(view);
+      return view.text === null ? empty("data", "This file is not text") : numbered(view.path, view.text, [{ line: view.line }]);
     };
     return h("div.log-view", {},
       h("div.log-tools", {}, picker, spacer(), h("span.muted", {}, view.isCut ? "Only its start is shown" : "As this run has it")),

@@ -3,15 +3,15 @@
 import { h } from "../lib/dom.js";
 import { counted, took } from "../lib/format.js";
 import { Reason } from "../lib/reasons.js";
-import { here, query, refine } from "../lib/router.js";
+import { WITHIN_TAB, here, query, refine } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { button, loaded } from "./basics.js";
 import { canvas, nodeText } from "./canvas.js";
 import { FINISHED, icon, leading, mark, stateName, tone } from "./icons.js";
 
-export const taskHere = (task) => here({ task, attempt: null, find: null });
+export const taskHere = (task) => here({ ...WITHIN_TAB, task, attempt: null });
 export const stateOf = (run, name) => (Object.hasOwn(run.tasks, name) ? run.tasks[name] : {});
-export const taskState = (state) => (state.reason === Reason.APPROVAL ? "Approval" : state.phase);
+export const taskState = (state) => (state.reason === Reason.APPROVAL ? "Approval" : state.state ?? state.phase);
 
 function flip(group) {
   const flipped = new Set(query().flip?.split(","));
@@ -30,15 +30,14 @@ function detail(state) {
 
 function taskNode(node, run) {
   const props = { title: node.group ? `${node.id}, in group ${node.group}` : node.id };
-  const group = node.group && h("span.node-group", {}, node.group);
   if (!run) {
     const text = nodeText(node.id, [node.action, node.fans && "for each"].filter(Boolean).join(" · "));
-    return h("div.node", { ...props, class: node.fans && "stack" }, text, group);
+    return h("div.node", { ...props, class: node.fans && "stack" }, text);
   }
   const state = stateOf(run, node.id);
-  const classes = `${tone(state.phase)} ${node.fans ? "stack" : ""}`;
+  const classes = `${tone(taskState(state))} ${node.fans ? "stack" : ""}`;
   return h("a.node", { ...props, class: classes, href: taskHere(node.id), "data-stop": true, draggable: "false" },
-    mark(taskState(state)), nodeText(node.id, detail(state)), group);
+    mark(taskState(state)), nodeText(node.id, detail(state)));
 }
 
 function groupNode(node, run) {
@@ -51,6 +50,8 @@ function groupNode(node, run) {
     nodeText(folded ? node.id : `all of ${node.id}`, done + counted(node.members.length, "task")),
     icon(folded ? "plus" : "minus"));
 }
+
+const boxTitle = (name) => h("button.box-title", { onclick: () => flip(name), title: "Fold" }, icon("minus"), h("span.clip", {}, name));
 
 function tools({ groups, partial }) {
   const chip = ({ name, folded }) =>
@@ -71,6 +72,6 @@ export function taskGraph(view, run) {
     const task = query().task?.split("[")[0];
     const holder = graph.nodes.find((node) => node.kind === "folded" && node.members.includes(task));
     const drawNode = (node) => (node.kind === "task" ? taskNode : groupNode)(node, run);
-    return canvas(graph, drawNode, { selected: holder?.id ?? task, tools: tools(graph) });
+    return canvas(graph, drawNode, { selected: holder?.id ?? task, tools: tools(graph), boxTitle });
   });
 }

@@ -1,15 +1,32 @@
-// The chain of causes that holds a workflow, a run or a task.
+// The chain of causes that holds a workflow, a run or a task, and their cures.
 
 import { h } from "../lib/dom.js";
-import { inZone } from "../lib/format.js";
+import { inZone, sentence } from "../lib/format.js";
 import { datasetUrl, runUrl, workflowUrl } from "../lib/router.js";
+import { live } from "../lib/server.js";
+import { notice } from "./basics.js";
 import { badge } from "./icons.js";
+
+const LONG_MESSAGE = 160;
+
+/** The troubleshooting page's words, and then the command that ends the wait. */
+export const cures = ({ advice, cure }) => [
+  advice && h("div.advice", {}, inZone(advice).split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part))),
+  cure && h("div.advice", {}, cure.startsWith("tidemill ") ? h("code", {}, cure) : cure[0].toUpperCase() + cure.slice(1)),
+];
+
+/** A long one, as a container runtime writes them, takes one line until it is opened. */
+export function message(text) {
+  const whole = h("div.message", {}, sentence(text));
+  return text.length > LONG_MESSAGE ? h("details.long", {}, h("summary.clip", {}, sentence(text)), whole) : whole;
+}
 
 export function causes(list, namespace, run) {
   return list.length > 0 && h("ul.causes", {}, list.map((each) => cause(each, namespace, run)));
 }
 
-function cause({ kind, name, state, message, cure, causes: deeper }, namespace, run) {
+function cause(link, namespace, run) {
+  const { kind, name, state, causes: deeper } = link;
   const href = {
     workflow: workflowUrl({ namespace, name }),
     dataset: datasetUrl({ namespace, name }),
@@ -19,7 +36,12 @@ function cause({ kind, name, state, message, cure, causes: deeper }, namespace, 
   return h("li", {},
     h("div.cause", {},
       h("span.muted", {}, kind), h(href ? "a" : "b", { href }, name), state && badge(state),
-      h("span.muted", {}, inZone(message.split("\n")[0]))),
-    cure && !deeper.length && h("code", {}, cure),
+      h("span.muted", {}, inZone(link.message.split("\n")[0]))),
+    cures(link),
     causes(deeper, namespace, kind === "run" ? name : run));
+}
+
+export function operatorNotice(subject) {
+  const absent = live("operator", subject).data?.absent;
+  return absent && notice("bad", "alert", [h("b", {}, "The operator is down"), h("div", {}, `${sentence(absent.message)}, so nothing starts and no request is answered.`), cures(absent)]);
 }

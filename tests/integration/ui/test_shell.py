@@ -1,0 +1,64 @@
+"""Forms keep and send what was typed, and the page never passes an old picture for a live one."""
+
+from playwright.sync_api import expect
+
+from tests.pages import confirm, press
+from tidemill.api import kinds
+
+SQL = "select 1 -- first\nfrom t\nwhere a"
+
+
+def test_the_run_form_sends_what_it_shows(world):
+    params = {"a_list": {"type": "array", "default": [1]}, "count": {"default": 5}, "day": {"default": "monday"}}
+    params |= {f"more{at}": {"default": "x"} for at in range(12)} | {"sql": {"default": "select"}}
+    world.workflow("w", [{"name": "a", "join": True}], params=params)
+    page = world.visit("/workflows/default/w")
+    press(page, "Run w")
+
+    def field(name):
+        return page.locator(f"[name='params.{name}']")
+
+    field("sql").fill(SQL)
+    field("count").fill("")
+    field("a_list").fill("")
+    world.patch(kinds.WORKFLOW, "w", {"spec": {"params": {"sql": {"default": "new"}, "day": {"default": "friday"}}}})
+    expect(field("day")).to_have_value("friday")
+    expect(field("sql")).to_have_value(SQL)
+    field("sql").scroll_into_view_if_needed()
+    expect(field("count")).not_to_be_in_viewport()
+    press(page, "Start run")
+    expect(page.get_by_text("count: needs a value")).to_be_in_viewport()
+    expect(field("count")).to_be_focused()
+    field("count").fill("0")
+    confirm(page, "Start run")
+    [run] = world.objects(kinds.RUN)
+    assert run["spec"]["params"] == {"a_list": [], "count": 0, "sql": SQL}
+
+
+def test_a_filter_follows_the_address_while_it_has_focus(world):
+    world.define("w", "{tags: [sales], owner: ann, tasks: [{name: a, join: true}]}")
+    page = world.visit("/")
+    page.get_by_role("link", name="sales").click()
+    chosen = page.get_by_label("Filter by owner")
+    chosen.focus()
+    chosen.select_option("ann")
+    page.go_back()
+    expect(chosen).to_have_value("")
+    expect(chosen).to_be_focused()
+
+
+def test_a_hung_connection_is_told_within_seconds(world):
+    page, hung = world.page, []
+
+    def pass_on(socket):
+        socket.connect_to_server().on_message(lambda message: hung or socket.send(message))
+
+    page.route_web_socket("**/live/**", pass_on)
+    page.clock.install()
+    world.visit("/")
+    expect(page.get_by_text("No workflows yet")).to_be_visible()
+    hung.append(True)
+    page.clock.fast_forward(10_000)
+    expect(page.locator(".stale")).to_contain_text("not live", timeout=5000)
+    hung.clear()
+    expect(page.locator(".stale")).to_have_count(0)
