@@ -121,7 +121,8 @@ def test_a_replica_that_stops_leading_says_nothing_of_objects(busy):
 
 def test_the_manual_lists_exactly_the_metrics_that_exist(busy, tmp_path):
     text = scrape(busy).text + "".join(ServerMetrics(tmp_path).text())
-    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    manual = (ROOT / "docs/monitoring.md").read_text().partition("\n## Metrics\n")[2]
+    listed = re.findall(r"^\| `(\w+)", manual, re.MULTILINE)
     assert sorted(re.findall(r"^# TYPE tidemill_(\w+)", text, re.MULTILINE)) == sorted(listed)
     assert "_created gauge" not in text
 

@@ -1,4 +1,4 @@
-"""The fixed limits that docs/limits.md lists, in its order.
+"""The fixed limits that docs/limits.md lists.
 
 Helper pods read some of them, so this module imports no library. A step is the unit of work that
 `engine/common/metering.py` counts.
