@@ -28,6 +28,8 @@ DEPLOYED_ANNOTATION = f"{GROUP}/deployed"
 
 UID_ANNOTATION = f"{GROUP}/uid"
 SUSPENDED_ANNOTATION = f"{GROUP}/suspended"
+# On a Backfill, which then creates no more runs.
+CANCELLED_ANNOTATION = f"{GROUP}/cancelled"
 EVENT_PREFIX = f"event.{GROUP}/"
 # A signature, under the id of its act, until the operator has recorded it.
 ACT_PREFIX = f"act.{GROUP}/"

@@ -24,14 +24,13 @@ from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
 from tidemill.client.history import runs_between, zone_in
 from tidemill.client.lookup import spell
-from tidemill.client.ranges import Chooser, Repeat
-from tidemill.client.repeating import Repeater
+from tidemill.client.ranges import Chooser, Repeat, describe
+from tidemill.client.repeating import ENDED, Repeater, runs_at_once
 from tidemill.client.workflows import plan_of
 from tidemill.kube.errors import KubeError, NotFound
 from tidemill.text import counted, one_line
 
 _FAILURES_SHOWN = 10
-_ENDED = {*FINISHED, "Refused"}
 
 
 async def rerun_range(
@@ -53,17 +52,15 @@ async def rerun_range(
     if not repeats:
         raise NotFound(f"{name} has no run of these dates; `tidemill backfill` runs intervals that never ran")
     chosen, zone = [each for each in repeats if not each.passed_over], zone_in(workflow)
-    what = f"{'what failed of ' * failed}{', '.join(tasks)}" if tasks else "what failed" if failed else "every task"
-    plan = f"{what} in {len(chosen):,} of {counted(len(repeats), 'run')}{_passed_over(repeats)}."
+    plan = describe(repeats, tasks, failed=failed)
     if dry_run:
         _print_plan(repeats, zone)
         note(f"Would repeat {plan}")
         return
     note(f"Repeating {plan}")
-    at_once = min(at_once, workflow["spec"].get("maxActiveRuns", at_once))
     try:
         with _progress(chosen, zone) as changed:
-            await Repeater(cluster, name, request, at_once, changed).repeat(chosen)
+            await Repeater(cluster, name, request, runs_at_once(workflow, at_once), changed).repeat(chosen)
     except (KubeError, asyncio.CancelledError):
         if left := [each for each in chosen if each.state == "Pending"]:
             again = "the command" if failed else f"the command with --from {shlex.quote(spell(left[0].date, zone))}"
@@ -72,11 +69,6 @@ async def rerun_range(
     finally:
         _summarise(repeats, chosen)
     raise click.exceptions.Exit(int(any(each.state != "Succeeded" for each in chosen)))
-
-
-def _passed_over(repeats: Sequence[Repeat]) -> str:
-    counts = Counter(each.passed_over for each in repeats if each.passed_over)
-    return f" (passed over: {', '.join(f'{count:,} {why}' for why, count in counts.items())})" if counts else ""
 
 
 def _data(repeat: Repeat) -> Json:
@@ -116,13 +108,13 @@ def _progress(chosen: Sequence[Repeat], zone: tzinfo) -> Iterator[Callable[[Repe
     def draw(repeat: Repeat) -> None:
         count(repeat)
         held.pop(id(repeat), None)
-        if repeat.message and repeat.state not in _ENDED:
+        if repeat.message and repeat.state not in ENDED:
             held[id(repeat)] = one_line(f"{repeat.name}: {repeat.message}")
         live.update(Text.from_ansi(f"{bar(counts)}\n{next(iter(held.values()), '')}".rstrip()), refresh=True)
 
     def say(repeat: Repeat) -> None:
         count(repeat)
-        if repeat.state in _ENDED or repeat.message:
+        if repeat.state in ENDED or repeat.message:
             done = f"{sum(counts[phase] for phase in FINISHED)}/{len(chosen)}"
             words = done, local(repeat.date, zone), repeat.name, repeat.state, repeat.message
             click.echo(one_line(f"{datetime.now(UTC):%H:%M:%SZ}  {'  '.join(filter(None, words))}"), err=err)
@@ -139,7 +131,7 @@ def _summarise(repeats: Sequence[Repeat], chosen: Sequence[Repeat]) -> None:
         results = ({} if each.passed_over else {"result": each.state, "message": each.message} for each in repeats)
         print_data({"runs": [_data(each) | result for each, result in zip(repeats, results, strict=True)]}, form)
         return
-    bad = [each for each in chosen if each.state in _ENDED and each.state != "Succeeded"]
+    bad = [each for each in chosen if each.state in ENDED and each.state != "Succeeded"]
     for each in bad[:_FAILURES_SHOWN]:
         click.echo(one_line(f"{each.name}  {each.state}  {each.message}"))
     if len(bad) > _FAILURES_SHOWN:

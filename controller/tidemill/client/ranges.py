@@ -1,5 +1,6 @@
 """Which runs a rerun over a range of dates repeats, and which tasks of each."""
 
+from collections import Counter
 from collections.abc import AsyncIterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,14 +18,13 @@ from tidemill.client.graph import Graph
 from tidemill.client.history import created, date_of
 from tidemill.client.requests import requests_done
 from tidemill.client.runs import finished, phase_of, run_graph
-from tidemill.client.stored import is_pruned
+from tidemill.client.stored import first_uid, is_pruned
 from tidemill.client.tasks import resolve, status_of
-from tidemill.engine.common.status import carried
 from tidemill.engine.common.suggest import did_you_mean
 from tidemill.engine.task.for_each import with_instances
 from tidemill.engine.task.table import TaskRef
 from tidemill.kube.errors import NotFound
-from tidemill.store.records import identity_of
+from tidemill.text import counted
 
 _NEVER_DUE: dict[str | None, str] = {
     Reason.DUPLICATE: "never run, as a duplicate",
@@ -56,6 +56,19 @@ class Repeat:
         return str(self.run["metadata"]["name"])
 
 
+def known_by(name: str, uid: str, requests: Json) -> Json:
+    """A `Repeat.run`, from a run's first UID and the requests that it has carried out."""
+    return {"metadata": {"name": name}, "status": {"identity": {"uid": uid}, "requests": requests}}
+
+
+def describe(repeats: Sequence[Repeat], tasks: Sequence[str], *, failed: bool) -> str:
+    """Words that follow "repeat"."""
+    what = f"{'what failed of ' * failed}{', '.join(tasks)}" if tasks else "what failed" if failed else "every task"
+    reasons = Counter(each.passed_over for each in repeats if each.passed_over)
+    others = f" (passed over: {', '.join(f'{count:,} {why}' for why, count in reasons.items())})" if reasons else ""
+    return f"{what} in {len(repeats) - reasons.total():,} of {counted(len(repeats), 'run')}{others}."
+
+
 class Chooser:
     def __init__(self, cluster: Cluster, tasks: Sequence[str], *, failed: bool, latest: Graph | None) -> None:
         """With `latest`, the runs will follow that graph and not their own."""
@@ -80,8 +93,7 @@ class Chooser:
 
     async def _repeat_of(self, run: Json) -> Repeat:
         status: RunStatus = run.get("status", {})
-        known_by = {"identity": carried(identity_of(run), ("uid",)), "requests": requests_done(run)}
-        small = {"metadata": carried(run["metadata"], ("name",)), "status": known_by}
+        small = known_by(run["metadata"]["name"], first_uid(run), requests_done(run))
         repeat = Repeat(small, date_of(run), phase_of(run), is_pruned(run), ())
         if self._tasks or not self._failed:
             graph, everything = await self._graph(run)

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
 from tidemill.api.reasons import Reason
+from tidemill.api.run import FINISHED
 from tidemill.client.cluster import Cluster
 from tidemill.client.ranges import Repeat
 from tidemill.client.requests import Overtaken, ask
@@ -20,10 +21,17 @@ from tidemill.kube.errors import ApiError, KubeError, NotFound, Unreachable
 # Long enough for the server's pod to be replaced.
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 120, 3
 _STILL_SECONDS = 10
+AT_ONCE = 4
+ENDED = FINISHED | {"Refused"}
 
 
 class Stopped(KubeError):
     """Going on would be of no use."""
+
+
+def runs_at_once(workflow: Json, wanted: int | None = None) -> int:
+    most = wanted or AT_ONCE
+    return min(most, int(workflow["spec"].get("maxActiveRuns", most)))
 
 
 class Repeater:

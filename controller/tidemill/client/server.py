@@ -17,7 +17,18 @@ from tidemill.api.store_key import KEY_HEADER, KEY_REFUSED, LOG_START_HEADER, WA
 from tidemill.api.times import format_time
 from tidemill.kube.decoding import Lines
 from tidemill.kube.errors import ApiError, KubeError, Unreachable
-from tidemill.store.records import Attempt, Match, Pinned, RunFilter, RunPage, StoredAttempt, StoredFile, Unsearched
+from tidemill.store.index import Entry
+from tidemill.store.records import (
+    Attempt,
+    DayCounts,
+    Match,
+    Pinned,
+    RunFilter,
+    RunPage,
+    StoredAttempt,
+    StoredFile,
+    Unsearched,
+)
 
 if TYPE_CHECKING:
     from tidemill.client.cluster import Cluster
@@ -111,6 +122,13 @@ class Server:
                     before = line["end"]
             if before is None or len(runs) >= limit:
                 return RunPage(runs, before)
+
+    async def count_days(self, wanted: RunFilter, zone: str, live: Sequence[Entry]) -> DayCounts:
+        """Of a workflow's stored runs between two dates, together with its `live` ones."""
+        asked = {"workflow": wanted.workflow, "start": wanted.start, "end": wanted.end, "zone": zone}
+        async with self._call("runs", "POST", "days", asked, orjson.dumps(list(map(list, live)))) as response:
+            counts: DayCounts = orjson.loads(await response.read())
+            return counts
 
     async def attempts(
         self, run_uid: str, task: str | None = None, map_index: int | None = None

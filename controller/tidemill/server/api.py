@@ -11,6 +11,7 @@ from tidemill.api.base import Json
 from tidemill.api.store_key import KEY_HEADER, KEY_REFUSED, LOG_START_HEADER, Access
 from tidemill.kube.errors import KubeError
 from tidemill.server import answers, archive_api, query
+from tidemill.server.days_api import DaysApi
 from tidemill.server.keys import Keys
 from tidemill.server.turns import Turns
 from tidemill.store.records import Attempt, RunFilter
@@ -54,6 +55,7 @@ def application(
         ("GET", "health", "runs", get_health),
         ("GET", "runs", "runs", _list_runs),
         ("GET", "runs/{name}", "runs", _get_run),
+        ("POST", "days", "runs", DaysApi().count),
         ("GET", "revisions/{name}", "runs", _get_revision),
         ("GET", "attempts", "logs", _list_attempts),
         ("GET", "log", "logs", _read_log),

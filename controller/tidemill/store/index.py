@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     def of(cls, run: Json, ended: datetime) -> "Entry":
         identity = identity_of(run)
         return cls(
-            _newest_first(parse_time(logical_date_of(run))),
+            newest_first(parse_time(logical_date_of(run))),
             key_part(run["metadata"]["name"]),
             seconds(parse_time(identity["creationTimestamp"])),
             key_part(identity["uid"]),
@@ -63,10 +63,14 @@ def seconds(moment: datetime) -> str:
     return f"{max(0, int(moment.timestamp())):012}"
 
 
-def _newest_first(date: datetime) -> str:
+def newest_first(date: datetime) -> str:
     """Stores list upwards, so each digit is taken from 9. The month and the day are folders, to keep those small."""
     date = date.astimezone(UTC)
     return f"{date.year:04}{date:%m/%d/%H%M%S%f}".translate(_REVERSED)
+
+
+def date_in(entry: Entry) -> datetime:
+    return datetime.strptime(entry.date.translate(_REVERSED), "%Y%m/%d/%H%M%S%f").replace(tzinfo=UTC)
 
 
 def _folder(workflow: str | None, phase: str) -> str:
@@ -77,8 +81,8 @@ def _folder(workflow: str | None, phase: str) -> str:
 async def entries(objects: Objects, wanted: RunFilter, before: str | None = None) -> AsyncGenerator[Entry]:
     """Each phase has an index of its own, so a rare phase is found as quickly as a common one."""
     # In a key, "=" follows the date and the cursor. The next character is ">", which so follows all such keys.
-    low = _newest_first(wanted.end) if wanted.end else ""
-    high = f"{_newest_first(wanted.start)}>" if wanted.start else "z"
+    low = newest_first(wanted.end) if wanted.end else ""
+    high = f"{newest_first(wanted.start)}>" if wanted.start else "z"
     if before:
         low, high = (low, min(high, f"{before}=")) if wanted.oldest_first else (max(low, f"{before}>"), high)
     between, first = (_downwards, max) if wanted.oldest_first else (_upwards, min)

@@ -10,6 +10,8 @@ from tidemill.api.base import Json
 
 Pinned = Literal["code", "environments"]
 """The archives that a definition names by a hash."""
+DayCounts = dict[str, dict[str, int]]
+"""For each day that has runs, as in `2024-03-05`, how many are in each phase."""
 # In the place of a task's name, for how far a worker's log has been copied. No task has a dot in its name.
 WORKER = "tidemill.worker"
 

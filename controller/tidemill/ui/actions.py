@@ -10,16 +10,19 @@ from aiohttp import web
 
 from tidemill.api.backfill import BackfillSpec
 from tidemill.api.base import Json, Model
-from tidemill.api.kinds import RUN, WORKFLOW, Kind
+from tidemill.api.kinds import DATASET, RUN, WORKFLOW, Kind
 from tidemill.api.run import Request, RunSpec
-from tidemill.api.times import parse_time
+from tidemill.api.times import format_time, parse_time
 from tidemill.client import backfills, runs, workflows
 from tidemill.client.requests import ask
+from tidemill.client.resuming import foresee_catch_up
 from tidemill.engine.backfill.reconcile import Range
+from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import Invalid, Problem, parse
+from tidemill.engine.dataset.subscriptions import consumed_by
 from tidemill.engine.plan.plan import Plan
 from tidemill.kube.errors import ApiError, KubeError, NotFound
-from tidemill.ui import forms
+from tidemill.ui import forms, range_rerun
 from tidemill.ui.backend import BACKEND, Backend
 
 _STEPS_SHOWN = 100
@@ -76,6 +79,17 @@ async def _resume(backend: Backend, workflow: Json, body: object) -> Json:
     return {}
 
 
+async def _foresee_resume(backend: Backend, workflow: Json, body: object) -> Json:
+    if not (plan := (await backend.graph(workflow)).plan):
+        return {"runs": 0, "events": 0}
+    own = Stored.of(WORKFLOW, workflow)
+    live = [Stored.of(RUN, run) for run in backend.cache.runs_of(own.namespace, own.name)]
+    found = filter(None, (backend.cache.find(DATASET, own.namespace, name) for name in consumed_by(own)))
+    due = foresee_catch_up(own, plan, live, [Stored.of(DATASET, each) for each in found], datetime.now(UTC))
+    dates = {"first": format_time(due.dates[0]), "last": format_time(due.dates[-1])} if due.dates else {}
+    return dates | {"runs": len(due.dates), "hasMore": due.has_more, "skipped": due.skipped, "events": due.events}
+
+
 async def _steer(backend: Backend, run: Json, body: object) -> Json:
     answered = await ask(backend.cluster_of(run), run, parse(Request, body).manifest())
     if answered and answered.answer != "Done":
@@ -96,7 +110,10 @@ async def _foresee(backend: Backend, workflow: Json, body: object) -> Json:
     plan, spec, wanted = _backfill_range(workflow, body)
     history = await backfills.history_of(backend.cluster_of(workflow), workflow, plan)
     steps = list(backfills.foresee(wanted, spec.rerun, history))
+    is_empty = all(step.need == "pass" for step in steps)
+    cure = "choose Failed or All" if spec.rerun == "Missing" else "choose All"
     return {
+        "refusal": f"It would run nothing. To repeat intervals that have had a run, {cure}." if is_empty else None,
         "total": len(steps),
         "needs": Counter(step.need for step in steps),
         "first": wanted.date(steps[0].interval),
@@ -109,6 +126,8 @@ async def _foresee(backend: Backend, workflow: Json, body: object) -> Json:
 
 
 async def _backfill(backend: Backend, workflow: Json, body: object) -> Json:
+    if refusal := (await _foresee(backend, workflow, body))["refusal"]:
+        raise KubeError(refusal)
     _, spec, _ = _backfill_range(workflow, body)
     made = await backfills.start_backfill(backend.cluster_of(workflow), spec.manifest())
     return {"name": made["metadata"]["name"]}
@@ -120,5 +139,8 @@ ACTIONS: dict[str, tuple[Kind, Callable[[Backend, Json, object], Awaitable[Json]
     "resume": (WORKFLOW, _resume),
     "foresee": (WORKFLOW, _foresee),
     "backfill": (WORKFLOW, _backfill),
+    "foresee-resume": (WORKFLOW, _foresee_resume),
+    "foresee-rerun": (WORKFLOW, range_rerun.foresee),
+    "rerun-range": (WORKFLOW, range_rerun.step),
     "steer": (RUN, _steer),
 }

@@ -31,7 +31,7 @@ class Backend:
     def __init__(self, cluster: Cluster, cache: Cache, log_link: LogLink | None = None) -> None:
         self._cluster, self._rights = cluster, Rights(cluster)
         self._graphs: dict[str, asyncio.Task[Graph]] = {}
-        self._past = Past()
+        self.past = Past()
         self.cache, self.log_link = cache, log_link
 
     def subject(self, kind: Kind, query: Query) -> Json:
@@ -46,11 +46,11 @@ class Backend:
         """A live run, or else a stored one."""
         namespace, name, warnings = query.get("namespace", ""), query.get("name", ""), list[str]()
         if run := self.live_run(query):
-            self._past.forget(namespace, name, query.get("uid"))
+            self.past.forget(namespace, name, query.get("uid"))
             return run
         if self.cache.namespace in ("", namespace) and re.fullmatch(OBJECT_NAME, namespace):
             cluster = replace(self._cluster, namespace=namespace, warn=warnings.append)
-            if run := await self._past.run(cluster, name, query.get("uid")):
+            if run := await self.past.run(cluster, name, query.get("uid")):
                 return run
         missing = self.cache.not_found(RUN, namespace, name)
         raise KubeError(f"run {name} is not in the cluster, and {warnings[0]}") if warnings else missing
@@ -66,7 +66,7 @@ class Backend:
             dates = Dates()
             warnings.append(str(error))
         live = self.cache.runs_of(cluster.namespace, name)
-        page = await self._past.page(cluster, workflow, live, size, older, newer, dates)
+        page = await self.past.page(cluster, workflow, live, size, older, newer, dates)
         return page, {"older": page.older, "newer": page.newer, "warning": next(iter(warnings), None)}
 
     async def has_store(self, found: Json) -> bool:

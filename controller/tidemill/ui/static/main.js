@@ -1,7 +1,6 @@
 // The frame around every page, and which page the address means.
 
 import { h, render } from "./lib/dom.js";
-import { sentence } from "./lib/format.js";
 import { SHORTCUTS, listenForKeys } from "./lib/keys.js";
 import { drawWith, redraw } from "./lib/redraw.js";
 import { closeUnused, isLost, live } from "./lib/server.js";
@@ -15,7 +14,7 @@ import { icon } from "./parts/icons.js";
 import { openDialog, overlays } from "./parts/overlays.js";
 
 const zoneOptions = options(zones);
-const themeOptions = ["auto", "light", "dark"].map((value) => h("option", { value }, `${sentence(value)} theme`));
+const themeOptions = ["Auto", "Light", "Dark"].map((name) => h("option", { value: name.toLowerCase() }, `${name} theme`));
 
 function page([section, namespace, name, tab]) {
   if (!section) return workflowsPage();

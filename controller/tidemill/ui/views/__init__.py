@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.ui.backend import Backend, Query
-from tidemill.ui.views import datasets, effect, home, project, run, subject, task, workflow
+from tidemill.ui.views import backfills, calendar, changes, timeline, datasets, effect, home, project, run, subject, task, workflow
 
 
 class View(NamedTuple):
@@ -21,7 +21,9 @@ VIEWS = {
     "runs": View(workflow.listed_runs),
     "grid": View(workflow.grid),
     "durations": View(workflow.durations),
-    "backfills": View(workflow.backfills),
+    "backfills": View(backfills.listed),
+    "backfill": View(backfills.details),
+    "calendar": View(calendar.year, calendar.results),
     "form": View(workflow.form, subject.definition),
     "yaml": View(workflow.manifest, subject.definition),
     "graph": View(subject.graph, subject.definition),
@@ -29,6 +31,9 @@ VIEWS = {
     "operator": View(subject.operator, subject.generation),
     "effect": View(effect.of_request, effect.versions),
     "run": View(run.overview, subject.version),
+    "timeline": View(timeline.lanes, subject.version),
+    "attempts": View(timeline.earlier_attempts, timeline.retries),
+    "changes": View(changes.since_last_good, changes.progress),
     "task": View(task.details, task.state_of),
     "items": View(task.items, task.state_of),
     "files": View(project.files, task.state_of),

@@ -3,14 +3,15 @@
 import asyncio
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import DATASET, RUN
+from tidemill.api.kinds import DATASET, RUN, WORKFLOW
+from tidemill.client.history import zone_in
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.common.value_fields import has_output, output_in
 from tidemill.engine.common.written import dumps
 from tidemill.ui.backend import Backend, Query, number
 from tidemill.ui.drawing import draw
 from tidemill.ui.views.home import PAGE
-from tidemill.ui.views.summaries import identity, pick, run_summary
+from tidemill.ui.views.summaries import identity, last_run, pick, run_summary, workflow_summary
 
 _RECENT_EVENTS = 50
 
@@ -45,13 +46,15 @@ async def details(backend: Backend, query: Query) -> Json:
         for each in map(_summary, backend.cache.all(DATASET))
         if each["namespace"] == namespace and workflows & {*each["producers"], *each["consumers"]}
     ]
-    started: dict[int, list[Json]] = {}
+    # A Dataset that is made again counts its events from 1, so a number alone does not tell an event.
+    started: dict[tuple[int, str], list[Json]] = {}
     for run in (run for name in summary["consumers"] for run in backend.cache.runs_of(namespace, name)):
         for event in run["spec"].get("origin", {}).get("events", ()):
             if event.get("dataset") == summary["name"] and "sequence" in event:
-                started.setdefault(event["sequence"], []).append(run_summary(run))
+                about = run_summary(run) | {"timezone": _zone(backend, namespace, [run["spec"]["workflow"]])}
+                started.setdefault((event["sequence"], event.get("time", "")), []).append(about)
 
-    has_store = await backend.has_store(dataset)
+    has_store, zone = await backend.has_store(dataset), _zone(backend, namespace, summary["producers"])
 
     def describe(event: Json) -> Json:
         run, _, task = event.get("source", "").partition("/")
@@ -59,7 +62,9 @@ async def details(backend: Backend, query: Query) -> Json:
             "run": run if task and (has_store or backend.cache.find(RUN, namespace, run)) else None,
             "task": task,
             "output": dumps(output_in(event)) if has_output(event) else None,
-            "started": started.get(event["sequence"], []),
+            "started": started.get((event["sequence"], event["time"]), []),
+            # A date that was given with no offset is the same in every zone.
+            "timezone": None if event.get("wallTime") else zone,
         }
 
     events = dataset.get("status", {}).get("events", [])[-_RECENT_EVENTS:]
@@ -67,6 +72,22 @@ async def details(backend: Backend, query: Query) -> Json:
         "events": list(map(describe, reversed(events))),
         "graph": await _lineage(backend, near or [summary]),
     }
+
+
+def _zone(backend: Backend, namespace: str, workflows: list[str]) -> str:
+    """The one that these workflows share, or else UTC."""
+    zones = {str(zone_in(backend.cache.find(WORKFLOW, namespace, name))) for name in workflows}
+    return zones.pop() if len(zones) == 1 else "UTC"
+
+
+def _workflow_node(backend: Backend, namespace: str, name: str) -> Json:
+    """What keeps a workflow from running matters more than how it last ran."""
+    node = {"id": f"workflow/{namespace}/{name}", "kind": "workflow", "namespace": namespace, "name": name}
+    if not (workflow := backend.cache.find(WORKFLOW, namespace, name)):
+        return node
+    summary, last = workflow_summary(workflow), last_run(workflow, backend.cache.runs_of(namespace, name), False)
+    held = "NotReady" if summary["problem"] else "Suspended" if summary["suspended"] else None
+    return node | {"state": held or (last and ("Approval" if last.get("asking") else last["phase"]))}
 
 
 async def _lineage(backend: Backend, datasets: list[Json]) -> Json:
@@ -77,9 +98,8 @@ async def _lineage(backend: Backend, datasets: list[Json]) -> Json:
         own = f"dataset/{namespace}/{dataset['name']}"
         nodes[own] = {"id": own, "kind": "dataset", **pick(dataset, "namespace", "name", "state", "updatedAt")}
         for name in (*dataset["producers"], *dataset["consumers"]):
-            other, runs = f"workflow/{namespace}/{name}", backend.cache.runs_of(namespace, name)
-            phase = runs[-1].get("status", {}).get("phase", "Queued") if runs else None
-            nodes[other] = {"id": other, "kind": "workflow", "namespace": namespace, "name": name, "state": phase}
+            node = _workflow_node(backend, namespace, name)
+            nodes[node["id"]] = node
         edges += [(f"workflow/{namespace}/{name}", own) for name in dataset["producers"]]
         edges += [(own, f"workflow/{namespace}/{name}") for name in dataset["consumers"]]
     return await asyncio.to_thread(draw, list(nodes.values()), edges)

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.api.run import FINISHED
 from tidemill.client.approvals import pending_approvals
+from tidemill.client.history import date_of
 from tidemill.client.workflows import matches
 from tidemill.ui.backend import Backend, Query, number
 from tidemill.ui.views.summaries import last_run, run_summary, workflow_summary
@@ -32,7 +34,7 @@ async def workflows(backend: Backend, query: Query) -> Json:
     rows = [
         found[at]
         | {
-            "runs": [run_summary(run) for run in runs[at][-_RECENT_RUNS:]],
+            "runs": [run_summary(run) for run in sorted(runs[at], key=date_of)[-_RECENT_RUNS:]],
             "lastRun": last_run(wanted[at], runs[at], await backend.has_store(wanted[at])),
         }
         for at in chosen[: number(query, "limit", PAGE)]
@@ -44,11 +46,17 @@ async def workflows(backend: Backend, query: Query) -> Json:
         "found": len(found),
         "chosen": len(chosen),
         "counts": Counter(state for each in states for state in each),
-        "tags": sorted({tag for each in everything for tag in each["spec"].get("tags", ())}),
-        "owners": sorted({each["spec"]["owner"] for each in everything if "owner" in each["spec"]}),
+        "tags": _choices(tag for each in everything for tag in each["spec"].get("tags", ())),
+        "owners": _choices(each["spec"]["owner"] for each in everything if "owner" in each["spec"]),
         "namespaces": sorted({each["metadata"]["namespace"] for each in everything}),
         "denials": dict(sorted(zip(shown, await asyncio.gather(*map(backend.denials, shown)), strict=True))),
     }
+
+
+def _choices(words: Iterable[str]) -> list[str]:
+    """Filters ignore case, so each word is listed once, as it is most often written."""
+    spellings = {word.casefold(): word for word, _ in reversed(Counter(sorted(words)).most_common())}
+    return [spellings[key] for key in sorted(spellings)]
 
 
 def is_wanted(workflow: Json, query: Query) -> bool:

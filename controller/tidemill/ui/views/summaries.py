@@ -1,14 +1,17 @@
 """The few facts about a workflow, run or task that lists show."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN, WORKFLOW
+from tidemill.api.run import RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.workflow import written_status
 from tidemill.client.approvals import pending_approvals
+from tidemill.client.history import zone_in
 from tidemill.client.stored import first_uid, is_pruned
 from tidemill.client.tasks import refs_where
 from tidemill.client.workflows import is_restored
@@ -16,6 +19,9 @@ from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.task import for_each
 from tidemill.engine.workflow.triggers import is_suspended
+from tidemill.ui.backend import Backend
+
+_BLAMED = re.compile(r"task (\S+) failed: ")
 
 
 def pick(source: Mapping[str, Any], *keys: str) -> Json:
@@ -31,8 +37,9 @@ def workflow_summary(workflow: Json) -> Json:
     ready = find_condition(status, "Ready") or {}
     return {
         **identity(workflow),
-        **pick(spec, "description", "owner", "tags", "timezone"),
+        **pick(spec, "description", "owner", "tags"),
         **pick(status, "nextRunAt", "reason", "message"),
+        "timezone": str(zone_in(workflow)),
         "schedule": status.get("schedule") or _unchecked_schedule(spec.get("schedule", {})),
         "problem": ready["message"] if ready.get("status") == "False" else None,
         "unseen": not status,
@@ -50,17 +57,24 @@ def _unchecked_schedule(schedule: Json) -> str | None:
 
 def run_summary(run: Json) -> Json:
     status = run.get("status", {})
-    phase, statuses = status.get("phase", "Queued"), status.get("tasks", {})
+    phase = status.get("phase", "Queued")
     return {
         **identity(run),
-        **pick(status, "trigger", "logicalDate", "startedAt", "finishedAt", "progress"),
+        **pick(status, "trigger", "logicalDate", "startedAt", "restartedAt", "finishedAt", "progress"),
         "phase": phase,
         "pruned": is_pruned(run),
         # A name that somebody chose may be given to a later run.
         "uid": first_uid(run) if is_pruned(run) and Stored.of(RUN, run).named_by_user else None,
-        "failed": next(failed(statuses), None) if phase == "Failed" else None,
+        "failed": culprit(status) if phase == "Failed" else None,
         "asking": next((str(each.first) for each in pending_approvals(status)), None) if phase == "Running" else None,
     }
+
+
+async def zone_of(backend: Backend, run: Json) -> str:
+    """The zone of a run's logical dates: its workflow's, or else the one that it ran with."""
+    workflow = backend.cache.find(WORKFLOW, run["metadata"]["namespace"], run["spec"]["workflow"])
+    plan = None if workflow else (await backend.graph(run)).plan
+    return str(plan.zone if plan else zone_in(workflow))
 
 
 def last_run(workflow: Json, runs: list[Json], has_store: bool) -> Json | None:
@@ -79,6 +93,12 @@ def task_summary(status: TaskStatus) -> Json:
         for span, each in for_each.ranges(status):
             counts[each["phase"]] += len(span)
     return summary
+
+
+def culprit(status: RunStatus) -> str | None:
+    """The task that failed the run. The operator names it, and knows which tasks were allowed to fail."""
+    statuses, blamed = status.get("tasks", {}), _BLAMED.match(status.get("message", ""))
+    return next(failed(pick(statuses, blamed[1]) if blamed else statuses), None)
 
 
 def failed(statuses: Mapping[str, TaskStatus]) -> Iterator[str]:

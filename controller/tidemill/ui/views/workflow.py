@@ -5,17 +5,17 @@ from contextlib import suppress
 from statistics import median
 
 from tidemill.api.base import Json
-from tidemill.api.kinds import BACKFILL, WORKFLOW
+from tidemill.api.kinds import WORKFLOW
 from tidemill.api.names import UID_ANNOTATION
-from tidemill.api.times import parse_time
 from tidemill.client.workflows import plan_of
 from tidemill.kube.errors import KubeError
 from tidemill.manifests.dumper import dump
 from tidemill.ui import forms
 from tidemill.ui.backend import Backend, Query, number
-from tidemill.ui.views.summaries import failed, identity, last_run, pick, run_summary, workflow_summary
+from tidemill.ui.slowness import seconds_of, slower_tasks, task_seconds
+from tidemill.ui.views.summaries import failed, last_run, pick, run_summary, workflow_summary
 
-_GRID_RUNS, _GRID_TASKS, _LISTED_RUNS, _SLOWEST_TASKS = 30, 100, 200, 25
+_GRID_RUNS, _GRID_TASKS, _LISTED_RUNS, _TIMED_TASKS = 30, 100, 200, 25
 # A copy that carried the UID would be held as restored from a backup.
 _BOOKKEEPING = ("kubectl.kubernetes.io/last-applied-configuration", UID_ANNOTATION)
 
@@ -25,7 +25,7 @@ async def overview(backend: Backend, query: Query) -> Json:
     summary = workflow_summary(workflow)
     live = backend.cache.runs_of(summary["namespace"], summary["name"])
     return summary | {
-        "latest": run_summary(live[-1]) if live else last_run(workflow, live, await backend.has_store(workflow)),
+        "latest": last_run(workflow, live, await backend.has_store(workflow)),
         "denials": await backend.denials(summary["namespace"]),
     }
 
@@ -49,7 +49,9 @@ async def grid(backend: Backend, query: Query) -> Json:
 
     def cell(name: str, of_run: Json) -> Json:
         status = of_run.get(name, {})
-        return pick(status, "phase", "attempt", "progress") | {"task": next(failed({name: status}), name)}
+        return pick(status, "phase", "attempt", "progress", "startedAt", "finishedAt") | {
+            "task": next(failed({name: status}), name)
+        }
 
     return pager | {
         "runs": list(map(run_summary, runs)),
@@ -62,49 +64,32 @@ async def grid(backend: Backend, query: Query) -> Json:
 
 
 async def durations(backend: Backend, query: Query) -> Json:
+    """Tasks that have become slower come first, and then the slowest."""
     ((runs, *_), pager), task = await backend.history(query, _LISTED_RUNS), query.get("task")
-    samples: dict[str, list[float]] = {}
     points = []
     for run in runs:
         status = run.get("status", {})
-        for name, task_status in status.get("tasks", {}).items():
-            if (seconds := _seconds(task_status)) is not None:
-                samples.setdefault(name, []).append(seconds)
         measured = status.get("tasks", {}).get(task, {}) if task else status
-        if (seconds := _seconds(measured)) is not None:
-            points.append(
-                identity(run) | pick(status, "logicalDate") | {"phase": measured["phase"], "seconds": seconds}
-            )
-    tasks = [
-        {"name": name, "median": median(each), "longest": max(each), "last": each[-1]} for name, each in samples.items()
-    ]
+        if (seconds := seconds_of(measured)) is not None:
+            about = pick(run_summary(run), "namespace", "name", "uid", "logicalDate")
+            points.append(about | {"phase": measured["phase"], "seconds": seconds})
+    samples, slower = task_seconds(runs), slower_tasks(runs, await backend.graph(backend.subject(WORKFLOW, query)))
+    slowest = sorted(samples, key=lambda name: -median(samples[name]))
+    names = [name for name in dict.fromkeys((*slower, *slowest)) if query.get("q", "").casefold() in name.casefold()]
     return pager | {
         "points": points,
         "median": median(point["seconds"] for point in points) if points else None,
-        "tasks": sorted(tasks, key=lambda each: -median(samples[str(each["name"])]))[:_SLOWEST_TASKS],
-    }
-
-
-def _seconds(status: Json) -> float | None:
-    if "startedAt" in status and "finishedAt" in status:
-        return (parse_time(status["finishedAt"]) - parse_time(status["startedAt"])).total_seconds()
-    return None
-
-
-async def backfills(backend: Backend, query: Query) -> Json:
-    namespace, name = identity(backend.subject(WORKFLOW, query)).values()
-    own = [
-        each
-        for each in backend.cache.all(BACKFILL)
-        if (each["metadata"]["namespace"], each["spec"]["workflow"]) == (namespace, name)
-    ]
-    return {
-        "rows": [
-            identity(each)
-            | pick(each["spec"], "from", "to")
-            | pick(each.get("status", {}), "phase", "progress", "message")
-            for each in sorted(own, key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)
-        ]
+        "chosen": len(names),
+        "tasks": [
+            {
+                "name": name,
+                "median": median(samples[name]),
+                "longest": max(samples[name]),
+                "last": samples[name][-1],
+                "slower": slower[name]._asdict() if name in slower else None,
+            }
+            for name in names[: number(query, "limit", _TIMED_TASKS)]
+        ],
     }
 
 

@@ -5,16 +5,23 @@ import { settings } from "./settings.js";
 
 const formats = new Map();
 
-/** `2024-03-05 20:29:00` in the chosen zone. */
-export function fullTime(moment) {
-  const timeZone = settings.zone;
+function formatOf(timeZone) {
   if (!formats.has(timeZone)) {
-    formats.set(timeZone, new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" }));
+    try {
+      formats.set(timeZone, new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" }));
+    } catch {
+      formats.set(timeZone, null);
+    }
   }
-  return moment ? formats.get(timeZone).format(new Date(moment)) : "";
+  return formats.get(timeZone);
 }
 
-export const shortTime = (moment) => fullTime(moment).slice(0, -3);
+/** The name of the zone in which times are shown. A workflow may have a zone that is newer than the browser. */
+export const zoneName = (zone) => (formatOf(zone) ? zone : "UTC");
+
+/** `2024-03-05 20:29:00`, by default in the viewer's zone. */
+export const fullTime = (moment, zone = settings.zone) => (moment ? formatOf(zoneName(zone)).format(new Date(moment)) : "");
+export const shortTime = (moment, zone) => fullTime(moment, zone).slice(0, -3);
 
 const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
 
@@ -29,15 +36,20 @@ export function length(seconds, parts = 2) {
     .join(" ");
 }
 
-export function secondsOf({ startedAt, finishedAt }) {
-  return startedAt ? ((finishedAt ? Date.parse(finishedAt) : Date.now()) - Date.parse(startedAt)) / 1000 : 0;
+/** A run counts from its last rerun. A mark restarts it too, and leaves its end as it was. */
+export function secondsOf({ startedAt, restartedAt, finishedAt }) {
+  const end = finishedAt ? Date.parse(finishedAt) : Date.now();
+  const start = Date.parse(restartedAt && (!finishedAt || Date.parse(restartedAt) <= end) ? restartedAt : startedAt);
+  return startedAt ? (end - start) / 1000 : 0;
 }
 
 export const took = (state) => (state?.startedAt ? length(secondsOf(state)) : "");
 
 export function relative(moment) {
   const seconds = (Date.parse(moment) - Date.now()) / 1000;
-  return seconds >= 1 ? `in ${length(seconds, 1)}` : seconds > -5 ? "just now" : `${length(-seconds, 1)} ago`;
+  // One unit alone would make 47 hours "1d".
+  const text = length(Math.abs(seconds), Math.abs(seconds) < 3600 ? 1 : 2);
+  return seconds >= 1 ? `in ${text}` : seconds > -5 ? "just now" : `${text} ago`;
 }
 
 const timeElement = (moment, text) =>
@@ -47,8 +59,17 @@ export const time = (moment) => timeElement(moment, shortTime);
 export const exactTime = (moment) => timeElement(moment, fullTime);
 export const ago = (moment) => timeElement(moment, relative);
 
+/** A logical date names data, so it is in its workflow's zone for every viewer. */
+export const logicalText = (moment, zone) => (moment ? `${shortTime(moment, zone)} ${zoneName(zone)}` : "");
+export const logical = (moment, zone) => timeElement(moment, () => logicalText(moment, zone));
+/** For a column under `logicalHeading`. */
+export const bareLogical = (moment, zone) => timeElement(moment, () => shortTime(moment, zone));
+export const logicalHeading = (zone) => `Logical date (${zoneName(zone)})`;
+
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 /** The operator's messages give times in UTC. */
 export const inZone = (text) => text.replace(/\b\d{4}-[01]\d-[0-3]\dT[\d:.]{8,15}Z/g, (moment) => (Date.parse(moment) ? fullTime(moment) : moment));
-export const sentence = (text) => inZone(text[0].toUpperCase() + text.slice(1));
+/** A first word that is none of these may be somebody's name for a task, which must keep its case. */
+const OPENING = /^(an|the|there|this|these|that|its?|no|none|nothing|not|all|only|one|some|you|your|waiting|stored|cannot|task|run|workflow|backfill|item) /;
+export const sentence = (text) => inZone(text.replace(OPENING, (word) => word[0].toUpperCase() + word.slice(1)));
 export const triggerName = (trigger) => (trigger === "dataset_triggered" ? "dataset" : trigger);

@@ -1,25 +1,29 @@
 // Running a workflow for past intervals: first what it would do, then a yes.
 
 import { h } from "../lib/dom.js";
-import { counted, time } from "../lib/format.js";
+import { ago, bareLogical, counted, logical, logicalHeading, sentence, took } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
+import { here, query, runUrl, workflowUrl } from "../lib/router.js";
 import { act, live } from "../lib/server.js";
-import { button, empty, loaded, row, table } from "../parts/basics.js";
+import { button, empty, facts, loaded, notice, row, spacer, table, warning } from "../parts/basics.js";
 import { emitField, field, filled, paramFields } from "../parts/fields.js";
-import { badge } from "../parts/icons.js";
+import { FINISHED, badge } from "../parts/icons.js";
 import { failure, openDialog, toast } from "../parts/overlays.js";
+import { runState } from "../parts/workflow-controls.js";
 
 const NEEDS = { run: "Run", pass: "Pass over", wait: "Wait for its run", unknown: "Stop: result forgotten, choose All" };
 let refused = {};
 
-function confirm(subject, body, { total, needs, steps, first, last }) {
-  const line = (step) => row(step.date, time(step.date), step.results.join(", ") || "No run", NEEDS[step.need]);
+function confirm(subject, { timezone, denials }, body, { total, needs, steps, first, last, refusal }) {
+  const line = (step) => row(step.date, bareLogical(step.date, timezone), step.results.join(", ") || "No run", NEEDS[step.need]);
+  const obstacle = refusal ?? denials.backfill;
   openDialog({
     title: `Backfill ${subject.name}?`,
-    verb: "Start backfill",
+    verb: !obstacle && "Start backfill",
     body: () => [
-      h("p", {}, h("b", {}, `Runs ${(needs.run ?? 0).toLocaleString("en")} of ${counted(total, "interval")}`), ", from ", time(first), " to ", time(last), "."),
-      table(["Logical date", "So far", "Action"], steps.map(line)),
+      h("p", {}, h("b", {}, `Runs ${(needs.run ?? 0).toLocaleString("en")} of ${counted(total, "interval")}`), ", from ", logical(first, timezone), " to ", logical(last, timezone), "."),
+      obstacle && notice("warn", "alert", sentence(obstacle)),
+      table([logicalHeading(timezone), "So far", "Action"], steps.map(line)),
       total > steps.length && h("p.muted", {}, `And ${counted(total - steps.length, "more interval")}.`),
     ],
     async submit() {
@@ -35,34 +39,65 @@ function form(subject, workflow, spec) {
     event.preventDefault();
     const body = filled(event.target);
     // What is no number goes as it is, for the server to refuse in its own words.
-    body.fields.maxActiveRuns = Number(body.fields.maxActiveRuns) || body.fields.maxActiveRuns;
+    if (/^-?\d{1,9}$/.test(body.fields.maxActiveRuns)) body.fields.maxActiveRuns = Number(body.fields.maxActiveRuns);
     const answer = await act("foresee", subject, body);
     refused = answer.error ? { answer, form: event.target } : {};
-    if (!answer.error) confirm(subject, body, answer);
+    if (!answer.error) confirm(subject, workflow, body, answer);
     redraw();
   }
   const answer = refused.form?.isConnected ? refused.answer : {};
   const faults = answer.fields ?? {};
   const date = { placeholder: "2024-03-05", required: true };
   return h("form.card.padded.fields", { onsubmit, novalidate: true },
-    field({ ...date, name: "from", label: "From", hint: `The first logical date, in ${spec.timezone}` }, faults),
-    field({ ...date, name: "to", label: "To", hint: "The last one. A bare date covers its whole day" }, faults),
+    field({ ...date, name: "from", label: "From", text: query().from, hint: `The first logical date, in ${spec.timezone}` }, faults),
+    field({ ...date, name: "to", label: "To", text: query().to, hint: "The last one. A bare date covers its whole day" }, faults),
     field({ name: "rerun", label: "Intervals", text: "Missing", choices: ["Missing", "Failed", "All"], hint: "Those that never ran, those and the failed ones, or all" }, faults),
     field({ name: "maxActiveRuns", label: "Runs at once", text: "4" }, faults),
     paramFields(spec, faults), emitField(spec), failure(answer, refused.form),
-    button("Preview backfill", null, { type: "submit", kind: "primary", denied: workflow.denials.backfill }));
+    button("Preview backfill", null, { type: "submit", kind: "primary" }));
 }
 
-function earlier({ rows }) {
+function earlier({ rows }, workflow) {
   if (!rows.length) return h("div.card", {}, empty("clock", "No backfills yet", "You see what one would run before it starts."));
   const line = (each) =>
-    row(each.name, [each.name, h("div.muted.about", {}, each.message)], `${each.from} to ${each.to}`, badge(each.phase ?? "Queued"), each.progress);
+    row(each.name,
+      [h("a.name", { href: here({ backfill: each.name }), "data-stop": true }, each.name), h("div.muted.about", {}, each.message)],
+      `${each.from} to ${each.to}`, badge(each.phase), each.progress);
   return table(["Backfill", "Range", "State", "Intervals"], rows.map(line));
 }
 
+function details(backfill, workflow) {
+  const line = (run) =>
+    row(run.name,
+      h("a.name", { href: runUrl(run), "data-stop": true }, run.name), badge(runState(run)),
+      bareLogical(run.logicalDate, workflow.timezone), took(run));
+  return [
+    h("div.card.padded.stack-up", {},
+      h("div.toolbar", {},
+        h("h2", {}, backfill.name), badge(backfill.phase), spacer(),
+        h("a", { href: workflowUrl(workflow, "backfill") }, "All backfills")),
+      facts([
+        ["Range", `${backfill.from} to ${backfill.to} (${workflow.timezone})`],
+        ["Reruns", backfill.rerun],
+        ["Runs at once", backfill.maxActiveRuns],
+        ["Created", ago(backfill.createdAt)],
+        ["Intervals", backfill.progress],
+        ["Succeeded", backfill.succeeded],
+        ["Failed", backfill.failed],
+        ["Passed over", backfill.passedOver],
+        ["Parameters", backfill.params && h("code", {}, JSON.stringify(backfill.params))],
+      ]),
+      backfill.message && h("p.muted.message", {}, sentence(backfill.message))),
+    warning(backfill),
+    backfill.runs.length > 0 && table(["Latest runs", "State", logicalHeading(workflow.timezone), "Took"], backfill.runs.map(line)),
+  ];
+}
+
 export function backfillTab(subject, workflow) {
+  const name = query().backfill;
+  if (name) return loaded(live("backfill", { namespace: subject.namespace, name }), (backfill) => details(backfill, workflow));
   return loaded(live("form", subject), (spec) =>
     spec.hasIntervals
-      ? h("div.beside", {}, form(subject, workflow, spec), h("div", {}, loaded(live("backfills", subject), earlier)))
+      ? h("div.beside", {}, form(subject, workflow, spec), h("div", {}, loaded(live("backfills", subject), (all) => earlier(all, workflow))))
       : h("div.card", {}, empty("clock", "This workflow has no intervals", "A backfill needs a cron or every. For one past date, press Run and give a logical date.")));
 }

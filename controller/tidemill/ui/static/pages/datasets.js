@@ -1,7 +1,7 @@
 // All datasets, and one with its events.
 
 import { h } from "../lib/dom.js";
-import { ago, exactTime, relative, sentence, time } from "../lib/format.js";
+import { ago, bareLogical, exactTime, logical, relative, sentence } from "../lib/format.js";
 import { datasetUrl, query, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { code, empty, facts, heading, loaded, more, notice, row, search, table } from "../parts/basics.js";
@@ -57,9 +57,9 @@ function events({ namespace, name, events: all }) {
   }
   const line = (event) =>
     row(event.sequence,
-      event.sequence, exactTime(event.time), time(event.logicalDate),
+      event.sequence, exactTime(event.time), event.timezone ? logical(event.logicalDate, event.timezone) : bareLogical(event.logicalDate, "UTC"),
       event.run ? h("a", { href: runUrl({ namespace, name: event.run }, event.task), "data-stop": true }, event.source) : event.source,
-      h("span.value", {}, event.output), h("div.marks", {}, event.started.map(runMark)));
+      h("span.value", {}, event.output), h("div.marks", {}, event.started.map((run) => runMark(run, run.timezone))));
   return table(["Event", "Time", "Logical date", "Source", "Output", "Runs it started"], all.map(line));
 }
 

@@ -1,7 +1,7 @@
 // A workflow's runs across, a page at a time, and its tasks down.
 
 import { h } from "../lib/dom.js";
-import { length, secondsOf, shortTime, took } from "../lib/format.js";
+import { length, logicalHeading, secondsOf, shortTime, took } from "../lib/format.js";
 import { query, runUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { loaded, more, search, spacer, warning } from "../parts/basics.js";
@@ -11,24 +11,35 @@ import { runMark } from "../parts/workflow-controls.js";
 
 const drawn = new WeakMap();
 
-function head(runs) {
+/** At most four characters, as in `90s` or `45m`. */
+function brief(seconds) {
+  const [unit, size] = [["s", 1], ["m", 60], ["h", 3600]].find(([, each]) => seconds < 100 * each) ?? ["d", 86400];
+  return `${Math.max(0, Math.round(seconds / size))}${unit}`;
+}
+
+function head(runs, zone) {
   const longest = Math.max(1, ...runs.map(secondsOf));
   const column = (run) =>
     h("th", { key: run.uid ?? run.name, scope: "col" },
-      h("div.run-date", {}, shortTime(run.logicalDate).slice(5)),
+      h("div.run-date", {}, shortTime(run.logicalDate, zone).slice(5)),
       h("div.run-length", { title: `Took ${took(run)}` },
         h("span.bar", { class: tone(run.phase), style: { height: `${(100 * secondsOf(run)) / longest}%` } })),
-      runMark(run));
-  const years = [...new Set([runs[0], runs.at(-1)].map((run) => shortTime(run.logicalDate).slice(0, 4)))].filter(Boolean);
-  const corner = h("th.corner", {}, h("div", {}, ["Logical date", years.join(" to ")].filter(Boolean).join(", ")), h("div", {}, `Duration, up to ${length(longest)}`), h("div", {}, "Run"));
+      runMark(run, zone));
+  const years = [...new Set([runs[0], runs.at(-1)].map((run) => shortTime(run.logicalDate, zone).slice(0, 4)))].filter(Boolean);
+  const corner = h("th.corner", {},
+    h("div", {}, logicalHeading(zone), h("br"), h("b", {}, years.join(" to "))), h("div", {}, `Duration, up to ${length(longest)}`), h("div", {}, "Run"));
   return h("thead", {}, h("tr", {}, corner, runs.map(column), h("td.rest")));
 }
 
 function body({ rows, runs }) {
-  const cell = ({ phase, attempt, progress, task }, at) => {
-    const notes = [stateName(phase), progress && `${progress} items`, attempt > 1 && `attempt ${attempt}`];
+  const cell = (state, at) => {
+    const { phase, attempt, progress, task } = state;
+    const seconds = state.startedAt && state.finishedAt && secondsOf(state);
+    const isTimed = Number.isFinite(seconds);
+    const notes = [stateName(phase), isTimed && `took ${length(seconds)}`, progress && `${progress} items`, attempt > 1 && `attempt ${attempt}`];
     const title = `${task} in ${runs[at].name}: ${notes.filter(Boolean).join(", ")}`;
-    return h("td", { key: runs[at].uid ?? runs[at].name }, markLink(phase, runUrl(runs[at], task), title));
+    return h("td", { key: runs[at].uid ?? runs[at].name },
+      markLink(phase, runUrl(runs[at], task), title), h("span.cell-time", {}, isTimed && brief(seconds)));
   };
   const line = ({ name, group, cells }) =>
     h("tr", { key: name },
@@ -47,7 +58,7 @@ function showNewest(element) {
   element.seen = true;
 }
 
-export function gridTab(subject) {
+export function gridTab(subject, { timezone }) {
   const { q, limit } = query();
   return loaded(live("grid", subject, { q, limit, ...place() }), (grid) => {
     if (!grid.runs.length) return noRuns(grid, "Each run will be a column here, and each task a row.");
@@ -55,7 +66,7 @@ export function gridTab(subject) {
     return [
       warning(grid),
       h("div.toolbar", {}, search("Search tasks"), pager(grid), spacer(), legend(grid)),
-      h("div.card.scrolls", { after: showNewest }, h("table.grid", {}, head(grid.runs), drawn.get(grid))),
+      h("div.card.scrolls", { after: showNewest }, h("table.grid", {}, head(grid.runs, timezone), drawn.get(grid))),
       more(grid.rows.length, grid.chosen),
     ];
   });

@@ -1,7 +1,7 @@
 // One workflow, with a tab for each way to look at it.
 
 import { h } from "../lib/dom.js";
-import { ago, sentence, time, took, triggerName } from "../lib/format.js";
+import { ago, bareLogical, logicalHeading, sentence, time, took, triggerName } from "../lib/format.js";
 import { Reason } from "../lib/reasons.js";
 import { queryOf, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
@@ -12,23 +12,25 @@ import { graphView, taskGraph } from "../parts/task-graph.js";
 import { causes } from "../parts/why.js";
 import { runButton, runState, suspendSwitch } from "../parts/workflow-controls.js";
 import { backfillTab } from "./backfill.js";
+import { calendarTab } from "./calendar.js";
 import { durationsTab } from "./durations.js";
 import { gridTab } from "./grid.js";
 
-function runsTab(subject) {
+function runsTab(subject, { timezone }) {
   const line = (run) =>
     row(run.uid ?? run.name,
-      h("a.name", { href: runUrl(run), "data-stop": true }, run.name), badge(runState(run)), time(run.logicalDate),
+      h("a.name", { href: runUrl(run), "data-stop": true }, run.name), badge(runState(run)), bareLogical(run.logicalDate, timezone),
       triggerName(run.trigger), ago(run.startedAt), took(run), run.progress);
   return loaded(live("runs", subject, place()), (page) => {
     if (!page.runs.length) return noRuns(page);
-    const headings = ["Run", "State", "Logical date", "Trigger", "Started", "Took", "Tasks"];
+    const headings = ["Run", "State", logicalHeading(timezone), "Trigger", "Started", "Took", "Tasks"];
     return [warning(page), pager(page), table(headings, page.runs.toReversed().map(line))];
   });
 }
 
 const TABS = new Map([
   ["grid", ["Grid", gridTab]],
+  ["calendar", ["Calendar", calendarTab]],
   ["graph", ["Graph", (subject) => h("div.stage", {}, taskGraph(graphView(subject)))]],
   ["runs", ["Runs", runsTab]],
   ["durations", ["Durations", durationsTab]],

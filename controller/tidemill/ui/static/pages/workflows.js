@@ -28,7 +28,8 @@ function stateChips({ counts, found }) {
 }
 
 function filter(name, values) {
-  const value = query()[name] ?? "";
+  const typed = query()[name] ?? "";
+  const value = values.find((each) => each.toLowerCase() === typed.toLowerCase()) ?? typed;
   const onchange = (event) => refine({ [name]: event.target.value, limit: null });
   return h("select", { key: name, "aria-label": `Filter by ${name}`, value, onchange },
     h("option", { value: "" }, `Any ${name}`), options([...new Set([...values, value])].filter(Boolean)));
@@ -38,7 +39,7 @@ function title(workflow, showNamespace) {
   const tag = (text) => h("a.tag", { href: here({ tag: text }), tabindex: -1 }, text);
   const about = [showNamespace && workflow.namespace, workflow.owner, workflow.description].filter(Boolean).join(" · ");
   return [
-    h("div.title", {}, h("a.name", { href: workflowUrl(workflow), "data-stop": true }, workflow.name), workflow.tags?.slice(0, 4).map(tag)),
+    h("div.title", {}, h("a.name.clip", { href: workflowUrl(workflow), title: workflow.name, "data-stop": true }, workflow.name), workflow.tags?.slice(0, 4).map(tag)),
     about && h("div.muted.clip.about", { title: about }, about),
   ];
 }
@@ -71,7 +72,7 @@ function list(data) {
     return row(`${workflow.namespace}/${workflow.name}`,
       suspendSwitch(workflow, denials),
       title(workflow, data.namespaces.length > 1),
-      h("div.marks", {}, workflow.runs.map(runMark)),
+      h("div.marks", {}, workflow.runs.map((run) => runMark(run, workflow.timezone))),
       latest(workflow),
       h("div.clip.schedule", { title: workflow.schedule }, workflow.schedule ? h("code", {}, workflow.schedule) : h("span.muted", {}, "On request")),
       next(workflow),

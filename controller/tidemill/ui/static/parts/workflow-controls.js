@@ -1,7 +1,7 @@
 // Starting, suspending and resuming a workflow.
 
 import { h } from "../lib/dom.js";
-import { sentence, shortTime } from "../lib/format.js";
+import { counted, logical, logicalText, sentence } from "../lib/format.js";
 import { go, runUrl } from "../lib/router.js";
 import { act, live } from "../lib/server.js";
 import { button, loaded } from "./basics.js";
@@ -41,12 +41,39 @@ export function runButton(workflow, denials, kind) {
   return button("Run", () => askToRun(workflow), { symbol: "play", kind, denied, "aria-label": `Run ${workflow.name}` });
 }
 
+async function turn(action, workflow) {
+  const answer = await act(action, workflow);
+  if (!answer.error) toast(`${action === "resume" ? "Resumed" : "Suspended"} ${workflow.name}`);
+  return answer;
+}
+
+/** It asks only if work would start at once. */
+async function askToResume(workflow) {
+  const foreseen = await act("foresee-resume", workflow);
+  const { runs, hasMore, first, last, skipped, events } = foreseen;
+  if (foreseen.error) return foreseen;
+  if (!runs && !events) return turn("resume", workflow);
+  const dates = [logical(first, workflow.timezone), runs > 1 && [" to ", logical(last, workflow.timezone), hasMore && " and later"]];
+  openDialog({
+    title: `Resume ${workflow.name}?`,
+    verb: "Resume",
+    body: () => [
+      runs > 0 && h("p", {}, h("b", {}, `It catches up with ${hasMore ? "over " : ""}${counted(runs, "run")}`), ", for ", dates, "."),
+      skipped > 0 && h("p", {}, `It skips ${counted(skipped, "earlier interval")}, which a backfill can run.`),
+      events > 0 && h("p", {}, h("b", {}, `It takes ${counted(events, "waiting dataset event")}`), ", which may start runs."),
+      runs > 1 && h("p.muted", {}, "To run only the newest interval, set schedule.catchup to false first."),
+    ],
+    submit: () => turn("resume", workflow),
+  });
+  return {};
+}
+
 export function suspendSwitch(workflow, denials) {
   const { name, suspended } = workflow;
   const denied = denials.suspend ?? (workflow.suspendedInSpec && "Its manifest sets spec.suspend; change it there");
   async function onclick() {
-    const { error } = await act(suspended ? "resume" : "suspend", workflow);
-    toast(error ? sentence(error) : `${suspended ? "Resumed" : "Suspended"} ${name}`);
+    const { error } = await (suspended ? askToResume(workflow) : turn("suspend", workflow));
+    if (error) toast(sentence(error));
   }
   return h("button.switch", {
     role: "switch",
@@ -60,5 +87,5 @@ export function suspendSwitch(workflow, denials) {
 
 export const runState = (run) => (run.asking ? "Approval" : run.phase);
 
-export const runMark = (run) =>
-  markLink(runState(run), runUrl(run), `${run.name}: ${stateName(runState(run))} ${shortTime(run.logicalDate)}`);
+export const runMark = (run, zone) =>
+  markLink(runState(run), runUrl(run), `${run.name}: ${stateName(runState(run))} ${logicalText(run.logicalDate, zone)}`);
