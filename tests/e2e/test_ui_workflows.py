@@ -107,9 +107,9 @@ def test_backfill_then_every_tab(ns, visit):
     expect(page.get_by_role("row").last).to_contain_text("Succeeded")
 
     tab(page, "Runs")
-    expect(page.get_by_role("row").last).to_contain_text("2024-03-05 00:00")
     page.get_by_label("Time zone").select_option("Asia/Tokyo")
-    expect(page.get_by_role("row").last).to_contain_text("2024-03-05 09:00")
+    date = page.get_by_role("row").last.get_by_text("2024-03-05 00:00")
+    expect(date).to_have_attribute("title", "2024-03-05 09:00:00 Asia/Tokyo")
     tab(page, "Durations")
     expect(page.locator(".column")).to_have_count(3)
     tab(page, "YAML")
@@ -187,8 +187,9 @@ def test_a_reader_of_one_namespace_sees_disabled_buttons(ns, visit, tmp_path):
     expect(page.get_by_text(f"Namespace {ns.name}")).to_be_visible()
     expect(page.get_by_role("switch")).to_be_disabled()
     expect(page.get_by_role("button", name="Run gated")).to_be_disabled()
-    page.goto(f"/workflows/{ns.name}/gated/backfill")
-    expect(page.get_by_role("button", name="Preview backfill")).to_be_disabled()
+    page.goto(f"/workflows/{ns.name}/gated/backfill?from=2020-01-01&to=2021-01-01")
+    press(page, "Preview backfill")
+    expect(page.get_by_role("dialog")).to_contain_text("You may not create backfills")
     page.goto(f"/runs/{ns.name}/{run}?task=gate")
     expect(node(page, "gate")).to_contain_text("Needs approval")
     for name in ("Approve", "Reject", "Cancel run", "New run like this"):

@@ -4,9 +4,9 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
-from tests.pages import confirm, press, tab
 
 from dev.sim import Behaviour
+from tests.pages import confirm, press, tab
 from tidemill.api import kinds
 from tidemill.api.run import FINISHED
 
@@ -51,6 +51,7 @@ def test_dates_are_the_workflows_and_a_backfill_hides_no_failure(make_world):
     page = world.visit("/?state=failing")
     expect(page.locator(".marks a").last).to_have_accessible_name(re.compile("Failed 2024-12-24 00:00 UTC"))
     page.get_by_role("link", name="Log of fatal").click()
+    expect(page.locator(".facts").first).to_contain_text("2024-12-24 00:00 UTC")
 
     world.visit("/workflows/default/w")
     expect(page.locator(".facts")).to_contain_text("Failed")
@@ -142,16 +143,26 @@ def test_a_task_that_became_slower_and_what_changed(world):
     slow = ", ".join(f"{{name: t{at}, {WORK}}}" for at in range(26))
     world.behaviours |= {f"t{at}": Behaviour(duration=40) for at in range(26)} | {"load": Behaviour(duration=1)}
     world.define("w", f"{{params: {{n: {{default: 1}}}}, tasks: [{slow}, {{name: load, {WORK}}}]}}")
-    [ran(world) for _ in range(4)]
+    good = [ran(world) for _ in range(4)][-1]
     world.behaviours |= {"load": Behaviour(duration=30), "check": Behaviour(exit_code=1)}
     world.define("w", f"tasks: [{slow}, {{name: load, image: busybox, shell: <b>more</b>}}, {{name: check, {WORK}}}]")
-    ran(world, params={"n": 2})
+    bad = ran(world, params={"n": 2})
 
     page = world.visit("/workflows/default/w/durations")
     expect(page.locator("tbody tr").first).to_have_text(re.compile(r"^load.*Slower: \ds to 3\ds"))
     expect(page.get_by_text("Slower:")).to_have_count(1)
     press(page, "Show more")
     expect(page.locator("tbody tr")).to_have_count(27)
+
+    world.visit(f"/runs/default/{bad}")
+    tab(page, "Changes")
+    definition = page.get_by_role("region", name="Definition")
+    expect(definition.locator("summary")).to_have_text(["task load changed", "task check added"])
+    expect(definition.locator(".diff").first.locator(".good, .bad")).to_have_text(
+        ["-shell: work", "+shell: <b>more</b>"]
+    )
+    expect(page.get_by_role("region", name="Parameters").locator(".good")).to_contain_text("2")
+    expect(page.locator(".changes")).to_contain_text(re.compile(f"{good}.*loadSlower"))
 
 
 def test_a_backfill_is_opened_stopped_and_refused_when_empty(make_world):

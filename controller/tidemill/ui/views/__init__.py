@@ -5,7 +5,20 @@ from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.ui.backend import Backend, Query
-from tidemill.ui.views import backfills, calendar, changes, timeline, datasets, effect, home, project, run, subject, task, workflow
+from tidemill.ui.views import (
+    backfills,
+    calendar,
+    changes,
+    datasets,
+    effect,
+    home,
+    project,
+    run,
+    subject,
+    task,
+    timeline,
+    workflow,
+)
 
 
 class View(NamedTuple):

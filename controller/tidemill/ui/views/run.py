@@ -16,7 +16,7 @@ from tidemill.client.tasks import is_stuck, refs_where, status_of
 from tidemill.engine.cluster.task_pages import pages_named
 from tidemill.engine.task.table import TaskRef
 from tidemill.ui.backend import Backend, Query
-from tidemill.ui.views.summaries import pick, run_summary, task_summary
+from tidemill.ui.views.summaries import pick, run_summary, task_summary, zone_of
 
 _MOST_NAMED, _MOST_APPROVALS, _MOST_REQUESTS = 8, 200, 20
 
@@ -33,6 +33,7 @@ async def overview(backend: Backend, query: Query) -> Json:
         **run_summary(run),
         **pick(spec, "workflow", "params"),
         **pick(status, "reason", "message", "intervalStart", "intervalEnd", "stopping", "lateSince"),
+        "timezone": await zone_of(backend, run),
         "advice": advice_for("run", reason, **names) if reason != Reason.CANCELLED else "",
         "hints": [asdict(each) for each in (*refusal(status), *worker_hints(status, datetime.now(UTC)))],
         "hasUnreadPages": bool(pages_named(status)),

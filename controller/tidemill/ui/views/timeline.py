@@ -35,7 +35,7 @@ async def lanes(backend: Backend, query: Query) -> Json:
 
     def lane(name: str) -> Json:
         own = statuses[name]
-        return pick(own, "phase", "reason", "attempt", "finishedAt") | {
+        return pick(own, "phase", "attempt", "finishedAt") | {
             "name": name,
             "readyAt": format_time(ready(name)),
             "startedAt": own.get("waitingSince") or own.get("startedAt"),

@@ -1,10 +1,11 @@
-// One run: its graph or timeline, and the chosen task.
+// One run: its graph, timeline or changes, and the chosen task.
 
 import { h } from "../lib/dom.js";
-import { ago, exactTime, time, took, triggerName } from "../lib/format.js";
+import { ago, bareLogical, exactTime, logical, took, triggerName } from "../lib/format.js";
 import { datasetUrl, here, query, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { button, facts, heading, loaded, spacer, tabs } from "../parts/basics.js";
+import { changes } from "../parts/changes.js";
 import { FINISHED, badge } from "../parts/icons.js";
 import { runNotices, taskLinks } from "../parts/run-notices.js";
 import { steerButton } from "../parts/steering.js";
@@ -13,12 +14,14 @@ import { taskPanel, taskView } from "../parts/task-panel.js";
 import { timeline } from "../parts/timeline.js";
 import { askToRun } from "../parts/workflow-controls.js";
 
+const VIEWS = new Map([["timeline", ["Timeline", timeline]], ["changes", ["Changes", changes]]]);
+
 function summary(run) {
   const { namespace } = run;
   const params = Object.entries(run.params ?? {}).map(([name, value]) => `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`);
   return facts([
-    ["Logical date", time(run.logicalDate)],
-    ["Interval", run.intervalStart !== run.intervalEnd && [time(run.intervalStart), " to ", time(run.intervalEnd)]],
+    ["Logical date", logical(run.logicalDate, run.timezone)],
+    ["Interval", run.intervalStart !== run.intervalEnd && [bareLogical(run.intervalStart, run.timezone), " to ", logical(run.intervalEnd, run.timezone)]],
     ["Trigger", triggerName(run.trigger)],
     ["Datasets", run.datasets.length > 0 && run.datasets.map((name) => h("a.spaced", { href: datasetUrl({ namespace, name }) }, name))],
     ["Started by", run.parent && h("a", { href: runUrl({ namespace, name: run.parent }) }, run.parent)],
@@ -34,7 +37,7 @@ function summary(run) {
 
 export function runPage(subject) {
   const { task, view } = query();
-  const graph = view !== "timeline" && graphView({ of: "run", ...subject });
+  const graph = !VIEWS.has(view) && graphView({ of: "run", ...subject });
   const chosen = task && taskView(subject, task);
   return loaded(live("run", { of: "run", ...subject }), (run) => {
     const workflow = { namespace: run.namespace, name: run.workflow };
@@ -46,8 +49,8 @@ export function runPage(subject) {
         ["Failed", "Cancelled"].includes(run.phase) && steerButton(run, "Rerun", { label: "Rerun failed", kind: "primary" })),
       summary(run),
       runNotices(run),
-      tabs("Run", graph ? "graph" : "timeline", [["graph", "Graph", here({ view: null })], ["timeline", "Timeline", here({ view: "timeline" })]]),
-      h("div.stage", {}, graph ? taskGraph(graph, run) : timeline(run), task && taskPanel(run, task, chosen)),
+      tabs("Run", graph ? "graph" : view, [["graph", "Graph", here({ view: null })], ...[...VIEWS].map(([id, [label]]) => [id, label, here({ view: id })])]),
+      h("div.stage", {}, graph ? taskGraph(graph, run) : VIEWS.get(view)[1](run), task && taskPanel(run, task, chosen)),
     ];
   });
 }

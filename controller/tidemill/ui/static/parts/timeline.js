@@ -6,7 +6,7 @@ import { query, refine } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { empty, loaded, spacer } from "./basics.js";
 import { FINISHED, mark, stateName, tone } from "./icons.js";
-import { taskHere, taskState } from "./task-graph.js";
+import { stateOf, taskHere, taskState } from "./task-graph.js";
 
 /** The bars of one task: its earlier attempts, the time before it began, and its last attempt. */
 function barsOf(lane, attempts = []) {
@@ -57,7 +57,7 @@ function draw(run, { lanes, path }, attempts) {
   const row = (lane) =>
     h("a.lane", { key: lane.name, class: lane.critical && "critical", href: taskHere(lane.name), "data-stop": true, "aria-current": lane.name === task?.split("[")[0] },
       h("span.lane-name", { title: lane.critical && "On the critical path" },
-        mark(taskState(lane)), h("span.clip", {}, lane.name), lane.attempt > 1 && h("span.muted", {}, `#${lane.attempt}`)),
+        mark(taskState(stateOf(run, lane.name))), h("span.clip", {}, lane.name), lane.attempt > 1 && h("span.muted", {}, `#${lane.attempt}`)),
       h("span.track", {}, bars.get(lane).map(bar), scale.cut > 0 && h("span.cut", { style: { left: percent(scale.place(scale.restart)) } })),
       h("span.lane-time", {}, took(lane)));
   const onchange = (event) => refine({ only: event.target.checked && "critical" });
