@@ -149,6 +149,16 @@ spec:
                   question:
                     type: string
                     description: What an approval asks.
+                  users:
+                    type: array
+                    items:
+                      type: string
+                    description: The users who may give it, if it names any.
+                  groups:
+                    type: array
+                    items:
+                      type: string
+                    description: The groups whose members may.
                 description: What the reason is about, in fields that a program can follow.
               conditions:
                 type: array
@@ -204,6 +214,15 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
+              acts:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Who asked for it, and who stopped it, oldest first. The fields of each: action, at, user, unverified, note, tasks, definition, id.'
+              actsDropped:
+                type: integer
+                description: How many older acts no longer fit.
               identity:
                 type: object
                 properties:

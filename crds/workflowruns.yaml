@@ -181,6 +181,47 @@ spec:
                       type: string
                     maxProperties: 1000
                     description: The `params` that the parent took from outputs, each as the JSON that was written.
+                  act:
+                    type: object
+                    properties:
+                      action:
+                        enum:
+                        - Start
+                        - Cancel
+                        - Rerun
+                        - Approve
+                        - Reject
+                        - MarkSucceeded
+                        - MarkFailed
+                        - Backfill
+                        - Suspend
+                        - Resume
+                        - Deploy
+                        type: string
+                        description: What was done.
+                      at:
+                        type: string
+                        description: When the object was created, for `Start` and `Backfill`. For any other act, when the operator took it up.
+                      user:
+                        type: string
+                        description: Who did it, as Kubernetes knows them. Absent if the act was not signed.
+                      unverified:
+                        type: boolean
+                        description: No admission policy has checked the name.
+                      note:
+                        type: string
+                        description: Why, in their words.
+                      tasks:
+                        type: string
+                        description: The first of the tasks that a request named.
+                      definition:
+                        type: string
+                        description: A digest of the spec that a `Deploy` gave the workflow.
+                      id:
+                        type: string
+                        description: The id of the signature or the request.
+                    required: [action, at]
+                    description: Who asked for the backfill that this run is of.
                 required: [trigger, intervalStart, intervalEnd]
                 description: Set by the operator on the runs that it creates.
               requests:
@@ -265,6 +306,16 @@ spec:
                   question:
                     type: string
                     description: What an approval asks.
+                  users:
+                    type: array
+                    items:
+                      type: string
+                    description: The users who may give it, if it names any.
+                  groups:
+                    type: array
+                    items:
+                      type: string
+                    description: The groups whose members may.
                 description: What the reason is about, in fields that a program can follow.
               conditions:
                 type: array
@@ -291,6 +342,9 @@ spec:
               runId:
                 type: string
                 description: The trigger and the logical date, as in `scheduled__2024-03-05T20:29:00+00:00`.
+              url:
+                type: string
+                description: Its page in the shared UI, if the chart has a `server.url`.
               trigger:
                 enum: [manual, scheduled, dataset_triggered, backfill]
                 type: string
@@ -412,6 +466,15 @@ spec:
                 additionalProperties:
                   type: string
                 description: When it last had `RunFailed`, `EventsDropped` or `NotificationFailed`, for the alerts.
+              acts:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Who started it, and who made each request that was done, oldest first. The fields of each: action, at, user, unverified, note, tasks, definition, id.'
+              actsDropped:
+                type: integer
+                description: How many older acts no longer fit.
               identity:
                 type: object
                 properties:

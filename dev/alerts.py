@@ -1,5 +1,6 @@
 """The Prometheus alert rules. `make generate` writes them into the chart. Each has an entry in docs/runbook.md."""
 
+from dev.grafana import OWN_UI
 from dev.shell import ROOT
 from tidemill.api.base import Json
 from tidemill.manifests.dumper import dump
@@ -9,6 +10,8 @@ _WORKFLOW = "{{ $labels.namespace }}/{{ $labels.workflow }}"
 _IN_NAMESPACE = "-n {{ $labels.namespace }}"
 _WHY = "Run: tidemill why workflow/{{ $labels.workflow }} " + _IN_NAMESPACE
 _NO_LEADER = 'ALERTS{alertname="TidemillNoLeader"}'
+# No series names a run, so the UI finds the one that is meant.
+_RUNS = {"RunFailed": "failed", "RunLate": "late", "TaskStuckStarting": "starting"}
 
 
 def _rule(
@@ -37,7 +40,10 @@ def _of_object(
     """An alert that goes on firing while the operator is down, since silence does not say that its cause has ended."""
     reported = "tidemill_dataset_fresh" if label == "dataset" else "tidemill_workflow_info"
     held = f"{_firing(name, label)}\n  and on () {_NO_LEADER} unless on (namespace) {reported}"
-    return _rule(name, f"{condition}\nor {held}\n", summary, description, wait)
+    rule = _rule(name, f"{condition}\nor {held}\n", summary, description, wait)
+    page = f"/{label}s/{{{{ $labels.namespace }}}}/{{{{ $labels.{label} }}}}"
+    rule["annotations"]["url"] = OWN_UI + page + (f"/{_RUNS[name]}" if name in _RUNS else "")
+    return rule
 
 
 def _gauge(series: str, label: str = "workflow") -> str:

@@ -23,6 +23,8 @@ _COLOURS = {
 # Grafana gives a missing value the first colour.
 RED_WHEN_ANY = ((None, "orange"), (0, "green"), (1, "red"))
 _NO_DATA = {"type": "special", "options": {"match": "null+nan", "result": {"text": "No data", "color": "orange"}}}
+# The chart puts `server.url` in its place.
+OWN_UI = "http://127.0.0.1:8470"
 _UI = "${ui:raw}"
 Steps = Sequence[tuple[float | None, str]]
 
@@ -104,7 +106,7 @@ def dashboard(uid: str, title: str, choices: Sequence[Json], *rows: Sequence[Jso
     variables = [
         {"name": "datasource", "label": "Data source", "type": "datasource", "query": "prometheus"},
         *choices,
-        {"name": "ui", "label": "Tidemill UI", "type": "textbox", "query": "http://127.0.0.1:8470"},
+        {"name": "ui", "label": "Tidemill UI", "type": "textbox", "query": OWN_UI},
     ]
     return {
         "uid": uid,

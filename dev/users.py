@@ -19,10 +19,11 @@ def token_user(kube: Kube, name: str, folder: Path) -> Path:
     return _kubeconfig(folder / f"{name}.kubeconfig", kube.namespace, {"token": issued["status"]["token"]})
 
 
-def certificate_user(kube: Kube, name: str, folder: Path) -> Path:
-    """A user whose certificate the cluster has signed. RBAC knows it as `name`."""
+def certificate_user(kube: Kube, name: str, folder: Path, *groups: str) -> Path:
+    """A user whose certificate the cluster has signed. RBAC knows it as `name`, and as a member of the groups."""
     key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
-    request = run("openssl", "req", "-new", *NEW_KEY, "-keyout", key, "-subj", f"/CN={name}")
+    subject = f"/CN={name}" + "".join(f"/O={group}" for group in groups)
+    request = run("openssl", "req", "-new", *NEW_KEY, "-keyout", key, "-subj", subject)
     spec = {
         "request": base64.b64encode(request.encode()).decode(),
         "signerName": "kubernetes.io/kube-apiserver-client",

@@ -18,7 +18,7 @@ from tidemill.operator.controller import Controller
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
 
-_OPTIONS = Options(installation=Installation(helper_image="tidemill", has_checkers=True))
+_OPTIONS = Options(installation=Installation(helper_image="tidemill", has_checkers=True, names_checked=True))
 # Meant to outlive the objects that they tell of, and capped in size.
 _BOUNDED_MEMORIES = ("_deleted", "_timers")
 

@@ -54,7 +54,7 @@ def test_the_defaults_survive_a_drain_and_guard_every_namespace():
     assert one(objects, "Deployment")["spec"]["replicas"] == 2
     assert one(objects, "PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
     bindings = [each["spec"] for each in objects if each["kind"] == "ValidatingAdmissionPolicyBinding"]
-    assert ["matchResources" in each for each in bindings] == [False, False]
+    assert ["matchResources" in each for each in bindings] == [False] * 3
     assert pod(objects)["metadata"]["annotations"]["prometheus.io/port"] == "8080"
     assert not kinds(objects) & {"ServiceMonitor", "PrometheusRule", "ConfigMap", "NetworkPolicy"}
 

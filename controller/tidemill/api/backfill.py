@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from tidemill.api.acts import Act
 from tidemill.api.base import Condition, FreeForm, Identity, Model, ObjectName, Resource, WaitingFor, cel, documented
 from tidemill.api.run import PendingRun, RunPhase, immutable
 from tidemill.api.times import Time
@@ -61,6 +62,10 @@ class BackfillStatus(TypedDict, total=False):
     """Its unfinished runs."""
     outbox: list[PendingRun]
     """Runs that were decided on and are being created."""
+    acts: list[Act]
+    """Who asked for it, and who stopped it, oldest first."""
+    actsDropped: int
+    """How many older acts no longer fit."""
     identity: Identity
     """What it was before any restore from a backup."""
 

@@ -134,3 +134,7 @@ class WaitingFor(TypedDict, total=False):
     """The time that is waited for."""
     question: str
     """What an approval asks."""
+    users: list[str]
+    """The users who may give it, if it names any."""
+    groups: list[str]
+    """The groups whose members may."""

@@ -5,6 +5,8 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from tidemill.api.acts import Act
+from tidemill.api.acts import RequestAction as RequestAction
 from tidemill.api.base import (
     DROP_NULLS,
     Condition,
@@ -28,7 +30,6 @@ from tidemill.api.times import Time
 
 RunPhase = Literal["Queued", "Running", "Succeeded", "Failed", "Cancelled"]
 Trigger = Literal["manual", "scheduled", "dataset_triggered", "backfill"]
-RequestAction = Literal["Cancel", "Rerun", "Approve", "Reject", "MarkSucceeded", "MarkFailed"]
 
 FINISHED = frozenset({"Succeeded", "Failed", "Skipped", "UpstreamFailed", "Cancelled"})
 
@@ -74,6 +75,8 @@ class Origin(Model):
     """How many such runs lie above this one."""
     params_text: Annotated[dict[str, str], Field(max_length=1000)] | None = None
     """The `params` that the parent took from outputs, each as the JSON that was written."""
+    act: Act | None = None
+    """Who asked for the backfill that this run is of."""
 
 
 class RunSpec(Model):
@@ -147,6 +150,8 @@ class RunStatus(TypedDict, total=False):
     """`Succeeded` and `Finished`, for `kubectl wait`."""
     runId: str
     """The trigger and the logical date, as in `scheduled__2024-03-05T20:29:00+00:00`."""
+    url: str
+    """Its page in the shared UI, if the chart has a `server.url`."""
     trigger: Trigger
     """What started the run."""
     logicalDate: str
@@ -203,6 +208,10 @@ class RunStatus(TypedDict, total=False):
     """The last attempt of each task that a rerun with `latest` has removed. It counts on if the task comes back."""
     lastFailures: dict[str, str]
     """When it last had `RunFailed`, `EventsDropped` or `NotificationFailed`, for the alerts."""
+    acts: list[Act]
+    """Who started it, and who made each request that was done, oldest first."""
+    actsDropped: int
+    """How many older acts no longer fit."""
     identity: Identity
     """What it was before any restore from a backup."""
 

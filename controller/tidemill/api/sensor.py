@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from tidemill.api.base import Line, Model, ObjectName, Text, cel, count_set
+from tidemill.api.base import Line, Model, ObjectName, Short, Text, cel, count_set
 from tidemill.api.times import Duration, Limit, Offset
 
 IN_OPERATOR = ("delay", "until", "workflow", "dataset", "approval")
@@ -41,6 +41,14 @@ class DatasetSensor(Model):
 class ApprovalSensor(Model):
     message: Line | None = None
     """The question, shown in the task's status. A template."""
+    users: Annotated[list[Short], Field(min_length=1, max_length=50)] | None = None
+    """Only these users, and the members of `groups`, may answer. With neither, anybody who may patch the run may."""
+    groups: Annotated[list[Short], Field(min_length=1, max_length=50)] | None = None
+    """Only the members of these groups, and `users`, may answer."""
+
+    @property
+    def names_approvers(self) -> bool:
+        return bool(self.users or self.groups)
 
 
 class FileSensor(Model):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from tidemill.api.acts import Act
 from tidemill.api.airflow import AirflowDag
 from tidemill.api.base import (
     DROP_NULLS,
@@ -319,6 +320,10 @@ class WorkflowStatus(TypedDict, total=False):
     """Digests of the names of the last pruned runs, so that none of them runs again."""
     outbox: list[PendingRun]
     """Runs that were decided on and are being created."""
+    acts: list[Act]
+    """Who deployed, suspended and resumed it, oldest first."""
+    actsDropped: int
+    """How many older acts no longer fit."""
     identity: Identity
     """What it was before any restore from a backup."""
 

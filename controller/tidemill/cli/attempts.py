@@ -13,6 +13,7 @@ from tidemill.client.attempts import read_attempts
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import run_graph
 from tidemill.client.tasks import describe_status, resolve, status_of
+from tidemill.engine.common.ui_links import task_link
 from tidemill.engine.task.table import TaskRef
 from tidemill.text import one_line, printable, some
 
@@ -32,6 +33,8 @@ async def show_attempts(cluster: Cluster, run: Json, name: str) -> str:
         _print(attempts)
     else:
         note(f"{name} has had no pod; it is {describe_status(status)}")
+    if not form and (url := run.get("status", {}).get("url")):
+        click.echo(f"\n{one_line(task_link(url, name))}")
     return status.get("phase", "")
 
 

@@ -10,10 +10,12 @@ from click import style
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import parse_time
+from tidemill.cli.acts import act_lines
 from tidemill.cli.explaining import cure_line
 from tidemill.cli.output import LOOKS, elapsed, look, span
 from tidemill.client.graph import Graph
 from tidemill.client.hints import worker_hints
+from tidemill.engine.common.ui_links import task_link
 from tidemill.engine.common.value_fields import has_output, output_in
 from tidemill.engine.common.written import dumps
 from tidemill.engine.task import for_each
@@ -42,7 +44,9 @@ class Board:
         """Every task, with whole messages."""
         tasks = self.tasks(status)
         rows = self._rows(status, tasks, now, instances=_INSTANCE_ROWS)
-        return [*self._head(status, now), "", *rows, *self.causes(status, tasks), *unsent(status), *hints(status, now)]
+        remarks = [*self.causes(status, tasks), *unsent(status), *hints(status, now)]
+        record = [*act_lines(status), *([one_line(status["url"])] if "url" in status else [])]
+        return [*self._head(status, now), "", *rows, *remarks, *([""] if record else []), *record]
 
     def timeline(self, status: RunStatus, now: datetime, columns: int) -> list[str]:
         """When each task's last attempt ran."""
@@ -93,6 +97,8 @@ class Board:
                 yield ""
                 yield style(f"{one_line(task)}: {first}", bold=True)
                 yield from (style("  │ ", dim=True) + line for line in log)
+                if "url" in status:
+                    yield style("  └ ", dim=True) + one_line(task_link(status["url"], task))
 
     def _head(self, status: RunStatus, now: datetime) -> Iterator[str]:
         phase = status.get("phase", "Queued")

@@ -13,6 +13,7 @@ class Settings:
     context: str | None = None
     namespace: str | None = None
     output: Literal["json", "yaml"] | None = None
+    note: str = ""
 
 
 pass_settings = click.make_pass_decorator(Settings, ensure=True)
@@ -22,6 +23,15 @@ def _remember(ctx: click.Context, option: click.Parameter, value: str | None) ->
     settings = ctx.ensure_object(Settings)
     if value is not None:
         setattr(settings, str(option.name), value)
+
+
+def _remember_note(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
+    from tidemill.client.signing import clean_note
+
+    try:
+        _remember(ctx, option, value and clean_note(value))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 class _Namespace(click.ParamType[str]):
@@ -51,3 +61,6 @@ _output = partial(
 output = _output("-o", "--output")
 # For a command in which --output means a task's output.
 short_output = _output("-o", "output")
+note = click.option(
+    "-m", "--note", metavar="TEXT", expose_value=False, callback=_remember_note, help="Say why, for the record."
+)

@@ -30,7 +30,8 @@ def on_cluster(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
 async def connected(work: Callable[[Cluster], Awaitable[T]]) -> T:
     async with connect(settings().context, settings().namespace) as cluster:
         # Each warning is given once.
-        return await work(replace(cluster, warn=cache(lambda message: note(f"Warning: {message}"))))
+        warn = cache(lambda message: note(f"Warning: {message}"))
+        return await work(replace(cluster, warn=warn, note=settings().note))
 
 
 def settings() -> options.Settings:

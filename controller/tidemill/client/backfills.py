@@ -10,6 +10,7 @@ from tidemill.api.kinds import BACKFILL, RUN, WORKFLOW
 from tidemill.api.limits import MAX_BACKFILL_INTERVALS
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import list_runs, metadata_for
+from tidemill.client.signing import sign
 from tidemill.engine.backfill.reconcile import Need, Range, need
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import Invalid, Problem
@@ -43,6 +44,5 @@ def foresee(wanted: Range, rerun: Rerun, history: History) -> Iterator[Step]:
 
 
 async def start_backfill(cluster: Cluster, spec: Json) -> Json:
-    return await cluster.api.create(
-        BACKFILL, cluster.namespace, {"metadata": metadata_for(spec["workflow"], "-backfill-"), "spec": spec}
-    )
+    metadata = metadata_for(spec["workflow"], "-backfill-") | {"annotations": await sign(cluster, "Backfill")}
+    return await cluster.api.create(BACKFILL, cluster.namespace, {"metadata": metadata, "spec": spec})

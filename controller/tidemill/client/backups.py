@@ -12,6 +12,7 @@ from tidemill.api.kinds import Kind
 from tidemill.api.reasons import Reason
 from tidemill.api.workflow import written_status
 from tidemill.engine.cluster.adoption import is_half_restored, restored_cause, revisions_named
+from tidemill.engine.cluster.signatures import unsigned
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import parse
 from tidemill.kube.client import Client
@@ -142,6 +143,9 @@ def portable(body: Json) -> Json:
     if written_status(body) and body.get("kind") != kinds.POOL.name and metadata.keys() >= {*_IDENTITY}:
         # For what kubectl printed of a status that has no identity yet.
         body = body | {"status": {"identity": {key: metadata[key] for key in _IDENTITY}} | body["status"]}
+    if "annotations" in metadata:
+        # Only its signer may write a signature. What the operator had recorded is in the status.
+        metadata = metadata | {"annotations": unsigned(metadata["annotations"])}
     return body | {"metadata": {key: metadata[key] for key in _PORTABLE_METADATA if key in metadata}}
 
 

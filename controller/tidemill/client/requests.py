@@ -1,12 +1,12 @@
 """Handing a request to a run. One that only the store has is brought back first."""
 
-import secrets
 from typing import NamedTuple
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
 from tidemill.client.cluster import Cluster
 from tidemill.client.runs import finished
+from tidemill.client.signing import new_id, sign
 from tidemill.client.stored import ask_store, first_uid, is_pruned, stored_run
 from tidemill.client.watch import answer
 from tidemill.engine.cluster.adoption import is_half_restored
@@ -38,7 +38,7 @@ async def ask(cluster: Cluster, run: Json, request: Json, *, only_as_seen: bool 
     """
     if is_pruned(run) and request["action"] not in _OF_ENDED_RUNS:
         return Answered("Refused: the run has already finished", run)
-    key = f"{request['action'].lower()}-{secrets.token_hex(4)}"
+    key = new_id(request["action"])
     live = await _hand_over(cluster, run, key, request, only_as_seen)
 
     def read(current: Json) -> Answered | None:
@@ -59,7 +59,7 @@ def requests_done(run: Json) -> Json:
 
 
 async def _hand_over(cluster: Cluster, run: Json, key: str, request: Json, only_as_seen: bool) -> Json:
-    name = run["metadata"]["name"]
+    name, signed = run["metadata"]["name"], {"annotations": await sign(cluster, request["action"], key)}
     for _ in range(_TRIES):
         # Read anew, since the caller's copy may lack a request that was made a moment ago.
         live = await _live(cluster, run, may_bring_back=request["action"] in _OF_ENDED_RUNS)
@@ -67,7 +67,7 @@ async def _hand_over(cluster: Cluster, run: Json, key: str, request: Json, only_
         if only_as_seen and (unanswered or not finished(live) or requests_done(live) != requests_done(run)):
             raise Overtaken(live)
         same = {field: live["metadata"][field] for field in ("uid", "resourceVersion")[: 1 + only_as_seen]}
-        patch = {"metadata": same, "spec": {"requests": {key: request | {"after": unanswered}}}}
+        patch = {"metadata": same | signed, "spec": {"requests": {key: request | {"after": unanswered}}}}
         try:
             return await cluster.api.merge(RUN, cluster.namespace, name, patch)
         except ApiError as error:

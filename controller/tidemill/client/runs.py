@@ -9,6 +9,7 @@ from tidemill.api.names import WORKFLOW_LABEL, label_value
 from tidemill.api.run import FINISHED
 from tidemill.client.cluster import Cluster
 from tidemill.client.graph import Graph
+from tidemill.client.signing import sign
 from tidemill.client.stored import is_pruned, revision_data
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.compile.compile import compile_workflow
@@ -39,7 +40,8 @@ async def start_run(
     """Create a manual WorkflowRun."""
     given: Json = {"workflow": workflow, "params": params, "logicalDate": logical_date}
     spec = {key: value for key, value in given.items() if value} | ({} if emit else {"emit": False})
-    return await cluster.api.create(RUN, cluster.namespace, {"metadata": metadata_for(workflow), "spec": spec})
+    metadata = metadata_for(workflow) | {"annotations": await sign(cluster, "Start")}
+    return await cluster.api.create(RUN, cluster.namespace, {"metadata": metadata, "spec": spec})
 
 
 async def list_runs(cluster: Cluster, workflow: str | None = None, *, everywhere: bool = False) -> list[Json]:

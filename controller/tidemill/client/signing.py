@@ -15,7 +15,7 @@ from tidemill.engine.common.status import without
 from tidemill.kube.errors import KubeError
 from tidemill.text import printable
 
-_JUDGED_BY_GROUP = ("Approve", "Reject", "Rerun", "MarkSucceeded", "MarkFailed")
+_JUDGED_BY_GROUP = ("Start", "Approve", "Reject", "Rerun", "MarkSucceeded", "MarkFailed")
 
 
 def new_id(action: str) -> str:
@@ -52,7 +52,7 @@ async def sign_change(cluster: Cluster, kind: Kind, live: Json | None, wanted: J
     if kind is not WORKFLOW:
         return {}
     before = live or {"metadata": {"generation": 0, "resourceVersion": ""}, "spec": {}}
-    version, signatures = before["metadata"]["resourceVersion"], {}
+    version, signatures = before["metadata"]["resourceVersion"], dict[str, str]()
     if _definition(before) != _definition(wanted):
         signatures |= await sign(cluster, "Deploy", generation=before["metadata"]["generation"] + 1, version=version)
     was, will_be = (suspends(each["spec"], each["metadata"].get("annotations") or {}) for each in (before, wanted))

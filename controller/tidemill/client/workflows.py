@@ -7,6 +7,8 @@ from tidemill.api.kinds import WORKFLOW
 from tidemill.api.names import SUSPENDED_ANNOTATION, UID_ANNOTATION
 from tidemill.api.reasons import Reason
 from tidemill.client.cluster import Cluster
+from tidemill.client.signing import sign
+from tidemill.engine.cluster.signatures import suspends
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.compile.compile import compile_workflow
@@ -39,13 +41,18 @@ def is_restored(workflow: Json) -> bool:
 
 
 async def suspend(cluster: Cluster, workflow: Json) -> Json:
-    return await _annotate(cluster, workflow, {SUSPENDED_ANNOTATION: "true"})
+    signature = await sign(cluster, "Suspend", version=workflow["metadata"]["resourceVersion"])
+    return await _annotate(cluster, workflow, {SUSPENDED_ANNOTATION: "true"} | signature)
 
 
 async def resume(cluster: Cluster, workflow: Json) -> Json:
     """Resume a workflow, and lift a `Restored` hold. `spec.suspend` is left to whoever owns the manifest."""
     marks = [SUSPENDED_ANNOTATION, UID_ANNOTATION] if is_restored(workflow) else [SUSPENDED_ANNOTATION]
-    return await _annotate(cluster, workflow, dict.fromkeys(marks))
+    metadata = workflow["metadata"]
+    was_held = is_restored(workflow) or suspends({}, metadata.get("annotations", {}))
+    resumes = was_held and not workflow["spec"].get("suspend")
+    signature = await sign(cluster, "Resume", version=metadata["resourceVersion"]) if resumes else {}
+    return await _annotate(cluster, workflow, dict.fromkeys(marks) | signature)
 
 
 async def _annotate(cluster: Cluster, workflow: Json, annotations: Json) -> Json:

@@ -33,7 +33,12 @@ from tidemill.operator.options import Options
 NAMESPACE = "default"
 # Those who follow a rehearsal read each run as it is stored, so none gets pages.
 _INSTALLATION = Installation(
-    helper_image=HELPER_IMAGE, server_url="http://this-machine", has_workers=False, paging=Paging(MAX_TASKS)
+    helper_image=HELPER_IMAGE,
+    server_url="http://this-machine",
+    has_workers=False,
+    names_checked=True,
+    anybody_approves=True,
+    paging=Paging(MAX_TASKS),
 )
 _OPTIONS = Options(checks_per_second=100, installation=_INSTALLATION)
 _MOMENT = 0.01

@@ -10,6 +10,7 @@ import orjson
 from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.names import DEPLOYED_ANNOTATION, PROJECT_LABEL
+from tidemill.engine.cluster.signatures import unsigned
 from tidemill.engine.plan.plan import Plan
 from tidemill.manifests.dumper import dump
 
@@ -131,7 +132,7 @@ def is_same(one: Json, other: Json) -> bool:
     def compared(body: Json) -> bytes:
         spec = body.get("spec") or {}
         code = (spec.get("code") or {}).get("archive")
-        return canonical([spec | {"code": code}, *(body["metadata"].get(field) or {} for field in _MAPS)])
+        return canonical([spec | {"code": code}, *(unsigned(body["metadata"].get(field) or {}) for field in _MAPS)])
 
     return compared(one) == compared(other)
 
@@ -144,7 +145,7 @@ def canonical(value: object) -> bytes:
 def _shown(body: Json | None) -> str:
     if not body:
         return ""
-    metadata = {field: dict(body["metadata"].get(field) or {}) for field in _MAPS}
+    metadata = {field: unsigned(body["metadata"].get(field) or {}) for field in _MAPS}
     source = Record.of(body).source
     metadata["annotations"].pop(DEPLOYED_ANNOTATION, None)
     shown = {"metadata": {field: each for field, each in metadata.items() if each}, "spec": body.get("spec") or {}}

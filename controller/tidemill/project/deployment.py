@@ -12,6 +12,7 @@ from tidemill.api.kinds import DATASET, WORKFLOW, Kind
 from tidemill.api.names import PROJECT_LABEL, digest
 from tidemill.api.reasons import Reason
 from tidemill.client.cluster import Cluster
+from tidemill.client.signing import sign_change
 from tidemill.client.watch import watch
 from tidemill.client.workflows import plan_of
 from tidemill.engine.common.problems import Invalid
@@ -92,6 +93,9 @@ class Deployment:
 
         async def write(change: Change) -> KubeError | None:
             try:
+                if change.wanted:
+                    signatures = await sign_change(self.cluster, change.kind, change.live, change.wanted)
+                    change.wanted["metadata"]["annotations"] |= signatures
                 change.live = await self._write(change, {})
             except KubeError as error:
                 return KubeError(f"{change} could not be {change.action}: {error}. Deploy again to finish")

@@ -57,9 +57,16 @@ def dataset(
     return _sensor(name, {"dataset": {"name": dataset, "logicalDate": logical_date, "newerThan": newer_than}}, fields)
 
 
-def approval(name: str, message: Text | None = None, **fields: Unpack[SensorFields]) -> Task:
-    """Wait until somebody approves or rejects."""
-    return _sensor(name, {"approval": {"message": message}}, fields)
+def approval(
+    name: str,
+    message: Text | None = None,
+    *,
+    users: Sequence[str] | None = None,
+    groups: Sequence[str] | None = None,
+    **fields: Unpack[SensorFields],
+) -> Task:
+    """Wait until somebody approves or rejects: anybody who may steer the run, or only these users and groups."""
+    return _sensor(name, {"approval": {"message": message, "users": users, "groups": groups}}, fields)
 
 
 def file(

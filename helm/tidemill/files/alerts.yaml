@@ -39,6 +39,7 @@ groups:
       summary: The cluster refuses the operator's calls for a {{ $labels.kind }} in {{ $labels.namespace }}.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=Refused'
       runbook: docs/runbook.md#tidemillwritesrefused
+      url: http://127.0.0.1:8470/kinds/{{ $labels.namespace }}/{{ $labels.kind }}
 - name: tidemill-store
   rules:
   - alert: TidemillServerDown
@@ -135,6 +136,7 @@ groups:
       summary: Workflow {{ $labels.namespace }}/{{ $labels.workflow }} is not ready, and starts no runs.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
       runbook: docs/runbook.md#tidemillworkflownotready
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillRunFailed
     expr: |
       max by (namespace, workflow) (last_over_time(tidemill_workflow_last_failure_timestamp_seconds{reason="RunFailed"}[3m])) > time() - 900
@@ -150,6 +152,7 @@ groups:
       summary: A run of {{ $labels.namespace }}/{{ $labels.workflow }} failed.
       description: 'Run: kubectl get twr -n {{ $labels.namespace }} -l tidemill.dev/workflow={{ $labels.workflow }}'
       runbook: docs/runbook.md#tidemillrunfailed
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}/failed
   - alert: TidemillRunLate
     expr: |
       max by (namespace, workflow) (last_over_time(tidemill_runs_late[3m])) > 0
@@ -161,6 +164,7 @@ groups:
       summary: A run of {{ $labels.namespace }}/{{ $labels.workflow }} is past its alertAfter.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
       runbook: docs/runbook.md#tidemillrunlate
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}/late
   - alert: TidemillScheduleOverdue
     expr: |
       time() - max by (namespace, workflow) (last_over_time(tidemill_workflow_next_run_timestamp_seconds[3m])) > 900
@@ -175,6 +179,7 @@ groups:
       summary: A scheduled run of {{ $labels.namespace }}/{{ $labels.workflow }} is due and has not been created.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
       runbook: docs/runbook.md#tidemillscheduleoverdue
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillIntervalsSkipped
     expr: |
       max by (namespace, workflow) (last_over_time(tidemill_workflow_last_failure_timestamp_seconds{reason="IntervalsSkipped"}[3m])) > time() - 900
@@ -190,6 +195,7 @@ groups:
       summary: Intervals of {{ $labels.namespace }}/{{ $labels.workflow }} got no run.
       description: 'Run: kubectl describe twf {{ $labels.workflow }} -n {{ $labels.namespace }}'
       runbook: docs/runbook.md#tidemillintervalsskipped
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillEventsDropped
     expr: |
       max by (namespace, workflow) (last_over_time(tidemill_workflow_last_failure_timestamp_seconds{reason="EventsDropped"}[3m])) > time() - 900
@@ -205,6 +211,7 @@ groups:
       summary: Dataset events of {{ $labels.namespace }}/{{ $labels.workflow }} were dropped.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=EventsDropped'
       runbook: docs/runbook.md#tidemilleventsdropped
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillDatasetStale
     expr: |
       max by (namespace, dataset) (last_over_time(tidemill_dataset_fresh[3m])) == 0
@@ -217,6 +224,7 @@ groups:
       summary: Dataset {{ $labels.namespace }}/{{ $labels.dataset }} has had no event within its freshness.
       description: 'Run: kubectl describe tds {{ $labels.dataset }} -n {{ $labels.namespace }}'
       runbook: docs/runbook.md#tidemilldatasetstale
+      url: http://127.0.0.1:8470/datasets/{{ $labels.namespace }}/{{ $labels.dataset }}
   - alert: TidemillTaskStuckStarting
     expr: |
       max by (namespace, workflow) (last_over_time(tidemill_task_starting_seconds[3m])) > 540
@@ -229,6 +237,7 @@ groups:
       summary: A task of {{ $labels.namespace }}/{{ $labels.workflow }} has been starting for over 10 minutes.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
       runbook: docs/runbook.md#tidemilltaskstuckstarting
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}/starting
   - alert: TidemillNotificationsFailing
     expr: |
       max by (namespace, workflow) (last_over_time(tidemill_workflow_last_failure_timestamp_seconds{reason="NotificationFailed"}[3m])) > time() - 900
@@ -244,3 +253,4 @@ groups:
       summary: A notification of {{ $labels.namespace }}/{{ $labels.workflow }} could not be sent.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=NotificationFailed'
       runbook: docs/runbook.md#tidemillnotificationsfailing
+      url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}

@@ -49,6 +49,12 @@ spec:
             - --wait-for-store
             - --server-url=http://{{ include "tidemill.server.name" . }}.{{ .Release.Namespace }}.svc:10250
             {{- end }}
+            {{- with .Values.server.url }}
+            - {{ printf "--ui-url=%s" . | quote }}
+            {{- end }}
+            {{- if or .Values.admissionPolicy.enabled .Values.admissionPolicy.external }}
+            - --names-checked
+            {{- end }}
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}
             {{- end }}

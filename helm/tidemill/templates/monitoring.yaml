@@ -1,5 +1,8 @@
 {{- $name := include "tidemill.name" . }}
 {{- $labels := include "tidemill.labels" . | fromYaml }}
+{{- /* The files link to `tidemill ui` on the reader's own machine. */}}
+{{- $ownUi := "http://127.0.0.1:8470" }}
+{{- $ui := .Values.server.url | default "" | trimSuffix "/" }}
 {{- if and .Values.operator.enabled .Values.serviceMonitor.enabled }}
 ---
 apiVersion: v1
@@ -53,6 +56,7 @@ metadata:
 {{- $expected := printf `(label_replace(vector(0), "namespace", %q, "", "") or %s` .Release.Namespace (trimPrefix "(" $scraped) }}
 {{- $rules = replace $scraped $expected $rules }}
 {{- end }}
+{{- $rules = empty $ui | ternary (regexReplaceAll "\n +url: .*" $rules "") (replace $ownUi $ui $rules) }}
 spec: {{- $rules | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboards.enabled }}
@@ -67,6 +71,6 @@ metadata:
 data:
   {{- /* Grafana's sidecar writes the keys of every ConfigMap into one folder. */}}
   {{- range $path, $_ := .Files.Glob "files/dashboards/*.json" }}
-  tidemill-{{ base $path | trimPrefix "tidemill-" }}: {{ $.Files.Get $path | toJson }}
+  tidemill-{{ base $path | trimPrefix "tidemill-" }}: {{ $.Files.Get $path | replace $ownUi ($ui | default $ownUi) | toJson }}
   {{- end }}
 {{- end }}

@@ -45,7 +45,8 @@ def run_of(name, workflow, phase, date=0, **status):
     dates = dict.fromkeys(("logicalDate", "intervalStart", "intervalEnd"), at(date))
     known = {"phase": phase, "runId": name, "trigger": "manual", "startedAt": at(-60), "revision": "revision"}
     ended = {} if phase == "Running" else {"finishedAt": at(-1)}
-    return stored(kinds.RUN, name, {"workflow": workflow}, known | dates | ended | status)
+    origin = {"origin": {"parent": "run"}} if workflow == "child" else {}
+    return stored(kinds.RUN, name, {"workflow": workflow, **origin}, known | dates | ended | status)
 
 
 def earlier(phase):

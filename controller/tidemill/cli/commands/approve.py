@@ -10,6 +10,7 @@ from tidemill.client.cluster import Cluster
 @click.command("approve")
 @completion.run_argument
 @completion.tasks_argument
+@options.note
 @options.output
 @on_cluster
 async def command(cluster: Cluster, name: str, tasks: tuple[str, ...]) -> None:

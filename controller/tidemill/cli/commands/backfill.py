@@ -39,6 +39,7 @@ _ACTIONS = {"run": "run", "pass": "pass over", "wait": "wait for its run", "unkn
 @inputs.no_emit
 @click.option("--dry-run", is_flag=True, help="Only list what it would do with each interval.")
 @click.option("-d", "--detach", is_flag=True, help="Do not wait for it.")
+@options.note
 @options.output
 @on_cluster
 async def command(

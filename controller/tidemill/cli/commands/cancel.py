@@ -12,6 +12,7 @@ from tidemill.text import one_line
 
 @click.command("cancel")
 @completion.run_argument
+@options.note
 @options.output
 @on_cluster
 async def command(cluster: Cluster, name: str) -> None:

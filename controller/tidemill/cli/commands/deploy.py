@@ -86,6 +86,7 @@ class _Asked:
 @inputs.time_option("--airflow-paused-at", help="Go on after all that was due in Airflow by this time.")
 @click.option("--resume", is_flag=True, help="Start the schedules of DAGs, which are suspended when they are new.")
 @inputs.timeout(timedelta(hours=1), help="How long to wait for the workflows to be ready.")
+@options.note
 @options.output
 @options.context
 @options.namespace

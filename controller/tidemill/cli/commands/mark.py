@@ -16,6 +16,7 @@ _ACTIONS: dict[str, RequestAction] = {"succeeded": "MarkSucceeded", "failed": "M
 @completion.tasks_argument
 @click.argument("result", type=click.Choice(list(_ACTIONS), case_sensitive=False))
 @requesting.no_downstream
+@options.note
 @options.output
 @on_cluster
 async def command(cluster: Cluster, name: str, tasks: tuple[str, ...], result: str, downstream: bool) -> None:

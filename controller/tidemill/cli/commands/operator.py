@@ -58,6 +58,10 @@ def _pod_template(ctx: click.Context, option: click.Parameter, given: str) -> di
 @click.option(
     "--server-url", metavar="URL", default="", help="Where task pods reach `tidemill server`, for code and files."
 )
+@click.option("--ui-url", metavar="URL", default="", help="Where people open the shared UI, for links.")
+@click.option(
+    "--names-checked", is_flag=True, help="The chart's admission policies cover its namespaces, so signatures are true."
+)
 @daemon_options.lease
 @options.context
 @options.pass_settings
@@ -71,6 +75,8 @@ def command(
     wait_for_store: bool,
     server_url: str,
     no_checkers: bool,
+    ui_url: str,
+    names_checked: bool,
     **given: Any,
 ) -> None:
     """Run the controller, in or outside a cluster."""
@@ -83,7 +89,14 @@ def command(
             context=settings.context,
             namespaces=daemon_options.watched(settings, namespaces),
             installation=Installation(
-                helper_image, helper_pod, task_pod, wait_for_store, server_url.rstrip("/"), has_checkers=not no_checkers
+                helper_image,
+                helper_pod,
+                task_pod,
+                wait_for_store,
+                server_url.rstrip("/"),
+                ui_url.rstrip("/"),
+                has_checkers=not no_checkers,
+                names_checked=names_checked,
             ),
             **given,
         )

@@ -25,6 +25,7 @@ _AT_ONCE = 4
 )
 @click.option("--dry-run", is_flag=True, help="Only list what it would do with each run of a range.")
 @click.option("-w", "--watch", is_flag=True, help="Show its progress, and exit 1 unless it succeeds, as a range does.")
+@options.note
 @options.output
 @on_cluster
 async def command(

@@ -14,6 +14,7 @@ from tidemill.engine.workflow.triggers import is_suspended
 
 @click.command("resume")
 @completion.workflow_argument
+@options.note
 @options.output
 @on_cluster
 async def command(cluster: Cluster, name: str) -> None:

@@ -19,6 +19,7 @@ from tidemill.client.workflows import plan_of
 @inputs.logical_date
 @inputs.no_emit
 @click.option("-w", "--watch", is_flag=True, help="Show its progress, and exit 1 unless it succeeds.")
+@options.note
 @options.output
 @on_cluster
 async def command(

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 
 import click
 
+from tidemill.api.kinds import BACKFILL, WORKFLOW
 from tidemill.cli import completion, options
+from tidemill.cli.acts import show_record
 from tidemill.cli.board import Board
 from tidemill.cli.output import print_data
 from tidemill.cli.session import on_cluster, settings
@@ -13,6 +15,8 @@ from tidemill.cli.watching import watch_run
 from tidemill.client.cluster import Cluster
 from tidemill.client.lookup import find_run
 from tidemill.client.runs import run_graph
+
+_OTHER_KINDS = {"workflow": WORKFLOW, "backfill": BACKFILL}
 
 
 @click.command("status")
@@ -27,11 +31,22 @@ async def command(cluster: Cluster, name: str, task: str | None, timeline: bool,
 
     With a TASK, show its attempts, with the times and the command of each.
     RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
+    workflow/NAME and backfill/NAME show who has acted on that.
     """
     if timeline and watch:
         raise click.UsageError("give --timeline or --watch, not both")
     if task is not None and (timeline or watch):
         raise click.UsageError("--timeline and --watch show the whole run; leave out TASK")
+    prefix, slash, bare = name.partition("/")
+    if slash and (kind := _OTHER_KINDS.get(prefix.lower())):
+        if task is not None or timeline or watch:
+            raise click.UsageError("TASK, --timeline and --watch need a run")
+        found = await cluster.get(kind, bare)
+        if form := settings().output:
+            print_data(found, form)
+        else:
+            show_record(found)
+        return
     run = await find_run(cluster, name)
     status = run.get("status", {})
     if task is not None:

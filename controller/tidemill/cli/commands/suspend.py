@@ -12,6 +12,7 @@ from tidemill.client.cluster import Cluster
 
 @click.command("suspend")
 @completion.workflow_argument
+@options.note
 @options.output
 @on_cluster
 async def command(cluster: Cluster, name: str) -> None:

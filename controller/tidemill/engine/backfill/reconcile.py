@@ -20,6 +20,7 @@ from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import Cause, carried, ending_conditions, set_reason
+from tidemill.engine.history import acts
 from tidemill.engine.history.by_date import MISSED
 from tidemill.engine.history.results import DELETED, INSTANT, NO_RUN, STILL_RUNNING, History, was_skipped
 from tidemill.engine.plan import params
@@ -29,7 +30,7 @@ from tidemill.engine.schedule.timetable import Interval, Timetable
 
 # Stepping through a cron is slow enough that a long range must not be done in one pass.
 _STEPS_PER_PASS = 1000
-_KEPT = ("intervals", "countedThrough", "cursor", "succeeded", "failed", "passedOver")
+_KEPT = ("intervals", "countedThrough", "cursor", "succeeded", "failed", "passedOver", *acts.FIELDS)
 
 Need = Literal["run", "pass", "wait", "unknown"]
 
@@ -103,6 +104,7 @@ class _BackfillReconciler:
     def decide(self) -> Decision[BackfillStatus]:
         status = self._status
         status["phase"] = "Running" if "cursor" in status else "Queued"
+        acts.record_backfill(self._pass)
         self._count_ended_runs()
         try:
             set_reason(status, self._advance())
@@ -143,8 +145,13 @@ class _BackfillReconciler:
         if not self._count(wanted):
             return Cause(Reason.COUNTING, "counting its intervals")
         cause = self._create_runs(spec, wanted, workflow, plan)
-        refusal = run_outbox.deliver(self._pass, self._pending, workflow)
+        refusal = run_outbox.deliver(self._pass, map(self._with_act, self._pending), workflow)
         return refusal or cause or self._stall()
+
+    def _with_act(self, entry: PendingRun) -> PendingRun:
+        """The act is added only now, since an outbox of many runs could not hold its note for each."""
+        act, spec = acts.last_act(self._status.get("acts", ()), "Backfill"), entry["spec"]
+        return {**entry, "spec": spec | {"origin": spec["origin"] | {"act": act}}} if act else entry
 
     def _stall(self) -> Cause | None:
         """Why the Backfill stands still, if all its runs wait for dependsOnPast."""

@@ -6,6 +6,7 @@ from tidemill.api import kinds, names
 from tidemill.api.base import Json
 from tidemill.api.reasons import Reason
 from tidemill.api.run import RunStatus
+from tidemill.engine.cluster.signatures import served
 from tidemill.engine.cluster.stored import Stored, StoredRun, StoredWorkflow
 from tidemill.engine.common.status import Cause
 
@@ -13,13 +14,18 @@ _RELEASED = {kinds.WORKFLOW: "go on from its next tick", kinds.DATASET: "go on w
 
 
 def adoption_patch(stored: Stored[Any], workflow: StoredWorkflow | None = None) -> Json | None:
-    """Mark an object with its UID. A run or backfill whose name was generated is also tied to its Workflow."""
+    """Mark an object with its UID, and remove the signatures that have served.
+
+    A run or backfill whose name was generated is also tied to its Workflow.
+    """
     metadata: Json = {}
     mark = stored.annotations.get(names.UID_ANNOTATION)
     if mark is None or (mark != stored.uid and _came_with_status(stored)):
         metadata["annotations"] = {names.UID_ANNOTATION: stored.uid}
         if names.BRINGING_BACK_ANNOTATION in stored.annotations:
             metadata["annotations"][names.BRINGING_BACK_ANNOTATION] = None
+    if signatures := served(stored):
+        metadata["annotations"] = metadata.get("annotations", {}) | dict.fromkeys(signatures)
     if "workflow" in stored.spec:
         label = names.label_value(stored.spec["workflow"])
         if stored.labels.get(names.WORKFLOW_LABEL) != label:

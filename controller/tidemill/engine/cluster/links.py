@@ -8,7 +8,7 @@ from tidemill.api.base import Json
 from tidemill.api.names import AWAITED_BY_ANNOTATION
 from tidemill.engine.cluster.stored import StoredObject
 
-Relation = Literal["produces", "consumes", "asks about", "has an event for", "is awaited by"]
+Relation = Literal["produces", "consumes", "starts", "asks about", "has an event for", "is awaited by"]
 
 
 class Link(NamedTuple):
@@ -32,6 +32,8 @@ def workflow_links(spec: Json) -> Iterator[Link]:
     defaults = (each.get("defaults", {}) for each in (spec, *spec.get("groups", ())))
     for fields in (*spec.get("tasks", ()), *spec.get("templates", {}).values(), *defaults):
         yield from (Link("produces", name) for name in fields.get("outlets", ()))
+        if child := fields.get("run", {}).get("workflow"):
+            yield Link("starts", child)
         asked = fields.get("wait", {}).get("workflow", {})
         if "task" in asked:
             yield Link("asks about", asked["name"], asked["task"])

@@ -19,7 +19,7 @@ from tidemill.api.times import format_time, parse_time
 from tidemill.api.workflow import WorkflowStatus, written_status
 from tidemill.engine.cluster.request_order import Arrival, arrivals
 from tidemill.engine.cluster.task_pages import NO_PAGES, SealedTasks, TaskStatuses
-from tidemill.engine.common.status import find_condition
+from tidemill.engine.common.status import find_condition, without
 
 S = TypeVar("S", bound=Mapping[str, Any])
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -123,6 +123,17 @@ StoredObject = Stored[Any]
 StoredRun = Stored[RunStatus]
 StoredDataset = Stored[DatasetStatus]
 StoredWorkflow = Stored[WorkflowStatus]
+
+
+def followed_text(workflow: StoredWorkflow) -> str:
+    """What tells one definition of a Workflow from another."""
+    # A run does not follow `suspend`, and a revision that comes back just as it is collected may be lost.
+    followed = without(workflow.spec, ("suspend",))
+    try:
+        return orjson.dumps(followed, option=orjson.OPT_SORT_KEYS).decode()
+    except orjson.JSONEncodeError:
+        # A spec that is too deep to write out is invalid, and is never stored.
+        return str(workflow.generation)
 
 
 def _ours(entries: Mapping[str, str] | None) -> dict[str, str]:

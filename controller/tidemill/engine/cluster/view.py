@@ -33,10 +33,16 @@ class Installation:
     """Whether a server copies runs and logs, so that pruning waits for it."""
     server_url: str = ""
     """Where task pods reach the server, for their code, environments and files."""
+    ui_url: str = ""
+    """Where people open the shared UI."""
     has_workers: bool = True
     """False under `tidemill test`. A worker kills what tasks leave running, so it needs a container of its own."""
     has_checkers: bool = False
     """Whether built-in sensors may share checkers."""
+    names_checked: bool = False
+    """Whether an admission policy refuses a signature with a false name."""
+    anybody_approves: bool = False
+    """True under `tidemill test`, where whoever rehearses stands in for the approvers."""
     paging: Paging = field(default_factory=Paging)
 
 

@@ -77,6 +77,11 @@ def action_problems(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
     if not task.wait:
         return
     yield from (Problem(("wait", *path), message) for path, message in probe_problems(task.wait))
+    for field in ("users", "groups"):
+        for index, name in enumerate(getattr(task.wait.approval, field, None) or ()):
+            if is_template(name) or not name.isprintable():
+                message = "must be a plain name and no template, or a run's starter could choose its approvers"
+                yield Problem(("wait", "approval", field, index), message)
     dataset, workflow = task.wait.dataset, task.wait.workflow
     if workflow and workflow.logical_date and workflow.offset is not None:
         yield Problem(("wait", "workflow"), "has offset or logicalDate, not both")

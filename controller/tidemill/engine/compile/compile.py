@@ -19,6 +19,7 @@ from tidemill.engine.compile.airflow import airflow_problems, with_dag
 from tidemill.engine.compile.names import name_problems
 from tidemill.engine.compile.templates import TemplateValidator
 from tidemill.engine.compile.transfers import with_code_and_files
+from tidemill.engine.compile.warnings.approvals import approval_warnings
 from tidemill.engine.compile.warnings.search import workflow_warnings
 from tidemill.engine.plan import params
 from tidemill.engine.plan.graph import Ancestry, graph_of, members_of
@@ -89,7 +90,7 @@ def _compile(given: Json, problems: list[Problem]) -> tuple[Plan, list[tuple[Dec
         template_zone=template_zone,
         outputs_read=frozenset(tasks if pulls_xcom else templates.outputs_read),
         outlets=tuple(dict.fromkeys(outlet for task in tasks.values() for outlet in task.outlets or ())),
-        warnings=tuple(dict.fromkeys(templates.warnings)),
+        warnings=(*dict.fromkeys(templates.warnings), *approval_warnings(declared, tasks, graph)),
     )
     return plan, templates.found
 

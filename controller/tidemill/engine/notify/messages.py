@@ -21,6 +21,7 @@ from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import clip, without
+from tidemill.engine.common.ui_links import task_link
 from tidemill.engine.common.value_fields import OUTPUT_FIELDS
 from tidemill.engine.jobs.attempt import ACTIVE, Attempt
 from tidemill.engine.jobs.manifest import JobKey, helper_manifest
@@ -71,8 +72,9 @@ def compose(
     notification_events: Iterable[NotificationEvent],
     earlier: list[Notification],
     context: template.Context,
+    url: str = "",
 ) -> list[Notification]:
-    """The owner's notifications, with one more for each rule that one of the events meets."""
+    """The owner's notifications, with one more for each rule that one of the events meets. `url` is its page."""
     rules, entries = plan.spec.notify or [], {entry["id"]: entry for entry in earlier}
     kinds = sum(len(_ABOUT_TASKS.intersection(rule.events)) for rule in rules)
     most = max(1, min(MAX_MESSAGES_PER_EVENT, MAX_TASK_MESSAGES // (kinds or 1)))
@@ -89,7 +91,8 @@ def compose(
             if identity in entries:
                 continue
             told[kind] += 1
-            entry = entries[identity] = {"id": identity, **_written(owner, plan, rule, notification_event, context)}
+            written = _written(owner, plan, rule, notification_event, context, _link(url, notification_event, plan))
+            entry = entries[identity] = {"id": identity, **written}
             if event in _ABOUT_TASKS and told[kind] == most:
                 entry["body"] += f"\n\nThis run has reached its limit of {most} {event} messages, and sends no more."
     return list(entries.values())
@@ -104,8 +107,21 @@ def _ignores(rule: NotifyRule, task: str, plan: Plan) -> bool:
     return bool(rule.tasks) and not any(task in plan.members(name) for name in rule.tasks or ())
 
 
+def _link(url: str, notification_event: NotificationEvent, plan: Plan) -> str:
+    """To the log of the attempt that failed, which after a retry is not the task's last."""
+    event, identity, _, task = notification_event
+    if not url or task not in plan.tasks:
+        return url
+    return task_link(url, task, identity if event == "TaskRetrying" and not plan.tasks[task].is_mapped else None)
+
+
 def _written(
-    owner: Stored[Any], plan: Plan, rule: NotifyRule, notification_event: NotificationEvent, context: template.Context
+    owner: Stored[Any],
+    plan: Plan,
+    rule: NotifyRule,
+    notification_event: NotificationEvent,
+    context: template.Context,
+    url: str,
 ) -> Notification:
     event, _, cause, task = notification_event
     workflow, run = (owner.spec["workflow"], owner.name) if "workflow" in owner.spec else (owner.name, "")
@@ -122,6 +138,7 @@ def _written(
         "Cause": cause,
     }
     body = "".join(f"{name}: {value}\n" for name, value in facts.items() if value)
+    body += f"\n{url}" if url else ""
     body += f"\ntidemill {command} -n {owner.namespace}"
     if rule.message:
         own = dict(zip(TEMPLATE_NAMES, (event, workflow, run, task, cause), strict=True))

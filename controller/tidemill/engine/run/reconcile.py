@@ -19,6 +19,8 @@ from tidemill.engine.cluster.workflow_lookup import current_plan
 from tidemill.engine.common import metering
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, ending_conditions, set_reason
+from tidemill.engine.common.ui_links import run_link
+from tidemill.engine.history.acts import record_creation
 from tidemill.engine.history.results import ended_at
 from tidemill.engine.history.totals import note_failures
 from tidemill.engine.jobs.attempt import stop_stray_jobs
@@ -104,6 +106,7 @@ class _RunReconciler:
 
     def decide(self) -> Decision[RunStatus]:
         run, status, view, effects = self._pass
+        record_creation(self._pass)
         self._notification_events += clear_outbox(self._pass)
         if lost := run.sealed.lost:
             # Going on would take the page's finished tasks for new ones, and run them again.
@@ -118,6 +121,7 @@ class _RunReconciler:
             self._start()
         if status["phase"] == "Running" and self._plan:
             self._advance(self._plan)
+        self._link()
         self._notify()
         dismiss_workers(self._pass)
         stop_stray_jobs(run, view, effects)
@@ -131,6 +135,14 @@ class _RunReconciler:
         self._store_tasks()
         cancel_stray_children(self._pass)
         return decision_for(run, status, effects, decisive=any(each.is_significant for each in self._tasks.changes()))
+
+    def _link(self) -> None:
+        """A new address must not cost a write for every finished run."""
+        run, status, view, _ = self._pass
+        if not run.finished or run.request_arrivals:
+            status.pop("url", None)
+            if ui := view.installation.ui_url:
+                status["url"] = run_link(ui, run.namespace, run.name, run.first_uid if run.named_by_user else "")
 
     def _store_tasks(self) -> None:
         """Until here the pass has read all tasks from `status.tasks`, which now keeps only the unsealed ones."""
@@ -273,7 +285,7 @@ class _RunReconciler:
             # A run that never started may lack its dates, or have parameters that make no sense.
             context = self._run_pass(plan).context.names(None, 1) if self._plan else {}
             with metering.meter().limited(MAX_NOTIFICATION_STEPS):
-                entries = messages.compose(run, plan, notification_events, entries, context)
+                entries = messages.compose(run, plan, notification_events, entries, context, status.get("url", ""))
         if self._plan:
             entries = advance_callbacks(self._run_pass(self._plan), entries)
         elif isinstance(self._loaded.plan, Invalid):

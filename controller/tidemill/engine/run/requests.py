@@ -4,25 +4,30 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from tidemill.api.acts import Signature
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, Request, RunStatus
 from tidemill.api.task_status import TaskPhase, TaskStatus
 from tidemill.api.times import format_time
 from tidemill.engine.cluster.request_order import in_order
+from tidemill.engine.cluster.signatures import unrecorded
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import ready_workflow
 from tidemill.engine.common.problems import Invalid, parse
 from tidemill.engine.common.status import Cause, clip, set_reason
+from tidemill.engine.history.acts import record
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.run import selection
+from tidemill.engine.run.gates import Gates
 from tidemill.engine.run.selection import Refused, Selection
 from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_one import on_request
 from tidemill.engine.task.state import TaskState, classify, is_pending, is_under_way, reset
 from tidemill.engine.task.table import TaskTable
+from tidemill.text import some
 
 _WENT_WRONG = ("Failed", "UpstreamFailed", "Cancelled")
 _UNFINISHED_PHASES = (None, *for_each.UNFINISHED_PHASES)
@@ -35,6 +40,7 @@ def handle_requests(this: Pass[RunStatus], tasks: TaskTable, plan: Plan | None) 
     run, status, view, effects = this
     handler = _RequestHandler(run, status, tasks, plan, view, effects.now)
     requests = {name: run.spec["requests"][name] for name in run.request_arrivals}
+    signatures = unrecorded(run) if requests else {}
     for group in in_order(requests, run.request_arrivals) if requests else ():
         handler.rejected.clear()
         for name in sorted(group, key=lambda name: (_RANK_IF_UNORDERED.get(requests[name].get("action"), 1), name)):
@@ -44,10 +50,14 @@ def handle_requests(this: Pass[RunStatus], tasks: TaskTable, plan: Plan | None) 
                 request = parse(Request, requests[name])
                 if handler.must_wait(request):
                     continue
-                handler.handle(request)
+                signature = signatures.get(name)
+                if not signature or signature.action != request.action:
+                    signature = Signature(request.action)
+                handler.handle(request, Gates(run.spec["workflow"], signature, tasks, view))
+                record(this, signature, clip(name, 63), tasks=clip(some(request.tasks or (), 5), 300))
                 answer = "Done"
             except (Refused, Invalid) as refusal:
-                answer = clip(f"Refused: {refusal}", 300)
+                answer = clip(f"Refused: {refusal}", 400)
             status["requests"] = status.get("requests", {}) | {name: answer}
 
 
@@ -85,15 +95,16 @@ class _RequestHandler:
         is_mark = request.action in ("MarkSucceeded", "MarkFailed")
         return not (is_mark and request.tasks and cleanups.issuperset(request.tasks))
 
-    def handle(self, request: Request) -> None:
+    def handle(self, request: Request, gates: Gates | None = None) -> None:
+        """Without `gates`, as for a preview, it is not asked who makes the request."""
         if request.action == "Cancel":
             self._cancel()
         elif request.action == "Rerun":
-            self._rerun(request)
+            self._rerun(request, gates)
         elif request.action in ("Approve", "Reject"):
-            self._answer_approval(request)
+            self._answer_approval(request, gates)
         else:
-            self._mark(request)
+            self._mark(request, gates)
 
     def _started_plan(self) -> Plan:
         if self.plan is None:
@@ -106,7 +117,7 @@ class _RequestHandler:
             raise Refused("the run has already finished")
         self.status.setdefault("stopping", Reason.CANCELLED)
 
-    def _answer_approval(self, request: Request) -> None:
+    def _answer_approval(self, request: Request, gates: Gates | None) -> None:
         plan = self._started_plan()
         chosen = selection.named(request.tasks or plan.tasks, self.tasks, plan)
         if "stopping" in self.status:
@@ -114,12 +125,15 @@ class _RequestHandler:
             if not chosen:
                 raise Refused("the run is being stopped")
         phase: TaskPhase = "Succeeded" if request.action == "Approve" else "Failed"
+        if gates:
+            gates.check_answer(selection.narrowed(chosen, _asks, self.tasks), plan)
+        how = f"by {gates.checked_user}" if gates and gates.checked_user else "on request"
 
         def answer(task_status: TaskStatus) -> TaskStatus:
-            if classify(task_status) is not TaskState.WAITING_FOR_APPROVAL:
+            if not _asks(task_status):
                 return task_status
             word = Reason.APPROVED if phase == "Succeeded" else Reason.REJECTED
-            answered = in_phase(task_status, phase, Cause(word, f"{word.lower()} on request"))
+            answered = in_phase(task_status, phase, Cause(word, f"{word.lower()} {how}"))
             return {**answered, "startedAt": answered.pop("waitingSince"), "finishedAt": format_time(self.now)}
 
         before = dict(self.tasks.statuses)
@@ -134,14 +148,17 @@ class _RequestHandler:
         if names := sorted(self.rejected & chosen.keys()):
             raise Refused(f"{names[0]} was rejected, and it is not known which request came first; make this one again")
 
-    def _rerun(self, request: Request) -> None:
+    def _rerun(self, request: Request, gates: Gates | None) -> None:
         status = self.status
+        if gates and ("origin" not in self.run.spec or request.latest):
+            gates.check_start()
         if "startedAt" not in status:
             if status["phase"] not in FINISHED:
                 raise Refused("the run has not started")
             self._reopen()
             return
-        plan = self._latest_plan() if request.latest or "revision" not in status else self._started_plan()
+        moves = request.latest or "revision" not in status
+        plan = self._latest_plan() if moves else self._started_plan()
         chosen = self._chosen(request, plan, _WENT_WRONG)
         if request.failed:
             chosen = selection.narrowed(chosen, lambda each: each.get("phase") in _WENT_WRONG, self.tasks)
@@ -151,6 +168,8 @@ class _RequestHandler:
             )
         if request.downstream:
             chosen = selection.with_downstream(chosen, plan)
+        if gates:
+            gates.check_rerun(chosen, plan, downstream=request.downstream, moves=moves)
         chosen = selection.with_setups(chosen, plan)
         self._spare_rejected(chosen)
         self._repeat(chosen)
@@ -175,7 +194,7 @@ class _RequestHandler:
         params.require_valid(found[1].spec, self.run.spec.get("params"))
         return found[1]
 
-    def _mark(self, request: Request) -> None:
+    def _mark(self, request: Request, gates: Gates | None) -> None:
         plan, status = self._started_plan(), self.status
         chosen = self._chosen(request, plan, ("Failed",) if request.action == "MarkSucceeded" else _UNFINISHED_PHASES)
         for name in () if request.tasks else list(chosen):
@@ -187,9 +206,12 @@ class _RequestHandler:
             raise Refused(f"no task {lacking}; name the tasks to mark")
         if request.action == "MarkSucceeded":
             self._spare_rejected(chosen)
+        following = selection.with_downstream(chosen, plan) if request.downstream else {}
+        if gates:
+            gates.check_mark(chosen, selection.narrowed(following, _never_ran, self.tasks), plan)
         selection.change(self.tasks, chosen, partial(on_request, request.action, self.now))
         if request.downstream:
-            revived = selection.narrowed(selection.with_downstream(chosen, plan), _never_ran, self.tasks)
+            revived = selection.narrowed(following, _never_ran, self.tasks)
             self._repeat(revived)
             if request.action == "MarkSucceeded":
                 self._repeat({name: at for name, at in _around(revived, plan).items() if name not in chosen})
@@ -214,6 +236,10 @@ def _around(tasks: Selection, plan: Plan) -> Selection:
     """The setups and clean-ups that these tasks need once more, if they are to run."""
     after = {name: at for name, at in selection.with_downstream(tasks, plan).items() if plan.tasks[name].cleanup}
     return after | selection.with_setups(tasks, plan)
+
+
+def _asks(status: TaskStatus) -> bool:
+    return classify(status) is TaskState.WAITING_FOR_APPROVAL
 
 
 def _never_ran(status: TaskStatus) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
+from tidemill.api.acts import Signature
 from tidemill.api.limits import MAX_REVISION_BYTES
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
@@ -10,6 +11,7 @@ from tidemill.api.run import RunSpec, RunStatus
 from tidemill.api.times import parse_time
 from tidemill.engine.cluster.adoption import restored_cause
 from tidemill.engine.cluster.allocator import rank_of, runs_semaphore
+from tidemill.engine.cluster.signatures import unrecorded
 from tidemill.engine.cluster.stored import StoredRun
 from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import current_plan, ready_workflow
@@ -19,7 +21,10 @@ from tidemill.engine.common.status import Cause, size_of
 from tidemill.engine.notify.lateness import too_late
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
+from tidemill.engine.run.gates import Gates
+from tidemill.engine.run.selection import Refused
 from tidemill.engine.schedule.from_spec import dates
+from tidemill.engine.task.table import TaskTable
 
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
 
@@ -31,6 +36,8 @@ def prepare(this: Pass[RunStatus], config_maps: ConfigMaps) -> Plan | Cause:
     run, status, view, effects = this
     require_shallow(run.spec)
     spec = parse(RunSpec, run.spec, ("spec",))
+    if "conditions" not in run.status and not spec.origin:
+        _require_leave(run, view)
     # A run that has its dates has been here before, perhaps under a Workflow that has since orphaned it.
     if "logicalDate" not in status and (cause := restored_cause(run, view.workflow(spec.workflow))):
         return cause
@@ -67,6 +74,15 @@ def prepare(this: Pass[RunStatus], config_maps: ConfigMaps) -> Plan | Cause:
         status["vars"] = variables
     status["revision"] = view.definition(workflow).revision
     return plan
+
+
+def _require_leave(run: StoredRun, view: ClusterView) -> None:
+    """In the run's first pass, since the signature with its starter's groups is removed after that."""
+    signature = next((each for each in unrecorded(run).values() if each.action == "Start"), Signature("Start"))
+    try:
+        Gates(run.spec["workflow"], signature, TaskTable({}), view).check_start()
+    except Refused as refusal:
+        raise Invalid.at(("spec", "workflow"), str(refusal)) from None
 
 
 def may_be_twin(run: StoredRun, view: ClusterView) -> bool:

@@ -43,7 +43,10 @@ def advance_child_run(run_pass: RunPass, instance: TaskInstance, status: TaskSta
     if timeout and run_pass.effects.reached(parse_time(status["startedAt"]) + timeout):
         status.setdefault("stopping", Reason.TIMEOUT)
     child = run_pass.view.run(status["childRun"]) if "childRun" in status else None
-    if child:
+    if child and not _is_child(child, run_pass.run, action):
+        message = f"another run has taken the name {child.name}, which was meant for this task's; rerun the task"
+        step: Cause | Verdict = Verdict("Failed", Reason.CHILD_RUN_FAILED, message)
+    elif child:
         status["childUID"] = child.uid
         status.pop("nextCheckAt", None)
         step = _follow(run_pass, action, status, child)
@@ -59,6 +62,11 @@ def advance_child_run(run_pass: RunPass, instance: TaskInstance, status: TaskSta
     if timeout and status["stopping"] == Reason.TIMEOUT:
         return Verdict("Failed", Reason.TIMEOUT, f"stopped after its timeout of {format_duration(timeout)}")
     return Verdict("Cancelled", CopiedReason(status["stopping"]))
+
+
+def _is_child(run: StoredRun, parent: StoredRun, action: ChildRun) -> bool:
+    """A child's name can be foreseen, and a run of a starter's choice must not stand in for one with an approval."""
+    return bool(run.spec["workflow"] == action.workflow and run.spec.get("origin", {}).get("parent") == parent.name)
 
 
 def _follow(run_pass: RunPass, action: ChildRun, status: TaskStatus, child: StoredRun) -> Cause | Verdict:

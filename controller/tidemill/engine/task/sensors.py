@@ -14,6 +14,7 @@ from tidemill.engine.common.status import Cause, clip, time_in
 from tidemill.engine.dataset.event_dates import date_text
 from tidemill.engine.history.results import INSTANT
 from tidemill.engine.jobs.verdict import Verdict, in_phase
+from tidemill.engine.task.approvers import NAMES_UNCHECKED, approvers_in_words
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.table import TaskInstance
 from tidemill.engine.task.template_context import waiting_budget
@@ -63,8 +64,12 @@ def _ask_approval(run_pass: RunPass, sensor: ApprovalSensor, instance: TaskInsta
     """The answer comes as a request, in `run/requests.py`."""
     names = run_pass.context.names(instance, status["attempt"])
     question = template.render_text(sensor.message or "waiting for approval", names)
-    message = f"{question} (tidemill approve {run_pass.run.name} {instance.task.name})"
-    return Cause(Reason.APPROVAL, message, WaitingFor(question=clip(question)))
+    how, awaited = f"tidemill approve {run_pass.run.name} {instance.task.name}", WaitingFor(question=clip(question))
+    if sensor.names_approvers:
+        is_possible = run_pass.view.installation.names_checked
+        how = f"{approvers_in_words(sensor)} may: {how}" if is_possible else f"nobody can answer: {NAMES_UNCHECKED}"
+        awaited |= WaitingFor(users=sensor.users or [], groups=sensor.groups or [])
+    return Cause(Reason.APPROVAL, f"{question} ({how})", awaited)
 
 
 def _time_passed(run_pass: RunPass, reason: Reason, moment: datetime) -> Cause | Verdict:

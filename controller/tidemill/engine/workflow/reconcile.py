@@ -15,7 +15,9 @@ from tidemill.engine.cluster.view import ClusterView, Pass
 from tidemill.engine.cluster.workflow_lookup import fault_of
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.common.status import Cause, carried, clip, condition, find_condition, set_reason
+from tidemill.engine.common.ui_links import workflow_link
 from tidemill.engine.dataset.subscriptions import subscribing_cause
+from tidemill.engine.history import acts
 from tidemill.engine.history.last_run import note_last_run
 from tidemill.engine.history.results import History, receipt, receipts, unfinished_names, was_skipped
 from tidemill.engine.history.totals import add_totals, note_failures
@@ -47,7 +49,7 @@ class _WorkflowReconciler:
     def __init__(self, workflow: StoredWorkflow, view: ClusterView, effects: Effects) -> None:
         self._workflow, self._view, self._effects = workflow, view, effects
         self._stored = workflow.status
-        self._status = carried(self._stored, (*_OF_SCHEDULE, *_OF_PAST_RUNS))
+        self._status = carried(self._stored, (*_OF_SCHEDULE, *_OF_PAST_RUNS, *acts.FIELDS))
         self._pass = Pass(workflow, self._status, view, effects)
         self._runs = view.runs_of(workflow.name)
         self._pending = run_outbox.undelivered(self._stored.get("outbox", ()), view)
@@ -64,6 +66,7 @@ class _WorkflowReconciler:
         status["observedGeneration"] = self._workflow.generation
         plan = self._view.definition(self._workflow).plan
         fault = self._fault()
+        acts.record_workflow(self._pass)
         self._backlogs.follow(self._view)
         # A run that is still pending from an earlier pass, and was not refused, got no reply to its create request.
         if self._pending and not self._view.refusal(self._workflow, self._pending[0]["name"]):
@@ -156,13 +159,14 @@ class _WorkflowReconciler:
 
     def _notify(self, plan: Plan | Invalid, fault: Cause | None) -> None:
         workflow, status, view, effects = self._pass
-        entries = self._stored.get("notifications", [])
+        entries, ui = self._stored.get("notifications", []), view.installation.ui_url
+        url = ui and workflow_link(ui, workflow.namespace, workflow.name)
         if fault and "nextRunAt" in self._stored:
             status["nextRunAt"] = self._stored["nextRunAt"]
         if isinstance(plan, Plan) and plan.spec.alert_after:
-            entries = messages.compose(workflow, plan, self._lateness(plan, plan.spec.alert_after), entries, {})
+            entries = messages.compose(workflow, plan, self._lateness(plan, plan.spec.alert_after), entries, {}, url)
         if isinstance(plan, Plan) and self._backlogs.drops:
-            entries = messages.compose(workflow, plan, self._backlogs.drops, entries, {})
+            entries = messages.compose(workflow, plan, self._backlogs.drops, entries, {}, url)
         if not entries:
             return
         status["notifications"] = list(messages.send(self._pass, entries[-_NOTIFICATIONS_KEPT:]))

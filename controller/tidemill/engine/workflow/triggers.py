@@ -1,13 +1,14 @@
 """The runs that a Workflow's ticks and dataset events ask for, as far as there is room."""
 
-from tidemill.api import names
 from tidemill.api.limits import MAX_RUN_EVENTS_BYTES
 from tidemill.api.reasons import Reason
 from tidemill.api.run import PendingRun
 from tidemill.api.workflow import WorkflowStatus
+from tidemill.engine.cluster.signatures import suspends
 from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import Pass
 from tidemill.engine.common.status import Cause, set_reason, stored_size
+from tidemill.engine.history.acts import SWITCHES, last_act
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import describe
 from tidemill.engine.schedule.timetable import Interval
@@ -20,8 +21,15 @@ _LONGEST_OUTBOX = 100
 
 
 def is_suspended(workflow: StoredWorkflow) -> bool:
-    annotation = workflow.annotations.get(names.SUSPENDED_ANNOTATION, "false")
-    return bool(workflow.spec.get("suspend")) or annotation.lower() != "false"
+    return suspends(workflow.spec, workflow.annotations)
+
+
+def _suspender(status: WorkflowStatus) -> str:
+    act = last_act(status.get("acts", ()), *SWITCHES)
+    if not act or act["action"] != "Suspend" or "user" not in act or "unverified" in act:
+        return ""
+    note = f" ({act['note']})" if "note" in act else ""
+    return f"suspended by {act['user']}{note}, so "
 
 
 def trigger_runs(
@@ -36,7 +44,7 @@ def trigger_runs(
         status["schedule"] = describe(schedule)
     if is_suspended(workflow):
         cure = "set spec.suspend to false" if workflow.spec.get("suspend") else f"tidemill resume {workflow.name}"
-        set_reason(status, Cause(Reason.SUSPENDED, f"no scheduled runs start. To go on: {cure}"))
+        set_reason(status, Cause(Reason.SUSPENDED, f"{_suspender(status)}no scheduled runs start. To go on: {cure}"))
         return []
     # An earlier Workflow's runs may yet be orphaned, and then their intervals need no second run.
     if left := view.runs_left_behind(workflow):

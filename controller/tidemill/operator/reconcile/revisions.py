@@ -6,14 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import orjson
-
 from tidemill.api import kinds, names
 from tidemill.api.base import Json
-from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow
+from tidemill.engine.cluster.stored import StoredRun, StoredWorkflow, followed_text
 from tidemill.engine.cluster.view import CompiledRevision
 from tidemill.engine.common.problems import Invalid, Problem
-from tidemill.engine.common.status import without
 from tidemill.engine.compile.compile import compile_workflow
 from tidemill.engine.plan.plan import Plan
 from tidemill.kube.client import Client
@@ -141,14 +138,7 @@ class Revisions:
 
 
 def _revision_name(workflow: StoredWorkflow) -> str:
-    # A run does not follow `suspend`, and a revision that comes back just as it is collected may be lost.
-    followed = without(workflow.spec, ("suspend",))
-    try:
-        content = orjson.dumps(followed, option=orjson.OPT_SORT_KEYS).decode()
-    except orjson.JSONEncodeError:
-        # A spec that is too deep to write out is invalid, and is never stored.
-        content = str(workflow.generation)
-    return f"{names.slug(workflow.name, 50)}-{names.digest(workflow.uid, content)}"
+    return f"{names.slug(workflow.name, 50)}-{names.digest(workflow.uid, followed_text(workflow))}"
 
 
 def _compiled(plan: asyncio.Future[Plan | Invalid]) -> Plan | Invalid:

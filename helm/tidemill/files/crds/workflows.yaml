@@ -1222,6 +1222,24 @@ spec:
                               type: string
                               maxLength: 4096
                               description: The question, shown in the task's status. A template.
+                            users:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              minItems: 1
+                              maxItems: 50
+                              description: Only these users, and the members of `groups`, may answer. With neither, anybody who may patch the run may.
+                            groups:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              minItems: 1
+                              maxItems: 50
+                              description: Only the members of these groups, and `users`, may answer.
                           description: 'Condition: somebody approves.'
                         file:
                           type: object
@@ -2179,6 +2197,24 @@ spec:
                               type: string
                               maxLength: 4096
                               description: The question, shown in the task's status. A template.
+                            users:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              minItems: 1
+                              maxItems: 50
+                              description: Only these users, and the members of `groups`, may answer. With neither, anybody who may patch the run may.
+                            groups:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              minItems: 1
+                              maxItems: 50
+                              description: Only the members of these groups, and `users`, may answer.
                           description: 'Condition: somebody approves.'
                         file:
                           type: object
@@ -2385,6 +2421,16 @@ spec:
                   question:
                     type: string
                     description: What an approval asks.
+                  users:
+                    type: array
+                    items:
+                      type: string
+                    description: The users who may give it, if it names any.
+                  groups:
+                    type: array
+                    items:
+                      type: string
+                    description: The groups whose members may.
                 description: What the reason is about, in fields that a program can follow.
               warnings:
                 type: array
@@ -2580,6 +2626,15 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 description: 'Runs that were decided on and are being created. The fields of each: name, spec.'
+              acts:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'Who deployed, suspended and resumed it, oldest first. The fields of each: action, at, user, unverified, note, tasks, definition, id.'
+              actsDropped:
+                type: integer
+                description: How many older acts no longer fit.
               identity:
                 type: object
                 properties:
