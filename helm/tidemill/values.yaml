@@ -17,6 +17,8 @@ crds:
 admissionPolicy:
   # Only those who may create Jobs in a watched namespace may define what a Workflow runs there.
   enabled: true
+  # With enabled=false: whether the policy of another release covers the watched namespaces. Without either, no name is believed.
+  external: false
 attach:
   # Lets the operator attach to its workers and checkers. Without it, each task and each check of a sensor gets a Job.
   enabled: true
@@ -34,6 +36,8 @@ replicas: 2
 server:
   # Copies every log and run into the store, and serves them. Without it they are gone once they are pruned.
   enabled: true
+  # Where people open the shared UI, such as https://tidemill.example.com. Links lead there, even if another release serves it.
+  url: ""
   # More than one needs store.url. All serve reads, and one copies.
   replicas: 1
   resources:
@@ -46,6 +50,51 @@ server:
     - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
   # More arguments for `tidemill server`.
   extraArgs: []
+
+ui:
+  # One web UI for everybody, at server.url, in which each person has their own rights. With no server.url, use a port-forward.
+  enabled: false
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  # How long after signing in a person must do so again.
+  sessionLifetime: 12h
+  # A link to your logging system, as for `tidemill ui --log-url`.
+  logUrl: ""
+  # With no issuerUrl, people sign in with a Kubernetes token.
+  oidc:
+    issuerUrl: ""
+    clientId: ""
+    # A Secret in the release's namespace with the key client-secret. Empty means a public client.
+    clientSecret: ""
+    # A ConfigMap there with the key ca.crt, if the provider's certificate is not from a public authority.
+    caConfigMap: ""
+    # Empty means openid, email and profile, with groups and offline_access if the provider lists them.
+    scopes: []
+    # The next five are as the API server's --oidc- options.
+    usernameClaim: email
+    usernamePrefix: ""
+    groupsClaim: groups
+    groupsPrefix: ""
+    requiredClaims: {}
+  # Both take their host from server.url.
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    # Empty means the controller's default certificate.
+    tlsSecret: ""
+  httpRoute:
+    enabled: false
+    # The Gateway's HTTPS listener, as in an HTTPRoute.
+    parentRefs: []
+    annotations: {}
+  # With networkPolicy.enabled: the peers that may call the UI, and where its provider is. Empty means any address.
+  networkPolicy:
+    from: []
+    provider:
+      to: []
+      ports: [443]
 
 store:
   # s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX. Empty means the volume.
@@ -89,7 +138,7 @@ helperPods:
 # The operator's container. Its memory grows with the runs and Jobs that it keeps, so there is no default limit.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
-# The pods of the operator and the server, as in a Pod. Of `affinity`, the server takes only nodeAffinity.
+# The pods of the operator, the server and the UI, as in a Pod. Of `affinity`, the last two take only nodeAffinity.
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ""

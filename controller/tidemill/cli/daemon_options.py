@@ -1,5 +1,7 @@
 """The options of the commands that run in the chart's pods."""
 
+from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -17,21 +19,33 @@ def address(ctx: click.Context, option: click.Parameter, given: str) -> tuple[st
     return host.strip("[]"), int(port)
 
 
-def _lease(ctx: click.Context, option: click.Parameter, given: str | None) -> tuple[str, str] | None:
+def place(ctx: click.Context, option: click.Parameter, given: str | None) -> tuple[str, str] | None:
     namespace, _, name = (given or "").partition("/")
     if given and not (namespace and name):
         raise click.BadParameter(f"{given!r} is not NAMESPACE/NAME")
     return (namespace, name) if given else None
 
 
-def _store(ctx: click.Context, option: click.Parameter, given: str) -> "Store":
+def _store(ctx: click.Context, option: click.Parameter, given: str | None) -> "Store | None":
     from tidemill.store.errors import StoreError
     from tidemill.store.store import Store
 
     try:
-        return Store.open(given)
+        return None if given is None else Store.open(given)
     except (ValueError, StoreError) as error:
         raise click.BadParameter(str(error)) from None
+
+
+def duration_between(given: str, shortest: str, longest: str) -> timedelta:
+    from tidemill.api.times import parse_duration
+
+    try:
+        duration = parse_duration(given)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    if not parse_duration(shortest) <= duration <= parse_duration(longest):
+        raise click.BadParameter(f"{given} is not between {shortest} and {longest}")
+    return duration
 
 
 def watched(settings: options.Settings, namespaces: tuple[str, ...]) -> tuple[str, ...]:
@@ -57,13 +71,13 @@ metrics_address = click.option(
 lease = click.option(
     "--lease",
     metavar="NAMESPACE/NAME",
-    callback=_lease,
+    callback=place,
     help="The Lease that replicas share. Default: one for each set of watched namespaces.",
 )
-store = click.option(
+store = partial(
+    click.option,
     "--store",
     metavar="URL",
-    required=True,
     callback=_store,
     help="A folder, or s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.",
 )

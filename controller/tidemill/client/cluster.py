@@ -16,7 +16,7 @@ from tidemill.engine.common.suggest import did_you_mean
 from tidemill.kube.client import Client
 from tidemill.kube.connection import Connection
 from tidemill.kube.errors import ApiError, KubeError, NotFound
-from tidemill.kube.transport import HttpTransport, Query
+from tidemill.kube.transport import HttpTransport, Query, StreamingTransport
 
 _OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
@@ -61,7 +61,7 @@ class Actor(NamedTuple):
 
 @dataclass(frozen=True)
 class Cluster:
-    transport: _Transport
+    transport: StreamingTransport
     api: Client
     namespace: str
     connection: Connection

@@ -51,7 +51,9 @@ async def follow(cluster: Cluster, kind: Kind, found: Json) -> AsyncGenerator[Js
     name, uid = found["metadata"]["name"], found["metadata"]["uid"]
     if is_pruned(found):
         yield found
-    async with aclosing(watch(cluster, kind, fields=f"metadata.name={name}")) as changes:
+    follower = cluster.follower
+    changes = follower(cluster, kind, name) if follower else watch(cluster, kind, fields=f"metadata.name={name}")
+    async with aclosing(changes):
         async for objects in changes:
             if name not in objects or objects[name]["metadata"]["uid"] != uid:
                 raise NotFound(f"{kind.name} {name} was deleted")

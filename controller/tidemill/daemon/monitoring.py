@@ -66,8 +66,11 @@ async def serving(address: tuple[str, int], metrics: Metrics, healthy: Check, re
 
 
 @asynccontextmanager
-async def listening(app: web.Application, address: tuple[str, int], what: str, option: str) -> AsyncIterator[None]:
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+async def listening(
+    app: web.Application, address: tuple[str, int], what: str, option: str, *, cancels: bool = False
+) -> AsyncIterator[None]:
+    """With `cancels`, a handler ends with its connection."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=cancels)
     await runner.setup()
     try:
         try:

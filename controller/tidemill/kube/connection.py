@@ -58,6 +58,13 @@ class Connection:
     def anonymous(cls, server: str) -> "Connection":
         return cls(kubeconfig.Context(kubeconfig.Cluster.model_validate({"server": server})))
 
+    def with_token(self, token: str) -> "Connection":
+        """To the same cluster, with none of this one's credentials."""
+        cluster = self._chosen.cluster
+        if not cluster.uses_tls or URL(cluster.server).user:
+            raise NoCluster(f"a token cannot be shown to {self.server}, which has no TLS or a password of its own")
+        return Connection(kubeconfig.Context(cluster, kubeconfig.User.model_validate({"token": token})))
+
     def session(
         self,
         middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),

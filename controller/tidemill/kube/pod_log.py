@@ -10,7 +10,7 @@ from tidemill.api.names import MAIN_CONTAINER
 from tidemill.kube.errors import ApiError
 from tidemill.kube.log_files import HeldFiles, Request, next_within
 from tidemill.kube.log_place import ROTATED, Place
-from tidemill.kube.transport import HttpTransport
+from tidemill.kube.transport import StreamingTransport
 
 LONGEST_SILENCE = 60.0
 # A kubelet that is behind as it rotates a log may never leave the old file, so a burst's end calls for a new request.
@@ -20,7 +20,7 @@ _BURST_BYTES, _SILENCE_AFTER_BURST = 1 << 20, 3.0
 class PodLog:
     def __init__(
         self,
-        transport: HttpTransport,
+        transport: StreamingTransport,
         namespace: str,
         pod: str,
         place: Place,

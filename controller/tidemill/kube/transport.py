@@ -39,6 +39,16 @@ class Transport(Protocol):
         """Connect to a pod's main container. The caller closes the channel."""
 
 
+class StreamingTransport(Transport, Protocol):
+    def stream(self, path: str, query: Query = None) -> AsyncGenerator[bytes]:
+        """The body of a GET as it arrives: a log or a watch. The first chunk is empty, and comes with the headers."""
+
+    def proxied(
+        self, method: str, path: str, query: Query, headers: Mapping[str, str], body: bytes | None = None
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        """A call that the API server passes on to a Service."""
+
+
 class HttpTransport:
     def __init__(self, connection: Connection, retries: int = 0) -> None:
         """A call that the server asks to have later is sent again up to `retries` times."""
@@ -75,7 +85,6 @@ class HttpTransport:
         return WebSocketChannel(socket)
 
     async def stream(self, path: str, query: Query = None) -> AsyncGenerator[bytes]:
-        """The body of a GET as it arrives: a log or a watch. The first chunk is empty, and comes with the headers."""
         async with self._exchange("GET", path, query, None, _STREAM_TIMEOUT) as response:
             yield b""
             async for chunk in response.content.iter_any():
@@ -84,7 +93,6 @@ class HttpTransport:
     def proxied(
         self, method: str, path: str, query: Query, headers: Mapping[str, str], body: bytes | None = None
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        """A call that the API server passes on to a Service."""
         return self._exchange(method, path, query, body, _PROXIED_TIMEOUT, headers)
 
     @asynccontextmanager

@@ -11,7 +11,7 @@ from tidemill.kube.backoff import Backoff
 from tidemill.kube.client import list_pages
 from tidemill.kube.decoding import Lines, decode
 from tidemill.kube.errors import ApiError, KubeError, Unreachable
-from tidemill.kube.transport import HttpTransport
+from tidemill.kube.transport import StreamingTransport
 
 # The API server ends each watch after this long, so a connection that is silent for longer is dead.
 WATCH_SECONDS = 60
@@ -39,7 +39,11 @@ class WatchFailed(ApiError):
 
 
 async def list_and_watch(
-    transport: HttpTransport, path: str, report: Callable[[KubeError | None], None], labels: str = "", fields: str = ""
+    transport: StreamingTransport,
+    path: str,
+    report: Callable[[KubeError | None], None],
+    labels: str = "",
+    fields: str = "",
 ) -> AsyncGenerator[Page | Listed | Changed]:
     """Never ends. `report` is given each failure, and may raise to give up. It is given None when the watch works."""
     selectors = {"labelSelector": labels, "fieldSelector": fields}
@@ -70,7 +74,7 @@ async def list_and_watch(
                 report(error)
 
 
-async def watch_once(transport: HttpTransport, path: str, query: dict[str, str]) -> AsyncGenerator[list[Json]]:
+async def watch_once(transport: StreamingTransport, path: str, query: dict[str, str]) -> AsyncGenerator[list[Json]]:
     """The events of one request, in the batches in which they arrive. An empty batch says that the watch is open."""
     query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)} | query
     lines = Lines()

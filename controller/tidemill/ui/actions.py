@@ -36,7 +36,7 @@ class _Form(Model):
 
 
 async def act(request: web.Request) -> web.Response:
-    backend = request.app[BACKEND]
+    backend = request[BACKEND]
     kind, action = ACTIONS[request.match_info["action"]]
     try:
         body = orjson.loads(await request.read())

@@ -1,4 +1,4 @@
-"""What every view and action works with."""
+"""What every view and action works with. Each person has one of their own."""
 
 import asyncio
 import re
@@ -28,11 +28,11 @@ _GRAPHS_KEPT = 32
 
 
 class Backend:
-    def __init__(self, cluster: Cluster, cache: Cache, log_link: LogLink | None = None) -> None:
-        self._cluster, self._rights = cluster, Rights(cluster)
+    def __init__(self, cluster: Cluster, cache: Cache, log_link: LogLink | None, rights: Rights) -> None:
+        self._cluster, self._rights = cluster, rights
         self._graphs: dict[str, asyncio.Task[Graph]] = {}
         self.past = Past()
-        self.cache, self.log_link = cache, log_link
+        self.cache, self.log_link, self.actor = cache, log_link, cluster.actor
 
     def subject(self, kind: Kind, query: Query) -> Json:
         return self.cache.get(kind, query.get("namespace", ""), query.get("name", ""))
@@ -103,7 +103,7 @@ class Backend:
             return Graph({task["name"]: () for task in found["spec"]["tasks"]})
 
 
-BACKEND = web.AppKey("backend", Backend)
+BACKEND = web.RequestKey("backend", Backend)
 
 
 def revision_of(found: Json) -> str:

@@ -15,7 +15,7 @@ from tidemill.ui.backend import BACKEND, Backend, Query
 
 async def download_file(request: web.Request) -> web.StreamResponse:
     """A task wrote it, so it is never given as a page, which could read the UI's token."""
-    backend, response = request.app[BACKEND], web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
+    backend, response = request[BACKEND], web.StreamResponse(headers={"Content-Type": "application/octet-stream"})
     await backend.cache.until(backend.cache.loaded)
     try:
         name, response.content_length, chunks = await _find(backend, request.query)

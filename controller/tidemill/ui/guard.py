@@ -54,9 +54,6 @@ class Guard:
                 response.set_cookie(self._cookie, self._page_pass, httponly=True, samesite="Strict")
             return response
 
-        async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-            response.headers.update(_HEADERS)
-
         app.middlewares.insert(0, check)
         app.on_response_prepare.append(add_headers)
 
@@ -64,7 +61,7 @@ class Guard:
         host = request.headers.get("Host", "").lower()
         if host not in self._hosts:
             return web.Response(status=403, text="Refused: this server answers only at its loopback address.")
-        if not _is_own(request, f"http://{host}"):
+        if not is_own(request, f"http://{host}"):
             if request.headers.get("Sec-Fetch-Dest") == "document" and self._is_page_file(request):
                 return web.Response(status=403, text=_FROM_A_LINK, content_type="text/html")
             return web.Response(status=403, text="Refused: the request came from another site.")
@@ -81,11 +78,16 @@ class Guard:
         return request.match_info.route.resource in self._page_files
 
 
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+
+
 def _equal(given: str, secret: str) -> bool:
     return given.isascii() and secrets.compare_digest(given, secret)
 
 
-def _is_own(request: web.Request, origin: str) -> bool:
-    """A page on another port of this machine is "same-site", so that is not enough."""
+def is_own(request: web.Request, origin: str) -> bool:
+    """A page on another port or a neighbouring host is "same-site", so that is not enough."""
     fetched_by = request.headers.get("Sec-Fetch-Site", "none")
     return fetched_by in ("none", "same-origin") and request.headers.get("Origin", origin) == origin

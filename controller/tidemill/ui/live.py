@@ -4,7 +4,6 @@ Over WebSockets, since a browser allows only six plain connections to a server f
 """
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 
@@ -15,6 +14,7 @@ from tidemill.api.base import Json
 from tidemill.kube.errors import KubeError, NotFound
 from tidemill.ui.backend import BACKEND, Backend, Query
 from tidemill.ui.logs import tail_log
+from tidemill.ui.pace import PACE, Pace
 from tidemill.ui.views import VIEWS, View
 
 _LEAST_PAUSE = 0.15
@@ -24,12 +24,13 @@ _HEARTBEAT_SECONDS = 3
 
 
 async def serve_feed(request: web.Request) -> web.WebSocketResponse:
-    backend, name, socket = request.app[BACKEND], request.match_info["view"], web.WebSocketResponse(compress=False)
+    backend, name, socket = request[BACKEND], request.match_info["view"], web.WebSocketResponse(compress=False)
     await socket.prepare(request)
 
     async def send() -> None:
         await backend.cache.until(backend.cache.loaded)
-        feed = _log(backend, request.query) if name == "log" else _changes(backend, VIEWS[name], request.query)
+        query, pace = request.query, request.app[PACE]
+        feed = _log(backend, query) if name == "log" else _changes(backend, VIEWS[name], query, pace)
         async with aclosing(feed) as messages:
             with suppress(ConnectionError):
                 async for message in messages:
@@ -49,19 +50,19 @@ async def serve_feed(request: web.Request) -> web.WebSocketResponse:
     return socket
 
 
-async def _changes(backend: Backend, view: View, query: Query) -> AsyncGenerator[bytes]:
+async def _changes(backend: Backend, view: View, query: Query, pace: Pace) -> AsyncGenerator[bytes]:
     sent = b""
     while True:
-        began, is_stale = time.process_time(), _watcher(backend, view, query)
+        is_stale = _watcher(backend, view, query)
         try:
             message = orjson.dumps({"data": await view.show(backend, query)})
         except KubeError as error:
             message = orjson.dumps(_failure(error))
         if message != sent:
             yield (sent := message)
-        # A costly view of a busy cluster must leave the processor to others.
-        await asyncio.sleep(max(_LEAST_PAUSE, 2 * (time.process_time() - began)))
+        await asyncio.sleep(_LEAST_PAUSE)
         await backend.cache.until(is_stale, _REFRESH_SECONDS)
+        await pace.turn()
 
 
 def _watcher(backend: Backend, view: View, query: Query) -> Callable[[], bool]:

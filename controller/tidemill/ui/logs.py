@@ -79,7 +79,7 @@ async def tail_log(backend: Backend, query: Query) -> AsyncGenerator[Json]:
 
 
 async def download(request: web.Request) -> web.StreamResponse:
-    backend, task, attempt = request.app[BACKEND], request.query.get("task", ""), number(request.query, "attempt", 1)
+    backend, task, attempt = request[BACKEND], request.query.get("task", ""), number(request.query, "attempt", 1)
     await backend.cache.until(backend.cache.loaded)
     name = slug(f"{request.query.get('name')}-{task}-{attempt}", 200)
     response = web.StreamResponse(

@@ -1,7 +1,8 @@
-"""What the user may do, as the cluster itself says. It only disables buttons: the cluster still judges each action."""
+"""What the user may do, as the cluster itself says. It only disables buttons: each action is still judged."""
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 
 from tidemill.api.kinds import BACKFILL, RUN, WORKFLOW, Kind
 from tidemill.api.names import GROUP
@@ -13,13 +14,21 @@ _NEEDS = {
     "steer": ("patch", RUN),
     "suspend": ("patch", WORKFLOW),
     "backfill": ("create", BACKFILL),
+    "stopBackfill": ("patch", BACKFILL),
 }
 _KEPT_SECONDS = 60
 
 
+async def may_myself(cluster: Cluster, verb: str, kind: Kind, namespace: str) -> bool:
+    wanted = {"verb": verb, "group": GROUP, "resource": kind.plural, "namespace": namespace}
+    review = await cluster.api.create(_REVIEW, "", {"spec": {"resourceAttributes": wanted}})
+    return bool(review["status"]["allowed"])
+
+
 class Rights:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, may: Callable[[str, Kind, str], Awaitable[bool]]) -> None:
+        """`may` is given a verb, a kind and a namespace."""
+        self._may = may
         self._known: dict[str, tuple[float, dict[str, str]]] = {}
 
     async def sees_everywhere(self) -> bool:
@@ -38,8 +47,3 @@ class Rights:
             }
             self._known[namespace] = time.monotonic(), denied
         return denied
-
-    async def _may(self, verb: str, kind: Kind, namespace: str) -> bool:
-        wanted = {"verb": verb, "group": GROUP, "resource": kind.plural, "namespace": namespace}
-        review = await self._cluster.api.create(_REVIEW, "", {"spec": {"resourceAttributes": wanted}})
-        return bool(review["status"]["allowed"])

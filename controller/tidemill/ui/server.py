@@ -4,9 +4,13 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from tidemill.client.cluster import Cluster
 from tidemill.ui.actions import ACTIONS, act
@@ -17,10 +21,29 @@ from tidemill.ui.guard import Guard
 from tidemill.ui.live import serve_feed
 from tidemill.ui.log_link import LogLink
 from tidemill.ui.logs import download
-from tidemill.ui.rights import Rights
+from tidemill.ui.pace import PACE, Pace
+from tidemill.ui.rights import Rights, may_myself
 from tidemill.ui.views import VIEWS
+from tidemill.ui.watches import Watches
 
 STATIC = Path(__file__).parent / "static"
+
+
+class PageFiles(NamedTuple):
+    """The router's resources that are the same for everybody."""
+
+    static: object
+    page: object
+
+
+def add_routes(app: web.Application) -> PageFiles:
+    """A middleware must give each request its `BACKEND`."""
+    app[PACE] = Pace()
+    app.router.add_get(f"/live/{{view:log|{'|'.join(VIEWS)}}}", serve_feed)
+    app.router.add_post(f"/do/{{action:{'|'.join(ACTIONS)}}}", act)
+    app.router.add_get("/download", download)
+    app.router.add_get("/file", download_file)
+    return PageFiles(app.router.add_static("/static", STATIC), app.router.add_get("/{page:.*}", _page).resource)
 
 
 @asynccontextmanager
@@ -28,19 +51,23 @@ async def serve(
     cluster: Cluster, listener: socket.socket, *, one_namespace: bool, log_link: LogLink | None
 ) -> AsyncIterator[str]:
     """Gives the address to open."""
-    everywhere = await Rights(cluster).sees_everywhere() and not one_namespace
-    cache, app = Cache(cluster, everywhere=everywhere), web.Application()
-    app[BACKEND] = Backend(cluster, cache, log_link)
-    app.router.add_get(f"/live/{{view:log|{'|'.join(VIEWS)}}}", serve_feed)
-    app.router.add_post(f"/do/{{action:{'|'.join(ACTIONS)}}}", act)
-    app.router.add_get("/download", download)
-    app.router.add_get("/file", download_file)
-    page_files = [app.router.add_static("/static", STATIC), app.router.add_get("/{page:.*}", _page).resource]
-    guard = Guard(listener.getsockname()[1], page_files)
+    rights = Rights(partial(may_myself, cluster))
+    only = "" if await rights.sees_everywhere() and not one_namespace else cluster.namespace
+    watches = Watches(cluster, [only] if only else [])
+    cache = Cache(watches, lambda kind, namespace: True, only)
+    backend = Backend(replace(cluster, follower=watches.follow), cache, log_link, rights)
+
+    @web.middleware
+    async def give_backend(request: web.Request, handler: Handler) -> web.StreamResponse:
+        request[BACKEND] = backend
+        return await handler(request)
+
+    app = web.Application(middlewares=[give_backend])
+    guard = Guard(listener.getsockname()[1], add_routes(app))
     guard.protect(app)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
-    watching = asyncio.create_task(cache.keep_current())
+    watching = asyncio.create_task(watches.keep_current())
     try:
         await web.SockSite(runner, listener).start()
         yield guard.url

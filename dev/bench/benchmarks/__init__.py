@@ -22,6 +22,7 @@ from dev.bench.benchmarks import (
     resident,
     scrape,
     server,
+    shared_ui,
     size,
     store,
     tick,
@@ -84,6 +85,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "sensors": idle.sensors,
     "endurance": size.endurance,
     "ui": ui.measure,
+    "shared-ui": shared_ui.measure,
 }
 UNTIMED = ("idle", "sensors", "endurance")
 """These run side by side. That inflates CPU time too, so none of them has a target that compares two such times."""

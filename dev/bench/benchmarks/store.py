@@ -66,7 +66,7 @@ class Counted:
         return await self._backend.folders(folder)
 
 
-class _Prepared(Counted):
+class Prepared(Counted):
     """Keeps what is written in memory, so that it can be written to a real store in bulk."""
 
     def __init__(self) -> None:
@@ -121,7 +121,7 @@ def _run(number: int, runs: int) -> Json:
 
 
 async def _history(runs: int) -> dict[str, bytes]:
-    prepared = _Prepared()
+    prepared = Prepared()
     stored = Store(prepared).namespace("bench", "uid")
     for number in range(runs):
         await stored.put_run(_run(number, runs))

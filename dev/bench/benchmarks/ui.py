@@ -16,7 +16,7 @@ from tidemill.api.base import Json
 
 _WORKFLOWS, _LAYERS, _WIDTH, _LOG_LINES = 1000, 20, 50, 500_000
 # It looks in every frame, since Playwright's own waits look as seldom as twice a second.
-_PAINTED = """async ([selector, text]) => {
+PAINTED = """async ([selector, text]) => {
     const deadline = Date.now() + 60000;
     while (!document.querySelector(selector)?.textContent.includes(text)) {
         if (Date.now() > deadline) throw new Error(`${selector} never showed ${text}`);
@@ -98,5 +98,5 @@ def _visit(namespace: str, path: str, shown: tuple[str, str]) -> float:
             base, _, token = url.partition("/?")
             began = time.perf_counter()
             page.goto(f"{base}{path}{'&' if '?' in path else '?'}{token}", wait_until="commit")
-            page.evaluate(_PAINTED, list(shown))
+            page.evaluate(PAINTED, list(shown))
             return time.perf_counter() - began

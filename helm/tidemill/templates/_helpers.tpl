@@ -17,9 +17,17 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ and .Values.operator.enabled .Values.server.enabled | ternary "true" "" }}
 {{- end }}
 
-{{- /* It names a Service, which is stricter than a release: 63 characters, no dot, and a letter first. */}}
+{{- define "tidemill.hasUi" -}}
+{{ dig "ui" "enabled" false .Values.AsMap | ternary "true" "" }}
+{{- end }}
+
+{{- /* A Service's name is stricter than a release's: 63 characters, no dot, and a letter first. */}}
+{{- define "tidemill.serviceStem" -}}
+{{ regexReplaceAll "^([0-9])" (include "tidemill.name" .) "t${1}" | replace "." "-" | trunc 56 }}
+{{- end }}
+
 {{- define "tidemill.server.name" -}}
-{{ regexReplaceAll "^([0-9])" (include "tidemill.name" .) "t${1}" | replace "." "-" | trunc 56 }}-server
+{{ include "tidemill.serviceStem" . }}-server
 {{- end }}
 
 {{- /* Another name, since the operator's selector, which cannot change, would match a pod that only had more labels. */}}
@@ -32,7 +40,32 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ merge (include "tidemill.server.selector" . | fromYaml) (include "tidemill.labels" . | fromYaml) | toYaml }}
 {{- end }}
 
+{{- define "tidemill.ui.name" -}}
+{{ include "tidemill.serviceStem" . }}-ui
+{{- end }}
+
+{{- define "tidemill.ui.selector" -}}
+app.kubernetes.io/name: tidemill-ui
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "tidemill.ui.labels" -}}
+{{ merge (include "tidemill.ui.selector" . | fromYaml) (include "tidemill.labels" . | fromYaml) | toYaml }}
+{{- end }}
+
 {{- /* The release's Deployments, as a list, for the objects that each of them gets. */}}
+{{- define "tidemill.allParts" -}}
+{{- include "tidemill.parts" . }}
+{{- if include "tidemill.hasUi" . }}
+- name: {{ include "tidemill.ui.name" . }}
+  labels: {{- include "tidemill.ui.labels" . | nindent 4 }}
+  selector: {{- include "tidemill.ui.selector" . | nindent 4 }}
+  replicas: {{ int .Values.ui.replicas }}
+  isUi: true
+{{- end }}
+{{- end }}
+
+{{- /* Those that Prometheus scrapes. */}}
 {{- define "tidemill.parts" -}}
 {{- if .Values.operator.enabled }}
 - name: {{ include "tidemill.name" . }}
@@ -100,6 +133,19 @@ topologySpreadConstraints:
   - {{ hasKey . "labelSelector" | ternary dict $own | merge (deepCopy .) | toJson }}
   {{- end }}
 {{- end }}
+{{- end }}
+
+{{- /* For the server and the UI. Pod affinity, and a constraint with a labelSelector of its own, are about the operator. */}}
+{{- define "tidemill.placement" -}}
+{{- with .values.priorityClassName -}}
+priorityClassName: {{ quote . }}
+{{ end -}}
+affinity: {{ pick .values.affinity "nodeAffinity" | toJson }}
+{{- $constraints := list }}
+{{- range .values.topologySpreadConstraints }}
+{{- $constraints = append $constraints (omit . "labelSelector" "matchLabelKeys") }}
+{{- end }}
+{{ include "tidemill.spread" (dict "constraints" $constraints "selector" .selector) }}
 {{- end }}
 
 {{- define "tidemill.probes" -}}

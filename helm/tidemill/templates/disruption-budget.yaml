@@ -1,4 +1,4 @@
-{{- range include "tidemill.parts" . | fromYamlArray }}
+{{- range include "tidemill.allParts" . | fromYamlArray }}
 {{- if and $.Values.podDisruptionBudget.enabled (gt (int .replicas) 1) }}
 ---
 apiVersion: policy/v1

@@ -3,7 +3,7 @@
 {{- end }}
 
 {{- $policy := .Values.networkPolicy }}
-{{- range $part := $policy.enabled | ternary (include "tidemill.parts" . | fromYamlArray) list }}
+{{- range $part := $policy.enabled | ternary (include "tidemill.allParts" . | fromYamlArray) list }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -15,12 +15,16 @@ spec:
   podSelector:
     matchLabels: {{ toJson .selector }}
   policyTypes: [Ingress, Egress]
-  {{- if or .isServer $policy.metricsFrom }}
+  {{- if or .isServer .isUi $policy.metricsFrom }}
   ingress:
     {{- /* A rule with no peers would admit everybody. */}}
     {{- with $policy.metricsFrom }}
     - from: {{ toJson . }}
       ports: [{port: 8080}]
+    {{- end }}
+    {{- if .isUi }}
+    - from: {{ toJson $.Values.ui.networkPolicy.from }}
+      ports: [{port: 8470}]
     {{- end }}
     {{- if .isServer }}
     - from: {{ toJson $policy.apiServer.from }}
@@ -43,6 +47,10 @@ spec:
       ports: {{ include "tidemill.ports" $policy.apiServer.ports }}
     # Some providers give pods the API server's address as a name.
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- if and .isUi $.Values.ui.oidc.issuerUrl }}
+    - to: {{ toJson $.Values.ui.networkPolicy.provider.to }}
+      ports: {{ include "tidemill.ports" $.Values.ui.networkPolicy.provider.ports }}
+    {{- end }}
     {{- if and .isServer $.Values.store.url }}
     - to: {{ toJson $policy.bucket.to }}
       ports: {{ include "tidemill.ports" $policy.bucket.ports }}

@@ -36,16 +36,7 @@ spec:
         fsGroup: 65532
         {{- end }}
         fsGroupChangePolicy: OnRootMismatch
-      {{- with .Values.priorityClassName }}
-      priorityClassName: {{ quote . }}
-      {{- end }}
-      affinity: {{ pick .Values.affinity "nodeAffinity" | toJson }}
-      {{- /* A constraint with a labelSelector of its own is about the operator's pods. */}}
-      {{- $constraints := list }}
-      {{- range .Values.topologySpreadConstraints }}
-      {{- $constraints = append $constraints (omit . "labelSelector" "matchLabelKeys") }}
-      {{- end }}
-      {{- include "tidemill.spread" (dict "constraints" $constraints "selector" $selector) | nindent 6 }}
+      {{- include "tidemill.placement" (dict "values" .Values "selector" $selector) | nindent 6 }}
       containers:
         - name: server
           {{- include "tidemill.container" . | nindent 10 }}

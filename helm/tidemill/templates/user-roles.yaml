@@ -29,10 +29,20 @@
   verbs: [create]
 {{- end }}
 
-{{- /* Kubernetes lets a namespace's admin grant an operator and a server only what the admin holds. */}}
+{{- define "tidemill.rules.suspend" }}
+{{- if .Values.admissionPolicy.enabled }}
+# To suspend. Without the policy this would be the right to run any pod.
+- apiGroups: [tidemill.dev]
+  resources: [workflows]
+  verbs: [patch]
+{{- end }}
+{{- end }}
+
+{{- /* Kubernetes lets a namespace's admin grant an operator, a server and a UI only what the admin holds. */}}
 {{- define "tidemill.rules.admin" -}}
 {{ include "tidemill.rules.operator" . }}
 {{ .Files.Get "files/server-rules.yaml" }}
+{{ .Files.Get "files/ui-rules.yaml" }}
 {{- end }}
 
 {{- if .Values.aggregatedRoles.enabled }}
@@ -70,10 +80,5 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [get]
-  {{- if $.Values.admissionPolicy.enabled }}
-  # To suspend. Without the policy this would be the right to run any pod.
-  - apiGroups: [tidemill.dev]
-    resources: [workflows]
-    verbs: [patch]
-  {{- end }}
+  {{- include "tidemill.rules.suspend" $ | indent 2 }}
 {{- end }}

@@ -15,7 +15,7 @@ from tidemill.text import counted
 
 @click.command("inherit")
 @click.argument("uid", required=False)
-@daemon_options.store
+@daemon_options.store(required=True)
 @on_cluster
 async def command(cluster: Cluster, uid: str | None, store: Store) -> None:
     """Give the namespace the stored runs and logs of the earlier one with its name and this UID.

@@ -6,26 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tidemill.cli import daemon_options, options
+from tidemill.cli import daemon_options, options, shared_ui
 
 if TYPE_CHECKING:
     from tidemill.api.store_key import ServiceAddress
 
-_LONGEST_RETENTION = timedelta(days=36_500)
-
 
 def _retention(ctx: click.Context, option: click.Parameter, given: str) -> timedelta:
-    from tidemill.api.times import parse_duration
-
-    try:
-        retention = parse_duration(given)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
     # A deploy builds its environments between uploading code and applying what pins it.
-    shortest = "1h" if option.name == "code_retention" else "10s"
-    if not parse_duration(shortest) <= retention <= _LONGEST_RETENTION:
-        raise click.BadParameter(f"{given} is not between {shortest} and {_LONGEST_RETENTION.days}d")
-    return retention
+    return daemon_options.duration_between(given, "1h" if option.name == "code_retention" else "10s", "36500d")
 
 
 def _quota(ctx: click.Context, option: click.Parameter, given: str) -> int:
@@ -46,8 +35,8 @@ def _service(ctx: click.Context, option: click.Parameter, given: str | None) -> 
     return ServiceAddress(namespace=parts[1], name=parts[2], port=parts[3])
 
 
-@click.command("server")
-@daemon_options.store
+@click.group("server", commands=[shared_ui.command], invoke_without_command=True)
+@daemon_options.store()
 @click.option(
     "--retention",
     metavar="DURATION",
@@ -101,6 +90,10 @@ def _service(ctx: click.Context, option: click.Parameter, given: str | None) -> 
 @options.pass_settings
 def command(settings: options.Settings, /, namespaces: tuple[str, ...], **given: Any) -> None:
     """Copy runs and logs into the store, and serve them."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    if given["store"] is None:
+        raise click.MissingParameter(param_type="option", param_hint="'--store'")
     from tidemill.server.main import run
     from tidemill.server.options import Options
 

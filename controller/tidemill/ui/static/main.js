@@ -3,7 +3,7 @@
 import { h, render } from "./lib/dom.js";
 import { SHORTCUTS, listenForKeys } from "./lib/keys.js";
 import { drawWith, redraw } from "./lib/redraw.js";
-import { closeUnused, isLost, live } from "./lib/server.js";
+import { closeUnused, isLost, live, signOut } from "./lib/server.js";
 import { choose, settings, zones } from "./lib/settings.js";
 import { datasetPage, datasetsPage } from "./pages/datasets.js";
 import { runPage } from "./pages/run.js";
@@ -11,7 +11,7 @@ import { workflowPage } from "./pages/workflow.js";
 import { workflowsPage } from "./pages/workflows.js";
 import { button, empty, notice, options, spacer } from "./parts/basics.js";
 import { icon } from "./parts/icons.js";
-import { openDialog, overlays } from "./parts/overlays.js";
+import { openDialog, overlays, toast } from "./parts/overlays.js";
 
 const zoneOptions = options(zones);
 const themeOptions = ["Auto", "Light", "Dark"].map((name) => h("option", { value: name.toLowerCase() }, `${name} theme`));
@@ -39,15 +39,28 @@ function header(section, session) {
       link("/", "flow", "Workflows", section !== "datasets"),
       link("/datasets", "data", "Datasets", section === "datasets")),
     spacer(),
-    session && h("span.muted.scope", {}, session.namespace ? `Namespace ${session.namespace}` : "All namespaces"),
+    session && !session.person && h("span.muted.scope", {}, session.namespace ? `Namespace ${session.namespace}` : "All namespaces"),
     setting("zone", "Time zone", zoneOptions),
     setting("theme", "Theme", themeOptions),
-    button("?", showKeys, { kind: "quiet square", "aria-label": "Keyboard shortcuts" }));
+    button("?", showKeys, { kind: "quiet square", "aria-label": "Keyboard shortcuts" }),
+    session?.person && account(session));
+}
+
+function account({ person, groups }) {
+  const leave = () => signOut().then((fault) => fault && toast(fault));
+  return [h("span.clip.person", { title: [person, ...groups].join("\n") }, person), button("Sign out", leave, { kind: "quiet" })];
+}
+
+function blindness({ person, groups }) {
+  const text = `Your roles show no workflows. To see a namespace, have the role view bound there to ${person} or to one of your groups: ${groups.join(", ")}.`;
+  return h("div.stale", { role: "status" }, notice("warn", "alert", text));
 }
 
 function staleness(session) {
   const text = isLost()
-    ? "Not connected to tidemill ui, so this page is not live. If it was restarted, open the address that it printed."
+    ? session?.person
+      ? "Not connected, so this page is not live. It keeps trying."
+      : "Not connected to tidemill ui, so this page is not live. If it was restarted, open the address that it printed."
     : session?.trouble && `This page may be out of date: ${session.trouble}`;
   return text && h("div.stale", { role: "alert" }, notice("warn", "alert", text));
 }
@@ -59,6 +72,7 @@ drawWith(() => {
   render(document.getElementById("app"),
     header(path[0], session),
     staleness(session),
+    session?.blind && blindness(session),
     h("main", { key: path.slice(0, 3).join("/") }, page(path)),
     overlays());
   closeUnused();

@@ -18,7 +18,9 @@ _RECENT_RUNS = 10
 
 
 async def session(backend: Backend, query: Query) -> Json:
-    return {"namespace": backend.cache.namespace, "trouble": backend.cache.trouble}
+    cache, actor = backend.cache, backend.actor
+    person = {"person": actor.user, "groups": actor.groups, "blind": cache.shows_nothing()} if actor else {}
+    return {"namespace": cache.namespace, "trouble": cache.trouble, **person}
 
 
 async def workflows(backend: Backend, query: Query) -> Json:

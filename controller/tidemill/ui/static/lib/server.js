@@ -23,7 +23,7 @@ export const signed = (path, values) => path + queryOf({ uid: query().uid, ...va
  */
 export function live(view, subject = {}, options = {}, fold = null) {
   const key = view + queryOf(subject);
-  const url = signed(`ws://${location.host}/live/${view}`, { ...subject, ...options });
+  const url = signed(`${location.origin.replace("http", "ws")}/live/${view}`, { ...subject, ...options });
   const feed = feeds.get(key) ?? { state: {} };
   feeds.set(key, Object.assign(feed, { used: true, fold }));
   if (feed.url !== url) open(Object.assign(feed, { url, state: { ...feed.state, outdated: true } }));
@@ -36,6 +36,7 @@ function open(feed) {
   function lose() {
     close(feed);
     feed.lost = true;
+    leaveIfSignedOut();
     feed.timer = setTimeout(() => open(feed), RETRY_MS);
     redraw();
   }
@@ -51,6 +52,20 @@ function open(feed) {
     feed.lost = false;
     redraw();
   };
+}
+
+/** A socket does not say why it was refused. Only the shared UI's refusal names a page to go to. */
+async function leaveIfSignedOut() {
+  const response = await fetch("/static/icon.svg", { method: "HEAD" }).catch(() => null);
+  const page = response?.status === 401 && response.headers.get("Location");
+  if (page) location.replace(page + queryOf({ next: location.pathname + location.search }));
+}
+
+/** Gives what went wrong, if anything. */
+export async function signOut() {
+  const response = await fetch("/auth/sign-out", { method: "POST" }).catch(() => null);
+  if (!response?.ok) return "You are still signed in, since the UI does not answer. Try again.";
+  await leaveIfSignedOut();
 }
 
 function close(feed) {
