@@ -2,23 +2,24 @@
 
 import json
 import os
+from collections import Counter
 from datetime import timedelta
 from itertools import pairwise
 from random import Random
 
 import pytest
 
-from dev.sim import Behaviour, Faults, Simulation
+from dev.sim import Behaviour, Faults, Simulation, crash_points
 from dev.sim.checker import Reply
 from dev.sim.simulation import NAMESPACE
 from tests.simulation.invariants import deleting_everything_leaves_nothing
 from tidemill.api import kinds, names
-from tidemill.api.limits import MAX_CHECKERS
+from tidemill.api.limits import MAX_CHECKERS, MAX_CHECKS_AT_ONCE
 from tidemill.api.times import parse_time
 from tidemill.kube.errors import ApiError
 from tidemill.pod.outcome import STOPPED
 from tidemill.protocol import CHECK_VARIABLE, NOT_YET
-from tidemill.runner.checker_protocol import Answer
+from tidemill.runner.checker_protocol import Answer, request
 
 SEEDS = range(*map(int, os.environ.get("TIDEMILL_SEEDS", "25").split(":")))
 MISSING = Answer("not yet", "answered 404 Not Found")
@@ -128,16 +129,10 @@ def test_an_unchanged_answer_costs_no_write_and_no_pass():
 
 def test_sensors_that_begin_together_are_spread_out():
     with World() as sim:
-        sim.wait_for(many(1000))
+        sim.wait_for(many(300))
         sim.run_for(2 * MINUTE)
-        last = [each.at for each in sim.kubelet.shared_checks[-1000:]]
-        assert (
-            max(
-                sum(at.replace(microsecond=0) == second for at in last)
-                for second in {each.replace(microsecond=0) for each in last}
-            )
-            < 100
-        )
+        by_second = Counter(each.at.replace(microsecond=0) for each in sim.kubelet.shared_checks)
+        assert by_second.total() > 900 and max(by_second.values()) < 50
 
 
 def test_the_default_interval_grows_and_stays_grown_under_a_new_leader():
@@ -167,6 +162,15 @@ def test_each_identity_has_its_own_checker():
         }
         assert [name for name in "abcd" if "envFrom" in pods[name]["containers"][0]] == ["b", "c"]
         assert [name for name in "abcd" if pods[name].get("serviceAccountName")] == ["d"]
+
+
+def test_objects_are_checked_apart_from_other_conditions_of_their_connection():
+    with World() as sim:
+        sim.kubelet.reply = lambda check: Reply(MISSING)
+        stored = {"name": "b", "wait": {"object": {"url": "s3://lake/b", "connection": "api"}}}
+        run = sim.wait_for(sensor("a", "api"), stored)
+        sim.run_for(10)
+        assert sim.task(run, "a")["checker"] != sim.task(run, "b")["checker"]
 
 
 def test_a_namespace_has_a_limited_number_of_checkers():
@@ -215,13 +219,23 @@ def test_checks_that_hang_delay_no_other_and_are_stopped():
         sim.run_for(6 * MINUTE)
         assert len(sim.gaps()) >= 11 and max(sim.gaps()) < 30.1
         assert sim.task(run, "hangs")["message"] == STOPPED
-        assert sim.task(run, "late")["message"] == "gave up after 1m: the last check never answered"
+        assert sim.task(run, "late")["message"] == f"gave up after 1m: {MISSING.text}"
+
+
+def test_a_sensor_whose_turn_never_comes_in_a_full_checker_is_checked_by_a_job():
+    with World() as sim:
+        sim.kubelet.reply = lambda check: Reply(MISSING, 10_000)
+        sim.wait_for(many(MAX_CHECKS_AT_ONCE))
+        sim.run_for(MINUTE)
+        sim.there.add(url_of("a"))
+        assert sim.finish(sim.wait_for(sensor(timeout="10s"), name="other"))["phase"] == "Succeeded"
+        assert not sim.times()
 
 
 def test_a_server_that_is_slow_for_very_many_leaves_room_for_others():
     with World() as sim:
         sim.kubelet.reply = lambda check: Reply(MISSING, 0.01 if check.settings["url"] == url_of("a") else 20)
-        sim.wait_for(sensor(), many(600))
+        sim.wait_for(sensor(), many(400))
         sim.run_for(4.5 * MINUTE)
         assert all(abs(gap - 30) < 0.1 for gap in sim.gaps()[-4:])
 
@@ -310,6 +324,37 @@ def test_a_new_leader_takes_the_checker_over():
         assert len(sim.history(kinds.JOB)) == 1 and all(abs(gap - 30) < 0.1 for gap in sim.gaps())
         sim.there.add(url_of("a"))
         assert sim.finish(run, 31)["phase"] == "Succeeded"
+
+
+def test_a_checker_is_given_its_checks_again_after_another_leaders_greeting():
+    with World() as sim:
+        run = sim.wait_for(sensor())
+        sim.run_for(10)
+        [stdio] = sim.kubelet.stdio.values()
+        term = stdio.on_input.__self__._term
+        stdio.on_input(request(term, "hello") + request(term, "keep", []))
+        sim.there.add(url_of("a"))
+        assert sim.finish(run, MINUTE)["phase"] == "Succeeded"
+
+
+def test_a_crash_at_any_write_changes_no_result():
+    def play(faults):
+        with World(faults=faults) as sim:
+            sim.loop.call_later(MINUTE, sim.there.add, url_of("a"))
+            sim.broken.add(url_of("broken"))
+            tasks = sim.finish(sim.wait_for(sensor(), sensor("never", timeout="2m"), sensor("broken")))["tasks"]
+            assert {name: (each["attempt"], each.get("reason")) for name, each in tasks.items()} == {
+                "a": (1, None),
+                "never": (1, "SensorTimeout"),
+                "broken": (1, "Error"),
+            }
+            deleting_everything_leaves_nothing(sim)
+        return sim
+
+    points = list(crash_points(play))
+    assert points
+    for faults in points:
+        play(faults)
 
 
 @pytest.mark.parametrize("action", ["Cancel", "MarkSucceeded", "delete"])

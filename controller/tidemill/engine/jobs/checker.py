@@ -84,7 +84,9 @@ def checker_pod(key: JobKey, task: Task, context: Context, installation: Install
     """The pod template of the sensor's probe, less all that tells of the sensor. Raises `TemplateError`."""
     assert task.wait
     secret_ref = {"name": name} if (name := probe_connection(task.wait)) else None
-    job = helper_manifest(key, task, Launch([*HELPER, "checker"], [], {}), secret_ref, context, installation)
+    # A check of objects puts its connection's keys into the environment, where other conditions would obey them too.
+    apart = {"TIDEMILL_CONDITION": "object"} if secret_ref and task.wait.condition == "object" else {}
+    job = helper_manifest(key, task, Launch([*HELPER, "checker"], [], apart), secret_ref, context, installation)
     metadata, spec = job["spec"]["template"]["metadata"], job["spec"]["template"]["spec"]
     containers = [
         each | {"stdin": True} if each["name"] == names.MAIN_CONTAINER else each for each in spec["containers"]

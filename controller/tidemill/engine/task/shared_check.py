@@ -70,7 +70,8 @@ def _follow(
         run_pass.status["withoutChecker"] = clip(seen.obstacle)
         return None
     elif seen.given_at and effects.reached(max(deadline, seen.given_at) + LAST_PROBE_GRACE):
-        return timed_out(wait, "the last check never answered")
+        # Other sensors' checks may hold all the checker's places, which must not time this one out.
+        return None
     if answer and "check" in status:
         run_pass.status.pop("withoutChecker", None)
     message = answer.text if answer else status.get("message", NO_ANSWER_YET)

@@ -63,7 +63,10 @@ class Checker:
     def hear(self, chunk: bytes) -> None:
         for report in self._parser.feed(chunk):
             if isinstance(report, Term):
-                if self._terms.is_current(report.number) and not self.is_answered:
+                if self._terms.is_current(report.number):
+                    # A second answer is to another leader's greeting, and that one may have chosen this very term.
+                    if self.is_answered:
+                        raise StartOver
                     self._greeted()
             elif isinstance(report, Answered):
                 if check := self._checks.get(report.id):

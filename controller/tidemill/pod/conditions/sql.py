@@ -1,6 +1,7 @@
 """The first cell of a query's result is true."""
 
 import re
+from contextlib import closing
 from decimal import Decimal
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, unquote_to_bytes
@@ -57,13 +58,11 @@ def _postgres(after_scheme: str, parts: list[str], values: list[Any]) -> Row:
     query = parts[0] + "".join(f" ${number} {part}" for number, part in enumerate(parts[1:], 1))
     url, hosts = _libpq_url(after_scheme)
     try:
-        database = psycopg.connect(url, connect_timeout=CONNECT_SECONDS)
-        database.read_only = True
-        database.execute(f"SET LOCAL statement_timeout = '{_QUERY_SECONDS}s'")
-        rows = psycopg.RawCursor(database).stream(query, values)
-        row = next(rows, None)
-        database.close()
-        return row
+        with closing(psycopg.connect(url, connect_timeout=CONNECT_SECONDS)) as database:
+            database.read_only = True
+            database.execute(f"SET LOCAL statement_timeout = '{_QUERY_SECONDS}s'")
+            rows = psycopg.RawCursor(database).stream(query, values)
+            return next(rows, None)
     except psycopg.Error as error:
         state, cause = error.sqlstate, error.diag.message_primary or str(error)
         if state.startswith(_POSTGRES_PASSING) and state != "08P01" if state else _is_down(cause):
@@ -103,23 +102,27 @@ def _mysql(url: SplitResult, parts: list[str], values: list[Any]) -> Row:
             connect_timeout=CONNECT_SECONDS,
             **_mysql_tls(url),
         )
-        cursor = database.cursor()
-        is_mariadb = "MariaDB" in database.get_server_info()
-        limit = f"max_statement_time = {_QUERY_SECONDS}" if is_mariadb else f"max_execution_time = {_QUERY_SECONDS}000"
-        # The driver would paste escaped values into the query. PREPARE has the server bind them.
-        names = [f"@tidemill_{number}" for number in range(len(values))]
-        cursor.execute(", ".join([f"SET {limit}, sql_select_limit = 1", *(f"{name} = %s" for name in names)]), values)
-        cursor.execute("START TRANSACTION READ ONLY")
-        cursor.execute("PREPARE tidemill FROM %s", [" ? ".join(parts)])
-        cursor.execute("EXECUTE tidemill" + (f" USING {', '.join(names)}" if names else ""))
-        row: Row = cursor.fetchone()
-        database.close()
-        return row
+        with closing(database):
+            return _first_mysql_row(database, parts, values)
     except pymysql.Error as error:
         cause = str(error.args[-1])
         if error.args[0] in _MYSQL_PASSING and "CERTIFICATE" not in cause:
             raise NotYet(f"{connection.address(url)} is not available: {cause}") from None
         raise Failure(f"MySQL: {cause}") from None
+
+
+def _first_mysql_row(database: Any, parts: list[str], values: list[Any]) -> Row:
+    cursor = database.cursor()
+    is_mariadb = "MariaDB" in database.get_server_info()
+    limit = f"max_statement_time = {_QUERY_SECONDS}" if is_mariadb else f"max_execution_time = {_QUERY_SECONDS}000"
+    # The driver would paste escaped values into the query. PREPARE has the server bind them.
+    names = [f"@tidemill_{number}" for number in range(len(values))]
+    cursor.execute(", ".join([f"SET {limit}, sql_select_limit = 1", *(f"{name} = %s" for name in names)]), values)
+    cursor.execute("START TRANSACTION READ ONLY")
+    cursor.execute("PREPARE tidemill FROM %s", [" ? ".join(parts)])
+    cursor.execute("EXECUTE tidemill" + (f" USING {', '.join(names)}" if names else ""))
+    row: Row = cursor.fetchone()
+    return row
 
 
 def _mysql_tls(url: SplitResult) -> dict[str, Any]:
