@@ -27,7 +27,7 @@ _UNSHARE = ("unshare", "--map-root-user", "--net", "--pid", "--fork", "--mount-p
 # A /dev of its own, with the termination message's file, and the chosen shell in the place of /bin/sh.
 _AS_CONTAINER = f"""set -e
 mkdir "$1/dev"
-mount -t tmpfs tmpfs "$1/dev"
+mount -t tmpfs -o size=64m tmpfs "$1/dev"
 for name in null zero urandom; do touch "$1/dev/$name"; mount --bind /dev/$name "$1/dev/$name"; done
 mkdir "$1/dev/shm"
 ln -s /proc/self/fd/1 "$1/dev/stdout"

@@ -31,6 +31,8 @@ class Behaviour:
     """What the runtime says, if it cannot start the container."""
     stop_delay: float = 0.1
     """How long it takes to obey SIGTERM."""
+    past_stopping: bool = False
+    """Its work is done by the time of any stop, as in an Airflow callback, and so it exits as it would have."""
     stop_code: int = 143
     disruption: Disruption | None = None
     disrupted_after: float = 0

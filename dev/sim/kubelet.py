@@ -127,7 +127,7 @@ class _PodWorker:
                 return
             delay, code = self.behaviour.stop_delay, self.behaviour.stop_code
             if is_supervised(self._job.body["spec"]["template"]["spec"]["containers"][0].get("command", [])):
-                code = 143
+                code = self.behaviour.exit_code if self.behaviour.past_stopping else 143
             self._loop.call_later(min(delay, self._grace), self._exit, code if delay <= self._grace else 137)
 
     def _reboot(self) -> None:

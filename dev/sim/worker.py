@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from dev.sim.kubelet import Kubelet
 
 _LEAST_TASK_SECONDS, _PART_BYTES = 0.002, 600
+# The end of the log that a node has not written to its disk when it goes down.
+_UNWRITTEN_LINES = 3
 _OF_A_GRANT = ("open", "t", "n", "r", "w", "close")
 
 
@@ -71,12 +73,15 @@ class SimulatedWorker:
                 timer.cancel()
             running.container.ended, running.container.exit_code = self._loop.now(), code
             running.container.killed = cause
+        if cause == "reboot":
+            self.log[:] = b"".join(self.log.splitlines(keepends=True)[:-_UNWRITTEN_LINES])
+            self.lose_log()
         self._running, self._exit_code = None, code
         self._abandonment.cancel()
         self.stdio.close()
 
     def lose_log(self) -> None:
-        """Its pod is gone, and with it what no operator has stored."""
+        """What no operator has stored may be lost."""
         for container in self._unstored.values():
             container.removed_unseen = True
 

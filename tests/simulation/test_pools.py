@@ -7,7 +7,7 @@ import pytest
 
 from dev.sim import Behaviour, Faults, Simulation
 from tests.simulation.invariants import grouped, most_at_once
-from tests.simulation.scenarios import Scenario
+from tests.simulation.scenarios import OnWorkers, Scenario
 from tests.simulation.test_faults import SEEDS
 from tidemill.api import kinds
 from tidemill.kube.errors import ApiError
@@ -138,7 +138,12 @@ class Crowd(Scenario):
         assert sim.status(kinds.POOL, "db") == {"used": 0, "waiting": 0}
 
 
+class CrowdOnWorkers(OnWorkers, Crowd):
+    pass
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_limits_hold_under_random_faults(seed):
-    story = Crowd(seed)
+@pytest.mark.parametrize("scenario", [Crowd, CrowdOnWorkers])
+def test_limits_hold_under_random_faults(scenario, seed):
+    story = scenario(seed)
     story.play(story.faults())

@@ -1,10 +1,11 @@
-"""Tasks that share workers. `test_faults.py` has the same under random faults."""
+"""Tasks that share workers. `test_worker_faults.py` has the same under random faults."""
 
 from datetime import timedelta
 
 import pytest
 
 from dev.sim import Behaviour, Faults, Simulation
+from dev.sim.worker import SimulatedWorker
 from tests.simulation import invariants
 from tests.simulation.test_worker_hints import snapshot
 from tidemill.api import kinds, names
@@ -215,7 +216,7 @@ def test_a_retry_with_more_memory_gets_another_worker():
         assert retry["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] == {"memory": "200Mi"}
 
 
-@pytest.mark.parametrize("how", ["drain", "delete", "pressure", "silent", "reboot"])
+@pytest.mark.parametrize("how", ["drain", "delete", "pressure", "silent"])
 def test_a_dying_worker_disrupts_only_its_current_task(how):
     with Simulation(by_index(at_20=Behaviour(duration=5, disruption=how, disrupted_after=0.1))) as sim:
         status = sim.finish(start(sim, [items(60)]))
@@ -225,19 +226,52 @@ def test_a_dying_worker_disrupts_only_its_current_task(how):
         assert sorted(ran(sim)) == list(range(60))
 
 
-def test_results_in_the_log_count_if_the_worker_dies_with_no_operator():
-    with Simulation(by_index(at_20=Behaviour(duration=0.5), at_25=Behaviour(duration=5, disruption="reboot"))) as sim:
-        run = start(sim, [items(60, retries=1)])
-        while 20 not in ran(sim):
-            sim.run_for(0.1)
-        sim.run_for(0.2)
-        sim.stop_operators()
-        sim.run_for(100)
-        assert ran(sim)[-1] == 25
+def until_item_25_ends_its_worker_unheard(sim, **fields):
+    run = start(sim, [items(60, **fields)])
+    while 20 not in ran(sim):
+        sim.run_for(0.1)
+    sim.run_for(0.2)
+    sim.stop_operators()
+    sim.run_for(100)
+    assert ran(sim)[-1] == 25
+    return run
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_results_in_the_log_count_if_the_worker_dies_with_no_operator(is_cut):
+    with Simulation(by_index(at_20=Behaviour(duration=0.5), at_25=Behaviour(out_of_memory=True))) as sim:
+        run, answer, cuts = (
+            until_item_25_ends_its_worker_unheard(sim, retries=1, retryDelay=1),
+            sim.server.answer,
+            [is_cut],
+        )
+
+        def breaks_off_once(call):
+            return answer(call)[:-400] if call.subresource == "log" and cuts and cuts.pop() else answer(call)
+
+        sim.server.answer = breaks_off_once
         sim.start_operator()
         states = instances(sim.finish(run))
         assert sorted(ran(sim)) == sorted([*range(60), 25])
-        assert (states[25]["attempt"], states[25]["disruptions"]) == (2, 1)
+        assert [(at, each["failures"]) for at, each in enumerate(states) if each["attempt"] > 1] == [(25, 1)]
+
+
+def test_a_log_whose_node_went_down_does_not_prove_that_a_task_never_began():
+    with Simulation(by_index(at_20=Behaviour(duration=0.5), at_25=Behaviour(duration=5, disruption="reboot"))) as sim:
+        run = until_item_25_ends_its_worker_unheard(sim)
+        sim.start_operator()
+        states = instances(sim.finish(run))
+        assert len(ran(sim)) == len(set(ran(sim)))
+        assert [each.get("reason") for each in states[23:26]] == [None, "Disrupted", "Disrupted"]
+
+
+def test_a_timeout_holds_on_a_worker_that_does_not_keep_it(monkeypatch):
+    stop = SimulatedWorker._stop
+    monkeypatch.setattr(SimulatedWorker, "_stop", lambda self, why, cause: why == "ending" and stop(self, why, cause))
+    with Simulation(lambda job: Behaviour(duration=3600)) as sim:
+        state = sim.finish(start(sim, [task("a", timeout=30)]), within=120)["tasks"]["a"]
+        assert (state["phase"], state["reason"]) == ("Failed", "Timeout")
+        check_invariants(sim)
 
 
 def test_a_window_whose_log_is_gone_is_not_run_again_unless_that_is_safe():

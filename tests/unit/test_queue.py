@@ -26,6 +26,16 @@ def test_urgent_keys_never_starve_the_rest_however_many_timers_are_set():
     assert [asyncio.run(turns_until_served(timers)) for timers in range(5)] == [4] * 5
 
 
+def test_a_key_comes_at_the_earliest_of_its_times():
+    async def taken():
+        queue, key = WorkQueue(lambda: NOW), Key(RUN, "a", "run")
+        for seconds in (3600, 0.001, 3600):
+            queue.add_within(key, seconds)
+        return await asyncio.wait_for(queue.take(), 60) == key
+
+    assert asyncio.run(taken())
+
+
 def test_a_namespace_with_many_workflows_gets_no_more_probes_than_one_with_a_single_run():
     def run(namespace, workflow):
         metadata = {"namespace": namespace, "name": workflow, "uid": f"{namespace}/{workflow}"}

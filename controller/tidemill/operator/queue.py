@@ -55,8 +55,13 @@ class WorkQueue:
         """Any pass that the key gets in the meantime serves as well."""
         if not seconds:
             self.add(key)
-        elif key not in self._soon:
-            self._soon[key] = asyncio.get_running_loop().call_later(seconds, self.add, key)
+            return
+        loop, earlier = asyncio.get_running_loop(), self._soon.get(key)
+        if earlier and earlier.when() <= loop.time() + seconds:
+            return
+        if earlier:
+            earlier.cancel()
+        self._soon[key] = loop.call_later(seconds, self.add, key)
 
     async def take(self) -> Key:
         await self._available.acquire()

@@ -9,7 +9,7 @@ from tidemill.api.limits import MAX_OUTPUT_BYTES
 from tidemill.engine.cluster.pod_secrets import LEFT_OUT
 from tidemill.engine.jobs.output import read_output
 from tidemill.engine.jobs.worker_pod import exit_of
-from tidemill.runner.worker_protocol import PREFIX, Parser, Result
+from tidemill.runner.worker_protocol import PREFIX, Begun, Listed, Parser, Result
 
 HOSTILE = [
     "",
@@ -80,6 +80,16 @@ def test_a_task_that_ends_badly_ends_alone(worker, script, code):
     result = worker.run(shell=script)
     assert (result.code, result.stopped) == (code, "")
     assert worker.run(shell="true").code == 0
+
+
+def test_a_task_that_fills_the_shared_memory_fails_no_other(worker):
+    fill = f"until [ -e {worker.folder}/go ]; do sleep 0.05; done; cat /dev/zero >/dev/shm/litter || exit 3"
+    first, second = worker.grant(shell=fill), worker.grant(shell="true")
+    worker.hello()
+    (worker.folder / "go").touch()
+    assert worker.exit_code() != 0
+    assert {id: result.code for id, result in worker.results.items()} == {first: 3}
+    assert second in worker.heard(Listed)[-1].held and second not in {each.id for each in worker.heard(Begun)}
 
 
 def test_a_task_has_the_default_for_signals_and_only_three_descriptors(worker):

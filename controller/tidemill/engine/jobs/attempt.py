@@ -8,7 +8,7 @@ from typing import Any
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_DISRUPTIONS
 from tidemill.api.reasons import CopiedReason, Reason
-from tidemill.api.task import Settings
+from tidemill.api.task import Settings, Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_duration, format_time, parse_time
 from tidemill.engine.cluster.decision import (
@@ -102,7 +102,7 @@ class Attempt:
         is_untold = pod.untold_exit_code is not None and not pod.stopping
         if is_untold and (not pod.tell_again_at or self.effects.reached(pod.tell_again_at)):
             self.effects.actions.append(TellExit(pod))
-        if pod.exit and pod.exited_unprompted:
+        if pod.exit and (pod.exited_unprompted or self._was_past_stopping(pod, pod.exit)):
             if pod.live and not self.effects.reached(pod.exit.at + pod.grace):
                 return self._running(Reason.FLUSHING, "the task has exited; its sidecars have a grace period to finish")
             return self._exited(pod, pod.exit)
@@ -122,6 +122,10 @@ class Attempt:
             cause = self.status.get("stopping") or pod.disruption
             return self._running(Reason.STOPPING, f"waiting for pod {pod.name} on node {pod.node} to end ({cause})")
         return self._running(Reason.UPLOADING, pod.uploading.message) if pod.uploading else self._running()
+
+    def _was_past_stopping(self, pod: Pod, exit: Exit) -> bool:
+        """The pod of an `airflow` task exits 0 after a stop only if its operator had ended before that."""
+        return exit.code == 0 and pod.supervised and isinstance(self.settings, Task) and bool(self.settings.airflow)
 
     def _ended(self, pod: Pod) -> TaskStatus | Verdict:
         """The pod has ended, but an eviction or a deletion may have forced its container's exit."""
@@ -184,13 +188,11 @@ class Attempt:
 
     def _stopped(self, exit: Exit | None = None) -> Verdict:
         cause: Reason | CopiedReason = CopiedReason(self.status["stopping"])
-        if cause == Reason.TIMEOUT:
-            return timed_out(self.settings, exit)
         if cause == Reason.START_TIMEOUT:
             limit, reason = format_duration(self.settings.start_timeout), self.status.get("reason", "Pending")
             message = f"did not start within {limit}. {reason}: {self.status.get('message', '')}"
             return Verdict("Failed", cause, message, waiting_for=self.status.get("waitingFor"))
-        return Verdict("Cancelled", cause)
+        return stopped(cause, self.settings, exit)
 
     def _without_pod(self) -> TaskStatus | Verdict:
         job, stopping = self.seen.job, "stopping" in self.status
@@ -323,7 +325,10 @@ def failed_exit(exit: Exit, settings: Settings, *, has_memory_limit: bool, super
     return after_exit("Failed", CopiedReason(exit.reason) or Reason.ERROR, f"exit code {exit.code}{hint}", exit)
 
 
-def timed_out(settings: Settings, exit: Exit | None) -> Verdict:
+def stopped(cause: str, settings: Settings, exit: Exit | None) -> Verdict:
+    """The verdict on a process that Tidemill has stopped."""
+    if cause != Reason.TIMEOUT:
+        return Verdict("Cancelled", CopiedReason(cause))
     message = f"stopped after its timeout of {format_duration(settings.timeout or timedelta())}"
     return after_exit("Failed", Reason.TIMEOUT, message, exit)
 

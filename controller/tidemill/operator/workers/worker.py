@@ -26,12 +26,16 @@ _SENT = ObservedGrant("sent")
 _OVER = ("ended", "withdrawn")
 # No run gives one worker this many, so a worker that names more is broken.
 _MOST_GRANTS = 4 * MAX_ACTIVE_ATTEMPTS
+# That a task has begun only changes the display.
+_BEGUN_PATIENCE = 0.5
+# While a worker has this many tasks ahead, its results gather for one write.
+_ENOUGH_AHEAD, _RESULT_PATIENCE = 16, 0.15
 
 
 class Worker:
-    """A `Conversation`. `wake` is told whether the news is more than that a task has begun."""
+    """A `Conversation`. `wake` is told how many seconds the news can wait for a pass."""
 
-    def __init__(self, secret: str, clock: Clock, wake: Callable[[bool], None]) -> None:
+    def __init__(self, secret: str, clock: Clock, wake: Callable[[float], None]) -> None:
         self._secret, self._clock, self._wake = secret, clock, wake
         self._facts = ObservedWorker()
         self._grants: dict[GrantId, ObservedGrant] = {}
@@ -106,14 +110,14 @@ class Worker:
         if refusal != self._facts.refusal:
             self._learn(self._facts._replace(refusal=refusal))
 
-    def read_log(self, reports: list[Report]) -> None:
-        """Take in the reports of a log's last lines, which go on to the worker's end."""
-        is_whole = False
+    def read_log(self, reports: list[Report], *, has_end: bool) -> None:
+        """Take in the reports of a log's last lines. Only with the worker's end do they tell what never began."""
+        has_start = False
         for report in reports:
-            is_whole |= isinstance(report, Listed) or (isinstance(report, Begun) and report.id == self._last_begun)
+            has_start |= isinstance(report, Listed) or (isinstance(report, Begun) and report.id == self._last_begun)
             if isinstance(report, Begun | Result | Withdrawn):
                 self._take_in(report)
-        self._learn(self._facts._replace(log_read=True, complete=is_whole or self._facts.complete))
+        self._learn(self._facts._replace(log_read=True, complete=(has_start and has_end) or self._facts.complete))
 
     def _listed(self, listed: Listed) -> None:
         if self.is_answered:
@@ -143,8 +147,9 @@ class Worker:
         self._unbegun.pop(report.id, None)
         if news != known:
             self._grants[report.id] = news
-            self._wake(news.state in _OVER)
+            is_fed = len(self._unbegun) >= _ENOUGH_AHEAD
+            self._wake(_BEGUN_PATIENCE if news.state not in _OVER else _RESULT_PATIENCE if is_fed else 0)
 
     def _learn(self, facts: ObservedWorker) -> None:
         self._facts = facts
-        self._wake(True)
+        self._wake(0)

@@ -11,7 +11,7 @@ from tidemill.engine.cluster.observed import Pod
 from tidemill.engine.cluster.stored import StoredObject
 from tidemill.engine.cluster.workers import AttachWorker, DirectWorker, ObservedWorker, ReadWorkerLog
 from tidemill.kube.client import Client
-from tidemill.kube.errors import ApiError, KubeError
+from tidemill.kube.errors import ApiError, KubeError, Unreachable
 from tidemill.operator.cache.jobs import JobIndex
 from tidemill.operator.cache.objects import key_of
 from tidemill.operator.queue import Clock, Key, WorkQueue
@@ -21,10 +21,9 @@ from tidemill.runner.worker_protocol import Parser, Report
 
 log = logging.getLogger(__name__)
 
-# That a task has begun only changes the display.
-_PATIENCE = 0.5
 # The kubelet's limit cuts off a log's end, which is what counts. So a log that reaches it is read with fewer lines.
 _MOST_LOG_BYTES, _LOG_LINES = 8 * 2**20, (50_000, 2000, 100)
+_CONFIRMING_LINES = 5
 _LOG_PAUSES = (0, 1, 2, 4, 8, 15, 30)
 
 
@@ -85,11 +84,11 @@ class Workers:
         for run_uid in list(self._by_run):
             self.release(run_uid)
 
-    def _wake(self, run: Key, is_decisive: bool) -> None:
-        if is_decisive:
-            self._queue.add(run, urgent=True)
+    def _wake(self, run: Key, patience: float) -> None:
+        if patience:
+            self._queue.add_within(run, patience)
         else:
-            self._queue.add_within(run, _PATIENCE)
+            self._queue.add(run, urgent=True)
 
     def _is_running(self, pod: Pod) -> bool:
         return any(each.uid == pod.uid and not (each.ended or each.exit) for each in self._jobs.pods_of(pod.job_uid))
@@ -106,11 +105,16 @@ class Workers:
                 log.info("cannot read the log of the worker %s/%s: %s", namespace, asked.pod.name, error)
                 if isinstance(error, ApiError) and error.code in (400, 403, 404):
                     break
-        worker.read_log(reports)
+        # A node that goes down loses what it had not written to its disk.
+        worker.read_log(reports, has_end=bool(asked.pod.exit) and not asked.pod.runtime_fault)
 
     async def _last_reports(self, namespace: str, asked: ReadWorkerLog) -> list[Report]:
+        tail = partial(self._client.log_tail, namespace, asked.pod.name, limit=_MOST_LOG_BYTES)
         for lines in _LOG_LINES:
-            text = await self._client.log_tail(namespace, asked.pod.name, lines, _MOST_LOG_BYTES)
-            if len(text) < _MOST_LOG_BYTES:
+            if len(text := await tail(lines)) < _MOST_LOG_BYTES:
+                # The API server ends an answer as usual when the kubelet's breaks off.
+                end = await tail(_CONFIRMING_LINES)
+                if not text.endswith(end) or (text and not end):
+                    raise Unreachable("the log was cut short, or is still growing")
                 return Parser(asked.secret).feed(text)
         return []

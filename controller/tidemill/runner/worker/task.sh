@@ -4,13 +4,20 @@ tm_run() {
   tm_clock
   [ -z "${tm_stopped-first}" ] || true >"$tm_state/stopping"
   tm_start=$tm_now tm_told=$tm_now tm_stopped= tm_code=
-  tm_keep begun $tm_id $((tm_start + tm_epoch))
+  # Tasks share /dev/shm and may fill it. So room for the exit code is taken now, and no task begins unrecorded.
+  tm_report="begun $tm_id $((tm_start + tm_epoch))"
+  if ! { echo >"$tm_state/code" && echo "$tm_report" >>"$tm_state/$tm_id.said"; }; then
+    tm_broken=1
+    return
+  fi
+  tm_say "$tm_report"
   tm_mark log $tm_id $((tm_start + tm_epoch))
-  true >"$tm_state/code"
   if [ $tm_how = python ]; then tm_start_python "$@"; else tm_start_process "$@"; fi
   tm_await
   tm_end_leftovers
   tm_clock
+  # The ending is PAST_STOPPING of `transfer.py`.
+  [ $tm_code != 0 ] || [ ! -e "$tm_output.past-stopping" ] || { tm_stopped= && true >"$tm_state/stopping"; }
   [ -z "$tm_stopped" ] || tm_code=143
   tm_kills_before=$tm_kills
   tm_count_kills
@@ -36,7 +43,7 @@ tm_start_process() {
     case $1 in /*) "$@" ;; *) (exec "$@") ;; esac </dev/null >&6 2>&1 3>&- 4>&- 6>&- 7>&-
     echo $? >&7
     echo >&4
-  } 7>>"$tm_state/code" &
+  } 7<>"$tm_state/code" &
   tm_task=$!
 }
 
@@ -71,10 +78,14 @@ tm_find_python() {
 tm_await() {
   until [ "$tm_code" ]; do
     read -r tm_rest <&4
-    read -r tm_code <"$tm_state/code" || tm_check_parent
+    tm_read_code || tm_check_parent
     [ "$tm_code" ] || tm_stop_if_due
   done
   [ $tm_how = python ] || wait $tm_task
+}
+
+tm_read_code() {
+  read -r tm_code <"$tm_state/code" && [ "$tm_code" ]
 }
 
 # The process that is to leave the exit code may have been killed.
@@ -86,7 +97,7 @@ tm_check_parent() {
     [ $tm_code != 127 ] || echo "python3: not found" >&6
     [ $tm_code = 127 ] || echo "tidemill: the Python process that this task forks from has ended" >&6
   elif ! kill -0 $tm_task; then
-    read -r tm_code <"$tm_state/code" || tm_code=137
+    tm_read_code || tm_code=137
   fi
 }
 

@@ -109,7 +109,7 @@ class Warm:
         requests = os.open(f"{self._folder}/python", os.O_RDWR)
         while True:
             code = self._run_request()
-            with open(f"{self._folder}/code", "w") as file:
+            with open(f"{self._folder}/code", "r+") as file:
                 file.write(f"{code}\n")
             with open(f"{self._folder}/wake", "w") as file:
                 file.write("\n")

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
+from datetime import timedelta
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
@@ -35,6 +36,7 @@ from tidemill.runner.worker_protocol import GrantId
 
 ALL_PODS = "*"
 _MOST_NOTES = 20
+_TIMEOUT_MARGIN = timedelta(seconds=2)
 _TAKEN_BACK = Cause(Reason.WORKERS_BUSY, "it was taken back from a worker before it began")
 # Tasks that agree in these have the same pod, as a rule. That spares rendering the Job of each one that must wait.
 _SHAPES_THE_POD = {
@@ -240,9 +242,13 @@ class WorkerExecutor:
         if worker.said.complete and (not seen or seen.state == "sent") and "startedAt" not in status:
             return None
         if worker.end and worker.is_accounted_for():
-            return verdicts.of_dead_worker(worker.end, seen, status)
+            return verdicts.of_dead_worker(worker.end, seen, instance.task, status)
         if seen and seen.started_at and "startedAt" not in status:
             status = {**status, "phase": "Running", "startedAt": format_time(seen.started_at)}
+        # The worker keeps the timeout, unless it is frozen or cannot kill the task.
+        timeout, began = instance.task.timeout, seen and seen.started_at
+        if timeout and began and worker.is_heard and self._effects.reached(began + timeout + _TIMEOUT_MARGIN):
+            status = {"stopping": Reason.TIMEOUT, **status}
         is_unsent = not seen and worker.said.answered and "stopping" not in status and "startedAt" not in status
         if is_unsent and not worker.end and (pod or not self._effects.must_pause()):
             worker.unsent.append((pod or self._render(instance, status)).grant)

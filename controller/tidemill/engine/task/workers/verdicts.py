@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from tidemill.api.limits import MAX_DISRUPTIONS
-from tidemill.api.reasons import CopiedReason, Reason
+from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
 from tidemill.engine.cluster.observed import Pod
 from tidemill.engine.cluster.workers import ObservedGrant
-from tidemill.engine.jobs.attempt import after_exit, failed_exit, timed_out
+from tidemill.engine.jobs.attempt import after_exit, failed_exit, stopped
 from tidemill.engine.jobs.output import read_output
 from tidemill.engine.jobs.verdict import Verdict
 from tidemill.engine.jobs.worker_pod import exit_of
@@ -20,9 +20,9 @@ _UNKNOWN = "; the worker's log is gone, so it is not known whether the task had 
 def of_result(result: Result, task: Task, status: TaskStatus, pod: Pod | None) -> Verdict:
     exit = exit_of(result)
     if result.stopped and "stopping" in status:
-        verdict = Verdict("Cancelled", CopiedReason(status["stopping"]))
+        verdict = stopped(status["stopping"], task, exit)
     elif result.stopped == "timeout":
-        verdict = timed_out(task, exit)
+        verdict = stopped(Reason.TIMEOUT, task, exit)
     elif result.stopped:
         verdict = after_exit("Disrupted", Reason.DISRUPTED, "its worker stopped it", exit)
     else:
@@ -32,13 +32,13 @@ def of_result(result: Result, task: Task, status: TaskStatus, pod: Pod | None) -
     return replace(verdict, started_at=result.started_at, exited_at=result.finished_at)
 
 
-def of_dead_worker(end: Verdict, seen: ObservedGrant | None, status: TaskStatus) -> Verdict:
+def of_dead_worker(end: Verdict, seen: ObservedGrant | None, task: Task, status: TaskStatus) -> Verdict:
     """For an attempt that ran, or may have, when its worker ended."""
     exit = exit_of(seen.result) if seen and seen.result else None
     began = "startedAt" in status or (seen is not None and seen.state != "sent")
     cause = end.message.partition("\n")[0]
     if "stopping" in status:
-        verdict = Verdict("Cancelled", CopiedReason(status["stopping"]))
+        verdict = stopped(status["stopping"], task, exit)
     elif began and end.reason == Reason.OOM_KILLED:
         verdict = Verdict("Failed", Reason.OOM_KILLED, cause, end.exit_code)
     else:

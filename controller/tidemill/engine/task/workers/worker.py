@@ -98,6 +98,11 @@ class Worker:
         return not (self.end or self.is_retired or self._is_ending or "unreachableSince" in self.status)
 
     @property
+    def is_heard(self) -> bool:
+        """Whether it is up and attached, so that a task of which it has reported no end still runs."""
+        return self.said.answered and not (self.said.refusal or self.end or self._is_ending)
+
+    @property
     def waits_for_room(self) -> bool:
         """Whether it has a task, and its pod waits for quota or for a node."""
         return bool(self.held) and self.status["state"].get("reason") in (Reason.FAILED_CREATE, "Unschedulable")
