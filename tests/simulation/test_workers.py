@@ -240,11 +240,8 @@ def until_item_25_ends_its_worker_unheard(sim, **fields):
 @pytest.mark.parametrize("is_cut", [False, True])
 def test_results_in_the_log_count_if_the_worker_dies_with_no_operator(is_cut):
     with Simulation(by_index(at_20=Behaviour(duration=0.5), at_25=Behaviour(out_of_memory=True))) as sim:
-        run, answer, cuts = (
-            until_item_25_ends_its_worker_unheard(sim, retries=1, retryDelay=1),
-            sim.server.answer,
-            [is_cut],
-        )
+        run = until_item_25_ends_its_worker_unheard(sim, retries=1, retryDelay=1)
+        answer, cuts = sim.server.answer, [is_cut]
 
         def breaks_off_once(call):
             return answer(call)[:-400] if call.subresource == "log" and cuts and cuts.pop() else answer(call)
