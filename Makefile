@@ -9,7 +9,7 @@ DEV := $(BIN)/python -m dev
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make lock"
 
 .NOTPARALLEL:
-.PHONY: help demo up image down test lint test-unit test-offline test-airflow test-e2e soak bench bench-peers generate lock
+.PHONY: help demo up image down test lint docs test-unit test-offline test-airflow test-e2e soak bench bench-peers generate lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
@@ -28,13 +28,16 @@ down: $(VENV) ## Remove the cluster
 
 test: lint test-unit test-offline test-airflow test-e2e ## Run every check
 
-lint: $(VENV) ## Check style, types, import layers, generated files and the chart
+lint: $(VENV) docs ## Check style, types, import layers, generated files, the manual and the chart
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/python -m dev.generate --check
 	$(DEV) lint-chart
+
+docs: $(VENV) ## Build the manual into site/, and check its links
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . site
 
 test-unit: $(VENV) ## Run the unit tests
 	$(BIN)/pytest -q tests/unit --numprocesses 2

@@ -1,4 +1,4 @@
-"""The Prometheus alert rules. `make generate` writes them into the chart. Each has an entry in docs/runbook.md."""
+"""The Prometheus alert rules. `make generate` writes them into the chart. Each has an entry in docs/monitoring.md."""
 
 from dev.grafana import OWN_UI
 from dev.shell import ROOT
@@ -25,7 +25,7 @@ def _rule(
         "annotations": {
             "summary": summary,
             "description": description,
-            "runbook": f"docs/runbook.md#tidemill{name.lower()}",
+            "runbook": f"docs/monitoring.md#tidemill{name.lower()}",
         },
     }
 

@@ -1,4 +1,4 @@
-"""The manual against the product: its manifests, links, commands and reasons, and the editors' schema."""
+"""The manual against the product: its manifests, commands and reasons, and the editors' schema."""
 
 import ast
 import json
@@ -82,31 +82,6 @@ def test_the_schema_refuses_a_mistake(text, complaint):
 
 def prose(page):
     return FENCE.sub("", page.read_text())
-
-
-def links(page):
-    targets = re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`]*`", "", prose(page)))
-    return [target for target in targets if not re.match(r"\w+:", target)]
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=named)
-def test_links_resolve(page):
-    def resolves(link):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        return target.exists() and (not anchor or anchor in anchors(target))
-
-    assert [link for link in links(page) if not resolves(link)] == []
-
-
-def test_the_index_lists_every_page():
-    listed = {link.partition("#")[0] for link in links(DOCS / "README.md")}
-    assert {page.name for page in DOCS.glob("*.md")} - listed == {"README.md"}
 
 
 def command_lines(page):

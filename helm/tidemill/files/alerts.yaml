@@ -15,7 +15,7 @@ groups:
     annotations:
       summary: No Tidemill operator is working{{ with $labels.namespace }} in {{ . }}{{ end }}.
       description: No replica holds the Lease, or none can be scraped. Without a leader, no run or task starts.
-      runbook: docs/runbook.md#tidemillnoleader
+      runbook: docs/monitoring.md#tidemillnoleader
   - alert: TidemillQueueBackingUp
     expr: |
       max by (namespace, job) (min_over_time(tidemill_queue_depth[2m])) > 100
@@ -26,7 +26,7 @@ groups:
     annotations:
       summary: The Tidemill operator is falling behind.
       description: Over 100 objects are waiting for the operator, so runs and tasks start late.
-      runbook: docs/runbook.md#tidemillqueuebackingup
+      runbook: docs/monitoring.md#tidemillqueuebackingup
   - alert: TidemillWritesRefused
     expr: |
       sum by (namespace, kind) (increase(tidemill_refusals_total[3m])) > 0
@@ -38,7 +38,7 @@ groups:
     annotations:
       summary: The cluster refuses the operator's calls for a {{ $labels.kind }} in {{ $labels.namespace }}.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=Refused'
-      runbook: docs/runbook.md#tidemillwritesrefused
+      runbook: docs/monitoring.md#tidemillwritesrefused
       url: http://127.0.0.1:8470/kinds/{{ $labels.namespace }}/{{ $labels.kind }}
 - name: tidemill-store
   rules:
@@ -53,7 +53,7 @@ groups:
     annotations:
       summary: No Tidemill server is storing logs and runs in {{ $labels.namespace }}.
       description: 'Runs go on and pruning waits, but a log is lost if its pod goes. Run: tidemill doctor --skip-task -n NAMESPACE, for a namespace that has workflows.'
-      runbook: docs/runbook.md#tidemillserverdown
+      runbook: docs/monitoring.md#tidemillserverdown
   - alert: TidemillStoreFailing
     expr: |
       max by (namespace, cause) (max_over_time(tidemill_store_failing[2m])) == 1
@@ -63,7 +63,7 @@ groups:
     annotations:
       summary: 'The Tidemill server in {{ $labels.namespace }} cannot store: {{ $labels.cause }}.'
       description: 'Runs go on and pruning waits, but a log is lost if its pod goes. Run: tidemill doctor --skip-task -n NAMESPACE, for a namespace that has workflows.'
-      runbook: docs/runbook.md#tidemillstorefailing
+      runbook: docs/monitoring.md#tidemillstorefailing
   - alert: TidemillVolumeNearlyFull
     expr: |
       min by (namespace) (last_over_time(tidemill_store_free_bytes[3m]))
@@ -74,7 +74,7 @@ groups:
     annotations:
       summary: The volume of the Tidemill server in {{ $labels.namespace }} is over 85% full.
       description: Raise the chart's store.volume.size, or lower store.retention.
-      runbook: docs/runbook.md#tidemillvolumenearlyfull
+      runbook: docs/monitoring.md#tidemillvolumenearlyfull
   - alert: TidemillQuotaNearlyUsed
     expr: |
       max by (namespace) (
@@ -85,7 +85,7 @@ groups:
     annotations:
       summary: Code, environments and files take over 85% of the store's quota for {{ $labels.namespace }}.
       description: Tasks that leave files will fail at the quota. Raise the chart's store.quota, or lower store.filesRetention.
-      runbook: docs/runbook.md#tidemillquotanearlyused
+      runbook: docs/monitoring.md#tidemillquotanearlyused
   - alert: TidemillRunsUnstored
     expr: |
       max by (namespace) (last_over_time(tidemill_runs_unstored_oldest_seconds[3m])) > 900
@@ -94,7 +94,7 @@ groups:
     annotations:
       summary: A run in {{ $labels.namespace }} ended over 15 minutes ago, and is not stored.
       description: 'Run: tidemill doctor --skip-task -n {{ $labels.namespace }}'
-      runbook: docs/runbook.md#tidemillrunsunstored
+      runbook: docs/monitoring.md#tidemillrunsunstored
   - alert: TidemillStoreBacklogHigh
     expr: |
       max by (namespace) (last_over_time(tidemill_store_backlog_ratio[3m])) > 0.25
@@ -104,7 +104,7 @@ groups:
     annotations:
       summary: The Tidemill operator in {{ $labels.namespace }} is nearing its limit of unstored runs or Jobs.
       description: 'At the limit it prunes them, and they are lost. Run: tidemill doctor --skip-task -n NAMESPACE, for a namespace that has workflows.'
-      runbook: docs/runbook.md#tidemillstorebackloghigh
+      runbook: docs/monitoring.md#tidemillstorebackloghigh
   - alert: TidemillHistoryLost
     expr: |
       max by (namespace) (increase(tidemill_pruned_unstored_total[1h]) > 0
@@ -121,7 +121,7 @@ groups:
     annotations:
       summary: Logs or runs went before they were stored ({{ $labels.namespace }}).
       description: The Operator dashboard says how many.
-      runbook: docs/runbook.md#tidemillhistorylost
+      runbook: docs/monitoring.md#tidemillhistorylost
 - name: tidemill-pipelines
   rules:
   - alert: TidemillWorkflowNotReady
@@ -135,7 +135,7 @@ groups:
     annotations:
       summary: Workflow {{ $labels.namespace }}/{{ $labels.workflow }} is not ready, and starts no runs.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
-      runbook: docs/runbook.md#tidemillworkflownotready
+      runbook: docs/monitoring.md#tidemillworkflownotready
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillRunFailed
     expr: |
@@ -151,7 +151,7 @@ groups:
     annotations:
       summary: A run of {{ $labels.namespace }}/{{ $labels.workflow }} failed.
       description: 'Run: kubectl get twr -n {{ $labels.namespace }} -l tidemill.dev/workflow={{ $labels.workflow }}'
-      runbook: docs/runbook.md#tidemillrunfailed
+      runbook: docs/monitoring.md#tidemillrunfailed
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}/failed
   - alert: TidemillRunLate
     expr: |
@@ -163,7 +163,7 @@ groups:
     annotations:
       summary: A run of {{ $labels.namespace }}/{{ $labels.workflow }} is past its alertAfter.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
-      runbook: docs/runbook.md#tidemillrunlate
+      runbook: docs/monitoring.md#tidemillrunlate
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}/late
   - alert: TidemillScheduleOverdue
     expr: |
@@ -178,7 +178,7 @@ groups:
     annotations:
       summary: A scheduled run of {{ $labels.namespace }}/{{ $labels.workflow }} is due and has not been created.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
-      runbook: docs/runbook.md#tidemillscheduleoverdue
+      runbook: docs/monitoring.md#tidemillscheduleoverdue
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillIntervalsSkipped
     expr: |
@@ -194,7 +194,7 @@ groups:
     annotations:
       summary: Intervals of {{ $labels.namespace }}/{{ $labels.workflow }} got no run.
       description: 'Run: kubectl describe twf {{ $labels.workflow }} -n {{ $labels.namespace }}'
-      runbook: docs/runbook.md#tidemillintervalsskipped
+      runbook: docs/monitoring.md#tidemillintervalsskipped
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillEventsDropped
     expr: |
@@ -210,7 +210,7 @@ groups:
     annotations:
       summary: Dataset events of {{ $labels.namespace }}/{{ $labels.workflow }} were dropped.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=EventsDropped'
-      runbook: docs/runbook.md#tidemilleventsdropped
+      runbook: docs/monitoring.md#tidemilleventsdropped
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}
   - alert: TidemillDatasetStale
     expr: |
@@ -223,7 +223,7 @@ groups:
     annotations:
       summary: Dataset {{ $labels.namespace }}/{{ $labels.dataset }} has had no event within its freshness.
       description: 'Run: kubectl describe tds {{ $labels.dataset }} -n {{ $labels.namespace }}'
-      runbook: docs/runbook.md#tidemilldatasetstale
+      runbook: docs/monitoring.md#tidemilldatasetstale
       url: http://127.0.0.1:8470/datasets/{{ $labels.namespace }}/{{ $labels.dataset }}
   - alert: TidemillTaskStuckStarting
     expr: |
@@ -236,7 +236,7 @@ groups:
     annotations:
       summary: A task of {{ $labels.namespace }}/{{ $labels.workflow }} has been starting for over 10 minutes.
       description: 'Run: tidemill why workflow/{{ $labels.workflow }} -n {{ $labels.namespace }}'
-      runbook: docs/runbook.md#tidemilltaskstuckstarting
+      runbook: docs/monitoring.md#tidemilltaskstuckstarting
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}/starting
   - alert: TidemillNotificationsFailing
     expr: |
@@ -252,5 +252,5 @@ groups:
     annotations:
       summary: A notification of {{ $labels.namespace }}/{{ $labels.workflow }} could not be sent.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=NotificationFailed'
-      runbook: docs/runbook.md#tidemillnotificationsfailing
+      runbook: docs/monitoring.md#tidemillnotificationsfailing
       url: http://127.0.0.1:8470/workflows/{{ $labels.namespace }}/{{ $labels.workflow }}

@@ -26,10 +26,11 @@ def test_each_alert_is_shown_both_firing_and_quiet():
     assert shown == {(name, firing) for name in ALERTS for firing in (True, False)}
 
 
-def test_each_alert_points_to_its_entry_in_the_runbook():
-    assert sorted(re.findall(r"^## (\w+)", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)) == sorted(ALERTS)
+def test_each_alert_points_to_its_entry_in_the_manual():
+    entries = re.findall(r"^### (Tidemill\w+)", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    assert sorted(entries) == sorted(ALERTS)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert rule["annotations"]["runbook"] == f"docs/monitoring.md#{name.lower()}"
 
 
 def test_the_dashboards_are_not_stale():
