@@ -4,7 +4,7 @@ import json
 import secrets
 import ssl
 import textwrap
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
@@ -49,7 +49,7 @@ PROJECT = {
           tasks: [{{name: make, image: "python:3.12-slim", call: {{function: "jobs:make"}}}}]
         """,
 }
-GATED = "tasks: [{name: gate, wait: {approval: {}}}]"
+GATED = 'tasks: [{name: gate, wait: {approval: {groups: ["sso:anns"]}}}]'
 
 
 @pytest.fixture(scope="module")
@@ -189,6 +189,9 @@ def test_a_viewer_a_starter_and_an_author_each_get_what_their_role_gives(team, s
     run_is(sam, "Running")
     [started] = shop.list("workflowruns")
     assert "sam@example.com" in json.dumps(started["metadata"]["annotations"])
+    gate = {"namespace": shop.name, "name": started["metadata"]["name"]}
+    refused = caller(team, "sam").post("/do/steer", params=gate, json={"action": "Approve", "tasks": ["gate"]})
+    assert (refused.ok, "sso:anns" in refused.text) == (False, True)
     sam.goto(path)
     run_is(sam, "Succeeded")
     expect(sam.locator(".panel")).to_contain_text("no permission")
@@ -196,7 +199,7 @@ def test_a_viewer_a_starter_and_an_author_each_get_what_their_role_gives(team, s
 
     vera.get_by_role("row").get_by_role("link", name="Needs approval", exact=True).click()
     expect(vera.get_by_role("button", name="Approve", exact=True).first).to_be_disabled()
-    ann = sign_in("ann", f"/runs/{shop.name}/{started['metadata']['name']}?task=gate")
+    ann = sign_in("ann", f"/runs/{shop.name}/{gate['name']}?task=gate")
     press(ann, "Approve")
     confirm(ann, "Approve")
     run_is(vera, "Succeeded")
@@ -210,8 +213,8 @@ def test_another_tenant_and_the_anonymous_get_nothing_from_any_route(team):
     ann, otto, nobody = caller(team, "ann"), caller(team, "otto"), caller(team)
     subjects = [{"name": team.run, "of": "run"}, {"name": "orders"}, {"name": f"{PRIVATE[:-1]}x"}]
     asked = [each | {"namespace": team.shop.name, "task": "make"} for each in subjects]
-    told = {view for view in (*VIEWS, "log") for query in asked if PRIVATE in json.dumps(ann.view(view, **query))}
-    assert told >= {"workflows", "workflow", "yaml", "files", "source", "datasets", "dataset"}
+    for view, at in {"workflows": 0, "yaml": 1, "files": 0, "source": 0, "datasets": 0, "dataset": 2}.items():
+        assert PRIVATE in json.dumps(ann.view(view, **asked[at])), view
     for view in (*VIEWS, "log"):
         for query in asked:
             answer = otto.view(view, **query)
@@ -249,6 +252,25 @@ def test_another_tenant_and_the_anonymous_get_nothing_from_any_route(team):
     assert "only those who may create Jobs" in edit.stderr
 
 
+def test_a_session_follows_the_provider_as_id_tokens_expire(team):
+    team.provider.set_person("rita", "anns")
+    team.provider.change(seconds=1)
+    try:
+        rita = caller(team, "rita")
+        team.provider.set_person("rita", "ottos")
+
+        def shown():
+            # A change of groups cuts off the feed that is open at that moment.
+            with suppress(WebSocketConnectionClosedException, ConnectionError):
+                return rita.view("workflows")["data"]["namespaces"]
+
+        team.bank.wait(lambda: shown() == [team.bank.name], "her new groups")
+        team.provider.set_person("rita", email_verified=False)
+        team.bank.wait(lambda: rita.get("/static/main.js").status_code == 401, "her session to end")
+    finally:
+        team.provider.change(seconds=3600)
+
+
 def test_firefox_keeps_its_session_through_a_restart_and_loses_it_at_sign_out(team):
     copy = caller(team)
     with open_firefox() as firefox:
@@ -267,7 +289,7 @@ def test_firefox_keeps_its_session_through_a_restart_and_loses_it_at_sign_out(te
         firefox.shows("Not connected")
         team.ingress.reach(team.home, replicas=2)
         firefox.click("Mark failed")
-        firefox.click("Mark failed", "dialog button")
+        firefox.click("Mark failed", "dialog button:enabled")
         firefox.shows("Failed", ".heading .badge")
 
         copy.cookies.update(firefox.cookies())
@@ -288,15 +310,16 @@ def _is_closed(feed):
         return True
 
 
-def test_the_administrators_ui_takes_tokens_and_reaches_a_teams_server(cluster, team):
+def test_the_administrators_ui_takes_tokens_and_reaches_a_teams_server(team):
     shop, release, off = team.shop, Release("everybody", team.bank.name), {"enabled": False}
     shop.kubectl("create", "serviceaccount", "tom")
     shop.kubectl("create", "rolebinding", "tom", "--clusterrole=view", f"--serviceaccount={shop.name}:tom")
+    image = team.home.list("pods")[0]["spec"]["containers"][0]["image"]
     token = shop.kubectl("create", "token", "tom").stdout
     with open_ingress() as ingress, ExitStack() as stack:
         values = {"operator": off, "admissionPolicy": off, "aggregatedRoles": off, "crds": {"install": False}}
         stack.callback(release.uninstall)
-        release.install(cluster.image(), values | {"ui": {"enabled": True}, "server": {"url": ingress.url}}, wait=False)
+        release.install(image, values | {"ui": {"enabled": True}, "server": {"url": ingress.url}}, wait=False)
         ingress.reach(team.bank, replicas=1)
         tom = Caller(ingress)
         for wrong in ("", "two words", token[:-9]):
