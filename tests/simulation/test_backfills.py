@@ -162,3 +162,17 @@ def test_hundreds_of_scattered_failures_can_be_backfilled_again():
         backfill(sim, 1, 25, "again", rerun="Failed", maxActiveRuns=16)
         status = ended(sim, "again")
     assert (status["phase"], status["succeeded"], status["passedOver"], len(days(sim))) == ("Succeeded", 300, 300, 900)
+
+
+def test_a_stopped_backfill_creates_no_more_runs_and_leaves_its_own_alone():
+    with Simulation(lambda job: Behaviour(duration=60)) as sim:
+        sim.workflow("w", TASKS, schedule={"cron": "@daily"})
+        backfill(sim, 1, 9, maxActiveRuns=2)
+        sim.run_for(90)
+        sim.patch(kinds.BACKFILL, "b", {"metadata": {"annotations": {"tidemill.dev/cancelled": "true"}}})
+        sim.run_for(1)
+        status = sim.status(kinds.BACKFILL, "b")
+        sim.run_for(600)
+        assert [run["status"]["phase"] for run in sim.objects(kinds.RUN)] == ["Succeeded"] * 4
+    assert (status["phase"], status["progress"]) == ("Cancelled", "2/9")
+    assert status["message"] == "stopped on request; its 2 unfinished runs went on"

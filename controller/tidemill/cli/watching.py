@@ -9,7 +9,6 @@ import click
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, RUN, Kind
-from tidemill.api.names import GROUP
 from tidemill.cli.board import UNSEEN
 from tidemill.cli.output import note, print_data
 from tidemill.cli.session import settings
@@ -31,7 +30,7 @@ async def watch_run(cluster: Cluster, run: Json, graph: Graph) -> None:
 async def watch_backfill(cluster: Cluster, backfill: Json) -> None:
     from tidemill.cli.progress import show_backfill
 
-    stop = f"kubectl delete {BACKFILL.plural}.{GROUP} {backfill['metadata']['name']}"
+    stop = f"tidemill cancel backfill/{backfill['metadata']['name']}"
     await _watch(cluster, BACKFILL, backfill, show_backfill, stop)
 
 

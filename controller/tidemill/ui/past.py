@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 from tidemill.api.base import Json
 from tidemill.client.cluster import Cluster
 from tidemill.client.history import ALL_DATES, Dates, first_runs, zone_in
+from tidemill.client.runs import phase_of
 from tidemill.client.server import Server
 from tidemill.client.stored import ask_store, first_uid, is_pruned, stored_run
 from tidemill.store.days import live_entry
-from tidemill.store.index import cursor_of, date_in
+from tidemill.store.index import PHASES, cursor_of, date_in
 from tidemill.store.records import DayCounts, RunFilter
 
 T = TypeVar("T")
@@ -65,15 +66,27 @@ class Past:
         self._runs.forget(namespace, (name, uid))
 
     async def page(
-        self, cluster: Cluster, workflow: Json, live: list[Json], size: int, older: str, newer: str, dates: Dates
+        self,
+        cluster: Cluster,
+        workflow: Json,
+        live: list[Json],
+        size: int,
+        older: str,
+        newer: str,
+        dates: Dates,
+        phase: str = "",
     ) -> Page:
         """The runs just past the cursor `older` or `newer`, or else the newest in `dates`."""
         name, version = workflow["metadata"]["name"], workflow["metadata"]["resourceVersion"]
 
+        phases = (phase,) if phase in PHASES else ()
+        # With a phase asked for, a live run may leave the page or come into it.
+        seen = [(cursor_of(run), phases and phase_of(run)) for run in live]
+
         async def runs(count: int, dates: Dates = ALL_DATES, **how: Any) -> list[Json]:
             # An answer holds only while the same runs are live. The Workflow's version tells of one that came and went.
-            key = name, version, count, dates, *how.items(), *map(cursor_of, live)
-            ask = partial(first_runs, workflow=name, count=count, dates=dates, live=live, **how)
+            key = name, version, count, dates, phases, *how.items(), *seen
+            ask = partial(first_runs, workflow=name, count=count, dates=dates, phases=phases, live=live, **how)
             return await self._runs.get(cluster, key, ask)
 
         found = await runs(size + 1, after=newer, oldest_first=True) if newer else []

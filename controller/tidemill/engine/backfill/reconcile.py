@@ -1,6 +1,6 @@
 """The Backfill reconciler: which of a Backfill's intervals need a run, and when there is room for them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import islice, takewhile
@@ -8,7 +8,7 @@ from typing import Literal
 
 from tidemill.api.backfill import BackfillSpec, BackfillStatus, Rerun
 from tidemill.api.limits import MAX_BACKFILL_INTERVALS
-from tidemill.api.names import digest
+from tidemill.api.names import CANCELLED_ANNOTATION, digest
 from tidemill.api.reasons import Reason
 from tidemill.api.run import FINISHED, PendingRun, RunPhase
 from tidemill.api.times import format_time, parse_bounds, parse_time
@@ -27,6 +27,7 @@ from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.schedule.timetable import Interval, Timetable
+from tidemill.text import counted
 
 # Stepping through a cron is slow enough that a long range must not be done in one pass.
 _STEPS_PER_PASS = 1000
@@ -74,6 +75,10 @@ def need(interval: Interval, rerun: Rerun, history: History) -> Need:
     if Reason.HISTORY_PRUNED in results:
         return "unknown"
     return "run" if rerun == "Failed" and results != {"Succeeded"} else "pass"
+
+
+def is_cancelled(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(CANCELLED_ANNOTATION, "false").lower() != "false"
 
 
 def _must_give_way(runs: Sequence[StoredRun], own: Collection[str]) -> bool:
@@ -132,6 +137,10 @@ class _BackfillReconciler:
                 self._status["failed"] += 1
 
     def _advance(self) -> Cause | None:
+        if is_cancelled(self._backfill.annotations):
+            going = len(self._active) - len(self._pending)
+            left = f"; its {counted(going, 'unfinished run')} went on" if going > 0 else ""
+            return self._finish("Cancelled", Reason.CANCELLED, f"stopped on request{left}")
         spec = parse(BackfillSpec, self._backfill.spec, ("spec",))
         found = ready_workflow(spec.workflow, self._view)
         if isinstance(found, Cause):
@@ -162,15 +171,15 @@ class _BackfillReconciler:
 
     def _count(self, wanted: Range) -> bool:
         status = self._status
-        counted = list(islice(wanted.after(status.get("countedThrough")), _STEPS_PER_PASS))
-        status["intervals"] += len(counted)
+        found = list(islice(wanted.after(status.get("countedThrough")), _STEPS_PER_PASS))
+        status["intervals"] += len(found)
         if not status["intervals"]:
             raise Invalid.at(("spec",), "no interval that has ended has a logical date from `from` to `to`")
         if status["intervals"] > MAX_BACKFILL_INTERVALS:
             raise Invalid.at(("spec",), f"covers more than the limit of {MAX_BACKFILL_INTERVALS:,} intervals; split it")
-        if counted:
-            status["countedThrough"] = wanted.date(counted[-1])
-        return len(counted) < _STEPS_PER_PASS
+        if found:
+            status["countedThrough"] = wanted.date(found[-1])
+        return len(found) < _STEPS_PER_PASS
 
     def _create_runs(self, spec: BackfillSpec, wanted: Range, workflow: StoredWorkflow, plan: Plan) -> Cause | None:
         status, runs = self._status, self._view.runs_of(workflow.name)

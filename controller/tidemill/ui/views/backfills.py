@@ -3,6 +3,7 @@
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, WORKFLOW
 from tidemill.client.history import Dates, created, date_of, zone_in
+from tidemill.engine.history.acts import last_act
 from tidemill.store.records import identity_of
 from tidemill.ui.backend import Backend, Query
 from tidemill.ui.views.summaries import identity, pick, run_summary
@@ -38,9 +39,16 @@ async def details(backend: Backend, query: Query) -> Json:
     if cursor := status.get("cursor"):
         dates = Dates.read(spec["from"], None, zone_in(backend.subject(WORKFLOW, of_workflow)))
         page, pager = await backend.history(of_workflow | {"to": cursor}, _MOST_RUNS)
-        # A run does not name its backfill.
+        # A run does not name its backfill, but has a copy of the act that started it.
+        origin = {"trigger": "backfill"} | (
+            {"act": act} if (act := last_act(status.get("acts", ()), "Backfill")) else {}
+        )
         runs = [
-            run for run in page.runs if _is_backfilled(run) and dates.holds(date_of(run)) and created(run)[0] >= since
+            run
+            for run in page.runs
+            if origin == pick(run["spec"].get("origin", {}), "trigger", "act")
+            and dates.holds(date_of(run))
+            and created(run)[0] >= since
         ]
         warning = pager["warning"]
     return {
@@ -51,7 +59,3 @@ async def details(backend: Backend, query: Query) -> Json:
         "runs": list(map(run_summary, reversed(runs))),
         "warning": warning,
     }
-
-
-def _is_backfilled(run: Json) -> bool:
-    return bool(run["spec"].get("origin", {}).get("trigger") == "backfill")

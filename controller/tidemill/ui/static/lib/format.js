@@ -67,8 +67,12 @@ export const bareLogical = (moment, zone) => timeElement(moment, () => shortTime
 export const logicalHeading = (zone) => `Logical date (${zoneName(zone)})`;
 
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-/** The operator's messages give times in UTC. */
-export const inZone = (text) => text.replace(/\b\d{4}-[01]\d-[0-3]\dT[\d:.]{8,15}Z/g, (moment) => (Date.parse(moment) ? fullTime(moment) : moment));
+
+let messageZone = "UTC";
+/** The operator's messages give times in UTC. Many are logical dates, so a page has them shown in its workflow's zone. */
+export const showMessagesIn = (zone) => (messageZone = zoneName(zone));
+export const inZone = (text) =>
+  text.replace(/\b\d{4}-[01]\d-[0-3]\dT[\d:.]{8,15}Z/g, (moment) => (Date.parse(moment) ? `${fullTime(moment, messageZone)} ${messageZone}` : moment));
 /** A first word that is none of these may be somebody's name for a task, which must keep its case. */
 const OPENING = /^(an|the|there|this|these|that|its?|no|none|nothing|not|all|only|one|some|you|your|waiting|stored|cannot|task|run|workflow|backfill|item) /;
 export const sentence = (text) => inZone(text.replace(OPENING, (word) => word[0].toUpperCase() + word.slice(1)));

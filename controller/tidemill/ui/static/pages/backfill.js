@@ -61,7 +61,7 @@ function earlier({ rows }, workflow) {
   if (!rows.length) return h("div.card", {}, empty("clock", "No backfills yet", "You see what one would run before it starts."));
   const line = (each) =>
     row(each.name,
-      [h("a.name", { href: here({ backfill: each.name }), "data-stop": true }, each.name), h("div.muted.about", {}, each.message)],
+      [h("a.name", { href: here({ backfill: each.name }), "data-stop": true }, each.name), h("div.muted.about", {}, each.message && sentence(each.message))],
       `${each.from} to ${each.to}`, badge(each.phase), each.progress);
   return table(["Backfill", "Range", "State", "Intervals"], rows.map(line));
 }

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { zoneName } from "../lib/format.js";
 import { go, here, query, queryOf, refine, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
-import { button, loaded, spacer, warning } from "../parts/basics.js";
+import { button, iconButton, loaded, spacer, warning } from "../parts/basics.js";
 import { stateName, tone } from "../parts/icons.js";
 import { rerunForm, rerunProgress } from "../parts/range-rerun.js";
 
@@ -64,12 +64,13 @@ function picked(workflow, year, days, range) {
   if (!range.first) return h("div.card.padded.muted", {}, "Click a day, and then another, to see or rerun their runs.");
   const isInSight = days[0]?.date === range.first && days.at(-1).date === range.last;
   return h("div.card.padded.stack-up.picked", {},
-    h("div.toolbar", {},
+    h("div.title", {},
       h("h2", {}, range.first === range.last ? range.first : `${range.first} to ${range.last}`), spacer(),
-      button("Clear", () => refine({ first: null, last: null }), { kind: "small quiet" })),
+      iconButton("cross", "Pick no days", () => refine({ first: null, last: null }))),
     isInSight && h("p", {}, results(days)),
     h("div.toolbar", {},
-      h("a.button", { href: workflowUrl(workflow) + queryOf({ to: range.last }) }, "Show in the grid"),
+      h("a.button", { href: workflowUrl(workflow) + queryOf({ to: range.last }) }, "Runs"),
+      days.some((day) => day.counts?.Failed) && h("a.button", { href: workflowUrl(workflow) + queryOf({ to: range.last, phase: "Failed" }) }, "Failed runs"),
       year.hasIntervals && h("a.button", { href: workflowUrl(workflow, "backfill") + queryOf({ from: range.first, to: range.last }) }, "Backfill")),
     rerunForm(workflow, range));
 }

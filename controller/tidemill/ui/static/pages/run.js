@@ -1,7 +1,7 @@
 // One run: its graph, timeline or changes, and the chosen task.
 
 import { h } from "../lib/dom.js";
-import { ago, bareLogical, exactTime, logical, took, triggerName } from "../lib/format.js";
+import { ago, bareLogical, exactTime, logical, showMessagesIn, took, triggerName } from "../lib/format.js";
 import { datasetUrl, here, query, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { button, facts, heading, loaded, spacer, tabs } from "../parts/basics.js";
@@ -40,6 +40,7 @@ export function runPage(subject) {
   const graph = !VIEWS.has(view) && graphView({ of: "run", ...subject });
   const chosen = task && taskView(subject, task);
   return loaded(live("run", { of: "run", ...subject }), (run) => {
+    showMessagesIn(run.timezone);
     const workflow = { namespace: run.namespace, name: run.workflow };
     return [
       heading([["Workflows", "/"], [run.workflow, workflowUrl(workflow)]], run.name,
