@@ -35,7 +35,12 @@ def test_a_pruned_run_is_read_and_repeated(ns, server, visit):
     assert found.splitlines() == [f"{run}:load:{attempt}:2:2024-03-05 try {attempt}" for attempt in (1, 2)]
 
     page = visit("-n", ns.name)
-    page.goto(f"/workflows/{ns.name}/orders")
+    page.goto(f"/workflows/{ns.name}/orders/calendar")
+    page.get_by_role("button", name="2024-03-05: 1 failed").click()
+    press(page, "Preview rerun")
+    expect(page.get_by_role("dialog")).to_contain_text("Repeats what failed in 1 of 1 run.")
+    confirm(page, "Close")
+    page.get_by_role("link", name="Failed runs").click()
     page.locator(".grid tbody").get_by_role("link", name="Failed").click()
     expect(page.get_by_role("log")).to_contain_text("2024-03-05 try 2")
     tab(page, "Command")

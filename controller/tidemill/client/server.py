@@ -123,9 +123,18 @@ class Server:
             if before is None or len(runs) >= limit:
                 return RunPage(runs, before)
 
-    async def count_days(self, wanted: RunFilter, zone: str, live: Sequence[Entry]) -> DayCounts:
-        """Of a workflow's stored runs between two dates, together with its `live` ones."""
-        asked = {"workflow": wanted.workflow, "start": wanted.start, "end": wanted.end, "zone": zone}
+    async def count_days(self, wanted: RunFilter, zone: str, live: Sequence[Entry], version: str = "") -> DayCounts:
+        """Of a workflow's stored runs between two dates, together with its `live` ones.
+
+        The server may repeat an answer of the last minute, unless the `version` is another.
+        """
+        asked = {
+            "workflow": wanted.workflow,
+            "start": wanted.start,
+            "end": wanted.end,
+            "zone": zone,
+            "version": version,
+        }
         async with self._call("runs", "POST", "days", asked, orjson.dumps(list(map(list, live)))) as response:
             counts: DayCounts = orjson.loads(await response.read())
             return counts

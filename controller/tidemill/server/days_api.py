@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections.abc import Hashable
 from functools import partial
+from typing import Annotated
 
 from aiohttp import web
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from tidemill.engine.common.problems import Invalid
 from tidemill.engine.schedule.from_spec import zone_named
@@ -25,6 +26,7 @@ class _Days(query.Query):
     start: query.Date
     end: query.Date
     zone: query.Name
+    version: Annotated[str, Field(max_length=64)] = ""
 
 
 class DaysApi:
@@ -41,7 +43,7 @@ class DaysApi:
         except Invalid as invalid:
             raise query.BadRequest(str(invalid)) from None
         wanted = RunFilter(asked.workflow, asked.start, asked.end)
-        key = stored.objects.root, wanted, asked.zone, hash(frozenset(live))
+        key = stored.objects.root, wanted, asked.zone, asked.version, hash(frozenset(live))
         if key not in self._answers:
             self._answers[key] = asyncio.create_task(count_days(stored.objects, wanted, zone, live))
             self._answers[key].add_done_callback(partial(self._expire, key, time.monotonic()))

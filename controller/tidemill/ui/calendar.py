@@ -7,6 +7,7 @@ from datetime import date, datetime, tzinfo
 from typing import NamedTuple
 
 from tidemill.api.base import Json
+from tidemill.api.names import digest
 from tidemill.api.times import parse_bounds
 from tidemill.engine.history.by_date import MISSED, ResultsByDate
 from tidemill.engine.history.results import INSTANT
@@ -65,6 +66,12 @@ def _of_intervals(results: ResultsByDate, table: Timetable | None, day: str, zon
         if result and result not in seen and next(table.between(start + shift, end + shift - INSTANT), None):
             seen.add(result)
             yield result
+
+
+def version_of(results: ResultsByDate, first: datetime, last: datetime) -> str:
+    """Changes when a run of these dates ends otherwise, even if it is pruned before anybody has seen it live."""
+    dates = sorted(each for each in results.dates.items() if first <= each[0] <= last)
+    return digest(repr((list(results.over(Interval(first - INSTANT, last))), dates)))
 
 
 def draw_month(month: Month, counts: DayCounts, results: Mapping[str, set[str]]) -> Json:

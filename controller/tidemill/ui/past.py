@@ -104,18 +104,20 @@ class Past:
             cursor_of(shown[-1]) if has_newer else None,
         )
 
-    async def days(self, cluster: Cluster, workflow: Json, live: list[Json], months: list[Dates]) -> DayCounts | None:
-        """None without a store. Each month is asked for by itself, so that a new run has only its own counted again."""
+    async def days(
+        self, cluster: Cluster, workflow: Json, live: list[Json], months: dict[Dates, str]
+    ) -> DayCounts | None:
+        """None without a store. Each month has its version, and is counted again when that or its live runs change."""
         name, zone, turns = workflow["metadata"]["name"], str(zone_in(workflow)), asyncio.Semaphore(_MONTHS_AT_ONCE)
         dated = [(date_in(entry), entry) for entry in map(live_entry, live)]
 
-        async def count(month: Dates) -> DayCounts | None:
+        async def count(month: Dates, version: str) -> DayCounts | None:
             own = tuple(entry for date, entry in dated if month.holds(date))
-            question = partial(Server.count_days, wanted=RunFilter(name, *month), zone=zone, live=own)
+            question = partial(Server.count_days, wanted=RunFilter(name, *month), zone=zone, live=own, version=version)
             async with turns:
                 return await self._days.get(
-                    cluster, (name, month, zone, own), lambda quiet: ask_store(quiet, question, patient=True)
+                    cluster, (name, month, zone, own, version), lambda quiet: ask_store(quiet, question, patient=True)
                 )
 
-        counted = await asyncio.gather(*map(count, months))
+        counted = await asyncio.gather(*map(count, months, months.values()))
         return None if None in counted else {day: counts for each in counted for day, counts in (each or {}).items()}

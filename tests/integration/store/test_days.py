@@ -45,6 +45,8 @@ def test_each_logical_date_counts_once_in_its_zone(tmp_path):
                 "2024-03-11": {"Succeeded": 1},
             }
             assert (await world.server.count_days(MARCH, "UTC", []))["2024-03-04"] == {"Failed": 1}
+            await world.stored.put_run(reopened | {"status": reopened["status"] | {"phase": "Succeeded"}})
+            assert (await world.server.count_days(MARCH, "UTC", [], "later"))["2024-03-04"] == {"Succeeded": 1}
             for zone, entries, cause in (("Mars/Olympus", [], "zone"), ("UTC", [live[0]._replace(date="x")], "body")):
                 with pytest.raises(ApiError, match=cause):
                     await world.server.count_days(MARCH, zone, entries)

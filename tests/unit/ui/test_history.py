@@ -13,7 +13,7 @@ from tidemill.engine.history.by_date import ResultsByDate
 from tidemill.engine.schedule.from_spec import timetable
 from tidemill.engine.schedule.timetable import Interval
 from tidemill.ui import differences
-from tidemill.ui.calendar import Month, draw_month, remembered, year_until
+from tidemill.ui.calendar import Month, draw_month, remembered, version_of, year_until
 from tidemill.ui.critical_path import critical_path, span_of, waited_for
 from tidemill.ui.slowness import Slowdown, seconds_of, slowdown, slower_tasks
 from tidemill.ui.views.changes import last_good
@@ -164,6 +164,16 @@ def test_the_ledger_marks_only_days_on_which_the_schedule_ticks(dated, mondays):
     assert len(days) == 366
     expected = {"2024-02-29": {"Failed"}} | {f"2024-03-{day}": {"Succeeded"} for day in mondays}
     assert {day: found for day, found in days.items() if found} == expected
+
+
+@pytest.mark.parametrize("hours", [0, 1])
+def test_a_result_changes_the_version_of_its_own_month_alone(hours):
+    results, moment = ResultsByDate(), START + timedelta(days=3)
+    versions = []
+    for result in ("Failed", "Succeeded"):
+        results.set(Interval(moment, moment + timedelta(hours=hours)), result)
+        versions.append([version_of(results, *Month(2024, month).bounds(UTC)) for month in (2, 3, 4)])
+    assert [one != other for one, other in zip(*versions, strict=True)] == [False, True, False]
 
 
 def test_a_failure_leads_its_day_even_when_its_run_is_gone():

@@ -5,7 +5,7 @@ import { bareLogical, counted, logicalHeading, sentence } from "../lib/format.js
 import { redraw } from "../lib/redraw.js";
 import { runUrl } from "../lib/router.js";
 import { act } from "../lib/server.js";
-import { button, notice, row, spacer, table } from "./basics.js";
+import { button, iconButton, notice, row, spacer, table } from "./basics.js";
 import { checkbox, field, filled } from "./fields.js";
 import { badge } from "./icons.js";
 import { failure, openDialog, toast } from "./overlays.js";
@@ -109,13 +109,13 @@ export function rerunProgress(workflow) {
   const line = ({ name, uid, state, message }) =>
     h("p.message", { key: uid }, h("a", { href: runUrl({ namespace: workflow.namespace, name, uid }) }, name), ` ${state}: ${message}`);
   return h("section.card.padded.stack-up", { "aria-label": "Rerun of a range" },
-    h("div.toolbar", {},
-      h("h2", {}, `Rerun: ${ended} of ${runs.length} ended`), spacer(),
+    h("div.title", {},
+      h("h2", {}, `${ended} of ${runs.length} ended`), spacer(),
       isGoing && !stopped && button("Stop", stop, { kind: "small", symbol: "stop" }),
       !isGoing && ended < runs.length && button("Go on", () => repeat(rerun), { kind: "small" }),
-      !isGoing && button("Dismiss", forget, { kind: "small quiet" })),
+      !isGoing && iconButton("cross", "Dismiss", forget)),
     h("progress", { max: runs.length, value: ended }),
-    h("p", {}, `${choice.first} to ${choice.last}: ${tally(runs)}`),
+    h("p", {}, `Rerun of ${choice.first} to ${choice.last}: ${tally(runs)}`),
     stopped && ended < runs.length && notice("warn", "alert", sentence(stopped)),
     runs.filter((run) => run.message && run.state !== "Succeeded").slice(0, MOST_FAILURES).map(line));
 }
