@@ -10,7 +10,7 @@ from aiohttp import web
 
 from tidemill.api.backfill import BackfillSpec
 from tidemill.api.base import Json, Model
-from tidemill.api.kinds import DATASET, RUN, WORKFLOW, Kind
+from tidemill.api.kinds import BACKFILL, DATASET, RUN, WORKFLOW, Kind
 from tidemill.api.run import Request, RunSpec
 from tidemill.api.times import format_time, parse_time
 from tidemill.client import backfills, runs, workflows
@@ -133,12 +133,18 @@ async def _backfill(backend: Backend, workflow: Json, body: object) -> Json:
     return {"name": made["metadata"]["name"]}
 
 
+async def _stop_backfill(backend: Backend, backfill: Json, body: object) -> Json:
+    await backfills.stop_backfill(backend.cluster_of(backfill), backfill)
+    return {}
+
+
 ACTIONS: dict[str, tuple[Kind, Callable[[Backend, Json, object], Awaitable[Json]]]] = {
     "start": (WORKFLOW, _start),
     "suspend": (WORKFLOW, _suspend),
     "resume": (WORKFLOW, _resume),
     "foresee": (WORKFLOW, _foresee),
     "backfill": (WORKFLOW, _backfill),
+    "stop-backfill": (BACKFILL, _stop_backfill),
     "foresee-resume": (WORKFLOW, _foresee_resume),
     "foresee-rerun": (WORKFLOW, range_rerun.foresee),
     "rerun-range": (WORKFLOW, range_rerun.step),

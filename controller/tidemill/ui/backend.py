@@ -66,7 +66,7 @@ class Backend:
             dates = Dates()
             warnings.append(str(error))
         live = self.cache.runs_of(cluster.namespace, name)
-        page = await self.past.page(cluster, workflow, live, size, older, newer, dates)
+        page = await self.past.page(cluster, workflow, live, size, older, newer, dates, query.get("phase", ""))
         return page, {"older": page.older, "newer": page.newer, "warning": next(iter(warnings), None)}
 
     async def has_store(self, found: Json) -> bool:

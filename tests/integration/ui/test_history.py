@@ -139,6 +139,21 @@ def test_the_timeline_has_what_waits_earlier_attempts_and_the_critical_path(make
     expect(page.locator("a.lane")).to_have_count(3)
 
 
+def test_a_message_has_the_workflows_dates_and_keeps_a_names_case(make_world):
+    world = make_world(timezone_id="America/New_York")
+    world.behaviours["load"] = Behaviour(log="0 errors\n")
+    tasks = f"[{{name: review, wait: {{until: '2999-01-01'}}}}, {{name: load, {WORK}}}]"
+    run = world.start_run(world.define("w", f"{{timezone: Asia/Tokyo, tasks: {tasks}}}"))
+    world.run_for(10)
+    page = world.visit(f"/runs/default/{run}?task=review")
+    expect(page.locator(".panel")).to_contain_text("Waiting until 2999-01-01 00:00:00 Asia/Tokyo")
+    said = page.evaluate("import('/static/lib/format.js').then(({ sentence }) => sentence('review has no log'))")
+    assert said == "review has no log"
+    world.visit(f"/runs/default/{run}?task=load")
+    expect(page.get_by_role("log")).to_contain_text("0 errors")
+    expect(page.get_by_role("log").locator(".bad")).to_have_count(0)
+
+
 def test_a_task_that_became_slower_and_what_changed(world):
     slow = ", ".join(f"{{name: t{at}, {WORK}}}" for at in range(26))
     world.behaviours |= {f"t{at}": Behaviour(duration=40) for at in range(26)} | {"load": Behaviour(duration=1)}
@@ -179,8 +194,13 @@ def test_a_backfill_is_opened_stopped_and_refused_when_empty(make_world):
     assert fits(page)
     page.locator("a.name").click()
     expect(page.locator("tbody tr")).to_have_text([re.compile(f"Needs approval2024-03-0{at}") for at in (2, 1)])
+    page.get_by_role("button", name="Stop").click()
+    confirm(page, "Stop backfill")
+    expect(page.locator(".toolbar .badge")).to_have_text("Cancelled")
     for run in world.objects(kinds.RUN):
         world.request(run["metadata"]["name"], "Approve")
+    world.run_for(60)
+    assert [run["status"]["phase"] for run in world.objects(kinds.RUN)] == ["Succeeded"] * 2
 
     world.visit("/workflows/default/w/backfill?from=2024-03-01&to=2024-03-02")
     press(page, "Preview backfill")
@@ -236,6 +256,9 @@ def test_a_range_of_the_calendar_is_rerun_exactly_as_previewed(make_world):
     repeated = [(each.job.run.split("-")[1][-1], each.job.task) for each in world.containers[before:]]
     assert sorted(repeated) == [(at, "load") for at in "24567"]
     expect(page.locator("button.day.failed")).to_have_text(["8", "9"])
+    page.get_by_role("link", name="Failed runs").click()
+    expect(page.locator(".run-date")).to_have_text(["03-08 12:00"])
+    page.go_back()
 
     page.set_viewport_size(PHONE)
     assert fits(page)

@@ -2,6 +2,7 @@
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, WORKFLOW
+from tidemill.client.backfills import is_stopped
 from tidemill.client.history import Dates, created, date_of, zone_in
 from tidemill.engine.history.acts import last_act
 from tidemill.store.records import identity_of
@@ -17,6 +18,7 @@ def _summary(backfill: Json) -> Json:
         **pick(backfill["spec"], "from", "to"),
         "phase": "Queued",
         **pick(backfill.get("status", {}), "phase", "progress", "message"),
+        "isStopped": is_stopped(backfill),
     }
 
 

@@ -57,13 +57,27 @@ function form(subject, workflow, spec) {
     button("Preview backfill", null, { type: "submit", kind: "primary" }));
 }
 
+function stopButton(backfill, { denials }) {
+  if (FINISHED.has(backfill.phase)) return null;
+  if (backfill.isStopped) return h("span.muted", {}, "Stopping");
+  const ask = () =>
+    openDialog({
+      title: `Stop ${backfill.name}?`,
+      verb: "Stop backfill",
+      danger: true,
+      body: () => h("p", {}, "It creates no more runs. Those that it has created go on, and each can be cancelled on its page."),
+      submit: () => act("stop-backfill", backfill),
+    });
+  return button("Stop", ask, { symbol: "stop", kind: "small", denied: denials.stopBackfill, "aria-label": `Stop ${backfill.name}` });
+}
+
 function earlier({ rows }, workflow) {
   if (!rows.length) return h("div.card", {}, empty("clock", "No backfills yet", "You see what one would run before it starts."));
   const line = (each) =>
     row(each.name,
       [h("a.name", { href: here({ backfill: each.name }), "data-stop": true }, each.name), h("div.muted.about", {}, each.message && sentence(each.message))],
-      `${each.from} to ${each.to}`, badge(each.phase), each.progress);
-  return table(["Backfill", "Range", "State", "Intervals"], rows.map(line));
+      `${each.from} to ${each.to}`, badge(each.phase), each.progress, stopButton(each, workflow));
+  return table(["Backfill", "Range", "State", "Intervals", ""], rows.map(line));
 }
 
 function details(backfill, workflow) {
@@ -74,7 +88,7 @@ function details(backfill, workflow) {
   return [
     h("div.card.padded.stack-up", {},
       h("div.toolbar", {},
-        h("h2", {}, backfill.name), badge(backfill.phase), spacer(),
+        h("h2", {}, backfill.name), badge(backfill.phase), spacer(), stopButton(backfill, workflow),
         h("a", { href: workflowUrl(workflow, "backfill") }, "All backfills")),
       facts([
         ["Range", `${backfill.from} to ${backfill.to} (${workflow.timezone})`],
