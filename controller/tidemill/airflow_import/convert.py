@@ -45,11 +45,16 @@ def convert(files: list[DagFile]) -> tuple[list[Json], list[Imported], dict[str,
     scopes: dict[str, DagScope] = {}
     workflows: dict[str, Json] = {}
     failures = {}
-    for file, described in ((each, dag) for each in files for dag in each.found.dags):
+    seen: dict[str, tuple[DagFile, Json]] = {}
+    # A file that imports another's DAGs has those too, so the one that defines them has the fewer.
+    ordered = sorted(files, key=lambda each: len(each.found.dags))
+    for file, described in ((each, dag) for each in ordered for dag in each.found.dags):
         name = described["id"]
         place = f"{file.found.path} ({name})"
-        if name in scopes:
-            failures[place] = f"{scopes[name].file.found.path} has a DAG with this id too"
+        first, as_first = seen.setdefault(name, (file, described))
+        if first is not file:
+            if described != as_first:
+                failures[place] = f"{first.found.path} has another DAG with this id"
             continue
         try:
             scopes[name], workflows[name] = _workflow(Dag.model_validate(described), file)
