@@ -25,6 +25,7 @@ class Installed:
     major: int
     programs: Path
     folder: Path
+    incoming: Path
     date: str = DATE
 
     @property
@@ -36,10 +37,19 @@ class Installed:
             "SHOP_PASSWORD": "s3cret-password",
             "SHOP_URL": "https://me:s3cret-login@localhost",
             "SHOP_REGION": "eu",
+            "SHOP_INCOMING": str(self.incoming),
         }
 
     def tidemill(self, *words, **env):
         return shell.attempt("tidemill", *words, env=self.environment | env, cwd=self.folder)
+
+    def test(self, manifests, *words):
+        """The status of each workflow's run under `tidemill test`."""
+        incoming, python = self.incoming, self.programs / "python"
+        options = ["--python", python, "--mount", f"{incoming}={incoming}", "--logical-date", self.date, "-o", "json"]
+        ended = self.tidemill("test", manifests, *options, *words)
+        assert ended.stdout, ended.stderr
+        return {run["spec"]["workflow"]: run["status"] for run in json.loads(ended.stdout)["items"]}
 
     def import_json(self, path, *words):
         ended = self.tidemill("import-airflow", path, "--python", self.programs / "python", "-o", "json", *words)
@@ -90,11 +100,15 @@ def installed(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(f"airflow{request.param}")
     for source, target in ((f"airflow{request.param}", "runnable"), ("both", "runnable"), ("loaded_only", "other")):
         shutil.copytree(HERE / "dags" / source, folder / "dags" / target, dirs_exist_ok=True)
-    found = Installed(request.param, airflow.require(request.param), folder)
+    (folder / "pyproject.toml").touch()
+    (folder / ".tidemillignore").write_text("home/\n")
+    found = Installed(request.param, airflow.require(request.param), folder, tmp_path_factory.mktemp("incoming"))
+    (found.incoming / "arrived").touch()
     assert found.answers
     return found
 
 
 @pytest.fixture(scope="session")
 def imported(installed):
-    return installed.import_json("dags", "--image", "tasks:1", "--pool", "Big_DB=6")
+    mount = f"{installed.incoming}=shared"
+    return installed.import_json("dags", "--image", "tasks:1", "--pool", "Big_DB=6", "--mount", mount)

@@ -1,7 +1,5 @@
 """What each of Airflow's operators and settings becomes."""
 
-import json
-
 import pytest
 
 LENIENT = "set +e +o pipefail\n"
@@ -15,6 +13,9 @@ def test_settings(installed, imported):
         if installed.major == 2
         else {"cron": "0 * * * *", "startDate": "2024-01-01T00:00:00Z", "catchup": False, "logicalDate": "End"}
     )
+    assert [task.pop("mounts") for task in spec["tasks"]] == 2 * [
+        [{"path": str(installed.incoming), "claim": "shared"}]
+    ]
     to = {"connection": "smtp", "to": ["a@example.com", "b@example.com"]}
     assert spec == {
         "description": "All the settings",
@@ -54,7 +55,8 @@ def test_settings(installed, imported):
         ],
     }
     assert [(each["metadata"], each["spec"]) for each in imported.manifests if each["kind"] == "Pool"] == [
-        ({"name": "big-db"}, {"slots": 6})
+        ({"name": "big-db"}, {"slots": 6}),
+        ({"name": "limited-one"}, {"slots": 1}),
     ]
 
 
@@ -86,22 +88,16 @@ def test_pod(imported):
     }
 
 
-POKING = {"mode": "poke", "interval": "1m"}
+def test_a_pod_keeps_its_api_token(imported):
+    with_token = {"spec": {"automountServiceAccountToken": True}}
+    tasks = imported.tasks("pods")
+    assert (tasks["usual"]["image"], tasks["usual"]["podTemplate"]) == ("job:1", with_token)
+    assert (tasks["returns"]["airflow"], tasks["returns"]["podTemplate"]) == ({}, with_token)
+
+
 WAITS = {
-    "s3": {
-        "object": {"url": "s3://lake/{{ ds }}/_SUCCESS", "connection": "aws-default"},
-        "mode": "reschedule",
-        "interval": "1m",
-        "timeout": "1h",
-    },
-    "http": {"http": {"url": "ready?day={{ ds }}", "connection": "orders-api"}, **POKING},
-    "sql": {
-        "sql": {"connection": "warehouse", "query": "SELECT 1 FROM loads WHERE day = %s", "parameters": ["{{ ds }}"]},
-        **POKING,
-    },
     "moment": {"until": "{{ ds }}T06:00:00+00:00"},
-    "clock": {"until": "{{ data_interval_end.in_timezone('UTC') | ds }} 06:30:00"},
-    "group": {"workflow": {"name": "settings", "task": "outer.inner", "offset": "1h"}},
+    "group": {"workflow": {"name": "settings", "task": "outer.inner", "offset": "-144h"}},
 }
 
 
@@ -110,8 +106,42 @@ def test_sensor(imported, name):
     assert imported.tasks("sensors")[name] == {"name": name, "wait": {"timeout": "7d", **WAITS[name]}}
 
 
-def test_only_inexact_sensors_are_reported(imported):
-    assert [task for task, _ in imported.notes("sensors", "difference")] == ["http", "clock"]
+def test_airflow_runs_the_sensors_that_use_its_connections(imported):
+    assert [name for name, task in imported.tasks("sensors").items() if "airflow" in task] == [
+        *("s3", "http", "sql", "clock")
+    ]
+    assert imported.dags["sensors"]["result"] == "converted"
+    assert ("http", "the connection Orders_API") in imported.notes("sensors", "to provide")
+
+
+def test_what_has_no_exact_native_form_falls_back_to_airflow(imported):
+    spec, tasks = imported.spec("falls_back"), imported.tasks("falls_back")
+    assert imported.dags["falls_back"]["result"] == "converted"
+    assert spec["airflow"] == {
+        "dag": "falls_back",
+        "file": "dags/other/awkward.py",
+        "dagsFolder": "dags",
+        "taskIds": {"is-plain": "is.plain"},
+    }
+    assert [name for name, task in tasks.items() if "airflow" not in task] == ["is-plain"]
+    assert (tasks["hook"]["airflow"], tasks["no-home"]["airflow"]) == ({}, {"task": "no.home"})
+
+
+def test_a_native_task_keeps_its_callbacks(imported):
+    tasks = imported.tasks("alerts")
+    assert imported.spec("alerts")["airflow"]["callbacks"] == ["failure"]
+    assert ("bash" in tasks["task"], tasks["task"]["airflowCallbacks"]) == (True, ["failure"])
+    assert "airflowCallbacks" not in tasks["end"]
+    assert tasks["airflow-callbacks"]["when"] == "false"
+
+
+def test_a_limit_across_runs_and_a_pod_override(imported):
+    task = imported.tasks("limited")["one"]
+    assert imported.dags["limited"]["result"] == "converted"
+    assert (task["pool"], task["image"]) == ("limited-one", "big:1")
+    assert task["podTemplate"] == {
+        "spec": {"containers": [{"name": "main", "resources": {"limits": {"memory": "8Gi"}}}]}
+    }
 
 
 def test_a_triggered_workflow_declares_what_it_is_sent(imported):
@@ -125,22 +155,25 @@ def test_a_triggered_workflow_declares_what_it_is_sent(imported):
 def test_conf_variables_assets_and_mapping(imported):
     spec, tasks = imported.spec("The_Child"), imported.tasks("The_Child")
     assert spec["schedule"] == {"datasets": {"all": ["a"], "any": ["b", "c"], "mode": "Batch"}}
-    assert spec["varsFrom"] == ["airflow-variables"]
-    assert tasks["conf"]["bash"].endswith(
-        "{{ ('today' if params['day'] is none else params['day']) }} {{ vars.bucket }}"
-    )
+    assert tasks["conf"]["airflow"] == {}
+    assert ("conf", "the Variable bucket") in imported.notes("The_Child", "to provide")
     assert (tasks["each"]["forEach"], tasks["each"]["bash"]) == (["echo 1", "echo 2"], LENIENT + "{{ item | raw }}")
     assert tasks["each"]["parallelism"] == 1
 
 
-def test_a_child_run_gets_its_conf_and_context(installed, imported):
-    ended = installed.tidemill(
-        "test", imported.file("caller", "called"), "--logical-date", installed.date, "-o", "json"
-    )
-    runs = {run["spec"]["workflow"]: run["status"] for run in json.loads(ended.stdout)["items"]}
-    tasks = runs["called"]["tasks"]
-    assert tasks["describe"]["output"] == ["it's 2024-03-05", "absent", 2, 1]
-    assert [each["output"] for each in tasks["doubled"]["instances"].values()] == [2, 4]
-    assert [each["output"] for each in tasks["pair"]["instances"].values()] == ["a/1", "a/2", "b/1", "b/2"]
-    assert [tasks[name]["phase"] for name in ("fixed", "astray", "anyway")] == ["Succeeded", "Failed", "Succeeded"]
-    assert runs["caller"]["phase"] == "Succeeded"
+def test_a_child_run_gets_its_conf_and_is_found_by_execution_date_fn(installed, imported):
+    runs = installed.test(imported.file("caller", "called"))
+    assert runs["called"]["tasks"]["describe"]["output"] == {
+        "return_value": {"sent": "it's 2024-03-05", "word": "1.10"}
+    }
+    tasks = runs["caller"]["tasks"]
+    assert tasks["wait-dates"]["output"] == {"return_value": [installed.date]}
+    assert (tasks["wait"]["count"], runs["caller"]["phase"]) == (2, "Succeeded")
+
+
+@pytest.mark.parametrize("installed", [pytest.param(2, marks=pytest.mark.xdist_group("2"))], indirect=True)
+def test_a_subdag_runs_with_its_parents_interval(installed, imported):
+    assert "schedule" not in imported.spec("outer.inner")
+    runs = installed.test(imported.file("outer", "outer.inner"))
+    assert runs["outer-inner"]["tasks"]["until"]["output"] == {"return_value": "2024-03-05 00:00:00+00:00"}
+    assert runs["outer"]["phase"] == "Succeeded"

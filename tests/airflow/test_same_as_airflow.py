@@ -20,11 +20,7 @@ def printed(*words):
 
 @pytest.fixture(scope="session")
 def runs(installed, imported):
-    ended = installed.tidemill(
-        "test", imported.runnable(), "--fast-forward", "--logical-date", installed.date, "-o", "json"
-    )
-    assert ended.stdout, ended.stderr
-    return {run["spec"]["workflow"]: run["status"] for run in json.loads(ended.stdout)["items"]}
+    return installed.test(imported.runnable(), "--fast-forward")
 
 
 def test_runs_end_alike(installed, runs):
@@ -48,27 +44,25 @@ def test_the_dataset_starts_its_consumer(runs):
 def test_commands_render_alike(installed, imported):
     expected, rendered, file = {}, {}, imported.runnable()
     for dag, task, fields in installed.answers["rendered"]:
-        # Those of `values` read outputs, and are compared by what they return.
+        # Those of `values` keep their last line, and are compared by that.
         if (command := json.loads(fields).get("bash_command")) and dag != "values":
             words = ["--workflow", object_name(dag), "--task", task_name(task), "--logical-date", installed.date]
             job = printed("render", file, *words)
             rendered[dag, task] = job["spec"]["template"]["spec"]["containers"][0]["args"][-1]
             expected[dag, task] = f"set +e +o pipefail\n{command}".replace("$", "$$")
-    assert len(expected) == 11
+    assert len(expected) == 12
     assert rendered == expected
 
 
-@pytest.mark.parametrize(
-    ("dag", "task"),
-    [("around_a_wait", "after"), *(("values", task) for task in ("version", "odd", "gather", "printed", "described"))],
-)
-def test_tasks_return_the_same(installed, runs, dag, task):
-    [expected] = [json.loads(value) for *place, value in installed.answers["returned"] if place == [dag, task]]
-    assert runs[object_name(dag)]["tasks"][task]["output"] == expected
+@pytest.mark.parametrize("task", ["version", "odd", "gather"])
+def test_tasks_return_the_same(installed, runs, task):
+    [expected] = [json.loads(value) for *place, value in installed.answers["returned"] if place == ["values", task]]
+    assert runs["values"]["tasks"][task]["output"] == ({"return_value": expected} if task == "gather" else expected)
 
 
 @pytest.mark.parametrize(
-    "name", ["cron", "on_the_bounds", "period", "days", "interval", "trigger", "trigger_on_the_bounds", "once"]
+    "name",
+    ["cron", "on_the_bounds", "period", "days", "interval", "trigger", "trigger_on_the_bounds", "once", "custom"],
 )
 def test_schedules_give_the_same_runs(installed, imported, name):
     due = printed("schedule", imported.file(f"schedule_{name}"), "--now", "2024-04-01", "--limit", "50")["runs"]

@@ -161,6 +161,9 @@ def test_a_failed_run_that_was_pruned_fails_the_sensor_at_once(sensor, phase):
         ({"offset": "1h"}, "Succeeded"),
         ({"offset": "30m"}, "not one of its ticks"),
         ({"offset": "25h"}, "its schedule will not run that"),
+        ({"logicalDate": "{{ logical_date.start_of('day').add(hours=1) }}"}, "Succeeded"),
+        ({"logicalDate": "{{ ds }}"}, "not one of its ticks"),
+        ({"logicalDate": "{{ 'soon' }}"}, "workflow.logicalDate: 'soon' is not a time"),
         ({"task": "aa"}, 'Did you mean "a"'),
     ],
 )

@@ -156,12 +156,8 @@ def _lint(scope: DagScope, workflow: Json) -> list[Note]:
 def _mark(scope: DagScope, spec: Json) -> None:
     places = {scope.ids.get(task["name"]): task for task in spec["tasks"]} | {"": spec}
     # A message may quote a task's text.
-    scope.notes[:] = [each._replace(text=_hidden(scope, each)) for each in scope.notes]
+    scope.notes[:] = [each._replace(text=scope.file.reads.hide(each.text)) for each in scope.notes]
     for note in dict.fromkeys(scope.notes):
         if note.level == "needs work":
             places[note.task].pop("join", None)
             places[note.task].setdefault(NEEDS_WORK, []).append(note.text)
-
-
-def _hidden(scope: DagScope, note: Note) -> str:
-    return scope.file.reads.hide(note.text) if note.level == "needs work" else note.text

@@ -21,7 +21,7 @@ _INTERPRETER = re.compile(rb"""(?:#! ?(?:/usr/bin/env )?|'''exec' ["']?)([^\n"']
 # Only Tidemill's own package is made importable: the folder around it holds libraries that would hide Airflow's.
 _START = """\
 import importlib.util, sys
-del sys.path[0]
+sys.path[:] = filter(None, sys.path)
 spec = importlib.util.spec_from_file_location("tidemill", sys.argv[1])
 sys.modules["tidemill"] = importlib.util.module_from_spec(spec)
 importlib.import_module("tidemill.airflow_import.probe.main").main()
@@ -101,7 +101,8 @@ def load(source: Source) -> dump.Dump:
                 [python, "-c", _START, Path(__file__).parent.with_name("__init__.py")],
                 env={**_PATIENCE, **os.environ, **source.environment, **folders},
                 input=json.dumps(request),
-                capture_output=True,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
                 text=True,
                 errors="replace",
             )

@@ -23,6 +23,7 @@ _REPLACES = re.compile(r"to_(csv|json|parquet|excel|pickle|feather)|write_(text|
 _CHANGES = re.compile(r"mkdir|makedirs|touch|extractall|urlretrieve|download\w*|retrieve_file|copy(file|2|tree)?|move")
 _READS = re.compile(r"open|read_(csv|json|parquet|excel|pickle|feather|text|bytes)")
 _JOINS = ("join", "Path", "PurePath", "PosixPath")
+_OPENERS = [[each] for each in ("io", "codecs", "gzip", "bz2", "lzma", "tarfile")]
 _DEEPEST = 10
 FRESH = "/tmp/tmpXXXXXXXX"
 """Stands for a name from `tempfile`."""
@@ -93,10 +94,15 @@ class _Function:
             return
         owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
         texts = [self._text(self._code.inner(each)) for each in (*owner, *given)]
+        if name == "open" and owner and not re.match(r"/|\w", texts[0]) and dotted(owner[0]) not in _OPENERS:
+            # A hook's or a file system's `open` is for a remote file.
+            return
         mode = next((each for each in texts if name == "open" and re.fullmatch(r"[rwax][bt+]{0,2}", each)), "r")
         replaces, changes = _REPLACES.fullmatch(name) or mode[0] in "wx", _CHANGES.fullmatch(name) or mode[0] == "a"
+        # A copy or a download names its source first.
+        target = next((each for each in reversed(texts) if each.startswith("/")), None)
         for text in texts:
-            access: Access = "replaces" if replaces else "changes" if changes else "names"
+            access: Access = "replaces" if replaces else "changes" if changes and text == target else "names"
             if (replaces or _READS.fullmatch(name)) and re.fullmatch(r"\w[\w*./-]*\.\w+", text):
                 # Python tasks on one worker have the same working directory.
                 yield _use(text, access)

@@ -10,7 +10,7 @@ import traceback
 from types import CoroutineType, ModuleType
 from typing import Any
 
-from tidemill.runner.python_values import decode, encode, with_text_keys
+from tidemill.runner.python_values import decode, encode
 
 # The source that `@task` builds imports the runner by this name.
 RUNNER_MODULE = "tidemill_runner"
@@ -24,7 +24,7 @@ def argument(variable: str) -> Any:
     return decode(os.environ[variable])
 
 
-def finish(result: Any, as_xcom: bool = False) -> None:
+def finish(result: Any) -> None:
     """Make what a function returned the task's output."""
     if isinstance(result, CoroutineType):
         import asyncio
@@ -33,7 +33,7 @@ def finish(result: Any, as_xcom: bool = False) -> None:
     path = os.environ["TIDEMILL_OUTPUT"]
     # A function may write the file itself.
     if result is not None or not os.path.exists(path):
-        text = encode(with_text_keys(result) if as_xcom else result)
+        text = encode(result)
         with open(path, "w", encoding="utf-8", errors="backslashreplace") as output:
             output.write(text.replace("\ufffd", "\\ufffd"))
 

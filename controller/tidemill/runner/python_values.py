@@ -78,13 +78,6 @@ def encode(value: Any, place: str = "result", depth: int = 0) -> str:
     return f'{{"{PYTHON_TYPE}":[{details}],"value":{text}}}'
 
 
-def with_text_keys(value: Any) -> Any:
-    """In Airflow the keys of a returned dict arrive as text, and an imported function may count on that."""
-    if isinstance(value, dict):
-        return {_key_text(key): with_text_keys(member) for key, member in value.items()}
-    return type(value)(map(with_text_keys, value)) if type(value) in (list, tuple) else value
-
-
 def _key_text(key: Any) -> str:
     shown = _taken_apart(key)[1]
     return json.dumps(shown) if shown is None or isinstance(shown, bool) else str(shown)

@@ -69,23 +69,15 @@ class Call(NamedTuple):
         listed = f"({''.join(words)}\n    )" if words else "()"
         return cls(function, listed, {"inputs": _kept_by_the_cluster(arguments), "env": env})
 
-    def alone(self, *, as_xcom: bool = False) -> str:
+    def alone(self) -> str:
         """A program that holds the function's source. Raises `NeedsModule`."""
-        call = self.function.__name__ + self.arguments + (", as_xcom=True" if as_xcom else "")
+        call = self.function.__name__ + self.arguments
         return function_source(self.function) + _TAIL.format(module=RUNNER_MODULE, call=call)
 
     def from_code(self, place: str, finder: str, *keys: str | int) -> str:
         """A program that gets the function from the project's code, through a `finder` of `runner/sdk_in_pod.py`."""
         call = f"tidemill.{finder}({', '.join(map(repr, keys))}){self.arguments}"
         return f"# {one_line(place)}\nimport tidemill" + _TAIL.format(module=RUNNER_MODULE, call=call)
-
-
-def python_fields(
-    function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object], *, as_xcom: bool = False
-) -> Json:
-    """`python`, `inputs` and `env` for this call of a self-contained function. Raises `BuildError`."""
-    call = Call.of(function, args, kwargs)
-    return {"python": call.alone(as_xcom=as_xcom), **call.fields}
 
 
 def check_function(function: Callable[..., object]) -> None:

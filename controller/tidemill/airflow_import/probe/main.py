@@ -18,22 +18,22 @@ from typing import Any
 from tidemill.airflow_import.probe.describe import Describer
 from tidemill.airflow_import.probe.lookups import Lookups
 from tidemill.airflow_import.probe.versions import find
-from tidemill.runner.airflow.subdags import allow_subdags
+from tidemill.runner.airflow.constructors2 import construct_without_database
 
 # Airflow stops a file at its own limit. This much later, the file's process is killed.
 _GRACE_SECONDS = 60
 
 
-def dag_files(path: Path, conf: Any) -> list[str]:
-    """Those that `.airflowignore` leaves. Airflow itself passes over the ones that name no DAG."""
+def dag_files(path: Path, folder: str, conf: Any) -> list[str]:
+    """Those at `path` that the DAG folder's `.airflowignore` leaves. Airflow passes over any with no DAG."""
     if not path.is_dir():
         return [str(path)]
     walk = find("airflow.utils.file:find_path_from_directory")[0]
     syntax = conf.get("core", "dag_ignore_file_syntax", fallback=None)
     reads_yaml = find("airflow.sdk.importers.yaml_importer:importer")
     suffixes = (".py", ".zip", *((".yaml", ".yml") if reads_yaml else ()))
-    files = map(str, walk(str(path), ".airflowignore", *filter(None, [syntax])))
-    return sorted(each for each in files if each.endswith(suffixes))
+    files = map(str, walk(folder, ".airflowignore", *filter(None, [syntax])))
+    return sorted(each for each in files if each.endswith(suffixes) and path in Path(each).parents)
 
 
 def load_file(file: str, bag_type: Any, describer: Describer, lookups: Lookups, result: Path) -> None:
@@ -79,11 +79,11 @@ def main() -> None:
     describer, lookups = Describer(), Lookups(request["given"], request["folders"])
     lookups.install()
     if version.startswith("2."):
-        allow_subdags()
+        construct_without_database()
     result, seconds = Path(request["result"]), conf.getfloat("core", "dagbag_import_timeout")
     files = []
     modules: list[str] = []
-    for file in dag_files(Path(request["path"]), conf):
+    for file in dag_files(Path(request["path"]), request["folders"][0], conf):
         # Providers take seconds to import, so later files inherit those that earlier ones needed.
         for name in modules:
             with suppress(Exception):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -100,7 +101,7 @@ def command(
         raise click.ClickException("tasks need a Unix shell; run this in WSL")
     if outputs and not task:
         raise click.UsageError("--output-of goes with --task")
-    trial = Trial.of(paths or (".",), dag_options)
+    trial = Trial.of(paths or (".",), replace(dag_options, claims=dict.fromkeys(mounts, "local")))
     found, files = trial.manifests, trial.files
     specs = {_name(each): each.document.body["spec"] for each in found if each.kind == kinds.WORKFLOW.name}
     plans = {name: compile_workflow(spec) for name, spec in specs.items()}

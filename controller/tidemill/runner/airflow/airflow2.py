@@ -22,9 +22,9 @@ from airflow.utils.timeout import timeout
 from tidemill.runner.airflow import surroundings
 from tidemill.runner.airflow.adapter import CALLBACK_STATES, Adapter, call_each
 from tidemill.runner.airflow.attempt import Attempt, Result, now
+from tidemill.runner.airflow.constructors2 import construct_without_database
 from tidemill.runner.airflow.deferral import Deferral, Resume
 from tidemill.runner.airflow.models2 import Models
-from tidemill.runner.airflow.subdags import allow_subdags
 from tidemill.runner.airflow.xcoms import LENGTH, RETURN_VALUE, XComs
 
 _log = logging.getLogger("airflow.task")
@@ -37,7 +37,7 @@ class Airflow2(Adapter):
         self._context: Any = None
         # It warns of an `execute` that Airflow's own TaskInstance did not call.
         baseoperator.ExecutorSafeguard.test_mode = True
-        allow_subdags()
+        construct_without_database()
 
     @staticmethod
     def redact(text: str) -> str:

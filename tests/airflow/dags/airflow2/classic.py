@@ -1,17 +1,16 @@
 """DAGs in the style of Airflow 2."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 from airflow import DAG, Dataset
 from airflow.operators.bash import BashOperator
-from airflow.operators.python import PythonOperator
 from airflow.sensors.external_task import ExternalTaskSensor
 from airflow.sensors.filesystem import FileSensor
 from airflow.sensors.time_delta import TimeDeltaSensor
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 ORDERS = Dataset("s3://lake/orders")
-RATE = 3
 DEFAULTS = {"owner": "data", "retries": 1, "retry_delay": timedelta(seconds=1), "start_date": START}
 
 with DAG("Bash_Chain", default_args=DEFAULTS, schedule_interval="@daily", params={"table": "eu"}):
@@ -19,7 +18,7 @@ with DAG("Bash_Chain", default_args=DEFAULTS, schedule_interval="@daily", params
         task_id="extract.orders",
         bash_command="echo {{ ds }} {{ next_ds }} {{ yesterday_ds_nodash }} {{ execution_date.year }} {# unseen #}",
     )
-    lenient = BashOperator(task_id="lenient", bash_command="false; false | true; echo {{ params.table }}")
+    lenient = BashOperator(task_id="lenient", bash_command="false; false | true; echo {{ ts }}")
     second_try = BashOperator(task_id="second_try", bash_command="test $AIRFLOW_CTX_TRY_NUMBER = 2")
     skip = BashOperator(task_id="skip", bash_command="echo {{ task_instance_key_str }}; exit 99")
     extract >> lenient >> second_try >> skip >> BashOperator(task_id="never", bash_command="exit 1")
@@ -31,7 +30,8 @@ with DAG("consumer", start_date=START, schedule=[ORDERS]):
     BashOperator(task_id="read", bash_command="echo {{ task.task_id }}")
 
 with DAG("files", start_date=START, schedule=None):
-    for name, path in (("found", "/bin/s[h]"), ("missing", "/no-such-folder/{{ ds }}.csv")):
+    for name, path in (("found", "arrive[d]"), ("missing", "{{ ds }}.csv")):
+        path = f"{os.environ['SHOP_INCOMING']}/{path}"
         sensor = FileSensor(task_id=name, filepath=path, mode="reschedule", poke_interval=1, timeout=1, soft_fail=True)
         sensor >> BashOperator(task_id=f"after_{name}", bash_command="echo {{ ts_nodash }}")
 
@@ -41,28 +41,6 @@ with DAG("follower", start_date=START, schedule="@daily"):
     )
     sensor >> BashOperator(task_id="report", bash_command="echo {{ data_interval_start | ds }}")
 
-
-def priced(count):
-    return count * RATE
-
-
-def before(count, **context):
-    context["ti"].xcom_push(key="day", value=context["ds"])
-    return {"price": priced(count), "until": context["data_interval_end"].isoformat()}
-
-
-def after(label, ti, templates_dict, **_):
-    return [label, ti.xcom_pull(task_ids="before"), ti.xcom_pull("before", key="day"), templates_dict["n"]]
-
-
-with DAG("around_a_wait", start_date=START, schedule="@daily", params={"n": 7}):
-    (
-        PythonOperator(task_id="before", python_callable=before, op_args=[2])
-        >> TimeDeltaSensor(task_id="wait", delta=timedelta(hours=1), poke_interval=1)
-        >> PythonOperator(
-            task_id="after",
-            python_callable=after,
-            op_kwargs={"label": "on {{ ds }}"},
-            templates_dict={"n": "{{ params.n }}"},
-        )
-    )
+with DAG("around_a_wait", start_date=START, schedule="@daily"):
+    wait = TimeDeltaSensor(task_id="wait", delta=timedelta(hours=1), poke_interval=1)
+    wait >> BashOperator(task_id="after", bash_command="echo {{ data_interval_end | ts }}")

@@ -64,6 +64,10 @@ with DAG("pod", schedule=None):
         skip_on_exit_code=7,
     )
 
+with DAG("pods", schedule=None):
+    KubernetesPodOperator(task_id="usual", image="job:1")
+    KubernetesPodOperator(task_id="returns", image="job:1", do_xcom_push=True)
+
 with DAG("sensors", schedule=None):
     S3KeySensor(task_id="s3", bucket_name="lake", bucket_key="{{ ds }}/_SUCCESS", mode="reschedule", timeout=3600)
     HttpSensor(task_id="http", http_conn_id="Orders_API", endpoint="ready", request_params={"day": "{{ ds }}"})
@@ -74,7 +78,7 @@ with DAG("sensors", schedule=None):
         task_id="group",
         external_dag_id="settings",
         external_task_group_id="outer.inner",
-        execution_delta=timedelta(hours=1),
+        execution_delta=timedelta(days=-6),
         failed_states=["failed"],
     )
 

@@ -1,45 +1,27 @@
-"""Functions that read their context. `airflow dags test` cannot wait for a child, so only Tidemill runs these."""
+"""DAGs that wait for each other. `airflow dags test` cannot wait for a child, so only Tidemill runs these."""
 
-import logging
-import os.path
+from datetime import timedelta
 
 from airflow import DAG
-from airflow.decorators import task
 from airflow.operators.bash import BashOperator
+from airflow.operators.empty import EmptyOperator
 from airflow.operators.latest_only import LatestOnlyOperator
 from airflow.operators.python import PythonOperator
 from airflow.operators.trigger_dagrun import TriggerDagRunOperator
-
-log = logging.getLogger(__name__)
-
-
-def describe(dag_run, params, **context):
-    log.info("describing")
-    instance = context["task_instance"]
-    return [dag_run.conf["sent"], dag_run.conf.get("unsent", "absent"), params["size"], instance.try_number]
-
+from airflow.sensors.external_task import ExternalTaskSensor
 
 with DAG("caller", schedule=None):
-    LatestOnlyOperator(task_id="latest") >> TriggerDagRunOperator(
-        task_id="call", trigger_dag_id="called", conf={"sent": "it's {{ ds }}"}, wait_for_completion=True
+    word = BashOperator(task_id="word", bash_command="echo noise; echo 1.10")
+    conf = {"sent": "it's {{ ds }}", "word": word.output}
+    call = TriggerDagRunOperator(task_id="call", trigger_dag_id="called", conf=conf, wait_for_completion=True)
+    wait = ExternalTaskSensor(
+        task_id="wait",
+        external_dag_id="called",
+        external_task_ids=["describe", "end"],
+        execution_date_fn=lambda date, **context: [date - timedelta(days=context["params"]["back"])],
+        params={"back": 0},
     )
+    LatestOnlyOperator(task_id="latest") >> call >> wait
 
-with DAG("called", schedule=None, params={"size": 1}):
-
-    @task
-    def pair(left, right):
-        return os.path.normpath(f"{left}//{right}")
-
-    @task.branch
-    def astray():
-        return "nowhere"
-
-    @task.bash
-    def fixed():
-        return "test {{ params.size }} = 1"
-
-    PythonOperator(task_id="describe", python_callable=describe, params={"size": 2})
-    PythonOperator.partial(task_id="doubled", python_callable=lambda n: 2 * n).expand(op_args=[[1], [2]])
-    pair.expand(left=["a", "b"], right=[1, 2])
-    fixed()
-    astray() >> BashOperator(task_id="anyway", bash_command="true", trigger_rule="all_done")
+with DAG("called", schedule=None):
+    PythonOperator(task_id="describe", python_callable=lambda dag_run: dag_run.conf) >> EmptyOperator(task_id="end")

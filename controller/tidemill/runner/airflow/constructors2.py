@@ -1,4 +1,4 @@
-"""Lets a file with Airflow 2's SubDagOperator load without a database. The importer uses this too."""
+"""Lets a file with Airflow 2's SubDAGs or dataset aliases load without a database."""
 
 from __future__ import annotations
 
@@ -14,9 +14,13 @@ class _NoPools:
 
 
 @functools.lru_cache(maxsize=1)
-def allow_subdags() -> None:
+def construct_without_database() -> None:
+    """The importer uses this too."""
+    from airflow import datasets
     from airflow.operators.subdag import SubDagOperator
 
+    # A schedule looks up what its alias stands for. Tidemill runs no such DAG, but its file may hold others.
+    datasets.expand_alias_to_datasets = lambda *_, **__: []
     construct = SubDagOperator.__init__
 
     @functools.wraps(construct)

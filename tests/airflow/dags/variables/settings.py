@@ -1,0 +1,5 @@
+"""A module that several DAG files share."""
+
+from airflow.models import Variable
+
+IS_PROD = Variable.get("env") == "production"
