@@ -95,6 +95,12 @@ def test_a_pod_keeps_its_api_token(imported):
     assert (tasks["returns"]["airflow"], tasks["returns"]["podTemplate"]) == ({}, with_token)
 
 
+def test_a_pod_for_another_cluster_is_left_to_airflow(imported):
+    native = [name for name, task in imported.tasks("pods").items() if "airflow" not in task]
+    assert native == ["usual", "composer"]
+    assert ("by_file", "the kubeconfig /keys/gpus in the task's pod") in imported.notes("pods", "to provide")
+
+
 WAITS = {
     "moment": {"until": "{{ ds }}T06:00:00+00:00"},
     "group": {"workflow": {"name": "settings", "task": "outer.inner", "offset": "-144h"}},

@@ -65,6 +65,11 @@ def test_no_secret_of_the_environment_or_the_database_is_written(imported):
     ]
 
 
+def test_an_environment_variable_that_is_unset_here_is_named(imported):
+    [(_, text)] = imported.notes("misses_environment", "difference")
+    assert text.startswith("its file looks for $SHOP_STAGE, unset here")
+
+
 def test_a_default_or_a_caught_error_is_no_answer(imported):
     assert [text for _, text in imported.notes("guesses", "needs work")] == [
         "it reads the Variable password while it loads; give --variables FILE",

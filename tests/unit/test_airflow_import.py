@@ -25,10 +25,10 @@ def operator(name, *upstream, size=None, group=None, **values):
     return described | empty | {"size": size, "group": group, "values": {"trigger_rule": "all_success", **values}}
 
 
-def imported(folder, tasks, groups=(), **options):
+def imported(folder, tasks, groups=(), version="3.0.0", **options):
     dag = {"id": "d", "timezone": "UTC", "timetable": None, "params": {}, "values": {}, "changed": []}
     found = File(path=str(folder / "dag.py"), dags=[dag | {"groups": [*groups], "tasks": tasks}])
-    dump = Dump(version="3.0.0", packages={}, files=[found], common_settings=[], mutates_pods=False)
+    dump = Dump(version=version, packages={}, files=[found], common_settings=[], mutates_pods=False)
     source = Source(folder, folder)
     _, converted, failures = convert(
         [DagFile(found, dump, source, Options(**options), Reads([], source), code(folder))]
@@ -95,7 +95,6 @@ def test_scripts_that_keep_to_their_own_disk_convert(tmp_path, first, second):
     ("script", "words"),
     [
         ("dump > /exports/{{ ds }}.csv", "would be lost with its pod; give --mount /exports=CLAIM"),
-        ("curl -o /home/airflow/gcs/data/a/b u", "give --mount /home/airflow/gcs/data=CLAIM"),
         ("python /opt/airflow/dags/job.py", "no pod has /opt/airflow/dags"),
         ("true && airflow dags trigger other", "the command `airflow dags` needs Airflow's database"),
     ],
@@ -103,6 +102,22 @@ def test_scripts_that_keep_to_their_own_disk_convert(tmp_path, first, second):
 def test_a_script_that_needs_airflows_own_machines(tmp_path, script, words):
     [problem] = problems(imported(tmp_path, [operator("a", bash_command=script)]))
     assert words in problem
+
+
+@pytest.mark.parametrize(("given", "claim"), [({}, "composer-data"), ({"/home/airflow/gcs/data": "own"}, "own")])
+def test_composers_data_folder_is_mounted(tmp_path, given, claim):
+    tasks = [operator("a", bash_command="fetch --into=/home/airflow/gcs/data/a"), operator("b", "a")]
+    result = imported(tmp_path, tasks, claims=given)
+    mounts = [each["mounts"] for each in result.workflow["spec"]["tasks"]]
+    assert (result.result, mounts) == ("converted", 2 * [[{"path": "/home/airflow/gcs/data", "claim": claim}]])
+    assert ["composer-data" in note.text for note in result.notes] == ([] if given else [True])
+
+
+def test_an_airflow_that_no_pod_can_run_serves_only_for_native_tasks(tmp_path):
+    assert problems(imported(tmp_path, [operator("a", bash_command="true")], version="2.9.3")) == []
+    assert problems(imported(tmp_path, [operator("a")], version="2.10.0")) == []
+    [problem] = problems(imported(tmp_path, [operator("a")], version="2.9.3"))
+    assert problem.startswith("its pods would run Airflow 2.9.3, and need 2.10 or later")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from tidemill.airflow_import.scope import TaskScope, Unconvertible, duration, pr
 from tidemill.api.base import Json
 from tidemill.api.names import MAIN_CONTAINER
 from tidemill.engine.template import is_template
+from tidemill.runner.airflow.composer import COMPOSERS_KUBECONFIG
 
 _OF_THE_POD = {
     "affinity": "affinity",
@@ -51,8 +52,8 @@ def pod(scope: TaskScope) -> Json:
         raise Unconvertible("it writes /airflow/xcom/return.json; make it write to $TIDEMILL_OUTPUT")
     if scope.workflow.file.dump.mutates_pods:
         raise Unconvertible("pod_mutation_hook changes its pod")
-    if scope["kubernetes_conn_id"] in scope.workflow.file.source.exports.connections and not scope["in_cluster"]:
-        raise Unconvertible("its connection may name another cluster")
+    if _may_run_elsewhere(scope):
+        raise Unconvertible("it may name another cluster")
     scope.ignore(*_BOOKKEEPING)
     if namespace := scope["namespace"]:
         scope.note("difference", f"the pod runs in the workflow's namespace, whether or not that is {namespace}")
@@ -86,6 +87,17 @@ def pod(scope: TaskScope) -> Json:
     metadata = present({name: _fixed(scope, name) for name in ("labels", "annotations")})
     fields["podTemplate"] = present({"metadata": metadata, "spec": spec})
     return present(fields) | {"args": _words(scope, "arguments")}
+
+
+def _may_run_elsewhere(scope: TaskScope) -> bool:
+    connection, in_cluster = scope["kubernetes_conn_id"], scope["in_cluster"]
+    if scope.values.get("config_file") == COMPOSERS_KUBECONFIG:
+        scope.ignore("config_file")
+    elif in_cluster is False:
+        return True
+    given = scope.workflow.file.source.exports.connections
+    is_given = connection in given or f"AIRFLOW_CONN_{connection}".upper() in given
+    return not in_cluster and (is_given or connection not in (None, "kubernetes_default"))
 
 
 def _fixed(scope: TaskScope, setting: str) -> Any:

@@ -22,7 +22,7 @@ class Reads:
         self._reads, self._source = reads, source
         private = {f"{each.kind} {each.name}": each.value for each in reads if each.value and _is_private(each)}
         self._private = Exports(private)
-        self.decide_in_pod = bool(private) or any(_is_of_the_machine(each) for each in reads)
+        self.decide_in_pod = bool(private) or any(_is_of_the_machine(each) or _is_unset_secret(each) for each in reads)
         """Whether a task's text may hold a value, or something made from one, that must not be in a Workflow."""
 
     def hide(self, text: str) -> str:
@@ -36,8 +36,16 @@ class Reads:
 
     @property
     def environment(self) -> list[str]:
-        names = (each.name for each in self._reads if each.kind == "environment" and not _is_of_the_machine(each))
-        return sorted(name for name in names if name not in self._source.environment)
+        return [name for name in self._environment("environment") if name not in self._source.environment]
+
+    @property
+    def unset(self) -> list[str]:
+        """The environment variables that it looked for in vain. Where Airflow has one, the DAG may be another."""
+        return self._environment("missing")
+
+    def _environment(self, source: str) -> list[str]:
+        found = (each for each in self._reads if (each.kind, each.source) == ("environment", source))
+        return sorted(each.name for each in found if not _is_of_the_machine(each))
 
     def unanswered(self, *, has_failed: bool = False) -> Iterator[str]:
         """A default is what Airflow would use only if the export shows that it lacks the name too."""
@@ -46,7 +54,7 @@ class Reads:
         for each in self._reads:
             if each.kind == "database":
                 yield "it queries Airflow's database while it loads, and there is none"
-            elif each.source == "missing" and (has_failed or not exported[each.kind]):
+            elif each.kind in _OPTIONS and each.source == "missing" and (has_failed or not exported[each.kind]):
                 cure = f"{'add it to' if exported[each.kind] else 'give'} {_OPTIONS[each.kind]} FILE"
                 yield f"it reads the {each.kind} {each.name} while it loads; {cure}"
 
@@ -63,6 +71,10 @@ class Reads:
 
 def _is_private(read: Read) -> bool:
     return read.kind != "environment" or bool(_SECRET_NAME.search(read.name) or _SECRET_VALUE.search(read.value or ""))
+
+
+def _is_unset_secret(read: Read) -> bool:
+    return (read.kind, read.source) == ("environment", "missing") and _is_private(read)
 
 
 def _is_of_the_machine(read: Read) -> bool:

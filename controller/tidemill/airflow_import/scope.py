@@ -110,6 +110,8 @@ class DagScope(Settings):
         """The operator behind each task of the workflow."""
         self.assets: dict[str, Asset] = {}
         self.asset_names: set[str] = set()
+        self.claims = dict(file.options.claims)
+        """By the path at which its tasks mount them."""
         self.pools: dict[str, int] = {}
         self.own_pools: dict[str, int] = {}
         """The sizes of those of the `pools` that stand for a task's limit across runs."""

@@ -11,12 +11,27 @@ from tidemill.airflow_import.local_paths import Use
 from tidemill.airflow_import.scope import DagScope, TaskScope, reachable, texts_in
 
 _SCRATCH = re.compile(r"(/tmp|/var/tmp|/dev/shm)(/|$)")
-_COMPOSER_DATA = re.compile(r"(/home/airflow/gcs/data)(/|$)")
+_COMPOSER_DATA, _COMPOSER_CLAIM = "/home/airflow/gcs/data", "composer-data"
 _AIRFLOWS_FOLDER = re.compile(r"((?:/opt|/usr/local|/home)/airflow(?:/gcs)?/(?:dags|plugins|include))(/|$)")
 _NOT_FILES = re.compile(r"/(dev(?!/shm)|proc|sys)/")
 # The settings of Airflow's operators that name a file on the worker.
 _LOCAL_SETTING = re.compile(r"local_\w*(path|file|dir)\w*|filepath|filename|files|src|dst")
 _ARGUMENTS = ("op_args", "op_kwargs", "templates_dict", "env")
+
+
+def mount_composers_data(scope: DagScope, tasks: Sequence[TaskScope]) -> None:
+    """Cloud Composer has a bucket at this path on every worker, so the path alone tells what to mount."""
+
+    def texts(task: TaskScope) -> list[str]:
+        in_settings = texts_in([task.operator.values, task.operator.own_values, task.operator.expand])
+        return [*in_settings, *(each.path for each in _in_code(task))]
+
+    on_workers = (each for each in tasks if "KubernetesPodOperator" not in each.operator.classes)
+    if not is_mounted(scope, _COMPOSER_DATA) and any(
+        _COMPOSER_DATA in text for each in on_workers for text in texts(each)
+    ):
+        scope.claims[_COMPOSER_DATA] = _COMPOSER_CLAIM
+        scope.note("to provide", f"the PersistentVolumeClaim {_COMPOSER_CLAIM}, for data/ in Cloud Composer's bucket")
 
 
 def report(scope: DagScope, tasks: Sequence[TaskScope]) -> None:
@@ -38,14 +53,14 @@ def report(scope: DagScope, tasks: Sequence[TaskScope]) -> None:
 
 
 def is_mounted(scope: DagScope, path: str) -> bool:
-    return any(PurePosixPath(path).is_relative_to(each) for each in scope.options.claims)
+    return any(PurePosixPath(path).is_relative_to(each) for each in scope.claims)
 
 
 def mount_cure(path: str) -> str:
     if not path.startswith("/"):
         return "put the file in a folder that is given with --mount PATH=CLAIM"
     fixed = PurePosixPath(path.partition("*")[0] + ("*" if "*" in path else ""))
-    known = _SCRATCH.match(path) or _COMPOSER_DATA.match(path)
+    known = _SCRATCH.match(path)
     folder = known[1] if known else fixed.parent if fixed.parts[2:] else fixed
     return f"give --mount {folder}=CLAIM"
 
@@ -95,8 +110,6 @@ def _outlives(task: TaskScope, uses: Sequence[Use]) -> str | None:
     for position, (path, access) in enumerate(uses):
         if is_mounted(scope, path) or not path.startswith("/") or _SCRATCH.match(path):
             continue
-        if folder := _COMPOSER_DATA.match(path):
-            return f"it uses {path}, which Cloud Composer keeps in a bucket; give --mount {folder[1]}=CLAIM"
         if (folder := _AIRFLOWS_FOLDER.match(path)) and not scope.options.image:
             return f"it uses {path}, and no pod has {folder[1]}; make the path from __file__, or give --image"
         # The task's own later use shows a file that it needs only for itself.

@@ -32,6 +32,7 @@ _FOR_TEMPLATES = (
     "render_template_as_native_obj",
 )
 _ONLY_FOR_CALLBACKS = "airflow-callbacks"
+_OLDEST_IN_A_POD = (2, 10)
 
 
 def workflow_spec(scope: DagScope) -> Json:
@@ -42,10 +43,11 @@ def workflow_spec(scope: DagScope) -> Json:
         spec |= schedules.schedule_fields(scope)
     with _noting_failure(scope):
         params.declare(scope, tasks)
+    shared_disk.mount_composers_data(scope, tasks)
     spec["tasks"] = _tasks(scope, tasks)
     with _noting_failure(scope):
         spec |= _airflow(scope, spec["tasks"])
-    mounts = [{"path": path, "claim": claim} for path, claim in scope.options.claims.items()]
+    mounts = [{"path": path, "claim": claim} for path, claim in scope.claims.items()]
     for task in spec["tasks"]:
         if mounts and ("bash" in task or "airflow" in task or "file" in task.get("wait", ())):
             task["mounts"] = mounts
@@ -126,6 +128,8 @@ def _airflow(scope: DagScope, tasks: list[Json]) -> Json:
             return {}
         # Callbacks run in a pod like that of the first `airflow` task.
         tasks.append({"name": _ONLY_FOR_CALLBACKS, "airflow": {}, "when": "false"})
+    if tuple(map(int, re.findall(r"\d+", version := scope.file.dump.version)[:2])) < _OLDEST_IN_A_POD:
+        scope.note("needs work", f"its pods would run Airflow {version}, and need 2.10 or later; upgrade Airflow")
     native = {each["name"]: scope.ids[each["name"]] for each in tasks if "airflow" not in each}
     renamed = {name: original for name, original in native.items() if name != original}
     extras = present({"taskIds": renamed, "callbacks": callbacks})
@@ -173,6 +177,9 @@ def _report_reads(scope: DagScope, *, has_pods: bool) -> None:
         scope.note("needs work", problem)
     if names := reads.stored_names():
         scope.note("difference", f"its file reads {some(names)} while it loads; import it again after a change to that")
+    if names := reads.unset:
+        cure = "if Airflow's workers have that, set it and import again"
+        scope.note("difference", f"its file looks for {some([f'${each}' for each in names])}, unset here; {cure}")
     for wanted in reads.to_provide() if has_pods else ():
         scope.note("to provide", wanted)
     for name in reads.environment if has_pods else ():

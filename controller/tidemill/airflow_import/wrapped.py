@@ -8,6 +8,7 @@ from tidemill.airflow_import import database_use
 from tidemill.airflow_import.names import task_name
 from tidemill.airflow_import.scope import DagFile, DagScope, TaskScope, Unconvertible, functions_in, present, texts_in
 from tidemill.api.base import Json
+from tidemill.runner.airflow.composer import COMPOSERS_KUBECONFIG
 from tidemill.text import some
 
 CALLBACKS = {f"on_{event}_callback": event for event in ("success", "failure", "retry", "skipped")}
@@ -27,6 +28,8 @@ def action(scope: TaskScope) -> Json:
     fields: Json = {"airflow": reference(operator.id)}
     if "KubernetesPodOperator" in operator.classes and not re.match("GKE|Eks", operator.operator):
         scope.note("to provide", "a service account for the task's pod that may create and watch pods")
+        if isinstance(file := operator.values.get("config_file"), str) and file not in ("", COMPOSERS_KUBECONFIG):
+            scope.note("to provide", f"the kubeconfig {file} in the task's pod")
         fields["podTemplate"] = {"spec": {"automountServiceAccountToken": True}}
     return fields
 

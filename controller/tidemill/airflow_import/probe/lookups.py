@@ -82,7 +82,14 @@ class Lookups:
         read, iterate = kind.__getitem__, kind.__iter__
 
         def reading(environment: Any, name: Any) -> Any:
-            value, reader = read(environment, name), self._reader()
+            reader = self._reader()
+            try:
+                value = read(environment, name)
+            except KeyError:
+                # `_stored` looks for Airflow's own on behalf of `Variable.get`.
+                if reader and isinstance(name, str) and not name.startswith(tuple(_PREFIXES.values())):
+                    self._note("environment", name, "missing")
+                raise
             # Code that copies the whole environment reads every name, and needs none of them in particular.
             is_asked_for = reader and (reader not in self._iterating or name in reader.co_consts)
             if is_asked_for and self._environment.get(name) == value:

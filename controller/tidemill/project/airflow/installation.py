@@ -84,7 +84,8 @@ class Installation:
         tasks = [task for task in spec["tasks"] if "airflow" in task or "bash" in task]
         for task in tasks:
             task["use"] = TEMPLATE
-            task.pop("mounts", None)
+            mounts = {each["path"]: each for each in (*task.pop("mounts", ()), *fields.get("mounts", ()))}
+            fields |= {"mounts": list(mounts.values())} if mounts else {}
             if "bash" in task and gives_scripts:
                 task["code"] = True
             elif "bash" in task and packages:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from contextlib import suppress
 from typing import Any
 
 
@@ -16,11 +17,13 @@ class _NoPools:
 @functools.lru_cache(maxsize=1)
 def construct_without_database() -> None:
     """The importer uses this too."""
-    from airflow import datasets
     from airflow.operators.subdag import SubDagOperator
 
-    # A schedule looks up what its alias stands for. Tidemill runs no such DAG, but its file may hold others.
-    datasets.expand_alias_to_datasets = lambda *_, **__: []
+    with suppress(ImportError):
+        from airflow import datasets
+
+        # A schedule looks up what its alias stands for. Tidemill runs no such DAG, but its file may hold others.
+        datasets.expand_alias_to_datasets = lambda *_, **__: []
     construct = SubDagOperator.__init__
 
     @functools.wraps(construct)

@@ -12,7 +12,7 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from tidemill.runner.airflow import server
+from tidemill.runner.airflow import composer, server
 from tidemill.runner.airflow.adapter import Adapter, call_each
 from tidemill.runner.airflow.attempt import Result, clock_lead, now, on_pod_clock
 from tidemill.runner.airflow.deferral import Deferral, Resume, check
@@ -96,7 +96,11 @@ def _execute(airflow: Adapter, resume: Resume | None) -> Result | Deferral:
         if hasattr(airflow.task, "on_kill"):
             airflow.task.on_kill()
 
-    return airflow.execute(resume, lambda: stop_at_sigterm(on_kill))
+    def on_start() -> None:
+        composer.use_own_cluster(airflow.task)
+        stop_at_sigterm(on_kill)
+
+    return airflow.execute(resume, on_start)
 
 
 def stop_at_sigterm(on_kill: Callable[[], Any]) -> None:

@@ -67,6 +67,10 @@ with DAG("pod", schedule=None):
 with DAG("pods", schedule=None):
     KubernetesPodOperator(task_id="usual", image="job:1")
     KubernetesPodOperator(task_id="returns", image="job:1", do_xcom_push=True)
+    KubernetesPodOperator(task_id="composer", image="job:1", config_file="/home/airflow/composer_kube_config")
+    KubernetesPodOperator(task_id="by_connection", image="job:1", kubernetes_conn_id="gpus")
+    KubernetesPodOperator(task_id="by_file", image="job:1", config_file="/keys/gpus")
+    KubernetesPodOperator(task_id="outside", image="job:1", in_cluster=False)
 
 with DAG("sensors", schedule=None):
     S3KeySensor(task_id="s3", bucket_name="lake", bucket_key="{{ ds }}/_SUCCESS", mode="reschedule", timeout=3600)

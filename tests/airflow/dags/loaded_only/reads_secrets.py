@@ -12,3 +12,6 @@ with DAG("reads_environment", schedule=None):
         env=os.environ.copy(),
         append_env=True,
     )
+
+with DAG("misses_environment", schedule="@daily" if os.getenv("SHOP_STAGE") == "prod" else None):
+    BashOperator(task_id="use", bash_command="true")
