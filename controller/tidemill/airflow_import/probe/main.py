@@ -72,8 +72,9 @@ def load_apart(seconds: float, result: Path, *arguments: Any) -> tuple[dict[str,
 
 def main() -> None:
     request = json.load(sys.stdin)
-    version = importlib.import_module("airflow").__version__
+    # Airflow imports the team's secrets backend as it starts.
     sys.path += [each for each in request["folders"] if each not in sys.path]
+    version = importlib.import_module("airflow").__version__
     conf = find("airflow.configuration:conf")[0]
     bag_type = find("airflow.dag_processing.dagbag:DagBag", "airflow.models.dagbag:DagBag")[0]
     describer, lookups = Describer(), Lookups(request["given"], request["folders"])
