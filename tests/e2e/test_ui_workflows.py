@@ -113,7 +113,7 @@ def test_backfill_then_every_tab(ns, visit):
     tab(page, "Durations")
     expect(page.locator(".column")).to_have_count(3)
     tab(page, "YAML")
-    assert yaml.safe_load(page.locator(".code").inner_text())["spec"] == ns.get("workflow", "daily")["spec"]
+    assert yaml.safe_load(page.locator(".source").inner_text())["spec"] == ns.get("workflow", "daily")["spec"]
     tab(page, "Graph")
     expect(node(page, "eu")).to_be_visible()
     press(page, "Fold pull")

@@ -180,6 +180,24 @@ def test_a_refusal_says_why_and_changes_nothing(action, tasks, words):
         assert sim.finish(run)["tasks"] == before["tasks"]
 
 
+@pytest.mark.parametrize(
+    ("failing", "tasks", "answer"),
+    [
+        ("a", ["c"], "Refused: c cannot run, since a failed"),
+        ("a", ["b", "c"], "Refused: b cannot run, since a failed"),
+        ("a", ["a", "c"], "Done"),
+        ("get[1]", ["put[1]"], "Refused: put cannot run, since get failed"),
+        ("get[1]", ["put"], "Done"),
+        ("get[1]", ["get[1]", "put[1]"], "Done"),
+    ],
+)
+def test_a_rerun_that_could_start_nothing_names_the_failed_task(failing, tasks, answer):
+    with Simulation(script(TWO | {failing: FAILS})) as sim:
+        sim.workflow("w", CHAIN + FANS)
+        sim.finish(run := sim.start_run("w"))
+        assert ask(sim, run, "Rerun", tasks=tasks).startswith(answer)
+
+
 @pytest.mark.parametrize(("failing", "events"), [("get", 0), ("get[1]", 1)])
 def test_a_fan_that_is_only_marked_sends_no_dataset_event(failing, events):
     with Simulation(script({failing: FAILS})) as sim:

@@ -35,8 +35,6 @@ from tidemill.kube.errors import ApiError
 
 _QUOTA = Kind("ResourceQuota", "v1", "resourcequotas")
 _MOST_BRANCHES, _MOST_FOLLOWED = 5, 60
-# The page only describes these, and the message does that better.
-_SELF_EXPLANATORY = (Reason.ERROR, Reason.DELAY, Reason.UNTIL, Reason.RERUN, Reason.CANCELLED)
 
 Inquiry = Callable[[], Awaitable[Explanation]]
 
@@ -192,8 +190,8 @@ class _Inquirer:
             answer.causes = await self._outside(run, task, ref, task_status)
         if _log_tells(task, task_status):
             answer.cure = f"tidemill logs {name} {ref if ref.map_index is None else repr(str(ref))}"
-        if "instances" not in task_status and task_status.get("reason") not in _SELF_EXPLANATORY:
-            self._advise(answer, run=name, task=str(ref), name=run["spec"]["workflow"])
+        if "instances" not in task_status:
+            self._advise(answer, run=name, task=str(ref), name=ref.task)
         if answer.advice and (deadline := start_deadline(task, task_status)):
             answer.advice += f" The attempt fails unless it has started by {deadline}."
         if classify(task_status) is TaskState.DEFERRED:

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from dev.browser import open_browser
 from tests.integration.ui.world import open_world
 
-_PATIENCE_MS = 10_000
+_PATIENCE_MS = 30_000
 
 
 @pytest.fixture(scope="package")

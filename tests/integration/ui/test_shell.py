@@ -47,6 +47,16 @@ def test_a_filter_follows_the_address_while_it_has_focus(world):
     expect(chosen).to_be_focused()
 
 
+def test_a_fault_is_marked_at_its_line_of_the_yaml(world):
+    tasks = [{"name": f"t{at}", "shell": "{{ nope }}" if at == 27 else "true"} for at in range(60)]
+    world.workflow("w", tasks)
+    page = world.visit("/workflows/default/w")
+    page.get_by_role("link", name="Show it in the YAML").click()
+    expect(page.locator(".source .marked.bad")).to_contain_text("{{ nope }}")
+    expect(page.locator(".source .marked.bad")).to_be_in_viewport()
+    assert "nope" in page.locator(".source .marked.bad").get_attribute("data-message")
+
+
 def test_a_hung_connection_is_told_within_seconds(world):
     page, hung = world.page, []
 

@@ -3,9 +3,11 @@
 import click
 
 from tidemill.cli import completion, inputs, options, requesting
+from tidemill.cli.output import note
 from tidemill.cli.session import on_cluster, settings
 from tidemill.cli.watching import watch_run
 from tidemill.client.cluster import Cluster
+from tidemill.client.effects import is_outdated
 from tidemill.client.lookup import find_run
 from tidemill.client.runs import run_graph
 
@@ -60,7 +62,10 @@ async def command(
         return
     if dry_run or max_active_runs:
         raise click.UsageError(f"{'--dry-run' if dry_run else '--max-active-runs'} needs --from or --to")
-    run = await requesting.request(cluster, await find_run(cluster, name), "Rerun", tasks, **flags)
+    found = await find_run(cluster, name)
+    run = await requesting.request(cluster, found, "Rerun", tasks, **flags)
+    if not latest and await is_outdated(cluster, found):
+        note("The workflow has changed since this run began. It keeps its old definition, unless you give --latest.")
     if not (watch and settings().output):
         what = f"{'what failed of ' * failed}{', '.join(tasks)}" if tasks else "what failed"
         requesting.done(run, f"repeats {what}{' and what follows' * downstream}")

@@ -20,17 +20,15 @@ from tidemill.engine.history.acts import record
 from tidemill.engine.jobs.verdict import in_phase
 from tidemill.engine.plan import params
 from tidemill.engine.plan.plan import Plan
-from tidemill.engine.run import selection
+from tidemill.engine.run import reach, selection
 from tidemill.engine.run.gates import Gates
 from tidemill.engine.run.selection import Refused, Selection
 from tidemill.engine.task import for_each
 from tidemill.engine.task.advance_one import on_request
-from tidemill.engine.task.state import TaskState, classify, is_pending, is_under_way, reset
+from tidemill.engine.task.state import is_under_way, reset
 from tidemill.engine.task.table import TaskTable
 from tidemill.text import some
 
-_WENT_WRONG = ("Failed", "UpstreamFailed", "Cancelled")
-_UNFINISHED_PHASES = (None, *for_each.UNFINISHED_PHASES)
 # So that Reject and Cancel win: the first answer to an approval counts, and a Cancel undoes the reruns before it.
 _RANK_IF_UNORDERED = {"Reject": 0, "Cancel": 2, "Approve": 3}
 
@@ -95,8 +93,7 @@ class _RequestHandler:
         is_mark = request.action in ("MarkSucceeded", "MarkFailed")
         return not (is_mark and request.tasks and cleanups.issuperset(request.tasks))
 
-    def handle(self, request: Request, gates: Gates | None = None) -> None:
-        """Without `gates`, as for a preview, it is not asked who makes the request."""
+    def handle(self, request: Request, gates: Gates) -> None:
         if request.action == "Cancel":
             self._cancel()
         elif request.action == "Rerun":
@@ -117,7 +114,7 @@ class _RequestHandler:
             raise Refused("the run has already finished")
         self.status.setdefault("stopping", Reason.CANCELLED)
 
-    def _answer_approval(self, request: Request, gates: Gates | None) -> None:
+    def _answer_approval(self, request: Request, gates: Gates) -> None:
         plan = self._started_plan()
         chosen = selection.named(request.tasks or plan.tasks, self.tasks, plan)
         if "stopping" in self.status:
@@ -125,12 +122,11 @@ class _RequestHandler:
             if not chosen:
                 raise Refused("the run is being stopped")
         phase: TaskPhase = "Succeeded" if request.action == "Approve" else "Failed"
-        if gates:
-            gates.check_answer(selection.narrowed(chosen, _asks, self.tasks), plan)
-        how = f"by {gates.checked_user}" if gates and gates.checked_user else "on request"
+        gates.check_answer(selection.narrowed(chosen, reach.asks, self.tasks), plan)
+        how = f"by {gates.checked_user}" if gates.checked_user else "on request"
 
         def answer(task_status: TaskStatus) -> TaskStatus:
-            if not _asks(task_status):
+            if not reach.asks(task_status):
                 return task_status
             word = Reason.APPROVED if phase == "Succeeded" else Reason.REJECTED
             answered = in_phase(task_status, phase, Cause(word, f"{word.lower()} {how}"))
@@ -139,8 +135,7 @@ class _RequestHandler:
         before = dict(self.tasks.statuses)
         selection.change(self.tasks, chosen, answer)
         if self.tasks.statuses == before:
-            subject = f"{', '.join(request.tasks)} is not" if request.tasks else "no task is"
-            raise Refused(f"{subject} waiting for approval")
+            raise reach.none_asks(request)
         if request.action == "Reject":
             self.rejected.update(name for name in chosen if self.tasks[name] != before.get(name, {}))
 
@@ -148,9 +143,9 @@ class _RequestHandler:
         if names := sorted(self.rejected & chosen.keys()):
             raise Refused(f"{names[0]} was rejected, and it is not known which request came first; make this one again")
 
-    def _rerun(self, request: Request, gates: Gates | None) -> None:
+    def _rerun(self, request: Request, gates: Gates) -> None:
         status = self.status
-        if gates and ("origin" not in self.run.spec or request.latest):
+        if "origin" not in self.run.spec or request.latest:
             gates.check_start()
         if "startedAt" not in status:
             if status["phase"] not in FINISHED:
@@ -159,23 +154,14 @@ class _RequestHandler:
             return
         moves = request.latest or "revision" not in status
         plan = self._latest_plan() if moves else self._started_plan()
-        chosen = self._chosen(request, plan, _WENT_WRONG)
-        if request.failed:
-            chosen = selection.narrowed(chosen, lambda each: each.get("phase") in _WENT_WRONG, self.tasks)
-        if not chosen and not (request.latest and plan.tasks.keys() - self.tasks.statuses.keys()):
-            raise Refused(
-                "none of them has failed" if request.tasks else "no task has failed; name the tasks to run again"
-            )
-        if request.downstream:
-            chosen = selection.with_downstream(chosen, plan)
-        if gates:
-            gates.check_rerun(chosen, plan, downstream=request.downstream, moves=moves)
+        chosen = reach.of_rerun(request, self.tasks, plan)
+        gates.check_rerun(chosen, plan, downstream=request.downstream, moves=moves)
         chosen = selection.with_setups(chosen, plan)
         self._spare_rejected(chosen)
         self._repeat(chosen)
         if request.latest:
             # What unfinished tasks wait for was worked out from the old definition.
-            self._repeat(selection.in_phases(_UNFINISHED_PHASES, self.tasks, self.tasks.statuses))
+            self._repeat(selection.in_phases(reach.UNFINISHED, self.tasks, self.tasks.statuses))
             fit_tasks(status, self.tasks, plan)
             status.pop("revision", None)
             self.plan = plan
@@ -194,34 +180,17 @@ class _RequestHandler:
         params.require_valid(found[1].spec, self.run.spec.get("params"))
         return found[1]
 
-    def _mark(self, request: Request, gates: Gates | None) -> None:
+    def _mark(self, request: Request, gates: Gates) -> None:
         plan, status = self._started_plan(), self.status
-        chosen = self._chosen(request, plan, ("Failed",) if request.action == "MarkSucceeded" else _UNFINISHED_PHASES)
-        for name in () if request.tasks else list(chosen):
-            # Marking all unfinished tasks as failed leaves the clean-up tasks to run.
-            if plan.tasks[name].cleanup and is_pending(self.tasks[name]):
-                del chosen[name]
-        if not chosen:
-            lacking = "has failed" if request.action == "MarkSucceeded" else "is unfinished"
-            raise Refused(f"no task {lacking}; name the tasks to mark")
+        chosen = reach.of_mark(request, self.tasks, plan)
         if request.action == "MarkSucceeded":
             self._spare_rejected(chosen)
         following = selection.with_downstream(chosen, plan) if request.downstream else {}
-        if gates:
-            gates.check_mark(chosen, selection.narrowed(following, _never_ran, self.tasks), plan)
+        gates.check_mark(chosen, selection.narrowed(following, reach.never_ran, self.tasks), plan)
         selection.change(self.tasks, chosen, partial(on_request, request.action, self.now))
-        if request.downstream:
-            revived = selection.narrowed(following, _never_ran, self.tasks)
-            self._repeat(revived)
-            if request.action == "MarkSucceeded":
-                self._repeat({name: at for name, at in _around(revived, plan).items() if name not in chosen})
+        self._repeat(reach.revived_by(request, chosen, self.tasks, plan))
         if status["phase"] in FINISHED:
             self._reopen()
-
-    def _chosen(self, request: Request, plan: Plan, otherwise: tuple[str | None, ...]) -> Selection:
-        if request.tasks:
-            return selection.named(request.tasks, self.tasks, plan)
-        return selection.in_phases(otherwise, self.tasks, plan.tasks)
 
     def _reopen(self) -> None:
         self.status["phase"] = "Queued"
@@ -230,17 +199,3 @@ class _RequestHandler:
         if (finished := self.status.pop("finishedAt", None)) and "startedAt" in self.status:
             self.status["previouslyFinishedAt"] = finished
         set_reason(self.status, None)
-
-
-def _around(tasks: Selection, plan: Plan) -> Selection:
-    """The setups and clean-ups that these tasks need once more, if they are to run."""
-    after = {name: at for name, at in selection.with_downstream(tasks, plan).items() if plan.tasks[name].cleanup}
-    return after | selection.with_setups(tasks, plan)
-
-
-def _asks(status: TaskStatus) -> bool:
-    return classify(status) is TaskState.WAITING_FOR_APPROVAL
-
-
-def _never_ran(status: TaskStatus) -> bool:
-    return status.get("reason") == Reason.TRIGGER_RULE or status.get("phase") == "Cancelled"

@@ -60,8 +60,9 @@ def advance_child_run(run_pass: RunPass, instance: TaskInstance, status: TaskSta
     if step.outcome == "Succeeded" or "stopping" not in status:
         return step
     if timeout and status["stopping"] == Reason.TIMEOUT:
-        return Verdict("Failed", Reason.TIMEOUT, f"stopped after its timeout of {format_duration(timeout)}")
-    return Verdict("Cancelled", CopiedReason(status["stopping"]))
+        message = f"stopped after its timeout of {format_duration(timeout)}"
+        return Verdict("Failed", Reason.TIMEOUT, message, waiting_for=step.waiting_for)
+    return Verdict("Cancelled", CopiedReason(status["stopping"]), waiting_for=step.waiting_for)
 
 
 def _is_child(run: StoredRun, parent: StoredRun, action: ChildRun) -> bool:

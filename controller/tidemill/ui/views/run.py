@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from tidemill.api.base import Json
-from tidemill.api.reasons import Reason
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.advice import advice_for
 from tidemill.client.approvals import asking, question_of
@@ -34,7 +33,7 @@ async def overview(backend: Backend, query: Query) -> Json:
         **pick(spec, "workflow", "params"),
         **pick(status, "reason", "message", "intervalStart", "intervalEnd", "stopping", "lateSince"),
         "timezone": await zone_of(backend, run),
-        "advice": advice_for("run", reason, **names) if reason != Reason.CANCELLED else "",
+        "advice": advice_for("run", reason, **names),
         "hints": [asdict(each) for each in (*refusal(status), *worker_hints(status, datetime.now(UTC)))],
         "hasUnreadPages": bool(pages_named(status)),
         "parent": origin.get("parent"),

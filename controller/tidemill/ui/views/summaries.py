@@ -13,11 +13,12 @@ from tidemill.api.workflow import written_status
 from tidemill.client.approvals import pending_approvals
 from tidemill.client.history import zone_in
 from tidemill.client.stored import first_uid, is_pruned
-from tidemill.client.tasks import refs_where
+from tidemill.client.tasks import is_stuck, refs_where
 from tidemill.client.workflows import is_restored
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.task import for_each
+from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.workflow.triggers import is_suspended
 from tidemill.ui.backend import Backend
 
@@ -88,6 +89,8 @@ def last_run(workflow: Json, runs: list[Json], has_store: bool) -> Json | None:
 
 def task_summary(status: TaskStatus) -> Json:
     summary = pick(status, "phase", "reason", "attempt", "startedAt", "finishedAt", "count", "progress")
+    if is_stuck(status) or classify(status) is TaskState.DEFERRED:
+        summary["state"] = "Stuck" if is_stuck(status) else "Deferred"
     if "count" in status:
         summary["counts"] = counts = Counter[str]()
         for span, each in for_each.ranges(status):

@@ -1,23 +1,18 @@
 """One workflow."""
 
-import asyncio
 from contextlib import suppress
 from statistics import median
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
-from tidemill.api.names import UID_ANNOTATION
 from tidemill.client.workflows import plan_of
 from tidemill.kube.errors import KubeError
-from tidemill.manifests.dumper import dump
 from tidemill.ui import forms
 from tidemill.ui.backend import Backend, Query, number
 from tidemill.ui.slowness import seconds_of, slower_tasks, task_seconds
 from tidemill.ui.views.summaries import failed, last_run, pick, run_summary, workflow_summary
 
 _GRID_RUNS, _GRID_TASKS, _LISTED_RUNS, _TIMED_TASKS = 30, 100, 200, 25
-# A copy that carried the UID would be held as restored from a backup.
-_BOOKKEEPING = ("kubectl.kubernetes.io/last-applied-configuration", UID_ANNOTATION)
 
 
 async def overview(backend: Backend, query: Query) -> Json:
@@ -106,18 +101,3 @@ async def form(backend: Backend, query: Query) -> Json:
         "hasIntervals": plan.has_intervals,
         "hasOutlets": bool(plan.outlets),
     }
-
-
-async def manifest(backend: Backend, query: Query) -> Json:
-    workflow = backend.subject(WORKFLOW, query)
-    metadata = pick(workflow["metadata"], "name", "namespace", "labels")
-    notes = {key: text for key, text in workflow["metadata"].get("annotations", {}).items() if key not in _BOOKKEEPING}
-    # The API server sorts keys, which would bury each task's name.
-    spec = workflow["spec"] | {"tasks": [pick(task, "name") | task for task in workflow["spec"]["tasks"]]}
-    shown = {
-        "apiVersion": WORKFLOW.api_version,
-        "kind": WORKFLOW.name,
-        "metadata": metadata | ({"annotations": notes} if notes else {}),
-        "spec": spec,
-    }
-    return {"text": await asyncio.to_thread(dump, shown)}

@@ -3,6 +3,7 @@
 export const Reason = {
   APPROVAL: "Approval",
   CANCELLED: "Cancelled",
+  INVALID: "Invalid",
   SUSPENDED: "Suspended",
   TASK_FAILED: "TaskFailed",
   WAITING_FOR_DATASETS: "WaitingForDatasets",

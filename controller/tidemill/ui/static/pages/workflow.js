@@ -5,11 +5,12 @@ import { ago, bareLogical, logicalHeading, sentence, time, took, triggerName } f
 import { Reason } from "../lib/reasons.js";
 import { queryOf, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
-import { code, facts, heading, loaded, notice, row, spacer, table, tabs, warning } from "../parts/basics.js";
+import { facts, heading, loaded, notice, row, spacer, table, tabs, warning } from "../parts/basics.js";
 import { badge } from "../parts/icons.js";
 import { noRuns, pager, place } from "../parts/pager.js";
+import { numbered } from "../parts/source.js";
 import { graphView, taskGraph } from "../parts/task-graph.js";
-import { causes } from "../parts/why.js";
+import { causes, cures, operatorNotice } from "../parts/why.js";
 import { runButton, runState, suspendSwitch } from "../parts/workflow-controls.js";
 import { backfillTab } from "./backfill.js";
 import { calendarTab } from "./calendar.js";
@@ -35,19 +36,21 @@ const TABS = new Map([
   ["runs", ["Runs", runsTab]],
   ["durations", ["Durations", durationsTab]],
   ["backfill", ["Backfill", backfillTab]],
-  ["yaml", ["YAML", (subject) => loaded(live("yaml", subject), ({ text }) => code(text))]],
+  ["yaml", ["YAML", (subject) => loaded(live("yaml", subject), ({ text, marks }) => h("div.stage", {}, numbered(text, text, marks)))]],
 ]);
 
 function hold(subject, { problem, unseen, message, reason }) {
   if (problem) {
-    return notice("bad", "alert", [h("b", {}, "Not ready, so no runs start"), h("div.message", {}, problem)]);
+    const cure = reason === Reason.INVALID ? h("a", { href: workflowUrl(subject, "yaml") }, "Show it in the YAML") : cures(live("why", subject).data ?? {});
+    return notice("bad", "alert", [h("b", {}, "Not ready, so no runs start"), h("div.message", {}, problem), cure]);
   }
   if (unseen) return notice("warn", "alert", "No operator has seen this workflow. Does one watch this namespace?");
   if (reason === Reason.SUSPENDED) return notice("idle", "pause", "Suspended: no scheduled runs start. You can still start one by hand.");
   if (!reason) return null;
-  const why = live("why", subject).data?.causes.filter((cause) => cause.kind !== "run") ?? [];
+  const own = live("why", subject).data ?? { causes: [] };
+  const why = own.causes.filter((cause) => cause.kind !== "run" && cause.state !== "Down");
   const text = sentence(message || reason);
-  return notice("idle", "clock", why.length ? h("details", {}, h("summary", {}, text), causes(why, subject.namespace)) : text);
+  return notice("idle", "clock", [why.length ? h("details", {}, h("summary", {}, text), causes(why, subject.namespace)) : text, cures(own)]);
 }
 
 export function workflowPage(subject, tab = "grid") {
@@ -68,6 +71,7 @@ export function workflowPage(subject, tab = "grid") {
         ["Latest run", last && (last.gone ? badge(runState(last)) : h("a", { href: runUrl(last) }, badge(runState(last))))],
         ["Owner", workflow.owner],
       ]),
+      !workflow.unseen && operatorNotice(subject),
       hold(subject, workflow),
       tabs("Workflow", tab, [...TABS].map(([id, [label]]) => [id, label, workflowUrl(subject, id !== "grid" && id)])),
       TABS.get(tab)[1](subject, workflow),

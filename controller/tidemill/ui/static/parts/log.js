@@ -55,9 +55,9 @@ function pointer(log, key) {
     center(element, element.querySelector(`[data-key="${next.key}"]`));
     redraw();
   }
-  const which = errors.length > 1 ? `Error ${errors.indexOf(shown) + 1} of ${errors.length}` : "Error";
+  const which = errors.length > 1 && h("b.spaced", {}, `Error ${errors.indexOf(shown) + 1} of ${errors.length}`);
   return h("div.log-error", {},
-    notice("bad", "alert", h("div.clip", { title: shown.text }, h("b", {}, which), " ", h("code", {}, shown.text)),
+    notice("bad", "alert", h("div.clip", { title: shown.text }, which, h("code", {}, shown.text)),
       button(seen < 0 || errors.length === 1 ? "Show" : "Previous", show, { kind: "small", key: "show" })));
 }
 
