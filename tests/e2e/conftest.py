@@ -82,8 +82,12 @@ def ns(request, namespaces, operator):
     namespace = namespaces[request.node]
     if operator.server:
         namespace.wait(lambda: len(namespace.list("storekeys")) >= 4, "the server's keys")
+    namespace.workers, with_jobs = getattr(request, "param", (0, ()))
     yield namespace
+    found = namespace.workers and namespace.tasks_with_jobs()
     namespace.clear()
+    # Tasks that cannot have a worker get Jobs, and would pass the test again with nothing proven.
+    assert not namespace.workers or found == set(with_jobs)
 
 
 @pytest.fixture

@@ -6,12 +6,15 @@ import textwrap
 import time
 from contextlib import closing, contextmanager, suppress
 
+import pytest
 import yaml
 
-from dev.kube import Kube
+from dev.kube import ApiError, Kube
 from dev.shell import attempt, output_of, wait_for
 from dev.stores import claim_folder, delete_volumes
-from tidemill.api.names import ATTEMPT_LABEL, RUN_LABEL, TASK_LABEL, label_value
+from tidemill.api.names import ATTEMPT_LABEL, INDEX_LABEL, RUN_LABEL, TASK_LABEL, WORKER_LABEL, label_value
+from tidemill.engine.jobs.worker_pod import secret_of
+from tidemill.runner.worker_log import Cutter
 
 # A bound, not a measure: it must hold under emulation, with other tests running.
 TIMEOUT = 180
@@ -24,8 +27,15 @@ def name_of(thing):
     return thing if isinstance(thing, str) else thing["metadata"]["name"]
 
 
+def also_on_workers(workers=2, but=()):
+    """Runs the test again with `workers` in every workflow's defaults. `but` names the tasks that must get Jobs."""
+    return pytest.mark.parametrize("ns", [(0, ()), (workers, but)], ids=["jobs", "workers"], indirect=True)
+
+
 class Namespace(Kube):
     """Adds the user's tools to Kube's get, find, list, create, patch and delete. A `run` is an object or a name."""
+
+    workers = 0
 
     @property
     def name(self):
@@ -41,7 +51,13 @@ class Namespace(Kube):
         """`kubectl apply` YAML texts, dicts or lists of dicts."""
         parts = [part for manifest in manifests for part in (manifest if isinstance(manifest, list) else [manifest])]
         texts = [textwrap.dedent(part) if isinstance(part, str) else yaml.safe_dump(part) for part in parts]
-        return self.kubectl("apply", "--filename=-", stdin="\n---\n".join(texts), check=check)
+        text = "\n---\n".join(texts)
+        if self.workers:
+            documents = list(filter(None, yaml.safe_load_all(text)))
+            for spec in (each["spec"] for each in documents if each["kind"] == "Workflow"):
+                spec["defaults"] = {"workers": self.workers} | spec.get("defaults", {})
+            text = yaml.safe_dump_all(documents)
+        return self.kubectl("apply", "--filename=-", stdin=text, check=check)
 
     def workflow(self, name, spec):
         """Apply a Workflow from its spec alone, as YAML or a dict, and return its name."""
@@ -111,14 +127,41 @@ class Namespace(Kube):
         return self.wait(reached, f"{task} to be {' or '.join(phases)}", timeout)
 
     def pods(self, run, task=None):
-        """The pods of a run or of one of its tasks, oldest first."""
-        selector = f"{RUN_LABEL}={label_value(name_of(run))}" + (f",{TASK_LABEL}={label_value(task)}" if task else "")
-        return sorted(self.list("pods", selector), key=lambda pod: pod["metadata"]["creationTimestamp"])
+        """The pods of a run, or those that one of its tasks has had, oldest first."""
+        pods = self.list("pods", f"{RUN_LABEL}={label_value(name_of(run))}")
+        pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
+        return [pod for pod in pods if not task or self._has_had(pod, run, task)]
 
-    def logs(self, run, task, attempt=None):
+    def logs(self, run, task, attempt=None, index=None):
         """The log of the task's last attempt, or of the one named."""
-        pods = {int(pod["metadata"]["labels"][ATTEMPT_LABEL]): pod for pod in self.pods(run, task)}
-        return self.pod_log(name_of(pods[attempt or max(pods)]), "main")
+        found = {}
+        for pod in self.pods(run, task):
+            labels = pod["metadata"]["labels"]
+            if WORKER_LABEL in labels:
+                found |= {id.attempt: text for id, text in self._logs_in(pod).items() if id[:2] == (task, index)}
+            elif index is None or labels[INDEX_LABEL] == str(index):
+                found[int(labels[ATTEMPT_LABEL])] = pod
+        log = found[attempt or max(found, default=1)]
+        return log if isinstance(log, str) else self.pod_log(name_of(log), "main")
+
+    def _has_had(self, pod, run, task):
+        labels = pod["metadata"]["labels"]
+        if WORKER_LABEL not in labels:
+            return labels.get(TASK_LABEL) == label_value(task)
+        given_to = self.status(run).get("tasks", {}).get(task, {}).get("worker")
+        return labels[WORKER_LABEL] == str(given_to) or any(id.task == task for id in self._logs_in(pod))
+
+    def _logs_in(self, worker):
+        # One that has not started has none.
+        with suppress(ApiError):
+            log = self.request("GET", "pod", f"{name_of(worker)}/log", params={"container": "main"}).content
+            sections = Cutter(secret_of(worker["spec"])).feed(log, is_last=True)
+            return {each.id: each.text.decode(errors="replace") for each in sections}
+        return {}
+
+    def tasks_with_jobs(self):
+        """The names of the tasks that have a Job of their own."""
+        return {job["metadata"]["labels"][TASK_LABEL] for job in self.list("jobs", TASK_LABEL)}
 
     def evict(self, pod):
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}

@@ -29,7 +29,7 @@ def test_a_restore_loses_nothing_and_doubles_nothing(ns, operator):
     assert "an operator is running" in ns.tidemill("restore", "-", stdin=backup, check=False).stderr
     operator.stop()
     assert "is not what `tidemill backup` prints" in ns.tidemill("restore", "-", stdin="{}", check=False).stderr
-    assert "10 Workflows" in ns.tidemill("restore", "-", stdin=backup).stdout
+    assert "11 Workflows" in ns.tidemill("restore", "-", stdin=backup).stdout
     operator.start()
 
     tasks = work.see_it_through()

@@ -3,6 +3,7 @@
 import io
 import json
 
+from tests.e2e.namespace import also_on_workers
 from tidemill.manifests import loader
 
 # With no server, a log goes with its pod.
@@ -34,6 +35,7 @@ def test_files_are_read_as_kubectl_reads_them(unwatched):
     assert ours == theirs
 
 
+@also_on_workers()
 def test_run_watch_list_status_and_logs(ns):
     ns.workflow(
         "hello",
@@ -61,6 +63,7 @@ def test_run_watch_list_status_and_logs(ns):
     assert "is gone" in gone.stderr
 
 
+@also_on_workers()
 def test_logs_follow_retries_and_status_explains_the_failure(ns):
     ns.workflow(
         "flaky",
@@ -80,6 +83,7 @@ def test_logs_follow_retries_and_status_explains_the_failure(ns):
     assert "UpstreamFailed" in status.stdout
 
 
+@also_on_workers()
 def test_cancel(ns):
     ns.workflow("slow", 'tasks: [{name: nap, image: "busybox:1.36", shell: sleep 600}]')
     run = ns.start("slow")

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 
 from dev.shell import KUBECONFIG, environment
-from tests.e2e.namespace import name_of
+from tests.e2e.namespace import also_on_workers, name_of
 from tidemill.api.names import STORED_ANNOTATION
 from tidemill.client.cluster import connect
 from tidemill.client.server import find_server
@@ -46,6 +46,7 @@ def printed(ns, run, task):
     return subprocess.run(command, env=environment(), capture_output=True, check=True, timeout=180).stdout
 
 
+@also_on_workers(workers=4)
 def test_logs_and_runs_outlast_a_kill_a_rotation_and_deletions(ns, server, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(KUBECONFIG))
     tasks = [

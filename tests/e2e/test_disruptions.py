@@ -1,6 +1,6 @@
 """Pods that the cluster takes away, or makes wait."""
 
-from tests.e2e.namespace import name_of
+from tests.e2e.namespace import also_on_workers, name_of
 
 # A bare command, so that the container itself exits 0 when it is told to stop.
 FIRST_ATTEMPT_WAITS = ["sh", "-c", "trap 'exit 0' TERM; echo ready; [ $TIDEMILL_ATTEMPT = 2 ] || { sleep 600 & wait; }"]
@@ -17,6 +17,7 @@ def evict(ns, pod):
     ns.request("POST", "pod", f"{name_of(pod)}/eviction", json=body)
 
 
+@also_on_workers(workers=4)
 def test_a_pod_taken_down_is_no_success_though_it_exits_0(ns):
     settings = {"evicted": {}, "deleted": {}, "job-deleted": {}, "repeated": {"retries": 1, "retryDelay": "1h"}}
     tasks = [{"name": name, "command": FIRST_ATTEMPT_WAITS, **fields} for name, fields in settings.items()]

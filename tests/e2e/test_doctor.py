@@ -91,6 +91,14 @@ def test_missing_rights_and_a_missing_operator(ns, unwatched, operator, tmp_path
     code, checks = doctor(unwatched)
     assert (code, with_result(checks, "Failed"), checks["task"]["result"]) == (1, {"leader"}, "NotChecked")
 
+    role = ns.get("role", f"{operator.release.namespace}:{operator.release.name}")
+    ns.patch(
+        "role",
+        role["metadata"]["name"],
+        {"rules": [each for each in role["rules"] if "pods/attach" not in each["resources"]]},
+    )
+    ns.wait(lambda: doctor(ns, "--skip-task")[1]["operator-rights"]["result"] == "Warning", "attach to be missed")
+
     operator.stop()
     ns.kubectl("delete", "rolebinding", f"{operator.release.namespace}:{operator.release.name}")
     code, checks = doctor(ns)

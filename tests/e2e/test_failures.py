@@ -2,11 +2,14 @@
 
 from datetime import datetime, timedelta
 
+from tests.e2e.namespace import FINISHED, also_on_workers
+
 
 def phases(status):
     return {name: task["phase"] for name, task in status["tasks"].items()}
 
 
+@also_on_workers()
 def test_retries_skips_and_allowed_failures_leave_a_run_successful(ns):
     ns.workflow(
         "mild",
@@ -39,12 +42,11 @@ def test_retries_skips_and_allowed_failures_leave_a_run_successful(ns):
     }
     assert (status["tasks"]["flaky"]["attempt"], status["tasks"]["nothing-new"]["attempt"]) == (2, 1)
     assert [ns.logs(run, "flaky", attempt) for attempt in (1, 2)] == ["try 1\n", "try 2\n"]
-    assert datetime.fromisoformat(ns.pods(run, "flaky")[1]["metadata"]["creationTimestamp"]) >= due.replace(
-        microsecond=0
-    )
+    assert datetime.fromisoformat(status["tasks"]["flaky"]["startedAt"]) >= due.replace(microsecond=0)
     assert not ns.pods(run, "load")
 
 
+@also_on_workers()
 def test_a_failure_shows_its_log_and_is_reported(ns, operator):
     ns.workflow(
         "broken",
@@ -81,6 +83,7 @@ def test_a_failure_shows_its_log_and_is_reported(ns, operator):
     assert metrics("tidemill_task_attempts_total", namespace=ns.name, result="Failed") == 2
 
 
+@also_on_workers()
 def test_tasks_that_go_past_a_limit(ns):
     ns.workflow(
         "limits",
@@ -108,6 +111,7 @@ def test_tasks_that_go_past_a_limit(ns):
     assert ns.logs(run, "slow").startswith("begun\n")
 
 
+@also_on_workers()
 def test_tasks_that_cannot_start(ns):
     # The registry is a closed port on the node itself.
     ns.workflow(
@@ -140,4 +144,4 @@ def test_tasks_that_cannot_start(ns):
         assert (tasks[name]["phase"], tasks[name]["attempt"]) == ("Failed", 1), name
         assert cause in tasks[name]["message"]
     assert {tasks[name]["reason"] for name in ("image", "secret", "volume", "claim", "account")} == {"StartTimeout"}
-    ns.wait(lambda: all(pod["status"]["phase"] == "Failed" for pod in ns.pods(run)), "no pod to be left waiting")
+    ns.wait(lambda: all(pod["status"]["phase"] in FINISHED for pod in ns.pods(run)), "no pod to be left waiting")

@@ -1,5 +1,7 @@
 """Files pass between the pods of a run, through the server."""
 
+from tests.e2e.namespace import also_on_workers
+
 ANY_IMAGE = """
 defaults:
   image: busybox:1.36
@@ -64,6 +66,7 @@ with Workflow("functions", defaults={"image": "python:3.12-slim"}):
 """
 
 
+@also_on_workers(but=["make", "each", "pair", "probe", "link", "bare-failure"])
 def test_any_image_gives_and_gets_files_under_restricted_pod_security(ns, server):
     ns.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"URL": "s3cr3t-value"}})
     ns.kubectl("label", "namespace", ns.name, "pod-security.kubernetes.io/enforce=restricted")
@@ -79,6 +82,7 @@ def test_any_image_gives_and_gets_files_under_restricted_pod_security(ns, server
     assert (len(python["spec"]["containers"]), python["spec"].get("initContainers")) == (1, None)
 
 
+@also_on_workers(but=["a", "script"])
 def test_functions_return_files_and_a_task_outlasts_the_servers_absence(ns, server, tmp_path):
     (file := tmp_path / "functions.py").write_text(FUNCTIONS)
     ns.apply(ns.tidemill("build", str(file)).stdout)

@@ -2,6 +2,8 @@
 
 import json
 
+from tests.e2e.namespace import also_on_workers
+
 HOSTILE = {
     "loop": ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "steps"),
     "gigabyte": ("{{ 'a' * 10**9 }}", "larger than"),
@@ -19,6 +21,7 @@ def nested(depth):
     return json.loads("[" * depth + "]" * depth)
 
 
+@also_on_workers()
 def test_templates_that_go_too_far_fail_their_tasks(ns):
     ns.workflow("hostile", {"tasks": [script(name, text) for name, (text, _) in HOSTILE.items()]})
     tasks = ns.finished(ns.start("hostile"))["status"]["tasks"]

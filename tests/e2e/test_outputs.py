@@ -2,6 +2,8 @@
 
 from hashlib import sha256
 
+from tests.e2e.namespace import also_on_workers
+
 BUSYBOX, DEBIAN = "busybox:1.36", "python:3.12-slim"
 LIMIT = 256 * 1024
 # Eight bytes.
@@ -37,6 +39,7 @@ def outputs(ns, status):
     return found | {name: state["output"] for name, state in status["tasks"].items() if "output" in state}
 
 
+@also_on_workers()
 def test_each_size_from_each_kind_of_script(ns):
     cases = [(how, size) for how in ("busybox", "debian", "python") for size in (1000, 5000, LIMIT, LIMIT + 1)]
     tasks = [{"name": f"{how}-{size}", **writer(how, size)} for how, size in cases]
@@ -51,6 +54,7 @@ def test_each_size_from_each_kind_of_script(ns):
             assert found[name] == text_of(size).removesuffix("\n"), name
 
 
+@also_on_workers()
 def test_results_of_calls_reach_later_tasks_or_say_why_not(ns):
     sizes = (1000, 5000, LIMIT, LIMIT + 1)
     largest = "{{ tasks.call262144.output }}"
@@ -70,6 +74,7 @@ def test_results_of_calls_reach_later_tasks_or_say_why_not(ns):
     assert "Linux allows an environment variable" in status["tasks"]["overflows"]["message"]
 
 
+@also_on_workers()
 def test_a_retry_gets_more_memory(ns):
     spec = """
         tasks:

@@ -1,5 +1,7 @@
 """Pools on a real cluster."""
 
+from tests.e2e.namespace import also_on_workers
+
 IMAGE = {"image": "busybox:1.36"}
 
 
@@ -12,6 +14,7 @@ def held_for(ns, run, reason):
     return ns.status(run)["tasks"]["a"]["message"]
 
 
+@also_on_workers()
 def test_racing_runs_never_exceed_a_pool_of_one(ns):
     pool(ns, 1)
     # The second holder of the lock would fail.
@@ -22,6 +25,7 @@ def test_racing_runs_never_exceed_a_pool_of_one(ns):
     assert [ns.finished(run)["status"]["phase"] for run in runs] == ["Succeeded"] * 4
 
 
+@also_on_workers()
 def test_a_full_pool_holds_only_its_own_tasks_until_the_holder_is_deleted(ns):
     pool(ns, 1)
     forever = "trap exit TERM; sleep 600 & wait"

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.e2e.namespace import also_on_workers
 from tidemill.api.names import INDEX_LABEL
 
 
@@ -19,6 +20,7 @@ def define(ns, name, script, **spec):
     return ns.workflow(name, {"defaults": {"image": "busybox:1.36"}, "tasks": tasks, **spec})
 
 
+@also_on_workers()
 def test_clean_up_follows_a_failure_a_cancel_and_a_timeout_and_reruns_repair_them(ns):
     hangs_once = "trap 'exit 1' TERM; [ {{ attempt }} = 2 ] || { sleep 600 & wait; }"
     failed = ns.start(define(ns, "fails", "echo broken; exit 1"))

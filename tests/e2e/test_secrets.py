@@ -3,6 +3,7 @@
 import json
 from urllib.parse import quote
 
+from tests.e2e.namespace import also_on_workers
 from tests.e2e.servers import host_address, web_server
 
 # The chart knows the image of the helper pods.
@@ -14,6 +15,7 @@ def secret(ns, name, **keys):
     ns.create({"kind": "Secret", "metadata": {"name": name}, "stringData": keys})
 
 
+@also_on_workers(but=["sensor", "init"])
 def test_no_value_of_a_secret_leaves_its_pod(ns):
     secret(ns, "db", URL=f"postgresql://etl:{quote(PASSWORD, safe='')}@db/sales", PORT="5432")
     secret(ns, "files", **{"tls.key": "-----BEGIN KEY-----\nZq7Zq7Zq7Zq7\n-----END KEY-----\n", "token": "Zq7-token"})
@@ -70,6 +72,7 @@ def test_no_value_of_a_secret_leaves_its_pod(ns):
     assert tasks["output"]["reason"] == "OutputHoldsSecret"
 
 
+@also_on_workers()
 def test_python_and_scripts_run_as_written(ns):
     spec = """
         defaults: {image: "python:3.12-slim"}

@@ -3,17 +3,17 @@
 import json
 from datetime import datetime
 
-from tests.e2e.namespace import GATED
+from tests.e2e.namespace import GATED, also_on_workers
 
 HOSTILE = 'it\'s "$(echo run)" `id` $HOME $(TIDEMILL_TASK) $$ \\n * {{ 7 * 7 }}\n; exit 1 # é'
 
 
-def container_times(ns, run, task):
-    (pod,) = ns.pods(run, task)
-    ended = pod["status"]["containerStatuses"][0]["state"]["terminated"]
+def times_of(ns, run, task):
+    (ended,) = json.loads(ns.tidemill("status", run, task, "-o", "json").stdout)["attempts"]
     return datetime.fromisoformat(ended["startedAt"]), datetime.fromisoformat(ended["finishedAt"])
 
 
+@also_on_workers()
 def test_order_and_parallelism(ns):
     # Each branch waits for the other's file, so they end only if they run side by side.
     ns.workflow(
@@ -33,9 +33,10 @@ def test_order_and_parallelism(ns):
     assert (status["phase"], status["progress"]) == ("Succeeded", "5/5")
     assert ns.logs(run, "last") == "seed\nseed\n"
     assert status["tasks"]["both"]["phase"] == "Succeeded"
-    assert len(ns.list("jobs")) == 4
+    assert [len(ns.pods(run, name)) for name in ("first", "left", "right", "both", "last")] == [1, 1, 1, 0, 1]
 
 
+@also_on_workers(but=["as-it-is"])
 def test_every_action_and_its_output(ns):
     module = "def count(table, limit):\n    return {'table': table, 'rows': limit + 1}\n"
     ns.create({"kind": "ConfigMap", "metadata": {"name": "code"}, "data": {"jobs.py": module}})
@@ -76,6 +77,7 @@ def test_every_action_and_its_output(ns):
     assert ns.logs(run, "python") == "{{ ds }} $(TIDEMILL_TASK) $$\n"
 
 
+@also_on_workers()
 def test_a_hostile_parameter_is_printed_exactly(ns):
     script = "printf '%s\\n' {{ params.x }} \"a {{ params.x }}\" 'b {{ params.x }}'"
     tasks = [
@@ -98,6 +100,7 @@ def test_a_hostile_parameter_is_printed_exactly(ns):
     assert status["tasks"]["env"]["output"] == {"x": HOSTILE}
 
 
+@also_on_workers()
 def test_pod_fields_and_variables(ns):
     ns.create({"kind": "Secret", "metadata": {"name": "my-db"}, "stringData": {"URL": "db://x", "token": "s3cret"}})
     ns.create({"kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"REGION": "eu"}})
@@ -150,14 +153,16 @@ def test_pod_fields_and_variables(ns):
     }
     assert {name: seen.get(name) for name in expected} == expected
     assert json.loads(seen["TIDEMILL_PARAMS"]) == {"table": "orders"}
-    (job,) = ns.list("jobs", "team=data,tidemill.dev/workflow=pods,tidemill.dev/task=Load_EU,tidemill.dev/attempt=1")
-    assert job["metadata"]["name"].startswith(f"{run}-load-eu-1-")
+    own = "tidemill.dev/worker" if ns.workers else "tidemill.dev/task=Load_EU,tidemill.dev/attempt=1"
+    (job,) = ns.list("jobs", f"team=data,tidemill.dev/workflow=pods,{own}")
+    assert job["metadata"]["name"].startswith(f"tidemill-worker-{run}-" if ns.workers else f"{run}-load-eu-1-")
     assert "s3cret" not in json.dumps(job)
     (pod,) = ns.pods(run, "Load_EU")
     assert pod["spec"]["serviceAccountName"] == "loader"
     assert pod["spec"]["containers"][0]["resources"]["limits"] == {"memory": "64Mi"}
 
 
+@also_on_workers()
 def test_max_active_tasks(ns):
     tasks = [{"name": "one", "shell": "sleep 2", **GATED}, {"name": "two", "shell": "true"}]
     ns.workflow("narrow", {"maxActiveTasks": 1, "defaults": {"image": "busybox:1.36"}, "tasks": tasks})
@@ -165,4 +170,4 @@ def test_max_active_tasks(ns):
     assert "maxActiveTasks" in ns.reaches(run, "two", "Queued")["message"]
     ns.ungate(ns.wait(lambda: ns.pods(run, "one"), "the first pod")[0])
     assert ns.finished(run)["status"]["phase"] == "Succeeded"
-    assert container_times(ns, run, "one")[1] <= container_times(ns, run, "two")[0]
+    assert times_of(ns, run, "one")[1] <= times_of(ns, run, "two")[0]

@@ -8,6 +8,7 @@ import orjson
 
 from dev.sim import Simulation
 from tests.data.values import json_value, listed, output, reading
+from tests.e2e.namespace import also_on_workers
 from tests.e2e.test_datasets import consumer, dataset, only_run
 from tests.e2e.test_sdk import build
 from tidemill.api import kinds
@@ -46,6 +47,7 @@ def test_the_api_in_memory_reencodes_as_the_real_one(unwatched):
     assert json.dumps(data) == json.dumps(read_back(kinds.REVISION)["data"])
 
 
+@also_on_workers()
 def test_every_reader_sees_what_was_written_across_a_restart(ns, operator):
     random = Random(11)
     values = [output(random) for _ in range(3)]
@@ -93,8 +95,7 @@ def test_every_reader_sees_what_was_written_across_a_restart(ns, operator):
     assert status["tasks"]["large"]["outputStored"] and "outputText" in status["tasks"]["event"]
     assert json.loads(ns.logs(run, "first")) == wanted
     assert json.loads(ns.logs(run, "later")) == wanted | {"READ_EACH": '[1.10, {"z": 2.0, "a": true}]'}
-    followed = {ns.pod_log(pod["metadata"]["name"], "main") for pod in ns.pods(run, "follow")}
-    assert followed == {"1.10\n", '{"z": 2.0, "a": true}\n'}
+    assert [ns.logs(run, "follow", index=at) for at in (0, 1)] == ["1.10\n", '{"z": 2.0, "a": true}\n']
     assert [json.loads(ns.logs(only_run(ns, name), "read")) for name in ("child", "consumer")] == [in_event] * 2
     assert ns.tidemill("output", run, "large").stdout == listed(many).text + "\n"
     assert ns.tidemill("output", run, "each[0]").stdout == "1.10\n"
@@ -129,6 +130,7 @@ with Workflow("returns", defaults={"image": "python:3.12-slim"}):
 """
 
 
+@also_on_workers()
 def test_python_values_arrive_as_they_left(ns, tmp_path):
     (file := tmp_path / "returns.py").write_text(RETURNS)
     ns.apply(build(file))

@@ -10,10 +10,13 @@ from tests.e2e.test_chaos import DEFAULTS, Mischief, read_file
 from tidemill.engine.task import for_each
 
 ITEMS = 10_000
+# A kill at random seldom hits so short a task, so this one waits for its worker to die.
+STUCK = 9500
 TASK = {
     "name": "items",
     "forEach": f"range({ITEMS}) | list",
-    "shell": 'echo "{{ item }} $TIDEMILL_ATTEMPT $HOSTNAME" >> /data/ran',
+    "shell": 'echo "{{ item }} $TIDEMILL_ATTEMPT $HOSTNAME" >> /data/ran\n'
+    f"[ {{{{ item }}}}.$TIDEMILL_ATTEMPT != {STUCK}.1 ] || sleep 600",
     "workers": 2,
 }
 
@@ -23,14 +26,24 @@ class WorkerMischief(Mischief):
         super().__init__(*arguments)
         self.killed = set()
 
+    def running_pods(self):
+        return [pod["metadata"]["name"] for pod in self.ns.list("pods") if pod["status"]["phase"] == "Running"]
+
+    def take_down(self, pod, how):
+        self.killed.add(pod)
+        with suppress(ApiError):  # it has just gone
+            how(pod)
+
     def take_worker_down(self, how):
-        if pods := [pod for pod in self.ns.list("pods") if pod["status"]["phase"] == "Running"]:
-            self.killed.add(name := self.random.choice(pods)["metadata"]["name"])
-            with suppress(ApiError):  # it has just gone
-                how(name)
+        if pods := self.running_pods():
+            self.take_down(self.random.choice(pods), how)
 
     def evict(self):
         self.take_worker_down(self.ns.evict)
+
+    def evict_all(self):
+        for pod in self.running_pods():
+            self.take_down(pod, self.ns.evict)
 
     def delete_at_once(self):
         self.take_worker_down(lambda name: self.ns.request("DELETE", "pod", name, params={"gracePeriodSeconds": 0}))
@@ -63,6 +76,8 @@ def test_no_item_is_lost_and_one_runs_twice_only_if_its_worker_died(unwatched, s
         goal = ITEMS * number // (len(plan) + 2)
         ns.wait(lambda goal=goal: done() >= goal or time.sleep(0.1), f"{goal} items to end")
         act()
+    ns.wait(lambda: done() >= ITEMS - 1, "all but one item to end")
+    mischief.evict_all()
 
     status = ns.finished(run)["status"]
     assert (status["phase"], "withoutWorkers" in status) == ("Succeeded", False)
@@ -76,4 +91,4 @@ def test_no_item_is_lost_and_one_runs_twice_only_if_its_worker_died(unwatched, s
     ] == []
     disrupted = sum(state.get("disruptions", 0) for state in states)
     print(f"{len(mischief.killed)} workers killed, {disrupted} items disrupted, {len(repeated)} run twice")
-    assert (len(states), bool(mischief.killed)) == (ITEMS, True)
+    assert (len(states), states[STUCK]["attempt"] - states[STUCK]["disruptions"]) == (ITEMS, 1)

@@ -17,7 +17,7 @@ OUTPUTS = [
 ]
 READ = "echo {{ tasks.small.output.rows + 1 }} {{ tasks.large.output | length }}"
 ASK = {"name": "ask", "wait": {"approval": {}}}
-STEPS = 300
+STEPS, ITEMS = 300, 3000
 NOTHING = [{"name": "done", "join": True}]
 DAYS = [f"2024-01-0{day}T00:00:00Z" for day in (1, 2, 3, 4)]
 WAITING = {
@@ -57,7 +57,20 @@ def workflows(claim):
     # So many tasks that the present operator keeps them in pages.
     steps = [{"name": f"step-{n}", "join": True, "dependsOn": ["small", "large"]} for n in range(STEPS)]
     many = [*OUTPUTS, *steps, ASK | {"dependsOn": ["step-0"]}, read | {"dependsOn": ["small", "large", "ask"]}]
+    # A list that is kept outside the status, and whose instances have all but two ended.
+    items = [
+        {"name": "list", "shell": f"printf 'lake/part-%05d\\n' $(seq {ITEMS}) > $TIDEMILL_OUTPUT"},
+        {
+            "name": "each",
+            "dependsOn": ["list"],
+            "forEach": "tasks.list.output.splitlines()",
+            "when": f"index in (7, {ITEMS - 1})",
+            "wait": {"dataset": {"name": "b", "logicalDate": DAYS[0]}},
+        },
+        {"name": "load", "dependsOnEach": "each", "shell": "echo {{ item }}"},
+    ]
     specs = {
+        "items": {"defaults": pods, "tasks": items},
         "many": {"defaults": pods, "tasks": many},
         "outputs": {"defaults": pods, "tasks": [*OUTPUTS, read]},
         "mixed": {"defaults": pods, "tasks": mixed},
@@ -109,6 +122,7 @@ class WorkInProgress:
         ns.apply(
             resource("WorkflowRun", "migrate", {"workflow": "outputs"}),
             resource("WorkflowRun", "many", {"workflow": "many"}),
+            resource("WorkflowRun", "items", {"workflow": "items"}),
             resource("WorkflowRun", "mixed", {"workflow": "mixed", "logicalDate": DAYS[0]}),
             resource("Backfill", "days", {"workflow": "daily", "from": DAYS[0], "to": DAYS[3], "maxActiveRuns": 1}),
         )
@@ -125,6 +139,7 @@ class WorkInProgress:
         return (
             phases == WAITING | {"small": "Succeeded", "large": "Succeeded"}
             and ns.status("many")["progress"] == f"{STEPS + 2}/{STEPS + 4}"
+            and ns.status("items")["tasks"]["each"]["progress"] == f"{ITEMS - 2}/{ITEMS}"
             and ns.status(self.serial[1])["reason"] == "MaxActiveRuns"
             and ns.get("backfill", "days")["status"]["progress"] == "2/4"
             and runs_of(ns, "daily")[2]["status"]["tasks"]
@@ -157,6 +172,8 @@ class WorkInProgress:
         assert ns.logs("mixed", "read") == ns.logs("many", "read") == "8 20000\n"
         many = runs["many"]["status"]["tasks"]
         assert (len(many), many["small"]["attempt"], many["large"]["attempt"]) == (STEPS + 4, 1, 1)
+        loaded = [ns.logs("items", "load", index=index) for index in (7, ITEMS - 1)]
+        assert (loaded, len(ns.pods("items", "load"))) == (["lake/part-00008\n", f"lake/part-{ITEMS:05}\n"], 2)
 
         ns.tidemill("rerun", "migrate", "read")
         ns.wait(lambda: ns.status("migrate")["tasks"]["read"]["attempt"] == 2, "the rerun")

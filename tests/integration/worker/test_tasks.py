@@ -82,6 +82,11 @@ def test_a_task_that_ends_badly_ends_alone(worker, script, code):
     assert worker.run(shell="true").code == 0
 
 
+def test_a_missing_program_is_named(worker):
+    for program in ("absent", "/bin/absent", "-x"):
+        assert worker.run(command=[program, "word"])[1:3] == (127, f"{program}: not found\n")
+
+
 def test_a_task_that_fills_the_shared_memory_fails_no_other(worker):
     fill = f"until [ -e {worker.folder}/go ]; do sleep 0.05; done; cat /dev/zero >/dev/shm/litter || exit 3"
     first, second = worker.grant(shell=fill), worker.grant(shell="true")

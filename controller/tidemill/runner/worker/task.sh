@@ -39,6 +39,8 @@ tm_start_process() {
       shift
     done
     shift
+    # The shell's own message would name a line of this program.
+    command -v -- "$1" >/dev/null || set -- /bin/sh -c 'printf "%s: not found\n" "$0"; exit 127' "$1"
     # A path cannot be a builtin, and so needs no subshell.
     case $1 in /*) "$@" ;; *) (exec "$@") ;; esac </dev/null >&6 2>&1 3>&- 4>&- 6>&- 7>&-
     echo $? >&7
