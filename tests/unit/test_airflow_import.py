@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from textwrap import dedent
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -16,6 +17,7 @@ from tidemill.airflow_import.reads import Reads
 from tidemill.airflow_import.scope import DagFile, Options
 from tidemill.airflow_import.user_code import UserCode
 from tidemill.engine import template
+from tidemill.runner.airflow.composer import COMPOSERS_KUBECONFIG, use_own_cluster
 
 
 def operator(name, *upstream, size=None, group=None, **values):
@@ -111,6 +113,12 @@ def test_composers_data_folder_is_mounted(tmp_path, given, claim):
     mounts = [each["mounts"] for each in result.workflow["spec"]["tasks"]]
     assert (result.result, mounts) == ("converted", 2 * [[{"path": "/home/airflow/gcs/data", "claim": claim}]])
     assert ["composer-data" in note.text for note in result.notes] == ([] if given else [True])
+
+
+@pytest.mark.parametrize(("file", "expected"), [(COMPOSERS_KUBECONFIG, (None, True)), ("/other", ("/other", None))])
+def test_composers_kubeconfig_stands_for_the_pods_own_cluster(file, expected):
+    use_own_cluster(task := SimpleNamespace(config_file=file, in_cluster=None))
+    assert (task.config_file, task.in_cluster) == expected
 
 
 def test_an_airflow_that_no_pod_can_run_serves_only_for_native_tasks(tmp_path):
