@@ -14,6 +14,7 @@ _PROVIDERS = {
     "postgres": "7.1.2",
 }
 VERSIONS = {2: "2.11.2", 3: "3.4.1"}
+_PYTHON = "3.11"
 _OF_ONE_VERSION = {2: {}, 3: {"standard": "1.23.0"}}
 
 
@@ -34,9 +35,12 @@ def require(major: int, *extra_packages: str) -> Path:
     with lock(f"airflow-{name}"):
         if not (folder / ".installed").exists() or not (folder / "bin/python").exists():
             say(f"Installing Airflow {VERSIONS[major]}")
-            run(*uv, "venv", "--clear", "--python", "3.11", folder)
+            run(*uv, "venv", "--clear", "--python", _PYTHON, folder)
             run(*uv, "pip", "install", "--python", folder / "bin/python", *packages)
             (folder / ".installed").touch()
+        # Under PYTHONDONTWRITEBYTECODE, each start of Airflow would compile it anew and take several times as long.
+        if not (switch := folder / f"lib/python{_PYTHON}/site-packages/bytecode.pth").exists():
+            switch.write_text("import sys; sys.dont_write_bytecode = False\n")
     return folder / "bin"
 
 

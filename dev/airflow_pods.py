@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import shutil
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +33,12 @@ _IMPORTED_BY_BOTH = [
     "airflow.providers.http.operators.http",
 ]
 
+# Over half of the files, which the image's build and import would each copy: web pages, translations and other APIs.
+_UNUSED = (
+    *("airflow/www/static", "airflow/ui", "airflow/api_fastapi/auth/managers/simple/ui", "flask_appbuilder/static"),
+    *("babel/locale-data", "botocore/data/[!s]*/", "botocore/data/s[!3t]*/", "sagemaker_studio", "uvloop", "bin"),
+)
+
 
 def airflow_image(cluster: Cluster, kube: Kube, major: int) -> str:
     """The name of an image with this Airflow, which is built once. `kube` is any namespace that can run a pod."""
@@ -43,7 +50,8 @@ COPY packages {_FOLDER}
 RUN echo {_FOLDER} >"$(python3 -c 'import site; print(site.getsitepackages()[0])')/airflow.pth" \\
  && AIRFLOW_HOME=/tmp/home python3 -c 'import {", ".join([*_IMPORTED[major], *_IMPORTED_BY_BOTH])}' && rm -r /tmp/home
 """
-    name = f"{cluster.repository}:airflow-{hashlib.sha256(repr((packages, dockerfile)).encode()).hexdigest()[:12]}"
+    recipe = repr((packages, dockerfile, _UNUSED))
+    name = f"{cluster.repository}:airflow-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     with lock(f"airflow-image-{major}"):
         if not cluster.has_image(name):
             say(f"Building {name}, with Airflow {airflow.VERSIONS[major]}")
@@ -60,3 +68,5 @@ def _install(packages: list[str], python: str, folder: Path) -> None:
     machine = platform.machine().replace("arm64", "aarch64")
     target = (f"--target={folder}", f"--python-version={python}", f"--python-platform={machine}-manylinux_2_28")
     run(sys.executable, "-m", "uv", "--quiet", "pip", "install", *target, *packages)
+    for unused in [each for pattern in _UNUSED for each in folder.glob(pattern) if each.is_dir()]:
+        shutil.rmtree(unused)

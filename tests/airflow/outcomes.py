@@ -7,15 +7,14 @@ from pathlib import Path
 
 from dev import airflow, shell
 from tidemill.airflow_import.names import object_name, task_name
+from tidemill.airflow_import.sensors import dates_task
 from tidemill.engine.task.for_each import unpack
 
 HERE = Path(__file__).parent
-DAGS = ("orders", "values", "mapping", "mapping_more", "branches", "waits", "failures", "overdue")
-DATE = "2024-03-05T10:00:00+00:00"
+_DATE, _NEXT_DAY = "2024-03-05T10:00:00+00:00", "2024-03-06T10:00:00+00:00"
+DATES = {"orders": _DATE, "flow": _DATE, "trouble": _NEXT_DAY, "overdue": _DATE}
 ELSEWHERE = "(not in the status)"
 PHASES = {"success": "Succeeded", "failed": "Failed", "skipped": "Skipped", "upstream_failed": "UpstreamFailed"}
-# No client looks for an instance's credentials, and a virtual environment is made from what is installed.
-OFFLINE = {"AWS_EC2_METADATA_DISABLED": "true", "PIP_NO_INDEX": "1", "AIRFLOW__STANDARD__VENV_INSTALL_METHOD": "pip"}
 
 
 @dataclass
@@ -34,12 +33,12 @@ def copy_of_dags(folder):
     return Path(shutil.copytree(HERE / "unchanged", folder / "unchanged", ignore=shutil.ignore_patterns("__pycache__")))
 
 
-def under_airflow(major, services, folder, dags=DAGS):
+def under_airflow(major, services, folder):
     project, result = copy_of_dags(folder), folder / "outcome.json"
-    environment = airflow.environment(folder / "home") | OFFLINE
+    environment = airflow.environment(folder / "home") | services.environment | {"PYTHONPATH": str(project)}
     environment |= {f"AIRFLOW__CORE__{name.upper()}_FOLDER": str(project / name) for name in ("dags", "plugins")}
     services.clear()
-    words = [HERE / "run_dags_test.py", result, *services.exports(folder), DATE, *dags]
+    words = [HERE / "run_dags_test.py", result, *services.exports(folder), *map("=".join, DATES.items())]
     log = shell.run(airflow.require(major) / "python", *words, env=environment, cwd=folder)
     (folder / "log").write_text(log)
     rows, xcoms = json.loads(result.read_text()), {}
@@ -53,32 +52,20 @@ def under_airflow(major, services, folder, dags=DAGS):
     )
 
 
-def under_tidemill_test(major, services, folder, *words):
-    """The outcome, and all that the command printed. With `--fast-forward`, it takes no time between checks."""
-    project, (variables, connections) = copy_of_dags(folder), services.exports(folder)
-    words = [
-        *words,
-        "--python",
-        airflow.require(major) / "python",
-        "--variables",
-        variables,
-        "--connections",
-        connections,
-    ]
-    services.clear()
-    words += ["--logical-date", DATE, "--fast-forward", "-o", "json"]
-    ended = shell.attempt("tidemill", "test", "dags", *words, env=OFFLINE, cwd=project)
-    assert ended.stdout, ended.stderr
-    return of_runs(json.loads(ended.stdout)["items"], services), ended.stdout + ended.stderr
-
-
 def of_runs(runs, services):
     """From WorkflowRuns that have ended. An XCom, or a whole output, that is not in the status is `ELSEWHERE`."""
     outcome = Outcome({}, {}, {}, services.written())
     for run in runs:
         workflow = run["spec"]["workflow"]
         outcome.runs[workflow] = run["status"]["phase"]
-        for task, status in run["status"]["tasks"].items():
+        tasks = run["status"]["tasks"]
+        for task, status in tasks.items():
+            # A sensor with `execution_date_fn` is two tasks here: one gives the dates, and one waits for each.
+            if task in map(dates_task, tasks):
+                continue
+            if dates_task(task) in tasks:
+                outcome.phases[workflow, task, -1] = status["phase"]
+                continue
             for index, instance in enumerate(unpack(status)) if status.get("count") else [(-1, status)]:
                 outcome.phases[workflow, task, index] = instance["phase"]
                 if xcoms := _xcoms_in(instance):
@@ -113,7 +100,3 @@ def differences(ours, theirs):
 def _comparable(key, value):
     """Airflow lists the tasks that a branch follows or skips in the order of a set."""
     return {name: sorted(tasks) for name, tasks in value.items()} if key == "skipmixin_key" and value else value
-
-
-def assert_same(ours, theirs):
-    assert differences(ours, theirs) == {}

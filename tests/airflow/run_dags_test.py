@@ -1,4 +1,4 @@
-"""Run under Airflow's Python: `run_dags_test.py RESULT VARIABLES CONNECTIONS DATE DAG...`.
+"""Run under Airflow's Python: `run_dags_test.py RESULT VARIABLES CONNECTIONS DAG=DATE...`.
 
 It runs `airflow dags test` for each DAG, all in one process since Airflow starts slowly, and writes what came of them.
 """
@@ -20,7 +20,7 @@ def command(*words):
     arguments.func(arguments)
 
 
-result, variables, connections, date, *dags = sys.argv[1:]
+result, variables, connections, *dags = sys.argv[1:]
 command("db", "migrate")
 command("variables", "import", variables)
 command("connections", "import", connections)
@@ -29,7 +29,7 @@ os.environ["AIRFLOW_CONN_WEB"] = json.loads(Path(connections).read_text())["web"
 for dag in dags:
     # A run that fails ends the command so. Airflow 2 lets a task's timeout through, and leaves that run running.
     with suppress(SystemExit, AirflowTaskTimeout):
-        command("dags", "test", dag, date)
+        command("dags", "test", *dag.split("="))
 
 database = sqlite3.connect(Path(os.environ["AIRFLOW_HOME"], "airflow.db"))
 if airflow.__version__.startswith("3."):

@@ -13,7 +13,7 @@ from tests.e2e.servers import LOOPBACK, PASSWORD, postgres_server, web_server
 
 API_KEY = "s3cret-api-key"
 SECRETS = (PASSWORD, API_KEY)
-VARIABLES = {"lake.bucket": BUCKET, "env": "prod", "Limits": {"rows": 7}, "api_key": API_KEY}
+VARIABLES = {"lake.bucket": BUCKET, "env": "overruled", "Limits": {"rows": 7}, "api_key": API_KEY}
 _TABLES = {"orders": "day text, region text, quarter text, amount int", "counts": "name text PRIMARY KEY, n int"}
 
 
@@ -33,8 +33,24 @@ class Services:
             "password": keys["AWS_SECRET_ACCESS_KEY"],
             "extra": json.dumps({"endpoint_url": keys["AWS_ENDPOINT_URL"], "region_name": keys["AWS_REGION"]}),
         }
-        warehouse = self.postgres.url.replace("postgresql:", "postgres:")
-        return {"warehouse": warehouse, "lake": lake, "web": f"http://{self.web.address}"}
+        return {"lake": lake, "web": f"http://{self.web.address}"}
+
+    @property
+    def environment(self):
+        """Airflow's variables for the secrets backend. No client looks for an instance's keys or a package index."""
+        return {
+            "AIRFLOW__SECRETS__BACKEND": "include.vault.Vault",
+            "AIRFLOW__SECRETS__BACKEND_KWARGS": json.dumps({"address": self.web.address}),
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "PIP_NO_INDEX": "1",
+            "AIRFLOW__STANDARD__VENV_INSTALL_METHOD": "pip",
+            "VIRTUALENV_NO_PERIODIC_UPDATE": "1",
+        }
+
+    @property
+    def told(self):
+        """What the DAGs' callbacks have posted."""
+        return sorted(each.body.decode() for each in self.web.requests if each.path == "/told")
 
     def exports(self, folder):
         """The files for `--variables` and `--connections`."""
@@ -57,8 +73,7 @@ class Services:
         objects = {
             key: self.s3.client.get_object(Bucket=BUCKET, Key=key)["Body"].read().decode() for key in self._keys()
         }
-        told = sorted(each.body.decode() for each in self.web.requests if each.path == "/told")
-        return {**tables, "objects": objects, "told": told}
+        return {**tables, "objects": objects, "told": self.told}
 
     def _keys(self):
         return [each["Key"] for each in self.s3.client.list_objects_v2(Bucket=BUCKET).get("Contents", ())]
@@ -68,7 +83,9 @@ class Services:
 def services(host=LOOPBACK):
     """Pods reach them if `host` is the cluster's `host_address()`."""
     with postgres_server(host) as postgres, web_server(host) as web, seaweedfs(host) as s3:
-        web.pages.update({"/amounts": (200, "[3, 4]", {}), "/told": (200, "", {})})
+        pages = {"/amounts": "[3, 4]", "/told": "", "/vault/variables/env": "prod"}
+        pages["/vault/connections/warehouse"] = postgres.url.replace("postgresql:", "postgres:")
+        web.pages.update({path: (200, text, {}) for path, text in pages.items()})
         found = Services(host, postgres, s3, web)
         found.clear()
         yield found

@@ -55,6 +55,7 @@ class Server(BaseHTTPRequestHandler):
 class Pods:
     def __init__(self, major, folder, server):
         self.folder, self.server, self.python = folder, server, airflow.require(major) / "python"
+        self.major = major
         self.source = airflow_source().replace(IDENTITY_FOLDER, str(folder))
         (folder / "token").write_text("token")
         given = {"env": "prod", "in_backend": "given", "in_environment": "given", "Only given": "given"}
@@ -204,11 +205,11 @@ def test_a_time_trigger_takes_no_pod_until_its_moment(pods):
     assert last.output["return_value"][0] == "2200-01-01 00:00:00+00:00"
 
 
-def test_a_stop_calls_on_kill_and_leaves_the_callback_to_the_engine(pods):
-    with pods.start("-c", pods.source, **pods.variables("slow")) as pod:
+def test_a_stop_calls_on_kill_of_a_trigger_that_the_engine_has_not_heard_of(pods):
+    with pods.start("-c", pods.source, **pods.variables("listening")) as pod:
         assert "WORKING\n" in pod.stdout
         pod.send_signal(signal.SIGTERM)
-        assert pod.stdout.read() == "KILLED\n"
+        assert pod.stdout.read() == ("KILLED\n" if pods.major == 3 else "")
     assert pod.returncode == 128 + signal.SIGTERM
 
 

@@ -87,6 +87,21 @@ def test_a_request_that_stops_a_running_task_calls_back(action, events):
     assert callbacks(sim) == [("slow", -1, event) for event in events]
 
 
+@pytest.mark.parametrize("stop", ["Cancel", "MarkFailed", "timeout", "drain"])
+def test_a_task_that_is_stopped_in_its_own_callback_keeps_its_result_and_gets_no_other(stop):
+    evicted = {"disruption": stop, "disrupted_after": 5} if stop == "drain" else {}
+    in_callback = Behaviour(duration=HOUR, past_stopping=True, output='{"rows": 7}', **evicted)
+
+    def request(sim, run):
+        if stop[0].isupper():
+            sim.request(run, stop, **({} if stop == "Cancel" else {"tasks": ["a"]}))
+
+    sim, run = play([wrapped("a", retries=1, timeout="10m")], behave=lambda _: in_callback, then=request)
+    status = sim.status(kinds.RUN, run)["tasks"]["a"]
+    assert (status.get("attemptPhase", status["phase"]), len(sim.containers)) == ("Succeeded", 1)
+    assert stop == "MarkFailed" or status["output"] == {"rows": 7}
+
+
 def test_a_cancel_between_the_pods_of_a_deferred_task_calls_nothing():
     with Simulation(lambda job: not_yet(sim, job, HOUR)) as sim:
         sim.workflow("w", [wrapped("a", airflowCallbacks=ALL)], airflow=DAG | {"callbacks": ["failure"]})
@@ -130,6 +145,13 @@ def test_native_tasks_call_back_in_the_pod_of_the_first_airflow_task():
     templates = [job.body["spec"]["template"] for job in callback_jobs(sim)]
     assert {each["spec"]["containers"][0]["image"] for each in templates} == {"team/airflow"}
     assert not any(job.body["metadata"]["annotations"] for job in callback_jobs(sim))
+
+
+def test_the_dags_callback_is_never_about_the_task_that_only_lends_its_pod():
+    sim, _ = play(
+        [{"name": "a", "join": True, "airflowCallbacks": []}, wrapped("lender", when="false")], dag=["success"]
+    )
+    assert [settings_of(job)["task"] for job in callback_jobs(sim)] == ["a"]
 
 
 def test_the_dags_callback_follows_each_ending_of_a_run_and_delays_its_pruning():

@@ -7,14 +7,29 @@ from types import SimpleNamespace
 import pytest
 
 from tidemill.engine.common.value_fields import output_fields
+from tidemill.runner.airflow import server
 from tidemill.runner.airflow.xcoms import XComs
 
 
-def output_of(map_index=-1, **pushed):
-    xcoms = XComs(SimpleNamespace(task_id="own", map_index=map_index))
+@pytest.fixture(autouse=True)
+def uploads(monkeypatch):
+    sent = []
+    monkeypatch.setattr(server, "keep_xcoms", lambda _, texts: sent.append(sorted(texts)))
+    return sent
+
+
+def redact(text):
+    return text.replace('pass"word', "***")
+
+
+def output_of(map_index=-1, by_callback=(), **pushed):
+    xcoms = XComs(SimpleNamespace(task_id="own", map_index=map_index, settings={"files": "/files"}))
     for key, value in pushed.items():
         xcoms.push("own", key, value)
-    return xcoms.output(lambda text: text.replace('pass"word', "***"), may_keep_files=False)
+    xcoms.keep_files(redact)
+    for key, value in by_callback:
+        xcoms.push("own", key, value)
+    return xcoms.output(redact)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +53,15 @@ def test_what_a_status_cannot_hold_leaves_the_rest_readable(value):
 def test_an_instance_of_a_mapped_task_has_less_room():
     assert json.loads(output_of(text="x" * 5000)) == {"text": "x" * 5000}
     assert json.loads(output_of(map_index=0, text="x" * 5000)) == {"$files": ["text"]}
+
+
+def test_what_a_callback_pushes_needs_no_second_upload_and_displaces_nothing(uploads, capsys):
+    large, fitting = "x" * 5000, "x" * 4000
+    later = {"small": 1, "too much": "x" * 1000, "shrunk": 2, "changed": large + "y"}
+    output = output_of(0, later.items(), own=fitting, kept=large, shrunk=large, changed=large)
+    assert json.loads(output) == {"own": fitting, "small": 1, "shrunk": 2, "$files": ["kept"]}
+    assert uploads == [["changed", "kept", "shrunk"]]
+    assert capsys.readouterr().out.count("is not kept") == 2
 
 
 def test_a_task_cannot_forge_a_skip():

@@ -12,6 +12,8 @@ from tidemill.api.task_status import TaskStatus
 Occasion = Literal["TaskRetrying", "TaskFailed", "RunFailed", "RunSucceeded", "RunLate", "EventsDropped"]
 
 
+# Begins the ID of a callback, which its pod has in place of a task's name.
+CALLBACK_PREFIX = "callback-"
 TEMPLATE_NAMES = ("event", "workflow", "run", "task", "cause")
 
 

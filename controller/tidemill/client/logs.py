@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tidemill.api import names
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN
+from tidemill.api.notify import CALLBACK_PREFIX
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.attempt_log import AttemptLog, Gap, NoLog
@@ -34,6 +35,8 @@ class Heading(NamedTuple):
     check: int = 0
     alone: bool = False
     """No other task's log was asked for."""
+    callback: str = ""
+    """Which Airflow callback it is, if `task` is the ID of one."""
 
 
 class Absent(NamedTuple):
@@ -63,8 +66,9 @@ async def read_logs(
     tail: int | None = None,
     every_attempt: bool = False,
 ) -> AsyncGenerator[Piece]:
-    """The log of a task, group or instance, or of every task that has had a pod. With no `attempt`, the latest.
+    """The log of a task, group or instance, or of every task and then every Airflow callback that has had a pod.
 
+    With no `attempt`, a task's is that of its latest.
     `follow` waits for pods and goes on until the tasks have ended, through all their retries unless `attempt` is given.
     `tail` starts each log that many lines before its end.
     """
@@ -112,6 +116,10 @@ class _Reader:
         async for piece in self._instance(refs[0]) if self._alone else self._several(refs):
             shown = True
             yield piece
+        if task is None:
+            async for piece in self._callbacks():
+                shown = True
+                yield piece
         if not shown and task:
             wanted = f"an attempt {self._only}" if self._only else "a pod"
             yield Absent(
@@ -133,6 +141,26 @@ class _Reader:
             if self._attempts(ref) >= (self._only or 1):
                 async for piece in self._instance(ref):
                     yield piece
+
+    async def _callbacks(self) -> AsyncGenerator[Piece]:
+        """The status forgets the oldest of many callbacks, and those are known only by their IDs."""
+        titles = {each["id"]: each["title"] for each in self._status.get("notifications", ()) if "callback" in each}
+        if not titles:
+            return
+        await self._find()
+        pods = {
+            (TaskRef(str(key[0]), int(key[1]) if key[1] else None), int(key[2] or 0)): pod
+            for key, pod in self._pods.items()
+            if len(key) == 3 and key[0] in titles
+        }
+        for ref, attempt in self._stored | pods:
+            if ref.task.startswith(CALLBACK_PREFIX) and ref.task not in self._graph.tasks:
+                yield Heading(str(ref), attempt, callback=titles.get(ref.task, ""))
+                found = pods.get((ref, attempt)), self._stored.get((ref, attempt))
+                log = AttemptLog(self._cluster, self._run, ref, attempt, *found)
+                async with aclosing(self._pieces(log, follow=False)) as pieces:
+                    async for piece in pieces:
+                        yield piece
 
     def _next_to_follow(self, refs: list[TaskRef]) -> TaskRef | None:
         """The first that has begun. An instance lets an earlier one go first, if nothing holds that one's pod up."""
@@ -221,9 +249,16 @@ class _Reader:
             return
         about = self._cluster, self._run, ref, attempt
         log = WorkerAttemptLog(*about, kept, stored) if kept else AttemptLog(*about, pod, stored)
+        # A worker may report a result a moment before the last lines are in its log.
+        follow = self._follow and (bool(kept) or not self._over(ref, attempt))
+        async with aclosing(self._pieces(log, follow=follow, now=now)) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    async def _pieces(
+        self, log: AttemptLog | WorkerAttemptLog, *, follow: bool, now: str = ""
+    ) -> AsyncGenerator[Piece]:
         try:
-            # A worker may report a result a moment before the last lines are in its log.
-            follow = self._follow and (bool(kept) or not self._over(ref, attempt))
             async with aclosing(log.read(follow=follow, tail=self._tail)) as pieces:
                 async for piece in pieces:
                     yield piece

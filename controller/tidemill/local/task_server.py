@@ -46,8 +46,9 @@ class TaskServer(ThreadingHTTPServer):
     def file_of(self, run: Json, task: str, map_index: int | None, attempt: int) -> Path:
         return self.folder / f"{run['metadata']['uid']}.{task}.{map_index}.{attempt}"
 
-    def kept(self, run: Json, task: str) -> Iterator[tuple[int | None, Path]]:
-        for index, attempt in attempts_with_files(self._latest(run)["status"]["tasks"].get(task, {})):
+    def kept(self, run: Json, task: str, *, any_result: bool = False) -> Iterator[tuple[int | None, Path]]:
+        status = self._latest(run)["status"]["tasks"].get(task, {})
+        for index, attempt in attempts_with_files(status, any_result=any_result):
             if (path := self.file_of(run, task, index, attempt)) in self.stored:
                 yield index, path
 
@@ -149,7 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_files(self, run: Json, task: str, query: dict[str, str]) -> None:
         self._begin(200)
-        for index, path in self.server.kept(run, task):
+        for index, path in self.server.kept(run, task, any_result="xcom" in query):
             if query.get("index") in (None, str(index)):
                 with path.open("rb") as archive:
                     self._send_archive(archive, index, path.stat().st_size, query.get("name"))

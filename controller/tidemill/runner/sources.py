@@ -81,15 +81,30 @@ class _Undocumented(ast.NodeTransformer):
             node.annotation = None
         return node
 
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        """An f-string becomes a call of `format`, since Python 3.12 may write it with quotes that older ones refuse."""
+        values: list[ast.expr] = []
+
+        def field(part: ast.expr) -> str:
+            if not isinstance(part, ast.FormattedValue):
+                return str(ast.literal_eval(part)).replace("{", "{{").replace("}", "}}")
+            values.append(self.visit(part.value))
+            conversion = f"!{chr(part.conversion)}" if part.conversion > 0 else ""
+            spec = "".join(map(field, getattr(part.format_spec, "values", ())))
+            return f"{{{conversion}{spec and ':'}{spec}}}"
+
+        text = "".join(map(field, node.values))
+        return ast.Call(ast.Attribute(ast.Constant(text), "format"), values, [])
+
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        return None if isinstance(node.value, ast.Constant) else node
+        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
 
 
 class _Bare(_Undocumented):
     """Also removes the annotations of variables, and imports of Tidemill."""
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        return ast.Assign([node.target], node.value, lineno=node.lineno) if node.value else node
+        return ast.Assign([node.target], self.visit(node.value), lineno=node.lineno) if node.value else node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | None:
         return None if str(node.module).partition(".")[0] in ("tidemill", "typing") else node

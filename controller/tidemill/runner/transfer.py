@@ -29,6 +29,8 @@ CODE_FOLDER, ENVIRONMENT_FOLDER, TASKS_FOLDER = f"{ROOT}/code", f"{ROOT}/environ
 IDENTITY_FOLDER = "/var/run/secrets/tidemill.dev"
 # The task's exit code, from its supervisor, and a little later from the operator, which also sees a bare command's.
 EXIT_FILES = (f"{ROOT}/exit", f"{IDENTITY_FOLDER}/exit")
+# A task whose work is done makes a file with its output's path and this ending. A stop then leaves its result as it is.
+PAST_STOPPING = ".past-stopping"
 # Begins the termination message of a failed transfer, before the reason and the cause.
 TRANSFER_FAILED = "tidemill-transfer:"
 # Begins the line of the log that says why a transfer is tried again.
@@ -265,7 +267,8 @@ def _run(settings: Any, command: list[str]) -> int:
         return 127
     code: int = running[0].wait()
     _end_when_stopped()
-    return 128 - code if code < 0 else code or (128 + signal.SIGTERM if any(stopped) else 0)
+    was_stopped = any(stopped) and not os.path.exists(os.environ.get("TIDEMILL_OUTPUT", "") + PAST_STOPPING)
+    return 128 - code if code < 0 else code or (128 + signal.SIGTERM if was_stopped else 0)
 
 
 def _end_when_stopped() -> None:

@@ -79,9 +79,10 @@ def pod_routes(
 async def _get_files(request: web.Request, caller: Caller, stored: NamespaceStore) -> web.StreamResponse:
     """Each archive follows a line of JSON that has its size."""
     asked = query.read(request, query.UpstreamFiles)
+    status = caller.status.get("tasks", {}).get(asked.task, {})
     attempts = (
         caller.attempt._replace(task=asked.task, map_index=index, number=number)
-        for index, number in attempts_with_files(caller.status.get("tasks", {}).get(asked.task, {}))
+        for index, number in attempts_with_files(status, any_result=asked.xcom)
         if asked.index in (None, index)
     )
 

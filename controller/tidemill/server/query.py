@@ -94,6 +94,8 @@ class Upstream(Query):
 class UpstreamFiles(Upstream):
     name: str | None = None
     """If a file has this name, the pod needs no other."""
+    xcom: bool = False
+    """The file is an XCom, which a task gives however it has ended."""
 
 
 class Pulled(Upstream):

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import resource
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -24,10 +23,15 @@ _DAG = """
 with DAG("small", schedule=None):
     task(lambda ds: ds, task_id="only")()
 """
+# Like the runner, the floor ends without Python's clean-up, which is no part of importing.
+_FLOOR = "import gc, os, sys; {}; exec(open(sys.argv[1]).read()); os._exit(0)"
 
 
 async def measure(session: Session) -> AsyncIterator[Row]:
-    """The floor is `python dag.py`. Beside it the runner loads the same file, runs a task and writes its XCom."""
+    """The floor executes the DAG file. Beside it the runner loads the same file, runs a task and writes its XCom.
+
+    The runner imports with the garbage collector off, so a second floor does that too.
+    """
     for major, version in airflow.VERSIONS.items():
         with TemporaryDirectory() as folder:
             python, file, output = airflow.require(major) / "python", Path(folder, "dag.py"), Path(folder, "output")
@@ -37,22 +41,21 @@ async def measure(session: Session) -> AsyncIterator[Row]:
                 **{f"TIDEMILL_{name}": _DATE for name in ("LOGICAL_DATE", "INTERVAL_START", "INTERVAL_END")},
                 "TIDEMILL_RUN_ID": "run",
                 "TIDEMILL_OUTPUT": str(output),
-                "PYTHONDONTWRITEBYTECODE": "",
             }
-            floor, own = [], []
+            floor, bare, own = [], [], []
             for _ in range(1 + _TRIALS * session.repeat):
-                floor.append(await asyncio.to_thread(_seconds, env, python, file))
+                floor.append(await asyncio.to_thread(_seconds, env, python, "-c", _FLOOR.format("pass"), file))
+                bare.append(await asyncio.to_thread(_seconds, env, python, "-c", _FLOOR.format("gc.disable()"), file))
                 own.append(await asyncio.to_thread(_seconds, env, python, "-u", "-c", airflow_source()))
                 assert json.loads(output.read_text()) == {"return_value": _DATE[:10]}
-        for at, what in enumerate(("Time", "CPU time")):
-            # The first trial writes the bytecode.
-            figures = (median(each[at] for each in samples[1:]) for samples in (own, floor))
-            work = f"{what} of a task on Airflow {version}, beside importing its DAG file"
-            yield Row(work, "s", next(figures), next(figures), Target(1.2), where="no cluster")
+        # The first trial writes the bytecode.
+        task, importing, without_collector = (median(samples[1:]) for samples in (own, floor, bare))
+        work = f"A task on Airflow {version}, beside importing its DAG file"
+        yield Row(work, "s", task, importing, Target(1.2), where="no cluster")
+        yield Row(f"{work} with no garbage collection", "s", task, without_collector, where="no cluster")
 
 
-def _seconds(env: dict[str, str], *command: str | Path) -> tuple[float, float]:
-    """On the clock, and of CPU."""
-    began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def _seconds(env: dict[str, str], *command: str | Path) -> float:
+    began = time.perf_counter()
     run(*command, env=env)
-    return time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
+    return time.perf_counter() - began

@@ -93,7 +93,9 @@ asyncio.run(wait())
 
 
 def test_what_travels_in_a_job_is_python_3_6_and_imports_no_tidemill():
-    for modules in (("python_values", "python_task"), ("masking", "masked_log")):
+    for modules in (("python_values", "python_task"), ("masking", "masked_log"), ("archive", "transfer")):
         nodes = list(ast.walk(ast.parse(python_source(*modules), feature_version=(3, 6))))
         assert not [node for node in nodes if isinstance(node, ast.ImportFrom) and "tidemill" in node.module]
+        # Python 3.12 writes and parses quotes in an f-string that 3.11 refuses, whatever the `feature_version`.
+        assert not [node for node in nodes if isinstance(node, ast.JoinedStr)]
         assert not [node for node in nodes if getattr(node, "annotation", None) or getattr(node, "returns", None)]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dev.worker import split_of
+from tidemill.runner.transfer import PAST_STOPPING
 from tidemill.runner.worker_protocol import Begun, Encoder, Fenced, Garbled, Listed, Result, Withdrawn
 
 
@@ -112,6 +113,13 @@ def test_a_stopped_task_cleans_up_and_never_succeeds(worker):
     assert (result.code, result.stopped) == (143, "asked")
     assert result.message.endswith("cleaned\n")
     assert worker.result(after)[1] == 0
+
+
+def test_a_task_that_is_past_stopping_keeps_its_result(worker):
+    id = hold(worker, f"""true >"$TIDEMILL_OUTPUT{PAST_STOPPING}"; trap 'exit 0' TERM""")
+    after = worker.grant(shell="true")
+    worker.send(worker.encoder.stop(id))
+    assert (worker.result(id).code, worker.result(id).stopped, worker.result(after).code) == (0, "", 0)
 
 
 def test_a_task_that_ignores_its_timeout_is_killed_after_the_grace_period(start_worker, shell):

@@ -52,7 +52,7 @@ async def command(
     first: str | None,
     last: str | None,
 ) -> None:
-    """Print the log of TASK, or of each of the run's tasks in turn.
+    """Print the log of TASK, or of each of the run's tasks and Airflow callbacks in turn.
 
     RUN may be WORKFLOW@DATE, or a workflow's name for its latest run.
     TASK may be a group, or an instance: 'load[3]'.
@@ -99,7 +99,8 @@ async def command(
                 numbers = [f"attempt {piece.attempt}"] * (piece.attempt > 1) + [f"check {piece.check}"] * bool(
                     piece.check
                 )
-                title = piece.task + (f" ({', '.join(numbers)})" if numbers else "")
+                about = ", ".join(filter(None, [piece.callback, *numbers]))
+                title = piece.task + (f" ({about})" if about else "")
                 # One task's log stays exactly what the task printed.
                 click.secho(f"==> {one_line(title)} <==", bold=True, err=piece.alone)
     raise click.exceptions.Exit(1 if missing and task is not None else 0)

@@ -10,6 +10,7 @@ from tidemill.engine.common.written import source_of
 from tidemill.engine.template import Launch
 from tidemill.protocol import OUTPUT_LINE, OUTPUT_LINE_LENGTH, TERMINATION_LOG
 from tidemill.runner.sources import airflow_source, python_source
+from tidemill.runner.transfer import PAST_STOPPING
 
 # Writable for any user and with a read-only root, and needs no volume.
 OUTPUT_FILE = "/dev/shm/tidemill-output"
@@ -41,6 +42,19 @@ if [ $size -le {MAX_OUTPUT_BYTES} ]; then
 fi
 echo "{OUTPUT_LINE}$size $sum" >"$0"
 """
+# Airflow loads in silence, and a log that begins long after its container looks like one that has lost its start.
+# An operator that has ended keeps its result through a stop, which would else repeat its work and its callbacks.
+_SUPERVISOR_OF_AIRFLOW = _SUPERVISOR.replace(
+    '"$@" &\nwait $!\ncode=$?\n',
+    f"""\
+echo "tidemill: starting Airflow"
+"$@" &
+wait $!
+code=$?
+[ $code -le 128 ] || [ -z "${{stopped-}}" ] || {{ wait $!; code=$?; }}
+[ $code != 0 ] || [ ! -e "$TIDEMILL_OUTPUT{PAST_STOPPING}" ] || stopped=
+""",
+)
 # On the script's first line, so that the shell's line numbers are the author's.
 PIPEFAIL = "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi; "
 PYTHON = ["python3", "-u", "-c"]
@@ -61,7 +75,7 @@ def launch(task: Task, context: template.Context) -> Launch:
     if task.python is not None:
         return _python("python", task, task.python, {})
     if task.airflow:
-        return supervised([*PYTHON, airflow_source()], {})
+        return supervised([*PYTHON, airflow_source()], {}, _SUPERVISOR_OF_AIRFLOW)
     if task.call:
         kwargs = source_of(template.render_value(task.call.kwargs or {}, context))
         return _python("call", task, task.call.function, {"TIDEMILL_KWARGS": kwargs})
@@ -82,9 +96,9 @@ def _python(action: str, task: Task, code: str, env: dict[str, str]) -> Launch:
     return supervised([*PYTHON, python_source(*values, "python_task"), action, task.name, code], env)
 
 
-def supervised(words: list[str], env: dict[str, str]) -> Launch:
+def supervised(words: list[str], env: dict[str, str], supervisor: str = _SUPERVISOR) -> Launch:
     return Launch(
-        ["/bin/sh", "-c", template.escape(_SUPERVISOR), TERMINATION_LOG],
+        ["/bin/sh", "-c", template.escape(supervisor), TERMINATION_LOG],
         [template.escape(word) for word in words],
         {name: template.escape(value) for name, value in env.items()} | {"TIDEMILL_OUTPUT": OUTPUT_FILE},
     )

@@ -9,7 +9,7 @@ from tidemill.api import names
 from tidemill.api.airflow import AirflowDag, AirflowTask, CallbackEvent
 from tidemill.api.base import Json
 from tidemill.api.limits import MAX_CALLBACK_PODS, MAX_WAITING_CALLBACKS
-from tidemill.api.notify import Callback, Notification
+from tidemill.api.notify import CALLBACK_PREFIX, Callback, Notification
 from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
 from tidemill.api.task_status import TaskStatus
@@ -125,7 +125,12 @@ def _of_dag(run_pass: RunPass) -> Iterator[Callback]:
     plan, wanted = run_pass.plan, (run_pass.plan.spec.airflow and run_pass.plan.spec.airflow.callbacks) or ()
     for end in (each for each in run_pass.notification_events if _OF_RUN.get(each.event) in wanted):
         about = cast(TaskStatus, carried(run_pass.status, ("reason", "message", "startedAt", "finishedAt")))
-        yield Callback(event=_OF_RUN[end.event], task=end.task or list(plan.tasks)[-1], ofDag=True, about=about)
+        yield Callback(event=_OF_RUN[end.event], task=end.task or _last_task(plan), ofDag=True, about=about)
+
+
+def _last_task(plan: Plan) -> str:
+    """One that never runs may only lend its pod to callbacks, and need not be in the DAG."""
+    return max(reversed(list(plan.tasks)), key=lambda name: plan.tasks[name].when != "false")
 
 
 def _enter(run_pass: RunPass, callback: Callback, waiting: list[Notification]) -> None:
@@ -146,7 +151,7 @@ def _enter(run_pass: RunPass, callback: Callback, waiting: list[Notification]) -
         run_pass.effects.warn("NotificationFailed", f"{title} is dropped, since {len(waiting):,} others wait for a pod")
         return
     identity = names.digest(run_pass.effects.timestamp, title, about.get("attempt"), *callback.get("indexes", ()))
-    waiting.append({"id": f"callback-{identity}", "title": title, "callback": callback})
+    waiting.append({"id": CALLBACK_PREFIX + identity, "title": title, "callback": callback})
 
 
 def _advance(run_pass: RunPass, entry: Notification) -> Notification:

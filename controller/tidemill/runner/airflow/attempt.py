@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any, Tuple  # noqa: UP035
+from datetime import datetime, timedelta, timezone
+from typing import Any, Tuple
 
 from tidemill.protocol import AIRFLOW_VARIABLE, CLOCK_LEAD_VARIABLE
 
 # The logical date, and the start and end of the data interval.
-Dates = Tuple[datetime, datetime, datetime]  # noqa: UP006
+Dates = Tuple[datetime, datetime, datetime]
 
 
 class Unsupported(RuntimeError):
@@ -103,11 +103,11 @@ def airflows_dates(dates: Dates, timetable: Any, is_manual: bool = False) -> Dat
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(timezone.utc)
 
 
 def parse_time(text: str) -> datetime:
-    return datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone(UTC)
+    return datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone(timezone.utc)
 
 
 def clock_lead() -> timedelta:

@@ -20,7 +20,7 @@ from tidemill.runner.airflow import surroundings
 from tidemill.runner.airflow.attempt import Attempt, CannotLoad, Result
 from tidemill.runner.airflow.steps import advance, kill_trigger, stop_at_sigterm
 from tidemill.runner.airflow.xcoms import RETURN_VALUE, XComs
-from tidemill.runner.transfer import Refused
+from tidemill.runner.transfer import PAST_STOPPING, Refused
 
 _LONGEST_MESSAGE = 600
 
@@ -94,14 +94,18 @@ def _serve(attempt: Attempt, airflow: Any, xcoms: XComs) -> str:
     result = advance(airflow)
     if result.outcome == "Waiting":
         return result.text(attempt, "{}")
-    if result.outcome == "Succeeded":
-        # What cannot be kept must fail the pod before the success callback has run.
-        xcoms.output(airflow.redact, may_keep_files=True)
-    # A stop is too late now, and the engine would send a second callback after it.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    open(os.environ["TIDEMILL_OUTPUT"] + PAST_STOPPING, "w").close()
+    try:
+        xcoms.keep_files(airflow.redact)
+    except Refused as error:
+        # A success that has lost an XCom must fail before its callback has run. A failure keeps its own cause.
+        if result.outcome == "Succeeded":
+            raise
+        print(f"tidemill: {error}", file=sys.stderr)
     airflow.finish()
     result.message = airflow.redact(result.message)[:_LONGEST_MESSAGE]
-    return result.text(attempt, xcoms.output(airflow.redact, may_keep_files=result.outcome == "Succeeded"))
+    return result.text(attempt, xcoms.output(airflow.redact))
 
 
 def _external_dates(sensor: Any, context: Any) -> list[datetime]:

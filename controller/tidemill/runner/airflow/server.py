@@ -53,7 +53,8 @@ def keep_xcoms(folder: str, texts: dict[str, str]) -> None:
 
 
 def kept_xcom(task: str, map_index: int | None, key: str) -> Any:
-    query = urlencode({"name": _file_name(key), **({} if map_index is None else {"index": map_index})})
+    index = {} if map_index is None else {"index": map_index}
+    query = urlencode({"name": _file_name(key), "xcom": "true", **index})
     return json.loads(_ask(f"download the XCom {key} of {task}", _one_file, f"files/{task}?{query}", _file_name(key)))
 
 

@@ -8,8 +8,10 @@ import os
 import signal
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from tidemill.runner.airflow import composer, server
@@ -30,7 +32,8 @@ def advance(airflow: Adapter) -> Result:
             step, since, checks = _resumed(airflow, step), now(), 0
             continue
         limit = airflow.task.execution_timeout
-        stop_at_sigterm(lambda: None)
+        # The engine sends a pod for the trigger's `on_kill` only once it has heard of the deferral.
+        stop_at_sigterm(partial(_kill, airflow, None if only_polls else step))
         found = check(step, checks, since, attempt.started_at + limit if limit else None, airflow)
         if isinstance(found, datetime):
             if (text := _as_saved(airflow, deferral=asdict(step))) != saved:
@@ -53,18 +56,26 @@ def advance(airflow: Adapter) -> Result:
 def kill_trigger(airflow: Adapter) -> BaseException | None:
     """Calls `on_kill` of the trigger that an attempt was deferred to when it was given up. Returns what that raised."""
     saved = json.loads(server.load_state(airflow.attempt.settings["state"]["saved"]))
-    trigger = Deferral(**saved["deferral"]).trigger(airflow)
-    return call_each(lambda _: asyncio.run(trigger.on_kill()), None)
+    return _kill(airflow, Deferral(**saved["deferral"]))
+
+
+def _kill(airflow: Adapter, deferral: Deferral | None) -> BaseException | None:
+    if not deferral or not deferral.has_on_kill:
+        return None
+    trigger = deferral.trigger(airflow)
+    # A signal may have come in the midst of this thread's own event loop.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(call_each, lambda _: asyncio.run(trigger.on_kill()), None).result()
 
 
 def _as_saved(airflow: Adapter, **step: Any) -> str:
-    xcoms = airflow.xcoms
-    return json.dumps({**step, "xcoms": xcoms.pushed, "facts": xcoms.facts, "taskState": airflow.task_state})
+    return json.dumps({**step, "xcoms": airflow.xcoms.saved(airflow.redact), "taskState": airflow.task_state})
 
 
 def _restored(airflow: Adapter, text: str) -> Result | Deferral | Resume:
     saved = json.loads(text)
-    airflow.xcoms.pushed, airflow.xcoms.facts, airflow.task_state = saved["xcoms"], saved["facts"], saved["taskState"]
+    airflow.xcoms.restore(saved["xcoms"])
+    airflow.task_state = saved["taskState"]
     if "deferral" in saved:
         return Deferral(**saved["deferral"])
     method, kwargs, *end = saved["resume"]

@@ -32,8 +32,12 @@ class XComs:
         self.pushed: dict[str, Any] = {}
         self.facts: dict[str, Any] = {}
         """The output's entries that are no XComs."""
+        self._secret_keys: set[str] = set()
+        """Of the XComs that an earlier pod would have masked. This pod may never read that secret."""
         self._task: Any = None
-        self._kept: dict[str, str] = {}
+        self._room = _INLINE_BYTES if attempt.map_index < 0 else _INLINE_BYTES_OF_INSTANCE
+        self._sorted_out: dict[str, str] = {}
+        self._in_files: dict[str, str] = {}
         self._answers: dict[tuple[str, int | None], _Answer] = {}
 
     def belong_to(self, task: Any) -> None:
@@ -114,20 +118,46 @@ class XComs:
                 self._answers[task_id, map_index] = answer
         return answer
 
-    def output(self, redact: Callable[[str], str], *, may_keep_files: bool) -> str:
-        """The task's output. XComs that are large or hold a secret stay out of it, and so out of the run's status."""
+    def saved(self, redact: Callable[[str], str]) -> list[Any]:
+        """What the next pod of a deferred task restores."""
+        unsuited = (key for key, value in self.pushed.items() if not _suits_status({key: value}, redact))
+        return [self.pushed, self.facts, sorted(self._secret_keys.union(unsuited))]
+
+    def restore(self, saved: list[Any]) -> None:
+        self.pushed, self.facts, self._secret_keys = saved[0], saved[1], set(saved[2])
+
+    def keep_files(self, redact: Callable[[str], str]) -> None:
+        """XComs that are large or hold a secret become files, and so stay out of the run's status."""
+        self._in_files = self._sort_out(redact)
+        if self._in_files:
+            server.keep_xcoms(self._attempt.settings["files"], self._in_files)
+
+    def output(self, redact: Callable[[str], str]) -> str:
+        """A pod stores files only once, so what a callback has pushed since `keep_files` has to fit in here."""
+        for key in self._sort_out(redact):
+            print(f"tidemill: the XCom {key} is not kept, since a callback pushed it and it is large or holds a secret")
+            del self.pushed[key]
+        files = sorted(key for key in self.pushed if self._in_files.get(key) == self._sorted_out[key])
+        inline = {key: value for key, value in self.pushed.items() if key not in files}
+        return _text({**inline, **self.facts, **({FILES: files} if files else {})})
+
+    def _sort_out(self, redact: Callable[[str], str]) -> dict[str, str]:
+        """Of the XComs that are new since the last call, those that the output cannot hold."""
         texts = {key: _text(value) for key, value in self.pushed.items()}
-        room = _INLINE_BYTES if self._attempt.map_index < 0 else _INLINE_BYTES_OF_INSTANCE
         apart = {}
         for key in sorted(texts, key=lambda key: len(texts[key])):
-            room -= len(key) + len(texts[key])
-            if room < 0 or not _suits_status({key: self.pushed[key]}, redact):
-                apart[key] = texts[key]
-        if may_keep_files and apart != self._kept:
-            server.keep_xcoms(self._attempt.settings["files"], apart)
-            self._kept = apart
-        inline = {key: value for key, value in self.pushed.items() if key not in apart}
-        return _text({**inline, **self.facts, **({FILES: sorted(apart)} if apart else {})})
+            if self._sorted_out.get(key) != texts[key]:
+                size = len(key) + len(texts[key])
+                if (
+                    size <= self._room
+                    and key not in self._secret_keys
+                    and _suits_status({key: self.pushed[key]}, redact)
+                ):
+                    self._room -= size
+                else:
+                    apart[key] = texts[key]
+        self._sorted_out = texts
+        return apart
 
 
 class _Answer:
@@ -136,9 +166,8 @@ class _Answer:
     def __init__(self, answer: dict[str, Any]) -> None:
         self._name, self.count = answer.get("name", ""), answer.get("count")
         instances = answer["instances"]
-        self._phases = {_index_of(each): each["phase"] for each in instances}
         self.outputs = {_index_of(each): _xcoms_in(each["text"], answer["airflow"]) for each in instances}
-        self.is_final = bool(instances) and set(self._phases.values()) <= run_facts.FINISHED
+        self.is_final = bool(instances) and all(each["phase"] in run_facts.FINISHED for each in instances)
         self._indexes: dict[str, list[int]] = {}
 
     def indexes_with(self, key: str) -> list[int]:
@@ -150,11 +179,6 @@ class _Answer:
     def value(self, key: str, map_index: int) -> Any:
         output = self.outputs.get(map_index, {})
         if key not in output and key in output.get(FILES, ()):
-            if self._phases[map_index] != "Succeeded":
-                raise LookupError(
-                    f"The XCom {key} of {self._name} is large or holds a secret, and Tidemill keeps such an XCom only"
-                    " for a task that succeeded"
-                )
             output[key] = server.kept_xcom(self._name, map_index if map_index >= 0 else None, key)
         return output.get(key, MISSING)
 

@@ -14,6 +14,7 @@ import orjson
 from tidemill.api import kinds, limits, names
 from tidemill.api.base import Json
 from tidemill.api.kinds import Kind
+from tidemill.api.notify import CALLBACK_PREFIX
 from tidemill.engine.cluster.adoption import is_half_restored
 from tidemill.kube.errors import KubeError
 from tidemill.kube.watch import Changed, Listed, list_and_watch
@@ -250,7 +251,7 @@ class Copier:
                 yield run, WORKER, 0
                 return
             # The last status that is known of a deleted run may not have reached the task.
-            may_lack = run.is_deleted or run.facts.has_pages
+            may_lack = run.is_deleted or run.facts.has_pages or pod.task_label.startswith(CALLBACK_PREFIX)
             task = run.facts.tasks.get(pod.task_label, pod.task_label if may_lack else None)
             if task and (check := pod.check_in(run.name, run.uid, task)) is not None:
                 yield run, task, check

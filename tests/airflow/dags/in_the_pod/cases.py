@@ -69,6 +69,20 @@ class Counting(BaseTrigger):
         yield TaskSuccessEvent(xcoms={"by": "trigger"}) if self.ends_task else TriggerEvent("done")
 
 
+class Listening(BaseTrigger):
+    """It never sleeps, and so keeps its pod."""
+
+    def serialize(self):
+        return "cases.Listening", {}
+
+    async def run(self):
+        print("WORKING")
+        yield await asyncio.Future()
+
+    async def on_kill(self):
+        print("KILLED")
+
+
 class Deferring(BaseOperator):
     def __init__(self, trigger, patience=None, **arguments):
         super().__init__(**arguments)
@@ -96,6 +110,7 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     SlowToRender(task_id="slow_to_render")
     Deferring(task_id="counting", trigger=Counting(2))
     Deferring(task_id="impatient", trigger=Counting(1000), patience=timedelta(minutes=5))
+    Deferring(task_id="listening", trigger=Listening())
     Deferring(task_id="faulty", trigger=Counting(-1))
     Deferring(task_id="ended", trigger=Counting(0, ends_task=True), on_success_callback=say("success"))
     Deferring(task_id="until", trigger=DateTimeTrigger(datetime(2200, 1, 1, tzinfo=UTC)))

@@ -1,14 +1,15 @@
 """What the DAGs share. Each leaves a trace on a server, which the tests compare."""
 
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 
-START = datetime(2024, 1, 1, tzinfo=UTC)
+START = datetime.fromisoformat("2024-01-01T00:00:00+00:00")
 
 
 def tell(**facts):
     from airflow.providers.http.hooks.http import HttpHook
 
+    print("telling of", facts["event"])
     HttpHook("POST", "web").run("/told", data=json.dumps(facts, sort_keys=True))
 
 
@@ -19,6 +20,10 @@ def alert(event):
         tell(event=event, task=ti.task_id, state=state, attempt=ti.try_number, error=error and type(error).__name__)
 
     return callback
+
+
+def task_alerts():
+    return {f"on_{event}_callback": alert(event) for event in ("success", "failure", "retry", "skipped")}
 
 
 def dag_alert(event):

@@ -8,6 +8,7 @@ if IS_AIRFLOW_3:
     from airflow.providers.standard.operators.bash import BashOperator
     from airflow.providers.standard.operators.empty import EmptyOperator
     from airflow.providers.standard.sensors.date_time import DateTimeSensorAsync
+    from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
     from airflow.sdk import DAG, BaseOperator, Param, PokeReturnValue, Variable, get_current_context, task, task_group
     from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 else:
@@ -20,6 +21,7 @@ else:
     from airflow.operators.python import get_current_context
     from airflow.sensors.base import PokeReturnValue
     from airflow.sensors.date_time import DateTimeSensorAsync
+    from airflow.sensors.external_task import ExternalTaskSensor
 
 __all__ = [
     "DAG",
@@ -29,6 +31,7 @@ __all__ = [
     "BashOperator",
     "DateTimeSensorAsync",
     "EmptyOperator",
+    "ExternalTaskSensor",
     "Param",
     "PokeReturnValue",
     "Variable",

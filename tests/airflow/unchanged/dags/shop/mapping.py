@@ -1,7 +1,6 @@
 """Mapped tasks and groups: a cross product, zip, map, concat, expand_kwargs, and reducing."""
 
-from shop.common import START
-from shop.compat import DAG, AirflowSkipException, task, task_group
+from shop.compat import AirflowSkipException, task, task_group
 
 
 def label(number):
@@ -12,8 +11,7 @@ def joined(pair):
     return f"{pair[0]} is {pair[1]}"
 
 
-with DAG("mapping", schedule=None, start_date=START):
-
+def add_tasks():
     @task
     def numbers():
         return [1, 2]
@@ -45,9 +43,8 @@ with DAG("mapping", schedule=None, start_date=START):
     zipped = keep.override(task_id="zipped").expand(value=found.zip(found.map(label)).map(joined))
     keep.override(task_id="chained").expand(value=zipped)
 
-with DAG("mapping_more", schedule=None, start_date=START):
     one = keep.override(task_id="one")([{"value": "from kwargs"}])
     none = keep.override(task_id="none")([])
     keep.override(task_id="by_kwargs").expand_kwargs(one)
-    keep.override(task_id="joined").expand(value=none.concat(one))
+    keep.override(task_id="concatenated").expand(value=none.concat(one))
     keep.override(task_id="empty").expand(value=none)

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from shop.common import START
-from shop.compat import DAG, BashOperator, Variable, get_current_context, task
+from shop.compat import BashOperator, Variable, get_current_context, task
 
-with DAG("values", schedule=None, start_date=START):
+
+def add_tasks():
     word = BashOperator(task_id="word", bash_command="echo 42")
 
     @task(multiple_outputs=True)

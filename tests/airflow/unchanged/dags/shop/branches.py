@@ -1,10 +1,11 @@
 """Operators that skip other tasks."""
 
 from airflow.providers.common.sql.operators.sql import BranchSQLOperator
-from shop.common import START
-from shop.compat import DAG, EmptyOperator, task
 
-with DAG("branches", schedule=None, start_date=START):
+from shop.compat import EmptyOperator, task
+
+
+def add_tasks():
     names = ("left", "right", "yes", "no", "cut")
     left, right, yes, no, cut = (EmptyOperator(task_id=name) for name in names)
     joined = EmptyOperator(task_id="joined", trigger_rule="none_failed_min_one_success")
