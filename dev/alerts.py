@@ -10,6 +10,11 @@ _WORKFLOW = "{{ $labels.namespace }}/{{ $labels.workflow }}"
 _IN_NAMESPACE = "-n {{ $labels.namespace }}"
 _WHY = "Run: tidemill why workflow/{{ $labels.workflow }} " + _IN_NAMESPACE
 _NO_LEADER = 'ALERTS{alertname="TidemillNoLeader"}'
+_PAGES = {
+    "workflow": f"/workflows/{_WORKFLOW}",
+    "dataset": "/datasets/{{ $labels.namespace }}/{{ $labels.dataset }}",
+    "kind": "/?namespace={{ $labels.namespace }}",
+}
 # No series names a run, so the UI finds the one that is meant.
 _RUNS = {"RunFailed": "failed", "RunLate": "late", "TaskStuckStarting": "starting"}
 
@@ -41,8 +46,7 @@ def _of_object(
     reported = "tidemill_dataset_fresh" if label == "dataset" else "tidemill_workflow_info"
     held = f"{_firing(name, label)}\n  and on () {_NO_LEADER} unless on (namespace) {reported}"
     rule = _rule(name, f"{condition}\nor {held}\n", summary, description, wait)
-    page = f"/{label}s/{{{{ $labels.namespace }}}}/{{{{ $labels.{label} }}}}"
-    rule["annotations"]["url"] = OWN_UI + page + (f"/{_RUNS[name]}" if name in _RUNS else "")
+    rule["annotations"]["url"] = OWN_UI + _PAGES[label] + (f"/{_RUNS[name]}" if name in _RUNS else "")
     return rule
 
 

@@ -61,9 +61,11 @@ def test_search_filters_keys_and_suspending(ns, unwatched, visit):
     expect(page.get_by_role("heading", level=1)).to_have_text("orders-eu")
 
     page.get_by_role("switch").click()
+    confirm(page, "Suspend")
     expect(page.get_by_role("switch")).not_to_be_checked()
     assert ns.get("workflow", "orders-eu")["metadata"]["annotations"]["tidemill.dev/suspended"] == "true"
     page.get_by_role("switch").click()
+    confirm(page, "Resume")
     expect(page.get_by_role("switch")).to_be_checked()
 
 

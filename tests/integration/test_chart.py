@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from dev.grafana import OWN_UI
 from dev.release import CHART
 from dev.shell import DevError, run
 from tests.integration.own_network import in_own_network
@@ -16,7 +17,7 @@ from tidemill.cli.commands.operator import command as operator_command
 from tidemill.daemon.monitoring import serving
 
 ON, OFF = {"enabled": True}, {"enabled": False}
-SERVER = "tidemill-server"
+SERVER, UI = "tidemill-server", "https://tidemill.example.com"
 CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
 
 
@@ -88,21 +89,24 @@ def test_a_release_without_an_operator_has_only_what_teams_cannot_install():
 
 
 def test_monitoring_carries_the_charts_files_and_keeps_the_series_own_namespace():
-    objects = render(serviceMonitor=ON | {"labels": {"release": "p"}}, prometheusRule=ON, dashboards=ON)
+    linked = {"server": {"url": f"{UI}/"}, "prometheusRule": ON}
+    objects = render(serviceMonitor=ON | {"labels": {"release": "p"}}, dashboards=ON, **linked)
     monitor, service = one(objects, "ServiceMonitor"), one(objects, "Service")
     assert monitor["spec"]["endpoints"] == [{"port": "metrics", "interval": "30s", "honorLabels": True}]
     assert monitor["metadata"]["labels"]["release"] == "p"
     assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
     assert service["spec"]["selector"].items() <= pod(objects)["metadata"]["labels"].items()
     assert not pod(objects)["metadata"]["annotations"]
-    rules, shipped = one(objects, "PrometheusRule")["spec"], yaml.safe_load((CHART / "files/alerts.yaml").read_text())
-    assert one(render(operator=OFF, prometheusRule=ON), "PrometheusRule")["spec"] == shipped
+    rules = one(objects, "PrometheusRule")["spec"]
+    shipped = yaml.safe_load((CHART / "files/alerts.yaml").read_text().replace(OWN_UI, UI))
+    assert one(render(operator=OFF, **linked), "PrometheusRule")["spec"] == shipped
+    assert "url" not in str(one(render(prometheusRule=ON), "PrometheusRule"))
     own, _ = (each["groups"][0]["rules"][0].pop("expr") for each in (rules, shipped))
     assert 'absent(tidemill_leader{namespace="system",service="tidemill"} == 1)' in own
     own, _ = (each["groups"][1]["rules"][0].pop("expr") for each in (rules, shipped))
     assert '"namespace", "system"' in own
     assert rules == shipped
-    dashboards = sorted(path.read_text() for path in (CHART / "files/dashboards").glob("*.json"))
+    dashboards = sorted(path.read_text().replace(OWN_UI, UI) for path in (CHART / "files/dashboards").glob("*.json"))
     assert dashboards
     assert sorted(one(objects, "ConfigMap")["data"].values()) == dashboards
 

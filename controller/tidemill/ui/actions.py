@@ -16,6 +16,7 @@ from tidemill.api.times import format_time, parse_time
 from tidemill.client import backfills, runs, workflows
 from tidemill.client.requests import ask
 from tidemill.client.resuming import foresee_catch_up
+from tidemill.client.signing import clean_note
 from tidemill.engine.backfill.reconcile import Range
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.problems import Invalid, Problem, parse
@@ -40,6 +41,7 @@ async def act(request: web.Request) -> web.Response:
     kind, action = ACTIONS[request.match_info["action"]]
     try:
         body = orjson.loads(await request.read())
+        backend = backend.noting(_take_note(body))
         await backend.cache.until(backend.cache.loaded)
         subject = await backend.run(request.query) if kind is RUN else backend.subject(kind, request.query)
         return web.json_response(await action(backend, subject, body))
@@ -51,6 +53,17 @@ async def act(request: web.Request) -> web.Response:
     except KubeError as error:
         status = error.code if isinstance(error, ApiError) else 404 if isinstance(error, NotFound) else 409
         return web.json_response({"error": str(error)}, status=status)
+
+
+def _take_note(body: object) -> str:
+    """Any action's body may have one."""
+    note = body.pop("note", "") if isinstance(body, dict) else ""
+    if not isinstance(note, str):
+        raise Invalid.at(("note",), "must be text")
+    try:
+        return clean_note(note)
+    except ValueError as error:
+        raise Invalid.at(("note",), str(error).removeprefix("the note ")) from None
 
 
 def _spec(workflow: Json, plan: Plan, body: object) -> Json:

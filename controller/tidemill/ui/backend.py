@@ -1,6 +1,7 @@
 """What every view and action works with. Each person has one of their own."""
 
 import asyncio
+import copy
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,8 +32,14 @@ class Backend:
     def __init__(self, cluster: Cluster, cache: Cache, log_link: LogLink | None, rights: Rights) -> None:
         self._cluster, self._rights = cluster, rights
         self._graphs: dict[str, asyncio.Task[Graph]] = {}
-        self.past = Past()
+        self.past, self.note = Past(), ""
         self.cache, self.log_link, self.actor = cache, log_link, cluster.actor
+
+    def noting(self, note: str) -> "Backend":
+        """The same, but each act is recorded with the note."""
+        noting = copy.copy(self)
+        noting.note = note
+        return noting
 
     def subject(self, kind: Kind, query: Query) -> Json:
         return self.cache.get(kind, query.get("namespace", ""), query.get("name", ""))
@@ -75,7 +82,7 @@ class Backend:
         return False
 
     def cluster_of(self, found: Json) -> Cluster:
-        return replace(self._cluster, namespace=found["metadata"]["namespace"])
+        return replace(self._cluster, namespace=found["metadata"]["namespace"], note=self.note)
 
     async def denials(self, namespace: str) -> dict[str, str]:
         return await self._rights.denials(namespace, may_ask=not self.cache.trouble)

@@ -39,7 +39,7 @@ groups:
       summary: The cluster refuses the operator's calls for a {{ $labels.kind }} in {{ $labels.namespace }}.
       description: 'Run: kubectl get events -n {{ $labels.namespace }} --field-selector reason=Refused'
       runbook: docs/monitoring.md#tidemillwritesrefused
-      url: http://127.0.0.1:8470/kinds/{{ $labels.namespace }}/{{ $labels.kind }}
+      url: http://127.0.0.1:8470/?namespace={{ $labels.namespace }}
 - name: tidemill-store
   rules:
   - alert: TidemillServerDown

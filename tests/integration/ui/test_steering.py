@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from dev.sim import Behaviour
 from tests.pages import confirm, node, press, run_is, tab
 from tidemill.api import kinds
+from tidemill.engine.task import for_each
 
 FAILS = Behaviour(exit_code=2, duration=3, log="broken\n")
 
@@ -55,8 +56,8 @@ def test_a_rerun_lists_what_it_repeats(world):
     expect(dialog.locator(".notice")).to_contain_text("has changed since this run began, in load")
     confirm(page, "Rerun")
     run_is(page, "Succeeded")
-    instances = world.status(kinds.RUN, run)["tasks"]["load"]["instances"]
-    assert {key: each["attempt"] for key, each in instances.items()} == {"0": 1, "1": 2, "2": 2}
+    load = world.status(kinds.RUN, run)["tasks"]["load"]
+    assert [each["attempt"] for each in for_each.unpack(load)] == [1, 2, 2]
 
 
 def test_each_approval_is_asked_and_a_request_shows_until_it_is_answered(world):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tidemill.api.base import Json
 from tidemill.ui.backend import Backend, Query
 from tidemill.ui.views import (
+    alerted,
     backfills,
     calendar,
     changes,
@@ -32,6 +33,7 @@ VIEWS = {
     "session": View(home.session),
     "workflows": View(home.workflows),
     "workflow": View(workflow.overview),
+    "alerted": View(alerted.run_of),
     "runs": View(workflow.listed_runs),
     "grid": View(workflow.grid),
     "durations": View(workflow.durations),

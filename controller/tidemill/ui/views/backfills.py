@@ -2,6 +2,7 @@
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, WORKFLOW
+from tidemill.client.acts import record_of
 from tidemill.client.backfills import is_stopped
 from tidemill.client.history import Dates, created, date_of, zone_in
 from tidemill.engine.history.acts import last_act
@@ -58,6 +59,7 @@ async def details(backend: Backend, query: Query) -> Json:
         **pick(spec, "rerun", "maxActiveRuns", "params"),
         **pick(status, "succeeded", "failed", "passedOver"),
         "createdAt": since,
+        "record": record_of(status),
         "runs": list(map(run_summary, reversed(runs))),
         "warning": warning,
     }

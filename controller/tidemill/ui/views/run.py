@@ -7,6 +7,7 @@ from itertools import islice
 
 from tidemill.api.base import Json
 from tidemill.api.task_status import TaskStatus
+from tidemill.client.acts import record_of
 from tidemill.client.advice import advice_for
 from tidemill.client.approvals import asking, question_of
 from tidemill.client.explanation import refusal
@@ -47,6 +48,7 @@ async def overview(backend: Backend, query: Query) -> Json:
         "approvalCount": len(approvals),
         "pending": list(islice(_requests(run, refused=False), _MOST_REQUESTS)),
         "refused": list(islice(_requests(run, refused=True), _MOST_REQUESTS)),
+        "record": record_of(status),
         "denials": await backend.denials(run["metadata"]["namespace"]),
     }
 

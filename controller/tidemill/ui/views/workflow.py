@@ -5,6 +5,7 @@ from statistics import median
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
+from tidemill.client.acts import record_of
 from tidemill.client.workflows import plan_of
 from tidemill.kube.errors import KubeError
 from tidemill.ui import forms
@@ -21,6 +22,7 @@ async def overview(backend: Backend, query: Query) -> Json:
     live = backend.cache.runs_of(summary["namespace"], summary["name"])
     return summary | {
         "latest": last_run(workflow, live, await backend.has_store(workflow)),
+        "record": record_of(workflow.get("status", {})),
         "denials": await backend.denials(summary["namespace"]),
     }
 

@@ -5,6 +5,7 @@ import { ago, bareLogical, counted, logical, logicalHeading, sentence, took } fr
 import { redraw } from "../lib/redraw.js";
 import { here, query, runUrl, workflowUrl } from "../lib/router.js";
 import { act, live } from "../lib/server.js";
+import { record } from "../parts/acts.js";
 import { button, empty, facts, loaded, notice, row, spacer, table, warning } from "../parts/basics.js";
 import { emitField, field, filled, paramFields } from "../parts/fields.js";
 import { FINISHED, badge } from "../parts/icons.js";
@@ -26,8 +27,8 @@ function confirm(subject, { timezone, denials }, body, { total, needs, steps, fi
       table([logicalHeading(timezone), "So far", "Action"], steps.map(line)),
       total > steps.length && h("p.muted", {}, `And ${counted(total - steps.length, "more interval")}.`),
     ],
-    async submit() {
-      const answer = await act("backfill", subject, body);
+    async submit(note) {
+      const answer = await act("backfill", subject, { ...body, note });
       if (!answer.error) toast(`Started ${answer.name}`);
       return answer;
     },
@@ -66,7 +67,7 @@ function stopButton(backfill, { denials }) {
       verb: "Stop backfill",
       danger: true,
       body: () => h("p", {}, "It creates no more runs. Those that it has created go on, and each can be cancelled on its page."),
-      submit: () => act("stop-backfill", backfill),
+      submit: (note) => act("stop-backfill", backfill, { note }),
     });
   return button("Stop", ask, { symbol: "stop", kind: "small", denied: denials.stopBackfill, "aria-label": `Stop ${backfill.name}` });
 }
@@ -101,6 +102,7 @@ function details(backfill, workflow) {
         ["Passed over", backfill.passedOver],
         ["Parameters", backfill.params && h("code", {}, JSON.stringify(backfill.params))],
       ]),
+      record(backfill.record),
       backfill.message && h("p.muted.message", {}, sentence(backfill.message))),
     warning(backfill),
     backfill.runs.length > 0 && table(["Latest runs", "State", logicalHeading(workflow.timezone), "Took"], backfill.runs.map(line)),

@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { ago, bareLogical, exactTime, logical, showMessagesIn, took, triggerName } from "../lib/format.js";
 import { datasetUrl, here, query, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
+import { record } from "../parts/acts.js";
 import { button, facts, heading, loaded, spacer, tabs } from "../parts/basics.js";
 import { changes } from "../parts/changes.js";
 import { FINISHED, badge } from "../parts/icons.js";
@@ -49,6 +50,7 @@ export function runPage(subject) {
         !FINISHED.has(run.phase) && steerButton(run, "Cancel"),
         ["Failed", "Cancelled"].includes(run.phase) && steerButton(run, "Rerun", { label: "Rerun failed", kind: "primary" })),
       summary(run),
+      record(run.record),
       runNotices(run),
       tabs("Run", graph ? "graph" : view, [["graph", "Graph", here({ view: null })], ...[...VIEWS].map(([id, [label]]) => [id, label, here({ view: id })])]),
       h("div.stage", {}, graph ? taskGraph(graph, run) : VIEWS.get(view)[1](run), task && taskPanel(run, task, chosen)),

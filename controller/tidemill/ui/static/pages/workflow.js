@@ -5,6 +5,7 @@ import { ago, bareLogical, logicalHeading, sentence, time, took, triggerName } f
 import { Reason } from "../lib/reasons.js";
 import { queryOf, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
+import { record } from "../parts/acts.js";
 import { facts, heading, loaded, notice, row, spacer, table, tabs, warning } from "../parts/basics.js";
 import { badge } from "../parts/icons.js";
 import { noRuns, pager, place } from "../parts/pager.js";
@@ -12,6 +13,7 @@ import { numbered } from "../parts/source.js";
 import { graphView, taskGraph } from "../parts/task-graph.js";
 import { causes, cures, operatorNotice } from "../parts/why.js";
 import { runButton, runState, suspendSwitch } from "../parts/workflow-controls.js";
+import { TROUBLES, alertedPage } from "./alerted.js";
 import { backfillTab } from "./backfill.js";
 import { calendarTab } from "./calendar.js";
 import { durationsTab } from "./durations.js";
@@ -54,6 +56,7 @@ function hold(subject, { problem, unseen, message, reason }) {
 }
 
 export function workflowPage(subject, tab = "grid") {
+  if (TROUBLES.has(tab)) return alertedPage(subject, tab);
   if (!TABS.has(tab)) tab = "grid";
   return loaded(live("workflow", subject), (workflow) => {
     const last = workflow.latest;
@@ -71,6 +74,7 @@ export function workflowPage(subject, tab = "grid") {
         ["Latest run", last && (last.gone ? badge(runState(last)) : h("a", { href: runUrl(last) }, badge(runState(last))))],
         ["Owner", workflow.owner],
       ]),
+      record(workflow.record),
       !workflow.unseen && operatorNotice(subject),
       hold(subject, workflow),
       tabs("Workflow", tab, [...TABS].map(([id, [label]]) => [id, label, workflowUrl(subject, id !== "grid" && id)])),

@@ -49,7 +49,7 @@ export const emitField = (form) => form.hasOutlets && checkbox("emit", "Give its
 
 export function filled(form) {
   const [params, fields] = [[], []];
-  for (const { name, type, checked, value } of form.querySelectorAll("[name]")) {
+  for (const { name, type, checked, value } of form.querySelectorAll("[name]:not([name=note])")) {
     if (name.startsWith("params.")) params.push([name.slice("params.".length), value]);
     else fields.push([name, type === "checkbox" ? checked : value.trim()]);
   }

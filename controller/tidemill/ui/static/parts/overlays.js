@@ -4,8 +4,10 @@ import { h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { redraw } from "../lib/redraw.js";
 import { button, notice } from "./basics.js";
+import { field } from "./fields.js";
 
 const TOAST_MS = 6000;
+const NOTE = { name: "note", label: "Note", type: "optional", placeholder: "Why? It is recorded with your name" };
 let current = null;
 let message = null;
 let timer;
@@ -20,7 +22,8 @@ export function toast(text) {
 }
 
 /**
- * `body(faults)` draws the fields. `submit(form)` gives the server's answer; an error keeps the dialog open.
+ * `body(faults)` draws the fields. With a `verb` it is an act, and asks for a note too.
+ * `submit(note, form)` gives the server's answer; an error keeps the dialog open.
  * `denied()` may say why it cannot be submitted now.
  */
 export function openDialog(dialog) {
@@ -43,10 +46,10 @@ export function failure(answer, form) {
 function dialog(shown) {
   async function onsubmit(event) {
     event.preventDefault();
-    if (shown.busy || shown.denied?.()) return;
+    if (!shown.verb || shown.busy || shown.denied?.()) return;
     Object.assign(shown, { busy: true, form: event.target });
     redraw();
-    Object.assign(shown, { answer: await shown.submit(event.target), busy: false });
+    Object.assign(shown, { answer: await shown.submit(event.target.elements.note.value, event.target), busy: false });
     if (shown !== current && shown.answer.error) toast(sentence(shown.answer.error));
     if (shown === current && !shown.answer.error) dismiss();
     redraw();
@@ -59,11 +62,12 @@ function dialog(shown) {
     if (current === shown) current = null;
     redraw();
   }
-  const kind = shown.danger ? "danger" : "primary";
+  const [kind, faults] = [shown.danger ? "danger" : "primary", shown.answer.fields ?? {}];
   return h("dialog", { key: shown.key, after, onclose, "aria-label": shown.title },
     h("form", { onsubmit, novalidate: true },
       h("h2", {}, shown.title),
-      h("div.dialog-body", {}, shown.body(shown.answer.fields ?? {}), failure(shown.answer, shown.form)),
+      h("div.dialog-body", {}, shown.body(faults), failure(shown.answer, shown.form)),
+      shown.verb && field(NOTE, faults),
       h("footer", {},
         button("Close", dismiss),
         shown.verb && button(shown.verb, null, { type: "submit", kind, denied: shown.denied?.(), "aria-busy": Boolean(shown.busy) }))));

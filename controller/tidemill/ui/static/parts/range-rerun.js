@@ -23,14 +23,14 @@ addEventListener("beforeunload", (event) => {
 });
 
 async function repeat(rerun) {
-  const { workflow, choice, atOnce, taskLists } = rerun;
+  const { workflow, choice, note, atOnce, taskLists } = rerun;
   const next = () => rerun.runs.filter((run) => !run.hasEnded).slice(0, atOnce);
   const seen = ({ name, uid, requests, logicalDate, tasks }) => ({ name, uid, requests, logicalDate, tasks: taskLists[tasks] });
   Object.assign(rerun, { isGoing: true, stopped: null });
   for (let runs = next(); runs.length && !rerun.stopped; runs = next()) {
     for (const run of runs) run.state ??= "Queued";
     redraw();
-    const answer = await act("rerun-range", workflow, { choice, runs: runs.map(seen) });
+    const answer = await act("rerun-range", workflow, { choice, note, runs: runs.map(seen) });
     answer.runs?.forEach((result, at) => Object.assign(runs[at], result));
     rerun.stopped ??= answer.error ?? answer.stopped;
   }
@@ -61,8 +61,8 @@ function confirm(workflow, choice, { plan, runs, atOnce, taskLists }) {
       table([logicalHeading(workflow.timezone), "So far", "Action"], listed.map(line)),
       runs.length > listed.length && h("p.muted", {}, `And ${counted(runs.length - listed.length, "more run")}.`),
     ],
-    submit() {
-      const rerun = { workflow, choice, atOnce, taskLists, runs: chosen };
+    submit(note) {
+      const rerun = { workflow, choice, note, atOnce, taskLists, runs: chosen };
       reruns.set(keyOf(workflow), rerun);
       repeat(rerun);
       return {};

@@ -85,8 +85,8 @@ function confirm(run, action, task, partlyFailed) {
         reach(shown, ACTIONS[action]),
       ];
     },
-    async submit() {
-      const answer = await act("steer", run, { action, tasks: shown.exactly ?? (task ? [task] : null), ...flags });
+    async submit(note) {
+      const answer = await act("steer", run, { action, tasks: shown.exactly ?? (task ? [task] : null), ...flags, note });
       if (answer.answered === false) toast("No answer from the operator yet. The request stays on the run.");
       if (action === "Rerun" && !answer.error) refine({ attempt: null, line: null });
       return answer;
