@@ -13,10 +13,8 @@ from tidemill.project.airflow.layout import Layout
 from tidemill.project.airflow.options import DagOptions
 from tidemill.project.airflow.private_files import leave_out_exports
 from tidemill.project.airflow.reading import Dags, has_dags, read_dags
-from tidemill.project.definitions import Definitions, is_dag_file
-from tidemill.project.errors import ProjectError
+from tidemill.project.definitions import Definitions, is_dag_file, python_files_in
 from tidemill.project.project import Project
-from tidemill.project.scanning import Scan
 from tidemill.project.tree import walk
 from tidemill.text import counted, some
 
@@ -53,14 +51,8 @@ def lint_dags(
 def _is_for_airflow(path: Path, options: DagOptions) -> bool:
     if not path.is_dir():
         return is_dag_file(path)
-    try:
-        project = Project.at(path)
-        scan = Scan({name: file for name, file in walk(project).files.items() if name.endswith(".py")})
-    except (ProjectError, OSError):
-        # `lint` takes any folder, also one that could be no project.
-        return False
-    has_workflows = any(map(project.covers, scan.creators()))
-    return any(map(project.covers, scan.dag_files)) and (options.dags or not has_workflows)
+    found = python_files_in(path)
+    return bool(found.dags) and (options.dags or not found.workflows)
 
 
 def runs_airflow(manifest: Manifest) -> bool:

@@ -56,7 +56,7 @@ SECTIONS = {
     },
     "Set up": {
         "doctor": "Check an installation, and say how to mend it.",
-        "operator": "Run the controller.",
+        "operator": "Run the operator.",
         "server": "Copy runs and logs into the store, and serve them.",
         "backup": "Print a namespace's objects with their statuses.",
         "restore": "Put such a backup back.",

@@ -116,5 +116,7 @@ def _giving(output: str | None, task: Task) -> Json:
     source = f"import os\nprint({output or ''!a}, end='', file=open(os.getenv('TIDEMILL_OUTPUT'), 'w'))"
     if not task.files:
         return {"image": "python", "python": source}
-    note = f"It does not run, so it leaves no files. To use yours: --mount {files_path(task.name)}=FOLDER"
-    return {"image": "python", "python": f"{source}\nprint({note!a})", "files": True}
+    note = f"This task does not run, so it leaves no files. To use yours: --mount {files_path(task.name)}=FOLDER"
+    # With plain slashes, the path would be relocated like any other in a script.
+    literal = ascii(note).replace("/", r"\x2f")
+    return {"image": "python", "python": f"{source}\nprint({literal})", "files": True}

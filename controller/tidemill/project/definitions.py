@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from tidemill.api.kinds import DATASET, POOL
 from tidemill.api.limits import MAX_FILE_BYTES
@@ -70,7 +71,7 @@ def read(project: Project) -> Definitions:
     elif project.scope.is_dir():
         tree = walk(project)
         try:
-            scan = Scan({name: path for name, path in tree.files.items() if name.endswith(".py")})
+            scan = _scan(tree)
             names = sorted(filter(project.covers, (*scan.creators(), *_manifest_files(project, tree))))
         except OSError as error:
             raise ProjectError(f"{error.filename} cannot be read: {error.strerror}") from None
@@ -89,6 +90,29 @@ def read(project: Project) -> Definitions:
     left = {name for name in unread if project.root / name not in reader.imported}
     dag_files = [name for name in dag_files if project.root / name not in reader.imported]
     return Definitions(manifests, reader.findings + repeats, reader.imported, tree, files, left, dag_files, project)
+
+
+class PythonFiles(NamedTuple):
+    """Those of a folder, by what they seem to define."""
+
+    workflows: list[Path]
+    dags: list[Path]
+
+
+def python_files_in(folder: Path) -> PythonFiles:
+    """Runs none of them. A folder that could be no project has none."""
+    try:
+        project = Project.at(folder)
+        scan = _scan(walk(project))
+    except (ProjectError, OSError):
+        return PythonFiles([], [])
+    creators = (name for name in scan.creators() if project.covers(name) and not _is_passed_over(project, name))
+    dags = filter(project.covers, scan.dag_files)
+    return PythonFiles([project.root / name for name in creators], [project.root / name for name in dags])
+
+
+def _scan(tree: Tree) -> Scan:
+    return Scan({name: path for name, path in tree.files.items() if name.endswith(".py")})
 
 
 def is_dag_file(path: Path) -> bool:

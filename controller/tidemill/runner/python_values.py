@@ -70,7 +70,7 @@ def encode(value: Any, place: str = "result", depth: int = 0) -> str:
     else:
         raise refuse(
             f"is of the type {type(value).__module__}.{type(value).__qualname__}, which cannot go to another task;"
-            " return plain data, or write a file and return its name"
+            " return plain data, or write a file and return its Path"
         )
     if not kind:
         return text

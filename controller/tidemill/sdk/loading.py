@@ -162,4 +162,7 @@ def _explained(error: BaseException, file: str) -> Unreadable:
         message = "Python has no arrow between two lists; put a join() between them, or make one a Group"
     elif line and frames[-1].filename != file and not frames[-1].filename.startswith(("<", _TIDEMILL)):
         message += f" (raised at {frames[-1].filename}:{frames[-1].lineno})"
-    return (MissingModule if isinstance(error, ModuleNotFoundError) else Unreadable)(line or 1, message)
+    if isinstance(error, ModuleNotFoundError):
+        cure = "If it comes from a package, list that in the project's pyproject.toml or requirements.txt."
+        return MissingModule(line or 1, f"{message}. {cure}")
+    return Unreadable(line or 1, message)

@@ -150,6 +150,8 @@ def plain(value: object, read: list[str]) -> Any:
             return value.manifest()
         case Iterable() if not isinstance(value, bytes):
             return [plain(member, read) for member in value]
+        case _ if callable(value):
+            raise BuildError(f"a manifest cannot hold {value!r:.60}; call it first, to pass its result")
     raise BuildError(f"a manifest cannot hold {value!r:.60}; use text, numbers, lists, dicts, datetime or timedelta")
 
 

@@ -194,6 +194,13 @@ def test_one_task_alone_reads_a_folder_in_place_of_upstream_files(tmp_path):
     assert (tmp_path / "late").exists()
 
 
+def test_one_task_alone_names_the_mount_for_upstream_files(tmp_path):
+    (file := tmp_path / "w.yaml").write_text(SCRIPTS)
+    command = [sys.executable, "-m", "tidemill", "test", file, "--task", "reads-unflushed"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, input="", check=False)
+    assert "--mount /tidemill/tasks/unflushed=FOLDER" in done.stdout
+
+
 def test_tables_arrive_as_they_left(functions):
     assert functions["compare"]["output"] == "equal"
     assert Path(functions["tables"]["output"]["pandas"][0]).match("tidemill/tasks/tables/table.parquet")

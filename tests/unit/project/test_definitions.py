@@ -34,6 +34,14 @@ def build(folder, files):
     return sorted(each["metadata"]["name"] for each in yaml.safe_load_all(result.stdout)), result.stderr
 
 
+def test_lint_names_the_python_that_it_leaves_unread(tmp_path):
+    write(tmp_path, {"a.yaml": workflow("a"), "b.py": flow("b") + NEVER, "c.py": flow("c"), "test_d.py": flow("d")})
+    result = CliRunner().invoke(main, ["lint", str(tmp_path), str(tmp_path / "c.py")])
+    unread, checked = result.stderr.splitlines()
+    assert unread.split()[3].endswith("b.py:")
+    assert checked == "Checked 2 objects: no errors."
+
+
 def test_only_the_files_that_create_workflows_run(tmp_path):
     unrelated = {
         "setup.py": "import tidemill" + NEVER,

@@ -183,6 +183,8 @@ def test_prints_stay_out_of_the_manifests_and_imported_datasets_are_in(tmp_path)
         ("task(lambda: 1)", 2, "a lambda"),
         ("@task\ndef f(x): ...\nwith Workflow('w'):\n  f()", 5, "missing a required argument"),
         ("@task\ndef f(): ...\nwith Workflow('w'):\n  join('a') >> f", 5, "call it first"),
+        ("@task\ndef f(x): ...\nwith Workflow('w'):\n  f.map(f)", 5, "call it first"),
+        ("import not_installed", 2, "list that in the project's pyproject.toml"),
         ("join('a')", 2, "outside any workflow"),
         ("with Workflow('w'):\n  [join('a')] >> [join('b')]", 3, "put a join() between"),
         ("with Workflow('w'):\n  for x in join('a'): ...", 3, "not known until it runs"),

@@ -36,9 +36,7 @@ def command(settings: options.Settings, files: tuple[str, ...], dag_options: Dag
     findings = sorted(dict.fromkeys([*findings, *check(found)]), key=lambda each: (each.file, each.line))
     errors = sum(each.severity == "error" for each in findings)
     if not found and not errors:
-        raise click.ClickException(
-            "found nothing with apiVersion: tidemill.dev/v1. A Python file is read only if it is named"
-        )
+        raise click.ClickException("found nothing with apiVersion: tidemill.dev/v1")
     if settings.output:
         print_data({"objects": len(found), "problems": [each._asdict() for each in findings]}, settings.output)
     else:
@@ -50,7 +48,7 @@ def command(settings: options.Settings, files: tuple[str, ...], dag_options: Dag
 
 def _read(files: tuple[str, ...], dag_options: DagOptions) -> tuple[list[Manifest], list[Finding]]:
     dag_files = [each for each in files if is_dag_file(Path(each))]
-    found, findings = read(each for each in files if each not in dag_files)
+    found, findings = read([each for each in files if each not in dag_files])
     has_workflows = bool(findings) or any(each.kind == WORKFLOW.name for each in found)
     folders = [each for each in files if Path(each).is_dir() and (dag_options.dags or not has_workflows)]
     if dag_files or folders:

@@ -79,7 +79,7 @@ def command(
     names_checked: bool,
     **given: Any,
 ) -> None:
-    """Run the controller, in or outside a cluster."""
+    """Run the operator, in or outside a cluster."""
     from tidemill.engine.cluster.view import Installation
     from tidemill.operator.main import run
     from tidemill.operator.options import Options

@@ -59,7 +59,8 @@ async def _run(cluster: Cluster, workflow: OneOff, options: Options) -> Finding:
     run = await _wait(cluster, run, options.timeout)
     seconds = round(time.monotonic() - began, 1)
     if run.get("status", {}).get("phase") == "Succeeded":
-        message = f"a pod of {options.image or 'the helper image'} ran to its end in {seconds}s"
+        image = options.image or "Tidemill's image"
+        message = f"a pod of {image} ran to its end in {seconds}s"
         return Finding(Result.PASSED, message, facts={"seconds": seconds})
     return await _failure(cluster, run, seconds)
 
