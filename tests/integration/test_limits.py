@@ -60,7 +60,7 @@ LIMITS = {
     "All the outputs": [limits.MAX_RUN_OUTPUT_BYTES],
     "Nesting in an output": [limits.MAX_VALUE_DEPTH],
     "New pods": [limits.MAX_DISRUPTIONS],
-    "One built-in check": [limits.MAX_PROBE_SECONDS],
+    "One built-in check": [limits.MAX_CHECK_SECONDS],
     "The checkers": [limits.MAX_CHECKERS],
     "The checks at once": [limits.MAX_CHECKS_AT_ONCE, limits.MAX_SLOW_CHECKS_AT_ONCE],
     "The alternatives": [limits.MAX_GLOB_ALTERNATIVES],

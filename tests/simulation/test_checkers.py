@@ -27,7 +27,7 @@ MINUTE = 60
 
 
 class World(Simulation):
-    """Checkers and probe Jobs see the same conditions: `there` holds the URLs that answer."""
+    """Checkers and the Jobs of checks see the same conditions: `there` holds the URLs that answer."""
 
     def __init__(self, **options):
         super().__init__(self.probe, **options)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 from tidemill.api.kinds import RUN, WORKFLOW
 from tidemill.engine.cluster.stored import Stored
-from tidemill.operator.cache.probe_limiter import ProbeLimiter
+from tidemill.operator.cache.check_limiter import CheckLimiter
 from tidemill.operator.queue import Key, WorkQueue
 
 NOW = datetime(2024, 3, 5, tzinfo=UTC)
@@ -36,7 +36,7 @@ def test_a_key_comes_at_the_earliest_of_its_times():
     assert asyncio.run(taken())
 
 
-def test_a_namespace_with_many_workflows_gets_no_more_probes_than_one_with_a_single_run():
+def test_a_namespace_with_many_workflows_gets_no_more_checks_than_one_with_a_single_run():
     def run(namespace, workflow):
         metadata = {"namespace": namespace, "name": workflow, "uid": f"{namespace}/{workflow}"}
         metadata |= {"resourceVersion": "1", "creationTimestamp": NOW.isoformat()}
@@ -44,7 +44,7 @@ def test_a_namespace_with_many_workflows_gets_no_more_probes_than_one_with_a_sin
 
     async def shares():
         almost_the_next_window = NOW - timedelta(milliseconds=1)
-        limiter = ProbeLimiter(2, WorkQueue(lambda: NOW), lambda: almost_the_next_window)
+        limiter = CheckLimiter(2, WorkQueue(lambda: NOW), lambda: almost_the_next_window)
         crowd, single = [run("crowd", f"w{number}") for number in range(100)], run("single", "w")
         limiter.record(crowd[0], started=20)
         for each in (*crowd, single):

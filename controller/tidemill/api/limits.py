@@ -81,9 +81,9 @@ MAX_RUN_OUTPUT_BYTES = 64 * _MIB
 # For an output or an item. The Python runner holds the figure, since it travels in the Job and can import nothing.
 MAX_VALUE_DEPTH = python_values.MAX_DEPTH
 MAX_DISRUPTIONS = 5
-MAX_PROBE_SECONDS = 300
-# A probe that began before the sensor's timeout may finish, since a late yes is still a yes.
-LAST_PROBE_GRACE = timedelta(seconds=90)
+MAX_CHECK_SECONDS = 300
+# A check that began before the sensor's timeout may finish, since a late yes is still a yes.
+LAST_CHECK_GRACE = timedelta(seconds=90)
 # In one namespace.
 MAX_CHECKERS = 20
 # In one checker. The second is for checks that were slow the last time.

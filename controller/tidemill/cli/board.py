@@ -169,7 +169,7 @@ def detail(status: TaskStatus, now: datetime) -> str:
         parts.append(cause)
     if "retryAt" in status:
         parts.append(f"next attempt in {span(parse_time(status['retryAt']) - now)}")
-    if "nextCheckAt" in status and classify(status) is not TaskState.PROBE_QUEUED:
+    if "nextCheckAt" in status and classify(status) is not TaskState.CHECK_QUEUED:
         parts.append(f"next check in {span(parse_time(status['nextCheckAt']) - now)}")
     if has_output(status):
         output = dumps(output_in(status))

@@ -14,9 +14,9 @@ from tidemill.engine.workflow.retention import cap_jobs
 from tidemill.kube.client import Client
 from tidemill.kube.errors import ApiError, KubeError, Unreachable
 from tidemill.operator.cache.allocation import Allocation
+from tidemill.operator.cache.check_limiter import CheckLimiter
 from tidemill.operator.cache.links import LinkIndex
 from tidemill.operator.cache.objects import Cache, key_of, spec_changed
-from tidemill.operator.cache.probe_limiter import ProbeLimiter
 from tidemill.operator.cache.subscriptions import Subscriptions
 from tidemill.operator.metrics.registry import Metrics
 from tidemill.operator.options import Options
@@ -59,7 +59,7 @@ class Controller:
         self.cache = Cache(self._resource_changed, self._job_changed, self._subscriptions.changed, self._contended)
         self._allocation = Allocation(self.cache, self.queue, self._subscriptions)
         self._links = LinkIndex()
-        self._probes = ProbeLimiter(options.checks_per_second, self.queue, clock)
+        self._check_limiter = CheckLimiter(options.checks_per_second, self.queue, clock)
         slicer = Slicer(options.timer)
         self._revisions = Revisions(client, self.cache, slicer)
         self._values = ValueStore(client)
@@ -88,7 +88,7 @@ class Controller:
             self._revisions,
             self._links,
             self._allocation.allocator,
-            self._probes,
+            self._check_limiter,
             self._workers,
             self._checkers,
             options.installation,
@@ -150,7 +150,7 @@ class Controller:
             self._allocation.run_changed(new)
         elif stored.kind is kinds.RUN:
             self._allocation.owner_gone(stored.uid)
-            self._probes.record(stored)
+            self._check_limiter.record(stored)
         if new and new.kind is kinds.WORKFLOW and spec_changed(old, new):
             self._revisions.update(new)
         if new is None:

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from tidemill.api.limits import MAX_OUTPUT_BYTES, MAX_PROBE_SECONDS
+from tidemill.api.limits import MAX_CHECK_SECONDS, MAX_OUTPUT_BYTES
 from tidemill.pod.connection import redact, secrets
 from tidemill.pod.limit import within
 from tidemill.pod.outcome import STOPPED, NotYet
@@ -72,6 +72,6 @@ def _check_once(condition: str, settings: dict[str, Any]) -> Any:
     # Imported before the fork, so that a pod that loops pays for it once.
     importlib.import_module(f"tidemill.pod.conditions.{condition}")
     try:
-        return within(MAX_PROBE_SECONDS, lambda: ask(condition, settings))
+        return within(MAX_CHECK_SECONDS, lambda: ask(condition, settings))
     except TimeoutError:
         raise NotYet(STOPPED) from None

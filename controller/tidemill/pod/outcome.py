@@ -1,9 +1,9 @@
 """The ways in which a check does not say yes."""
 
-from tidemill.api.limits import MAX_PROBE_SECONDS
+from tidemill.api.limits import MAX_CHECK_SECONDS
 
 CONNECT_SECONDS = 10
-STOPPED = f"the check was stopped after {MAX_PROBE_SECONDS}s with no answer"
+STOPPED = f"the check was stopped after {MAX_CHECK_SECONDS}s with no answer"
 
 
 class NotYet(Exception):

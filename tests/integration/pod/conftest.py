@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e.servers import LOOPBACK, PASSWORD, closed_port, web_server
 from tidemill.api.sensor import Wait
-from tidemill.engine.jobs.probe_command import probe_launch
+from tidemill.engine.jobs.check_command import check_launch
 from tidemill.protocol import CONNECTION_PREFIX, LISTING, NOT_YET
 
 
@@ -18,7 +18,7 @@ def start(tmp_path):
     started = []
 
     def start(wait, secret=None, listing="", **context):
-        launch = probe_launch(Wait.model_validate(wait), {"ds": "2024-03-05", **context}, listing)
+        launch = check_launch(Wait.model_validate(wait), {"ds": "2024-03-05", **context}, listing)
         files = {"/dev/termination-log": "message", "/dev/shm/tidemill-output": "output"}
 
         def local(word):

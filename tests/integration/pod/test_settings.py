@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 
 from tidemill.api.sensor import Wait
-from tidemill.engine.jobs.probe_command import (
-    probe_connection,
-    probe_interval,
-    probe_launch,
-    probe_problems,
-    probe_templates,
+from tidemill.engine.jobs.check_command import (
+    check_connection,
+    check_interval,
+    check_launch,
+    check_problems,
+    check_templates,
 )
 from tidemill.engine.template import TemplateError
 
@@ -20,8 +20,8 @@ def sql(query, parameters=None):
 
 def settings(wait, value):
     wait = Wait.model_validate(wait)
-    assert not list(probe_problems(wait))
-    return json.loads(probe_launch(wait, {"v": value}).env["TIDEMILL_CHECK"])["settings"]
+    assert not list(check_problems(wait))
+    return json.loads(check_launch(wait, {"v": value}).env["TIDEMILL_CHECK"])["settings"]
 
 
 @pytest.mark.parametrize(
@@ -86,17 +86,17 @@ def test_values_are_taken_out_of_a_query(wait, query, values):
     ],
 )
 def test_problems_show_before_any_run(wait, expected):
-    [problem] = probe_problems(Wait.model_validate(wait))
+    [problem] = check_problems(Wait.model_validate(wait))
     assert expected in str(problem)
 
 
 def test_templates_and_connection():
     wait = Wait.model_validate(sql("q", {"a": ["{{ ds }}", 1]}))
-    assert [path for path, _, _ in probe_templates(wait)] == [("sql", "query"), ("sql", "parameters", "a", 0)]
-    assert probe_connection(wait) == "db"
+    assert [path for path, _, _ in check_templates(wait)] == [("sql", "query"), ("sql", "parameters", "a", 0)]
+    assert check_connection(wait) == "db"
 
 
 def test_the_interval_grows_unless_it_is_given():
     growing, given = Wait.model_validate({"shell": "x"}), Wait.model_validate({"shell": "x", "interval": "2s"})
-    assert [probe_interval(growing, done).seconds for done in (1, 2, 6, 9999)] == [15, 30, 300, 300]
-    assert probe_interval(given, 9) == timedelta(seconds=2)
+    assert [check_interval(growing, done).seconds for done in (1, 2, 6, 9999)] == [15, 30, 300, 300]
+    assert check_interval(given, 9) == timedelta(seconds=2)

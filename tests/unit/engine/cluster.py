@@ -36,7 +36,7 @@ class FakeView:
     """What is observed of each Job, by its name."""
     taken: int = 0
     """How much of each pool, and of `maxActiveRuns`, other runs hold."""
-    probes: int = 10
+    checks: int = 10
     installation = Installation(helper_image="tidemill")
 
     def _of(self, kind):
@@ -54,8 +54,8 @@ class FakeView:
     def room_for_unstored(self, workflow):
         return 0
 
-    def probes_allowed(self, run):
-        return self.probes
+    def checks_allowed(self, run):
+        return self.checks
 
     def workflow(self, name, with_status=False):
         return self._get(kinds.WORKFLOW, name)

@@ -19,16 +19,16 @@ from tidemill.engine.task.handlers import HANDLERS
 from tidemill.engine.task.state import TaskState, classify
 from tidemill.engine.task.table import TaskRef, TaskTable
 
-SHELL, PROBE, CHILD = {"shell": "x"}, {"wait": {"shell": "x", "interval": 30}}, {"run": {"workflow": "child"}}
+SHELL, CHECK, CHILD = {"shell": "x"}, {"wait": {"shell": "x", "interval": 30}}, {"run": {"workflow": "child"}}
 AIRFLOW = {"airflow": {"file": "/dag.py", "dag": "d"}}
 DELAY, APPROVAL = {"wait": {"delay": 60}}, {"wait": {"approval": {}, "timeout": 600}}
 
 STARTING = {"phase": "Starting", "attempt": 1, "startingSince": at(-5)}
 RUNNING = {"phase": "Running", "attempt": 1, "jobUID": "j", "startedAt": at(-30)}
 WAITING = {"phase": "Waiting", "attempt": 1, "waitingSince": at(-30)}
-PROBING = WAITING | {"check": 1, "jobUID": "j", "startedAt": at(-2), "reason": "NotYet"}
-BETWEEN_PROBES = WAITING | {"check": 1, "reason": "NotYet", "nextCheckAt": at(10)}
-DEFERRED = BETWEEN_PROBES | {"resume": {"startedAt": at(-30)}}
+CHECKING = WAITING | {"check": 1, "jobUID": "j", "startedAt": at(-2), "reason": "NotYet"}
+BETWEEN_CHECKS = WAITING | {"check": 1, "reason": "NotYet", "nextCheckAt": at(10)}
+DEFERRED = BETWEEN_CHECKS | {"resume": {"startedAt": at(-30)}}
 RETRYING = {"phase": "Retrying", "attempt": 1, "failures": 1, "retryAt": at(0)}
 WITH_CHILD = {"phase": "Waiting", "attempt": 1, "startedAt": at(-30), "childRun": "kid", "childUID": "kid-uid"}
 FOR_PAST = {"phase": "Waiting", "reason": "DependsOnPast"}
@@ -66,10 +66,10 @@ def earlier(phase):
         (RUNNING | {"stopping": "Timeout", "reason": "Stopping"}, "EXECUTING"),
         (WAITING | {"reason": "Delay"}, "WAITING"),
         (WAITING | {"reason": "PreviousAttempt"}, "WAITING"),
-        (BETWEEN_PROBES, "WAITING"),
+        (BETWEEN_CHECKS, "WAITING"),
         (WAITING | {"reason": "Approval"}, "WAITING_FOR_APPROVAL"),
-        (BETWEEN_PROBES | {"reason": "CheckQueued"}, "PROBE_QUEUED"),
-        (PROBING | {"reason": "ErrImagePull"}, "PROBING"),
+        (BETWEEN_CHECKS | {"reason": "CheckQueued"}, "CHECK_QUEUED"),
+        (CHECKING | {"reason": "ErrImagePull"}, "CHECKING"),
         (WITH_CHILD | {"nextCheckAt": at(5)}, "RUNNING_CHILD"),
         (RETRYING, "RETRYING"),
         *(
@@ -138,12 +138,12 @@ ROWS = {
     "an approval is refused": Row(
         APPROVAL, WAITING | {"reason": "Approval"}, {"request": {"action": "Reject"}}, "FINISHED Failed Rejected"
     ),
-    "the first probe starts": Row(PROBE, {}, {}, "PROBING Waiting NotYet", "CreateJob"),
-    "the rate limit is spent": Row(PROBE, {}, {"probes": 0}, "PROBE_QUEUED Waiting CheckQueued"),
-    "a probe says not yet": Row(
-        PROBE, PROBING, {"pod": exited(0, "tidemill-not-yet: no")}, "WAITING Waiting NotYet", "", 30
+    "the first check starts": Row(CHECK, {}, {}, "CHECKING Waiting NotYet", "CreateJob"),
+    "the rate limit is spent": Row(CHECK, {}, {"checks": 0}, "CHECK_QUEUED Waiting CheckQueued"),
+    "a check says not yet": Row(
+        CHECK, CHECKING, {"pod": exited(0, "tidemill-not-yet: no")}, "WAITING Waiting NotYet", "", 30
     ),
-    "a probe says yes": Row(PROBE, PROBING, {"pod": exited(0)}, "FINISHED Succeeded"),
+    "a check says yes": Row(CHECK, CHECKING, {"pod": exited(0)}, "FINISHED Succeeded"),
     "a deferred task is not due": Row(AIRFLOW, DEFERRED, {}, "DEFERRED Waiting NotYet", "", 10),
     "a deferred task is due": Row(AIRFLOW, DEFERRED | {"nextCheckAt": at(0)}, {}, "EXECUTING Starting", "CreateJob"),
     "the same in a full pool": Row(
@@ -163,7 +163,7 @@ ROWS = {
 }
 
 
-def decide(task, before, runs=(), pod=None, request=None, taken=0, probes=10, **status):
+def decide(task, before, runs=(), pod=None, request=None, taken=0, checks=10, **status):
     spec = {"defaults": {"image": "busybox"}, "tasks": [{"name": "a", **task}]}
     run = run_of("run", "w", "Running", tasks={"a": before} if before else {}, **status)
     if request:
@@ -171,7 +171,7 @@ def decide(task, before, runs=(), pod=None, request=None, taken=0, probes=10, **
     name = JobKey(run, "a", 1, None, before.get("check", 0)).name
     attempts = {name: ObservedAttempt(Job(name, "j", run.uid), [pod])} if pod else {}
     workflows = [stored(kinds.WORKFLOW, each, spec) for each in ("w", "child")]
-    view = FakeView([*workflows, POOL, run, *runs], attempts, taken, probes)
+    view = FakeView([*workflows, POOL, run, *runs], attempts, taken, checks)
     return advance_run(run, Loaded(compile_workflow(spec)), view, NOW)
 
 

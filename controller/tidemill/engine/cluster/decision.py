@@ -158,9 +158,9 @@ class Effects:
     topics: set[Hashable] = field(default_factory=set)
     """What the pass read. The operator repeats the pass when any of it changes."""
     room_given: dict[RoomRequest, int] = field(default_factory=dict)
-    probes_started: int = 0
-    probes_waiting: int = 0
-    """Sensors whose probe is due, and beyond what the rate limit allows the run."""
+    checks_started: int = 0
+    checks_waiting: int = 0
+    """Sensors whose check is due, and beyond what the rate limit allows the run."""
     unstored: tuple[int, int] = (0, 0)
     """How many runs a Workflow keeps past its history for the store, and their bytes."""
     steps: int = 0

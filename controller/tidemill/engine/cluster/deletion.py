@@ -9,10 +9,10 @@ from tidemill.engine.cluster.stored import StoredObject, StoredRun
 from tidemill.engine.cluster.view import ClusterView, Installation
 
 
-def delete_job(job: Job, effects: Effects, *, is_probe: bool = False, unstored: bool = False) -> None:
+def delete_job(job: Job, effects: Effects, *, is_check: bool = False, unstored: bool = False) -> None:
     """A Job that is deleted to stop it cannot wait for the store. Those who prune ask `awaits_store` first."""
-    # Only a Job's name keeps a late create request from running its attempt again, which harms no probe.
-    if not job.gone and (is_probe or not effects.create_may_arrive()):
+    # Only a Job's name keeps a late create request from running its attempt again, which harms no check.
+    if not job.gone and (is_check or not effects.create_may_arrive()):
         effects.actions.append(DeleteJob(job, unstored))
 
 

@@ -26,7 +26,7 @@ class Installation:
 
     helper_image: str = ""
     helper_pod: Json = field(default_factory=dict)
-    """A pod template that lies under that of each built-in sensor's probe and notification."""
+    """A pod template that lies under that of each built-in sensor's check and notification."""
     task_pod: Json = field(default_factory=dict)
     """A pod template that lies under every pod's."""
     wait_for_store: bool = False
@@ -71,8 +71,8 @@ class ClusterView(Protocol):
     def room_for_unstored(self, workflow: StoredWorkflow) -> int:
         """How many bytes of runs the Workflow may keep past its history, while they wait for the store."""
 
-    def probes_allowed(self, run: StoredRun) -> int:
-        """How many sensor probes the run may start now."""
+    def checks_allowed(self, run: StoredRun) -> int:
+        """How many sensor checks the run may start now."""
 
     def dataset(self, name: str, *, with_status: bool = True) -> StoredDataset | None: ...
 

@@ -12,7 +12,7 @@ from tidemill.engine.common import metering
 from tidemill.engine.common.nesting import strings_in
 from tidemill.engine.common.problems import Path, Problem
 from tidemill.engine.common.quantities import amount_of
-from tidemill.engine.jobs.probe_command import probe_problems, probe_templates
+from tidemill.engine.jobs.check_command import check_problems, check_templates
 from tidemill.engine.template.analysis import SourceKind
 from tidemill.engine.template.lint import kinds_of_argv
 from tidemill.engine.template.syntax import is_template
@@ -24,7 +24,7 @@ Source = tuple[Path, str, SourceKind]
 
 
 def runs_own_image(task: Task) -> bool:
-    """The pod of a built-in probe runs the operator's image, and ignores the task's `image` and `resources`."""
+    """The pod of a built-in check runs the operator's image, and ignores the task's `image` and `resources`."""
     return task.wait.shell is not None if task.wait else task.kind == "container"
 
 
@@ -51,7 +51,7 @@ def sources_of(task: Task) -> Iterator[Source]:
     for path, value in rendered_values(task).items():
         yield from ((*each, "text") for each in strings_in(path, value))
     if task.wait:
-        yield from ((("wait", *path), source, kind) for path, source, kind in probe_templates(task.wait))
+        yield from ((("wait", *path), source, kind) for path, source, kind in check_templates(task.wait))
         if (condition := task.wait.condition) in IN_OPERATOR:
             settings = task.wait.manifest().get(condition)
             yield from ((*each, "text") for each in strings_in(("wait", condition), settings))
@@ -76,7 +76,7 @@ def action_problems(task: Task, spec: WorkflowSpec) -> Iterator[Problem]:
             yield Problem(("onOutOfMemory", "upTo"), "should be an amount of memory, such as 8Gi")
     if not task.wait:
         return
-    yield from (Problem(("wait", *path), message) for path, message in probe_problems(task.wait))
+    yield from (Problem(("wait", *path), message) for path, message in check_problems(task.wait))
     for field in ("users", "groups"):
         for index, name in enumerate(getattr(task.wait.approval, field, None) or ()):
             if is_template(name) or not name.isprintable():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tidemill.api import names
 from tidemill.api.base import Json
-from tidemill.api.limits import CHECKER_LIFE, FRESH_CHECKER, MAX_CHECKERS, MAX_PROBE_SECONDS
+from tidemill.api.limits import CHECKER_LIFE, FRESH_CHECKER, MAX_CHECK_SECONDS, MAX_CHECKERS
 from tidemill.api.reasons import Reason
 from tidemill.api.task import Task
 from tidemill.api.times import format_duration
@@ -17,8 +17,8 @@ from tidemill.engine.cluster.observed import ObservedAttempt, Pod, Refusal
 from tidemill.engine.cluster.pod_secrets import entries
 from tidemill.engine.cluster.view import Installation
 from tidemill.engine.common.status import without
+from tidemill.engine.jobs.check_command import check_connection
 from tidemill.engine.jobs.manifest import JobKey, helper_manifest
-from tidemill.engine.jobs.probe_command import probe_connection
 from tidemill.engine.template import Context, Launch
 from tidemill.protocol import HELPER
 
@@ -30,7 +30,7 @@ _BETWEEN_CREATES = timedelta(seconds=5)
 _FIRST_PAUSE, _LONGEST_PAUSE = timedelta(minutes=1), timedelta(minutes=30)
 _GIVES_WAY = timedelta(minutes=5)
 # With no operator, Kubernetes ends the Job once it can have been neither replaced nor busy with a last check.
-_LONGEST_LIFE = CHECKER_LIFE + _PATIENCE + timedelta(seconds=MAX_PROBE_SECONDS)
+_LONGEST_LIFE = CHECKER_LIFE + _PATIENCE + timedelta(seconds=MAX_CHECK_SECONDS)
 
 
 class ObservedChecker(NamedTuple):
@@ -81,9 +81,9 @@ class CheckerPlan:
 
 
 def checker_pod(key: JobKey, task: Task, context: Context, installation: Installation) -> Json:
-    """The pod template of the sensor's probe, less all that tells of the sensor. Raises `TemplateError`."""
+    """The pod template of the sensor's check, less all that tells of the sensor. Raises `TemplateError`."""
     assert task.wait
-    secret_ref = {"name": name} if (name := probe_connection(task.wait)) else None
+    secret_ref = {"name": name} if (name := check_connection(task.wait)) else None
     # A check of objects puts its connection's keys into the environment, where other conditions would obey them too.
     apart = {"TIDEMILL_CONDITION": "object"} if secret_ref and task.wait.condition == "object" else {}
     job = helper_manifest(key, task, Launch([*HELPER, "checker"], [], apart), secret_ref, context, installation)

@@ -20,9 +20,9 @@ from tidemill.engine.cluster.view import NO_INSTALLATION, Installation
 from tidemill.engine.common.merge import merge
 from tidemill.engine.common.quantities import UNITS, amount_of, quantities_in
 from tidemill.engine.jobs.airflow_pod import with_airflow_secrets
+from tidemill.engine.jobs.check_command import check_connection, check_launch
 from tidemill.engine.jobs.command import launch
 from tidemill.engine.jobs.masking import with_masking
-from tidemill.engine.jobs.probe_command import probe_connection, probe_launch
 from tidemill.engine.jobs.retries import repeats_disrupted
 from tidemill.engine.jobs.transfers import Transfers
 from tidemill.engine.plan.plan import Plan
@@ -55,7 +55,7 @@ _HELPER_POD = {
 
 
 class JobKey(NamedTuple):
-    """One attempt, or one probe of a sensor. The Job's name follows from it, so a repeated create is a conflict."""
+    """One attempt, or one check of a sensor. The Job's name follows from it, so a repeated create is a conflict."""
 
     owner: Stored[Any]
     task: str
@@ -102,11 +102,11 @@ def task_job(
     installation: Installation,
     plan: Plan,
 ) -> Json:
-    """A built-in probe runs in the operator's image, and all else in the task's own. Raises `TemplateError`."""
+    """A built-in check runs in the operator's image, and all else in the task's own. Raises `TemplateError`."""
     wait = task.wait
-    start = probe_launch(wait, context, status.get("listing", "")) if wait else launch(task, context)
+    start = check_launch(wait, context, status.get("listing", "")) if wait else launch(task, context)
     if wait and wait.shell is None:
-        secret_ref = {"name": name} if (name := probe_connection(wait)) else None
+        secret_ref = {"name": name} if (name := check_connection(wait)) else None
         job = helper_manifest(key, task, start, secret_ref, context, installation)
     else:
         transfers = Transfers(plan, task, key.map_index, key.owner.uid, installation.server_url)
@@ -173,12 +173,12 @@ def job_manifest(
     ]
     metadata = given.get("metadata", {})
     labels = metadata.get("labels", {}) | key.labels()
-    is_probe = isinstance(fields, Task) and fields.wait is not None
+    is_check = isinstance(fields, Task) and fields.wait is not None
     # The annotation keeps the Job's pool slots counted if its run is deleted.
-    claim = {names.POOL_ANNOTATION: f"{fields.pool}/{fields.pool_slots}"} if fields.pool and not is_probe else {}
+    claim = {names.POOL_ANNOTATION: f"{fields.pool}/{fields.pool_slots}"} if fields.pool and not is_check else {}
     annotations = {"kubectl.kubernetes.io/default-container": names.MAIN_CONTAINER} | metadata.get("annotations", {})
     # Autoscalers evict running pods to empty a node, which would fail a task that is not repeated.
-    if not is_probe and (not repeats_disrupted(fields) or key.attempt > MAX_DISRUPTIONS):
+    if not is_check and (not repeats_disrupted(fields) or key.attempt > MAX_DISRUPTIONS):
         annotations = _NO_EVICTION | annotations
     return {
         "apiVersion": "batch/v1",

@@ -56,7 +56,7 @@ _IDENTITY = [
     {"serviceAccountToken": {"audience": STORE_AUDIENCE, "path": "token"}},
     {"downwardAPI": {"items": [{"path": "exit", "fieldRef": _EXIT_FIELD}]}},
 ]
-# The uploader may be another user. A probe's "not yet" exits 0 too.
+# The uploader may be another user. A check's "not yet" exits 0 too.
 _HAND_OVER = f"""\
 chmod -R a+rX "$TIDEMILL_FILES" 2>/dev/null
 if grep -q '^{NOT_YET}' "$TIDEMILL_OUTPUT" 2>/dev/null; then echo 1; else echo $code

@@ -19,7 +19,7 @@ from tidemill.engine.task.agenda import Baseline, agenda, sealed_fronts
 from tidemill.engine.task.capacity import PACED, Capacity, ChildRunCapacity, JobCapacity, Parallelism
 from tidemill.engine.task.handlers import HANDLERS
 from tidemill.engine.task.lines import Queued, at_the_front, line_of
-from tidemill.engine.task.pod_sensor import begin_probe
+from tidemill.engine.task.pod_sensor import begin_check
 from tidemill.engine.task.preconditions import Preconditions, is_per_item
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.state import UNDER_WAY, TaskState, classify, is_pending, is_under_way, reset
@@ -30,7 +30,7 @@ from tidemill.engine.task.workers.window import MAX_WINDOW
 _STEPS_PER_INSTANCE = 10
 # So many tasks of each line are told what holds them now, besides those that might start.
 _NEXT_IN_LINE = 20
-_ATTEMPT_BEGUN = (*UNDER_WAY, TaskState.WAITING, TaskState.WAITING_FOR_APPROVAL, TaskState.PROBE_QUEUED)
+_ATTEMPT_BEGUN = (*UNDER_WAY, TaskState.WAITING, TaskState.WAITING_FOR_APPROVAL, TaskState.CHECK_QUEUED)
 
 
 def advance_tasks(run_pass: RunPass, baseline: Baseline | None) -> None:
@@ -56,7 +56,7 @@ class _Scheduler:
         self._capacities: dict[str | None, Capacity] = {"jobs": self._jobs, "child runs": ChildRunCapacity()}
         self._parallelism = Parallelism()
         self._queued: Queued = []
-        self._queued_probes: Queued = []
+        self._queued_checks: Queued = []
 
     def advance_in_order(self) -> None:
         plan, upstream, baseline = self._run_pass.plan, self._upstream, self._baseline
@@ -100,8 +100,8 @@ class _Scheduler:
 
     def _store(self, instance: TaskInstance, status: TaskStatus) -> None:
         self._tasks.put(instance.ref, status)
-        if (state := classify(status)) is TaskState.PROBE_QUEUED:
-            self._queued_probes.append((instance, status))
+        if (state := classify(status)) is TaskState.CHECK_QUEUED:
+            self._queued_checks.append((instance, status))
         if state in _ATTEMPT_BEGUN:
             self._parallelism.occupy(instance, status)
             if capacity := self._capacity_of(instance.task):
@@ -185,7 +185,7 @@ class _Scheduler:
         self._tasks[name] = for_each.summarise(self._tasks[name], self._tasks.instances(name), self._effects.timestamp)
 
     def start_queued(self) -> None:
-        """Start tasks by priority while there is room, and probes by how long they have been due."""
+        """Start tasks by priority while there is room, and checks by how long they have been due."""
         run_pass, effects, earlier_actions = self._run_pass, self._effects, len(self._effects.actions)
         for instance, status in (front := self._next_to_start()):
             cause = run_pass.workers.place(instance, status, partial(self._obstacle, instance), len(front))
@@ -196,13 +196,13 @@ class _Scheduler:
                 self._tasks.put(instance.ref, status if is_shown else in_phase(status, "Queued", cause))
         # New tasks' Jobs are created before anything is read or tidied.
         effects.actions[:] = effects.actions[earlier_actions:] + effects.actions[:earlier_actions]
-        due = sorted(self._queued_probes, key=lambda queued: parse_time(queued[1]["nextCheckAt"]))
-        probes = due[: run_pass.view.probes_allowed(run_pass.run)] if due else []
-        effects.probes_started, effects.probes_waiting = len(probes), len(due) - len(probes)
-        for instance, status in probes:
-            probing = begin_probe(run_pass, instance, status)
-            self._store_started(instance, advance_one.follow(run_pass, instance, probing))
-        for name in dict.fromkeys(each.task.name for each, _ in (*self._queued, *probes) if each.map_index is not None):
+        due = sorted(self._queued_checks, key=lambda queued: parse_time(queued[1]["nextCheckAt"]))
+        checks = due[: run_pass.view.checks_allowed(run_pass.run)] if due else []
+        effects.checks_started, effects.checks_waiting = len(checks), len(due) - len(checks)
+        for instance, status in checks:
+            checking = begin_check(run_pass, instance, status)
+            self._store_started(instance, advance_one.follow(run_pass, instance, checking))
+        for name in dict.fromkeys(each.task.name for each, _ in (*self._queued, *checks) if each.map_index is not None):
             self._summarise(name)
         run_pass.status.pop("pools", None)
         if uses := self._jobs.pool_uses():

@@ -23,7 +23,7 @@ _MARKS: dict[str, TaskPhase] = {"MarkSucceeded": "Succeeded", "MarkFailed": "Fai
 
 
 def advance(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
-    """The instance's next status. One that is `QUEUED` or `PROBE_QUEUED` is for the caller to start, given room."""
+    """The instance's next status. One that is `QUEUED` or `CHECK_QUEUED` is for the caller to start, given room."""
     match state := classify(status):
         case TaskState.QUEUED | TaskState.FINISHED:
             return status

@@ -18,7 +18,7 @@ from tidemill.engine.task.table import TaskInstance
 
 def resume_attempt(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
     """The status with which the attempt's next pod begins, once that has room."""
-    return run_pass.executor.begin_probe(instance, {**in_phase(status, "Starting"), "resume": status["resume"]})
+    return run_pass.executor.begin_check(instance, {**in_phase(status, "Starting"), "resume": status["resume"]})
 
 
 def advance_airflow(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:

@@ -23,8 +23,8 @@ class Executor(Protocol):
     def begin_attempt(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
         """The status with which the instance's next attempt begins."""
 
-    def begin_probe(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
-        """The status with which a sensor's next probe, or an `airflow` task's next pod, begins within its attempt."""
+    def begin_check(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+        """The status with which a sensor's next check, or an `airflow` task's next pod, begins within its attempt."""
 
     def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
         """Start, watch or stop what the status says has begun. Raises `TemplateError`."""
@@ -35,7 +35,7 @@ class Executor(Protocol):
 
 @dataclass
 class JobExecutor:
-    """A Job for each attempt and for each probe."""
+    """A Job for each attempt and for each check."""
 
     run: StoredRun
     context: RunContext
@@ -52,20 +52,20 @@ class JobExecutor:
             status["attempt"] += 1
         return self._begin(instance, status)
 
-    def begin_probe(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+    def begin_check(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
         return self._begin(instance, {**status, "check": status.get("check", 0) + 1})
 
     def follow(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
         key, task = self._key(instance, status), instance.task
         if key.check:
-            self._delete_earlier_check(key, is_probe=task.wait is not None)
+            self._delete_earlier_check(key, is_check=task.wait is not None)
         seen = self.view.observed_attempt(self.run, key.name, status.get("jobUID"))
         uncreated = "jobUID" not in status and "stopping" not in status and not seen.job and not seen.pods
         if uncreated and self.effects.must_pause():
             self.effects.followed.add(key.name)
             return status
         manifest = partial(self.context.manifest, instance, key, status)
-        # A probe answers through its output.
+        # A check answers through its output.
         is_new, output_needed = key.name in self._begun, task.name in self.outputs_read or bool(key.check)
         return Attempt(status, key.name, seen, task, manifest, self.effects, is_new, output_needed).follow()
 
@@ -74,11 +74,11 @@ class JobExecutor:
         live = next((pod for pod in pods if pod.live), None)
         return Cause(Reason.PREVIOUS_ATTEMPT, f"waiting for pod {live.name} to end") if live else None
 
-    def _delete_earlier_check(self, key: JobKey, *, is_probe: bool) -> None:
-        """A sensor keeps only its last probe's Job. An `airflow` attempt keeps its first and its last two."""
-        check = key.check - (1 if is_probe else 2)
+    def _delete_earlier_check(self, key: JobKey, *, is_check: bool) -> None:
+        """A sensor keeps only its last check's Job. An `airflow` attempt keeps its first and its last two."""
+        check = key.check - (1 if is_check else 2)
         if check > 0 and (job := self._observed(key._replace(check=check)).job):
-            delete_job(job, self.effects, is_probe=is_probe)
+            delete_job(job, self.effects, is_check=is_check)
 
     def _begin(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
         self._begun.add(self._key(instance, status).name)

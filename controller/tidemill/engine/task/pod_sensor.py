@@ -1,14 +1,14 @@
-"""The sensors that need a pod: a shared checker, one probe Job after another, or in `poke` mode one that loops."""
+"""The sensors that need a pod: a shared checker, one check Job after another, or in `poke` mode one that loops."""
 
 from datetime import datetime
 
-from tidemill.api.limits import LAST_PROBE_GRACE
+from tidemill.api.limits import LAST_CHECK_GRACE
 from tidemill.api.reasons import Reason
 from tidemill.api.sensor import Wait
 from tidemill.api.task_status import TaskStatus
 from tidemill.api.times import format_time, parse_time
 from tidemill.engine.common.status import Cause, carried, time_in
-from tidemill.engine.jobs.probe_command import probe_interval
+from tidemill.engine.jobs.check_command import check_interval
 from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.task.run_pass import RunPass
 from tidemill.engine.task.sensors import deadline_of, timed_out
@@ -18,19 +18,19 @@ from tidemill.engine.task.table import TaskInstance
 from tidemill.protocol import LISTING, NOT_YET
 
 
-def begin_probe(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
-    """The status of a sensor whose queued probe the rate limit now allows."""
-    probing = in_phase(status, "Waiting", Cause(Reason.NOT_YET, status.get("message", NO_ANSWER_YET)))
-    return run_pass.executor.begin_probe(instance, probing | carried(status, ("listing",)))
+def begin_check(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+    """The status of a sensor whose queued check the rate limit now allows."""
+    checking = in_phase(status, "Waiting", Cause(Reason.NOT_YET, status.get("message", NO_ANSWER_YET)))
+    return run_pass.executor.begin_check(instance, checking | carried(status, ("listing",)))
 
 
 def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskStatus) -> TaskStatus | Verdict:
-    """Queue the next probe when it is due, or follow the one that runs and read its answer."""
+    """Queue the next check when it is due, or follow the one that runs and read its answer."""
     effects, wait = run_pass.effects, instance.task.wait
     assert wait
     deadline = deadline_of(wait, status)
     assert deadline
-    if classify(status) is not TaskState.PROBING:
+    if classify(status) is not TaskState.CHECKING:
         is_shared = wait.may_share and run_pass.view.installation.has_checkers
         if is_shared and (shared := advance_shared_check(run_pass, instance, wait, status, deadline)):
             return shared
@@ -61,16 +61,16 @@ def advance_pod_sensor(run_pass: RunPass, instance: TaskInstance, status: TaskSt
         return step
     if effects.now >= deadline:
         return timed_out(wait, why)
-    due = min(effects.now + probe_interval(wait, status["check"]), deadline)
+    due = min(effects.now + check_interval(wait, status["check"]), deadline)
     effects.wake(due)
     return {**in_phase(status, "Waiting", Cause(Reason.NOT_YET, why)), **seen, "nextCheckAt": format_time(due)}
 
 
 def _overdue(run_pass: RunPass, wait: Wait, status: TaskStatus, deadline: datetime) -> bool:
-    # While a probe's pod is starting, only `startTimeout` applies, so `softFail` never hides a pod that cannot start.
+    # While a check's pod is starting, only `startTimeout` applies, so `softFail` never hides a pod that cannot start.
     if "startingSince" in status:
         return False
     if wait.mode == "poke":
         return run_pass.effects.reached(deadline)
     began = time_in(status, "startedAt") or deadline
-    return run_pass.effects.reached(max(deadline, began) + LAST_PROBE_GRACE)
+    return run_pass.effects.reached(max(deadline, began) + LAST_CHECK_GRACE)

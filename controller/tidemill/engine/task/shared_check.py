@@ -6,7 +6,7 @@ from datetime import datetime
 
 import orjson
 
-from tidemill.api.limits import LAST_PROBE_GRACE
+from tidemill.api.limits import LAST_CHECK_GRACE
 from tidemill.api.names import digest
 from tidemill.api.reasons import Reason
 from tidemill.api.sensor import Wait
@@ -16,10 +16,10 @@ from tidemill.engine.cluster.checks import ObservedCheck, StartCheck
 from tidemill.engine.cluster.observed import Exit
 from tidemill.engine.common import metering
 from tidemill.engine.common.status import Cause, carried, clip, size_of
+from tidemill.engine.jobs.check_command import check_pauses, check_settings
 from tidemill.engine.jobs.checker import checker_pod
 from tidemill.engine.jobs.manifest import JobKey
 from tidemill.engine.jobs.output import read_output
-from tidemill.engine.jobs.probe_command import probe_pauses, probe_settings
 from tidemill.engine.jobs.verdict import Verdict, in_phase
 from tidemill.engine.plan.params import as_json
 from tidemill.engine.task.run_pass import RunPass
@@ -69,7 +69,7 @@ def _follow(
     elif seen.obstacle:
         run_pass.status["withoutChecker"] = clip(seen.obstacle)
         return None
-    elif seen.given_at and effects.reached(max(deadline, seen.given_at) + LAST_PROBE_GRACE):
+    elif seen.given_at and effects.reached(max(deadline, seen.given_at) + LAST_CHECK_GRACE):
         # Other sensors' checks may hold all the checker's places, which must not time this one out.
         return None
     if answer and "check" in status:
@@ -86,14 +86,14 @@ def _start(
 ) -> StartCheck:
     with task_budget():
         names = run_pass.context.names(instance, key.attempt)
-        settings = probe_settings(wait, names, status.get("listing", ""))
+        settings = check_settings(wait, names, status.get("listing", ""))
         pod = checker_pod(key, instance.task, names, run_pass.view.installation)
     metering.charge(_STEPS_PER_CHECK + size_of(settings) // metering.CHARACTERS_PER_STEP)
     waited = (run_pass.effects.now - parse_time(status["waitingSince"])).total_seconds()
-    pauses = [max(pause, 1) for pause in probe_pauses(wait)]
+    pauses = [max(pause, 1) for pause in check_pauses(wait)]
     # A pause that has grown stays so when a new leader starts the check again.
     pauses = list(Cadence(pauses[0], pauses[1:]).after(waited).pauses) if waited >= pauses[0] else pauses
     identity = digest(orjson.dumps(pod, option=orjson.OPT_SORT_KEYS).decode())
     limit = instance.task.timeout.total_seconds() if instance.task.timeout else None
-    # As a probe's Job spells them, which turns dates into text.
+    # As a check's Job spells them, which turns dates into text.
     return StartCheck(id, identity, pod, wait.condition, json.loads(as_json(settings)), pauses, deadline, limit)

@@ -24,10 +24,10 @@ class TaskState(Enum):
     """Its attempt has begun and runs nothing: a sensor between checks, or a `run` task that has no child yet."""
     WAITING_FOR_APPROVAL = auto()
     """Only a request can end it, or its timeout."""
-    PROBE_QUEUED = auto()
-    """Its sensor's next probe is due, and waits for the rate limit."""
-    PROBING = auto()
-    """Its sensor has a probe Job."""
+    CHECK_QUEUED = auto()
+    """Its sensor's next check is due, and waits for the rate limit."""
+    CHECKING = auto()
+    """Its sensor has a check Job."""
     DEFERRED = auto()
     """Its `airflow` attempt holds nothing, and queues for another pod at `nextCheckAt`."""
     RUNNING_CHILD = auto()
@@ -38,12 +38,12 @@ class TaskState(Enum):
     """It has its result. Only a rerun or a mark changes that."""
 
 
-UNDER_WAY = (TaskState.EXECUTING, TaskState.PROBING, TaskState.RUNNING_CHILD)
+UNDER_WAY = (TaskState.EXECUTING, TaskState.CHECKING, TaskState.RUNNING_CHILD)
 """The states in which a Job or a run was started for the task, and must end before the task does."""
 _WAITS: dict[str | None, TaskState] = {
     Reason.DEPENDS_ON_PAST: TaskState.WAITING_FOR_PAST,
     Reason.APPROVAL: TaskState.WAITING_FOR_APPROVAL,
-    Reason.CHECK_QUEUED: TaskState.PROBE_QUEUED,
+    Reason.CHECK_QUEUED: TaskState.CHECK_QUEUED,
 }
 
 
@@ -68,7 +68,7 @@ def classify(status: TaskStatus) -> TaskState:
         and "checker" not in status
         and reason != Reason.DEPENDS_ON_PAST
     ):
-        return TaskState.PROBING
+        return TaskState.CHECKING
     return _WAITS.get(reason, TaskState.WAITING)
 
 

@@ -130,7 +130,7 @@ class RunContext:
     def manifest(
         self, instance: TaskInstance, key: JobKey, status: TaskStatus, callback: Callback | None = None
     ) -> Json:
-        """The Job for one attempt, probe or Airflow callback. Raises `TemplateError`."""
+        """The Job for one attempt, check or Airflow callback. Raises `TemplateError`."""
         with task_budget():
             attempt = status.get("attempt", 1) if callback else key.attempt
             task, names = instance.task, self.names(instance, attempt)

@@ -134,7 +134,7 @@ class Reconcilers:
         return PassCost(pacing.size_of_run(decision), wrote, started_job, decision.effects.steps)
 
     def _book(self, run: StoredRun, decision: Decision[Any], view: View) -> bool:
-        """Take the slots and probes that the decision uses. Returns False, and takes none, if the slots are gone."""
+        """Take the slots and checks that the decision uses. Returns False, and takes none, if the slots are gone."""
         claims, effects = claims_of(run, decision.status), decision.effects
         for request, given in effects.room_given.items():
             if (held := claims.held[request[0]]) and view.allocator.room(*request) < min(given, held):
@@ -144,7 +144,7 @@ class Reconcilers:
             for semaphore, size, _, _ in effects.room_given:
                 view.allocator.set_size(semaphore, size)
         view.allocator.reserve(run.uid, run.resource_version, claims)
-        view.probes.record(run, effects.probes_started, effects.probes_waiting)
+        view.check_limiter.record(run, effects.checks_started, effects.checks_waiting)
         return True
 
     async def _load(self, run: StoredRun, view: View) -> Loaded:

@@ -16,9 +16,9 @@ from tidemill.engine.cluster.observed import Job, ObservedAttempt, Refusal
 from tidemill.engine.cluster.stored import StoredObject, StoredRun, StoredWorkflow
 from tidemill.engine.cluster.view import CompiledRevision, Installation
 from tidemill.engine.cluster.workers import ObservedWorker
+from tidemill.operator.cache.check_limiter import CheckLimiter
 from tidemill.operator.cache.links import LinkIndex
 from tidemill.operator.cache.objects import Cache, family_of, key_of, pages_topic, spec_changed
-from tidemill.operator.cache.probe_limiter import ProbeLimiter
 from tidemill.operator.queue import Key
 from tidemill.operator.reconcile.revisions import Revisions
 from tidemill.operator.workers.checkers import Checkers
@@ -53,7 +53,7 @@ class View:
     revisions: Revisions
     links: LinkIndex
     allocator: Allocator
-    probes: ProbeLimiter
+    check_limiter: CheckLimiter
     workers: Workers
     checkers: Checkers
     installation: Installation
@@ -62,7 +62,7 @@ class View:
     room_given: dict[RoomRequest, int] = field(default_factory=dict)
 
     def noting(self, effects: Effects) -> "View":
-        shared = self.cache, self.revisions, self.links, self.allocator, self.probes, self.workers
+        shared = self.cache, self.revisions, self.links, self.allocator, self.check_limiter, self.workers
         return View(*shared, self.checkers, self.installation, self.namespace, effects.topics, effects.room_given)
 
     def _get(self, kind: Kind, name: str, *, with_status: bool = True) -> StoredObject | None:
@@ -85,8 +85,8 @@ class View:
     def room_for_unstored(self, workflow: StoredWorkflow) -> int:
         return self.cache.unstored.room(workflow.uid)
 
-    def probes_allowed(self, run: StoredRun) -> int:
-        return self.probes.allowance(run)
+    def checks_allowed(self, run: StoredRun) -> int:
+        return self.check_limiter.allowance(run)
 
     def dataset(self, name: str, *, with_status: bool = True) -> StoredObject | None:
         return self._get(kinds.DATASET, name, with_status=with_status)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tidemill.api.limits import MAX_CHECKS_AT_ONCE, MAX_PROBE_SECONDS, MAX_SLOW_CHECKS_AT_ONCE
+from tidemill.api.limits import MAX_CHECK_SECONDS, MAX_CHECKS_AT_ONCE, MAX_SLOW_CHECKS_AT_ONCE
 from tidemill.pod.outcome import STOPPED
 from tidemill.runner.checker_protocol import Answer, Cadence, report
 
@@ -153,7 +153,7 @@ class Schedule:
     def _start(self, check: _Check) -> None:
         now = self._loop.time()
         run = _Run(check, now, is_last=now >= check.deadline)
-        limit, overrun = float(MAX_PROBE_SECONDS), Answer("not yet", STOPPED)
+        limit, overrun = float(MAX_CHECK_SECONDS), Answer("not yet", STOPPED)
         if check.timeout and check.timeout < limit:
             limit, overrun = check.timeout, Answer("error", "the check took longer than the task's timeout")
         self._running[run] = self._loop.call_later(limit, self._finish, run, overrun)

@@ -6,14 +6,14 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, unquote_to_bytes
 
-from tidemill.api.limits import MAX_PROBE_SECONDS
+from tidemill.api.limits import MAX_CHECK_SECONDS
 from tidemill.pod import connection
 from tidemill.pod.outcome import CONNECT_SECONDS, Failure, NotYet
 
 Row = tuple[Any, ...] | None
 
 # The server gives up just before the pod does, so that no query is left running.
-_QUERY_SECONDS = MAX_PROBE_SECONDS - 2 * CONNECT_SECONDS
+_QUERY_SECONDS = MAX_CHECK_SECONDS - 2 * CONNECT_SECONDS
 _FALSE_TEXT = ("", "0", "f", "false")
 # A failure to connect has no SQLSTATE in libpq.
 _POSTGRES_DOWN = re.compile(

@@ -83,7 +83,7 @@ class WorkerExecutor:
     def place(self, instance: TaskInstance, status: TaskStatus, limits: Limits, queued: int) -> Cause | None:
         """What keeps a queued instance from starting. With None, `begin_attempt` for it may follow."""
         task, self._placed = instance.task, None
-        # An attempt that goes on after a pause is a probe, and so is not begun here.
+        # An attempt that goes on after a pause is a check, and so is not begun here.
         is_eligible = (
             self._view.installation.has_workers
             and task.workers
@@ -130,8 +130,8 @@ class WorkerExecutor:
         worker.status["window"] = self._window
         return {**next_attempt(status, "Starting"), "worker": worker.status["number"], "window": self._window}
 
-    def begin_probe(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
-        return self._jobs.begin_probe(instance, status)
+    def begin_check(self, instance: TaskInstance, status: TaskStatus) -> TaskStatus:
+        return self._jobs.begin_check(instance, status)
 
     def still_running(self, instance: TaskInstance, status: TaskStatus) -> Cause | None:
         """An attempt on a worker has no verdict until its processes or its worker have ended."""

@@ -1,4 +1,4 @@
-"""The rate limit that all sensors' probe Jobs share. Namespaces take turns, and so do the workflows in each."""
+"""The rate limit that all sensors' check Jobs share. Namespaces take turns, and so do the workflows in each."""
 
 import asyncio
 from collections import Counter
@@ -12,19 +12,19 @@ T = TypeVar("T")
 _WINDOW_SECONDS = 10
 
 
-class ProbeLimiter:
+class CheckLimiter:
     """Nothing is booked ahead, so a run that is deleted or stops waiting holds up nobody."""
 
     def __init__(self, per_second: float, queue: WorkQueue, clock: Clock) -> None:
         self._queue, self._clock = queue, clock
         self._per_window = self._free = max(1, round(per_second * _WINDOW_SECONDS))
         self._waiting: dict[str, dict[str, dict[str, tuple[StoredRun, int]]]] = {}
-        """By namespace, workflow and UID: each run, and how many of its due probes have no turn yet."""
+        """By namespace, workflow and UID: each run, and how many of its due checks have no turn yet."""
         self._granted = Counter[str]()
         self._next_window: asyncio.TimerHandle | None = None
 
     def allowance(self, run: StoredRun) -> int:
-        """How many probes the run may start now."""
+        """How many checks the run may start now."""
         return self._granted[run.uid] + max(self._free, 0)
 
     def record(self, run: StoredRun, started: int = 0, waiting: int = 0) -> None:

@@ -1,6 +1,6 @@
-"""Probes, which test a sensor's condition once in a pod: their command lines, and what can be wrong with them.
+"""Checks, which test a sensor's condition once in a pod: their command lines, and what can be wrong with them.
 
-A probe that says yes exits 0. One that says "not yet" also exits 0, with an output that starts with `NOT_YET`.
+A check that says yes exits 0. One that says "not yet" also exits 0, with an output that starts with `NOT_YET`.
 Any other exit is an error, whose cause is the last line of the log.
 """
 
@@ -29,7 +29,7 @@ from tidemill.protocol import CHECK_VARIABLE, HELPER, NOT_YET, TERMINATION_LOG
 _GROWING_SECONDS = (15, 30, 60, 120, 240, 300)
 # The loop's arguments are the script, and then in poke mode the pauses, the last of which repeats.
 # There is no pipefail, with which `… | grep -q` could fail just when it finds something.
-_SHELL_PROBE = f"""\
+_SHELL_CHECK = f"""\
 script=$1
 shift
 while :; do
@@ -46,43 +46,43 @@ printf %s "{NOT_YET} the script exited 1" >"$TIDEMILL_OUTPUT"
 """
 
 
-def probe_launch(wait: Wait, context: template.Context, listing: str = "") -> Launch:
-    """How a probe's container starts. `listing` is what the probe before this one saw. Raises `TemplateError`."""
-    pauses = probe_pauses(wait) if wait.mode == "poke" else []
+def check_launch(wait: Wait, context: template.Context, listing: str = "") -> Launch:
+    """How a check's container starts. `listing` is what the check before this one saw. Raises `TemplateError`."""
+    pauses = check_pauses(wait) if wait.mode == "poke" else []
     if wait.shell is not None:
         script = template.render_script(wait.shell, context)
-        loop = _SHELL_PROBE.format(shlex.join(script_command(template.interpreter_of(wait.shell))))
+        loop = _SHELL_CHECK.format(shlex.join(script_command(template.interpreter_of(wait.shell))))
         words = ["/bin/sh", "-c", loop, "sh", script.text, *(f"{pause:.10g}" for pause in pauses)]
         return supervised(words, script.env)
-    probe = {"condition": wait.condition, "settings": probe_settings(wait, context, listing), "pauses": pauses}
-    env = {CHECK_VARIABLE: template.escape(as_json(probe)), "TIDEMILL_OUTPUT": TERMINATION_LOG}
+    check = {"condition": wait.condition, "settings": check_settings(wait, context, listing), "pauses": pauses}
+    env = {CHECK_VARIABLE: template.escape(as_json(check)), "TIDEMILL_OUTPUT": TERMINATION_LOG}
     return Launch([*HELPER, "check"], [], env)
 
 
-def probe_settings(wait: Wait, context: template.Context, listing: str) -> Json:
+def check_settings(wait: Wait, context: template.Context, listing: str) -> Json:
     """Raises `TemplateError`."""
     return _settings(wait, context) | ({"listing": listing} if listing else {})
 
 
-def probe_pauses(wait: Wait) -> list[float]:
+def check_pauses(wait: Wait) -> list[float]:
     """In seconds. The last one repeats."""
-    return [probe_interval(wait, done).total_seconds() for done in range(1, len(_GROWING_SECONDS) + 1)]
+    return [check_interval(wait, done).total_seconds() for done in range(1, len(_GROWING_SECONDS) + 1)]
 
 
-def probe_connection(wait: Wait) -> str | None:
-    """The Secret whose keys the probe expects as variables, behind `CONNECTION_PREFIX`."""
+def check_connection(wait: Wait) -> str | None:
+    """The Secret whose keys the check expects as variables, behind `CONNECTION_PREFIX`."""
     sensor = wait.object or wait.http or wait.sql
     return sensor.connection if sensor else None
 
 
-def probe_interval(wait: Wait, probes_done: int) -> timedelta:
-    """The pause after that many probes."""
-    step = min(max(probes_done, 1), len(_GROWING_SECONDS)) - 1
+def check_interval(wait: Wait, checks_done: int) -> timedelta:
+    """The pause after that many checks."""
+    step = min(max(checks_done, 1), len(_GROWING_SECONDS)) - 1
     return wait.interval or timedelta(seconds=_GROWING_SECONDS[step])
 
 
-def probe_templates(wait: Wait) -> Iterator[tuple[Path, str, SourceKind]]:
-    """Every text that a probe renders, with paths from `wait`."""
+def check_templates(wait: Wait) -> Iterator[tuple[Path, str, SourceKind]]:
+    """Every text that a check renders, with paths from `wait`."""
     if wait.shell is not None:
         yield ("shell",), wait.shell, "script"
     elif sensor := wait.file or wait.object or wait.http or wait.sql:
@@ -90,8 +90,8 @@ def probe_templates(wait: Wait) -> Iterator[tuple[Path, str, SourceKind]]:
             yield from ((*each, "text") for each in strings_in((wait.condition, field), getattr(sensor, field, None)))
 
 
-def probe_problems(wait: Wait) -> Iterator[Problem]:
-    """What would fail every probe whatever its templates give, with paths from `wait`."""
+def check_problems(wait: Wait) -> Iterator[Problem]:
+    """What would fail every check whatever its templates give, with paths from `wait`."""
     if wait.file and not wait.file.path.startswith(("/", "{{", "{%")):
         yield Problem(("file", "path"), "should start with /, and lie under one of the task's mounts")
     elif wait.object:
