@@ -75,7 +75,7 @@ spec:
                 type: string
                 minLength: 1
                 maxLength: 253
-                description: Who answers for it.
+                description: The team or person that is responsible for the workflow.
               tags:
                 type: array
                 items:
@@ -231,7 +231,7 @@ spec:
                     type:
                       enum: [string, integer, number, boolean, array, object]
                       type: string
-                      description: The value's type. Unset, any value serves.
+                      description: The value's type. Unset, any value is accepted.
                     enum:
                       type: array
                       items:
@@ -265,7 +265,7 @@ spec:
                 type: integer
                 maximum: 1000000
                 minimum: 1
-                description: 'How many runs are running at once. Others stay `Queued`, oldest logical date first. Default: `16`.'
+                description: 'How many runs may be running at once. Others stay `Queued`, oldest logical date first. Default: `16`.'
               maxActiveTasks:
                 type: integer
                 maximum: 1000000
@@ -668,7 +668,7 @@ spec:
                     type: integer
                     maximum: 1000000
                     minimum: 1
-                    description: 'How many of them. Default: `1`.'
+                    description: 'How many of the Pool''s slots the task takes. Default: `1`.'
                   priority:
                     type: integer
                     maximum: 1000000
@@ -678,7 +678,7 @@ spec:
                     type: integer
                     maximum: 256
                     minimum: 0
-                    description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
+                    description: 'Let the run''s tasks that have the same pod share up to this many workers. With 0, each attempt gets a Job. Default: `0`.'
                   code:
                     type: boolean
                     description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
@@ -1009,7 +1009,7 @@ spec:
                       type: integer
                       maximum: 1000000
                       minimum: 1
-                      description: 'How many of them. Default: `1`.'
+                      description: 'How many of the Pool''s slots the task takes. Default: `1`.'
                     priority:
                       type: integer
                       maximum: 1000000
@@ -1019,7 +1019,7 @@ spec:
                       type: integer
                       maximum: 256
                       minimum: 0
-                      description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
+                      description: 'Let the run''s tasks that have the same pod share up to this many workers. With 0, each attempt gets a Job. Default: `0`.'
                     code:
                       type: boolean
                       description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
@@ -1193,9 +1193,9 @@ spec:
                                 type: string
                               minItems: 1
                               maxItems: 5
-                              description: 'The results that serve. Any other fails the task at once. Default: `[''Succeeded'']`.'
+                              description: 'The phases to accept. Any other fails the task at once. Default: `[''Succeeded'']`.'
                           required: [name]
-                          description: 'Condition: another workflow''s runs, or one of their tasks, have ended well.'
+                          description: 'Condition: another workflow''s runs, or one of their tasks, have ended in one of `phases`.'
                         dataset:
                           type: object
                           properties:
@@ -1278,7 +1278,7 @@ spec:
                               title: duration
                               description: Also wait until nothing that matches has changed for this long.
                           required: [url]
-                          description: 'Condition, checked in a pod: an object exists in a store.'
+                          description: 'Condition, checked in a pod: an object exists in a bucket.'
                         http:
                           type: object
                           properties:
@@ -1295,7 +1295,7 @@ spec:
                               type: integer
                               maximum: 599
                               minimum: 100
-                              description: The status code to wait for. Unset, any 2xx serves.
+                              description: The status code to wait for. Unset, any 2xx is accepted.
                             contains:
                               type: string
                               maxLength: 4096
@@ -1645,7 +1645,7 @@ spec:
                           type: integer
                           maximum: 1000000
                           minimum: 1
-                          description: 'How many of them. Default: `1`.'
+                          description: 'How many of the Pool''s slots the task takes. Default: `1`.'
                         priority:
                           type: integer
                           maximum: 1000000
@@ -1655,7 +1655,7 @@ spec:
                           type: integer
                           maximum: 256
                           minimum: 0
-                          description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
+                          description: 'Let the run''s tasks that have the same pod share up to this many workers. With 0, each attempt gets a Job. Default: `0`.'
                         code:
                           type: boolean
                           description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
@@ -1984,7 +1984,7 @@ spec:
                       type: integer
                       maximum: 1000000
                       minimum: 1
-                      description: 'How many of them. Default: `1`.'
+                      description: 'How many of the Pool''s slots the task takes. Default: `1`.'
                     priority:
                       type: integer
                       maximum: 1000000
@@ -1994,7 +1994,7 @@ spec:
                       type: integer
                       maximum: 256
                       minimum: 0
-                      description: 'Let the run''s tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job. Default: `0`.'
+                      description: 'Let the run''s tasks that have the same pod share up to this many workers. With 0, each attempt gets a Job. Default: `0`.'
                     code:
                       type: boolean
                       description: Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with `packages`, and where the task's text names that variable.
@@ -2168,9 +2168,9 @@ spec:
                                 type: string
                               minItems: 1
                               maxItems: 5
-                              description: 'The results that serve. Any other fails the task at once. Default: `[''Succeeded'']`.'
+                              description: 'The phases to accept. Any other fails the task at once. Default: `[''Succeeded'']`.'
                           required: [name]
-                          description: 'Condition: another workflow''s runs, or one of their tasks, have ended well.'
+                          description: 'Condition: another workflow''s runs, or one of their tasks, have ended in one of `phases`.'
                         dataset:
                           type: object
                           properties:
@@ -2253,7 +2253,7 @@ spec:
                               title: duration
                               description: Also wait until nothing that matches has changed for this long.
                           required: [url]
-                          description: 'Condition, checked in a pod: an object exists in a store.'
+                          description: 'Condition, checked in a pod: an object exists in a bucket.'
                         http:
                           type: object
                           properties:
@@ -2270,7 +2270,7 @@ spec:
                               type: integer
                               maximum: 599
                               minimum: 100
-                              description: The status code to wait for. Unset, any 2xx serves.
+                              description: The status code to wait for. Unset, any 2xx is accepted.
                             contains:
                               type: string
                               maxLength: 4096

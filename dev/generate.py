@@ -28,6 +28,14 @@ SAME_AS = {
     "status.ledger.tasks": "status.ledger.runs",
     "spec.defaults": "spec.tasks[]",
 }
+# A field of the reference goes under the first of these that its path starts with.
+SECTIONS = {
+    "spec.tasks[].wait.": "Sensor fields",
+    "spec.tasks[].": "Task fields",
+    "spec.": "{} spec",
+    "status.tasks.": "Task status",
+    "status.": "{} status",
+}
 
 
 def _type_of(node: Json) -> str:
@@ -60,8 +68,12 @@ def _reference() -> str:
     for name, definition in DEFINITIONS.items():
         root = schema(definition.model)
         lines += [f"## {name} (`{definition.short_name}`)", "", root["description"], ""]
-        for part in ("spec", "status"):
-            lines += ["| Field | Type | Meaning |", "|---|---|---|", *_rows(root["properties"][part], part), ""]
+        tables: dict[str, list[str]] = {}
+        for row in (row for part in ("spec", "status") for row in _rows(root["properties"][part], part)):
+            title = next(title for path, title in SECTIONS.items() if row.startswith(f"| `{path}"))
+            tables.setdefault(title.format(name), []).append(row)
+        for title, rows in tables.items():
+            lines += [f"### {title}", "", "| Field | Type | Meaning |", "|---|---|---|", *rows, ""]
     return "\n".join(lines)
 
 

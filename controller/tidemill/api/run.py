@@ -57,7 +57,7 @@ class Request(Model):
     latest: bool = False
     """`Rerun` moves the run to today's definition."""
     after: Annotated[list[str], Field(max_length=1000)] | None = None
-    """The ids of all the requests that had no answer yet when this one was made. The CLI and the UI set it."""
+    """The ids of all the requests that had no answer yet when this one was made. Tidemill's clients set it."""
 
 
 class Origin(Model):
@@ -89,7 +89,7 @@ class RunSpec(Model):
     logical_date: Time | None = None
     """The date that the run is about. Unset, it is the run's creation time."""
     emit: bool = True
-    """False keeps the run's outlets quiet."""
+    """If false, the run's tasks add no dataset events."""
     origin: Origin | None = None
     """Set by the operator on the runs that it creates."""
     requests: Annotated[dict[str, Request], Field(max_length=MAX_REQUESTS), DROP_NULLS] | None = None

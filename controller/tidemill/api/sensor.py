@@ -26,7 +26,7 @@ class WorkflowSensor(Model):
     logical_date: Line | None = None
     """Wait for the run with this logical date, in place of an `offset`. A template."""
     phases: Annotated[list[EndPhase], Field(min_length=1, max_length=5)] = ["Succeeded"]  # noqa: RUF012
-    """The results that serve. Any other fails the task at once."""
+    """The phases to accept. Any other fails the task at once."""
 
 
 class DatasetSensor(Model):
@@ -75,7 +75,7 @@ class HttpSensor(Model):
     connection: ObjectName | None = None
     """A Secret whose key `URL` holds the base URL, with any credentials."""
     status: Annotated[int, Field(ge=100, le=599)] | None = None
-    """The status code to wait for. Unset, any 2xx serves."""
+    """The status code to wait for. Unset, any 2xx is accepted."""
     contains: Line | None = None
     """Text that the body must contain. A template."""
 
@@ -97,7 +97,7 @@ class Wait(Model):
     until: Line | None = None
     """Condition: this time has come. A template."""
     workflow: WorkflowSensor | None = None
-    """Condition: another workflow's runs, or one of their tasks, have ended well."""
+    """Condition: another workflow's runs, or one of their tasks, have ended in one of `phases`."""
     dataset: DatasetSensor | None = None
     """Condition: a Dataset has an event."""
     approval: ApprovalSensor | None = None
@@ -105,7 +105,7 @@ class Wait(Model):
     file: FileSensor | None = None
     """Condition, checked in a pod: a file exists."""
     object: ObjectSensor | None = None
-    """Condition, checked in a pod: an object exists in a store."""
+    """Condition, checked in a pod: an object exists in a bucket."""
     http: HttpSensor | None = None
     """Condition, checked in a pod: a URL answers."""
     sql: SqlSensor | None = None

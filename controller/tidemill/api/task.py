@@ -126,11 +126,11 @@ class Settings(PodFields):
     pool: ObjectName | None = None
     """The Pool whose slots the task needs."""
     pool_slots: Positive = 1
-    """How many of them."""
+    """How many of the Pool's slots the task takes."""
     priority: Annotated[int, Field(ge=-1_000_000, le=1_000_000)] = 0
     """Higher starts first, in its pool and within the run's `maxActiveTasks`."""
     workers: Annotated[int, Field(ge=0, le=MAX_WORKERS)] = 0
-    """Let the run's tasks that have the same pod share up to this many Jobs. With 0, each attempt has its own Job."""
+    """Let the run's tasks that have the same pod share up to this many workers. With 0, each attempt gets a Job."""
     code: bool | None = None
     """Unpack the workflow's `code` at `$TIDEMILL_CODE`. Unset, it is true for `python`, `call` and `airflow`, with
     `packages`, and where the task's text names that variable."""

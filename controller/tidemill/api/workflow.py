@@ -52,7 +52,7 @@ class Param(Model):
     optional: bool = False
     """A run may leave it out, and it is then null. `default: null` means the same, but Helm 3 drops that."""
     type: ParamType | None = None
-    """The value's type. Unset, any value serves."""
+    """The value's type. Unset, any value is accepted."""
     enum: Annotated[list[Any], Field(min_length=1, max_length=1000)] | None = None
     """The only values allowed."""
     pattern: Line | None = None
@@ -159,7 +159,7 @@ class WorkflowSpec(Model):
     description: Line | None = None
     """What the workflow is for."""
     owner: Short | None = None
-    """Who answers for it."""
+    """The team or person that is responsible for the workflow."""
     tags: Annotated[list[Short], Field(max_length=100)] | None = None
     """Words to filter on."""
     timezone: Short = "UTC"
@@ -177,7 +177,7 @@ class WorkflowSpec(Model):
     vars_from: Annotated[list[ObjectName], Field(max_length=20)] | None = None
     """ConfigMaps whose keys are more `vars`, read at a run's start. Later ones win, and `vars` over all."""
     max_active_runs: Positive = 16
-    """How many runs are running at once. Others stay `Queued`, oldest logical date first."""
+    """How many runs may be running at once. Others stay `Queued`, oldest logical date first."""
     max_active_tasks: Positive = 256
     """How many task Jobs one run has at once."""
     timeout: Limit | None = None

@@ -83,7 +83,7 @@ spec:
                 description: The date that the run is about. Unset, it is the run's creation time.
               emit:
                 type: boolean
-                description: 'False keeps the run''s outlets quiet. Default: `true`.'
+                description: 'If false, the run''s tasks add no dataset events. Default: `true`.'
               origin:
                 type: object
                 properties:
@@ -255,7 +255,7 @@ spec:
                       items:
                         type: string
                       maxItems: 1000
-                      description: The ids of all the requests that had no answer yet when this one was made. The CLI and the UI set it.
+                      description: The ids of all the requests that had no answer yet when this one was made. Tidemill's clients set it.
                   required: [action]
                 maxProperties: 1000
                 description: Things to do to the run, each under an id of your choice and handled once.
