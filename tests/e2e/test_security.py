@@ -99,6 +99,9 @@ def test_the_other_ways_to_shape_a_pod_take_that_right_too(ns, jobless):
     for applied in ('{"spec": {"vars": {"a":null}}}', None):
         change = {"metadata": {"annotations": {LAST_APPLIED: applied}}}
         assert "may change the last-applied" in refusal(jobless.patch, "workflow", "w", change)
+    for applied, is_refused in (('{"spec":{"params":{"a":null}}}', True), ('{"spec":{"params":{}}}', False)):
+        change = {"metadata": {"annotations": {LAST_APPLIED: applied}}}
+        assert ("gives a run nulls" in refusal(jobless.patch, "workflowrun", run, change)) == is_refused
 
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "0"}
     change = {"metadata": {"ownerReferences": [owner]}}

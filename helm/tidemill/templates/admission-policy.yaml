@@ -11,18 +11,14 @@ spec:
     resourceRules:
       - apiGroups: [tidemill.dev]
         apiVersions: ["*"]
-        resources: [workflows]
+        resources: [workflows, workflowruns]
         operations: [CREATE, UPDATE]
       # A status names a run's definition, the runs to create and the Secrets of notifications.
       - apiGroups: [tidemill.dev]
         apiVersions: ["*"]
         resources: ["*/status"]
         operations: [UPDATE]
-      # What matters in these two cannot be changed afterwards.
-      - apiGroups: [tidemill.dev]
-        apiVersions: ["*"]
-        resources: [workflowruns]
-        operations: [CREATE]
+      # Its data cannot be changed afterwards.
       - apiGroups: [apps]
         apiVersions: ["*"]
         resources: [controllerrevisions]
@@ -38,8 +34,13 @@ spec:
       expression: dyn(object)
     - name: old
       expression: dyn(oldObject)
+    # The operator takes nulls from kubectl's annotation, which makes that part of the spec. A run's `params` are
+    # otherwise fixed, and must stay those that an approver has seen.
+    - name: applied
+      expression: |-
+        [variables.new, variables.old].map(each,
+          each.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].orValue(''))
     # A revision is known by its content: the operator finds it by name, so a forged one needs no label or owner.
-    # The operator takes nulls from kubectl's annotation, which makes that part of the spec.
     # An owner that does not exist would have the garbage collector delete the Workflow.
     - name: guarded
       expression: |-
@@ -48,14 +49,15 @@ spec:
           has(variables.new.data) && type(variables.new.data) == map && has(variables.new.data.spec) &&
           type(variables.new.data.spec) == map && has(variables.new.data.spec.tasks)
             ? 'store a workflow definition' : '') :
-        request.resource.resource == 'workflowruns' ? (has(variables.new.spec.origin) ? 'set spec.origin' : '') :
+        request.resource.resource == 'workflowruns' ? (
+          request.operation == 'CREATE' ? (has(variables.new.spec.origin) ? 'set spec.origin' : '') :
+          variables.applied[0] != variables.applied[1] && variables.applied.exists(text, text.contains(':null'))
+            ? 'change a last-applied-configuration that gives a run nulls' : '') :
         request.operation == 'CREATE' ? 'create a Workflow' :
         [variables.new.spec, variables.old.spec].exists(spec, spec.exists(field, field != 'suspend' &&
           variables.new.spec[?field] != variables.old.spec[?field]))
           ? 'change more of a Workflow than spec.suspend' :
-        variables.new.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'] !=
-        variables.old.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration']
-          ? 'change the last-applied-configuration of a Workflow' :
+        variables.applied[0] != variables.applied[1] ? 'change the last-applied-configuration of a Workflow' :
         variables.new.metadata.?ownerReferences.orValue([]).exists(owner,
           !variables.old.metadata.?ownerReferences.orValue([]).exists(earlier,
             [earlier.apiVersion, earlier.kind, earlier.name, earlier.uid] ==
