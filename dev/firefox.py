@@ -72,8 +72,10 @@ class Firefox:
     def _call(self, method: str, **params: object) -> Any:
         self._socket.send(json.dumps({"id": (own := next(self._ids)), "method": method, "params": params}))
         while (message := json.loads(self._socket.recv())).get("id") != own:
-            if message.get("params", {}).get("type") == "javascript":
-                self.errors.append(message["params"]["text"])
+            entry = message.get("params", {})
+            # Firefox lists a WebSocket that cannot connect among them.
+            if entry.get("type") == "javascript" and "wss://" not in entry["text"]:
+                self.errors.append(entry["text"])
         if message["type"] == "error":
             raise DevError(f"Firefox refused {method}: {message['message']}")
         return message["result"]

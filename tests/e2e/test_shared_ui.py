@@ -1,6 +1,7 @@
 """The shared UI from the chart: two tenants, a real provider, two replicas, and two browsers."""
 
 import json
+import re
 import secrets
 import ssl
 import textwrap
@@ -185,16 +186,17 @@ def test_a_viewer_a_starter_and_an_author_each_get_what_their_role_gives(team, s
 
     sam = sign_in("sam")
     press(sam, "Run release")
+    sam.get_by_label("Note").fill("for Monday")
     confirm(sam, "Start run")
     run_is(sam, "Running")
+    expect(sam.locator(".acts")).to_have_text(re.compile("^sam@example.com started · .* for Monday$"))
     [started] = shop.list("workflowruns")
-    assert "sam@example.com" in json.dumps(started["metadata"]["annotations"])
     gate = {"namespace": shop.name, "name": started["metadata"]["name"]}
     refused = caller(team, "sam").post("/do/steer", params=gate, json={"action": "Approve", "tasks": ["gate"]})
     assert (refused.ok, "sso:anns" in refused.text) == (False, True)
     sam.goto(path)
     run_is(sam, "Succeeded")
-    expect(sam.locator(".panel")).to_contain_text("no permission")
+    expect(sam.locator(".panel")).to_contain_text("No permission")
     expect(sam.get_by_text(f"a {PRIVATE} line")).to_have_count(0)
 
     vera.get_by_role("row").get_by_role("link", name="Needs approval", exact=True).click()
@@ -203,6 +205,7 @@ def test_a_viewer_a_starter_and_an_author_each_get_what_their_role_gives(team, s
     press(ann, "Approve")
     confirm(ann, "Approve")
     run_is(vera, "Succeeded")
+    expect(vera.locator(".acts summary")).to_contain_text("ann@example.com approved gate")
 
     shop.kubectl("delete", "rolebinding", "vera")
     expect(vera.get_by_text("Your roles show no workflows")).to_be_visible()

@@ -5,9 +5,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tidemill.api.run import RunStatus
+from tidemill.api.sensor import ApprovalSensor
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.tasks import refs_where, status_of
 from tidemill.engine.run.reach import asks
+from tidemill.engine.task.approvers import approvers_in_words
 from tidemill.engine.task.table import TaskRef
 
 
@@ -33,3 +35,10 @@ def asking(status: RunStatus) -> Iterator[TaskRef]:
 
 def question_of(status: TaskStatus) -> str:
     return status.get("waitingFor", {}).get("question", status.get("message", ""))
+
+
+def approvers_of(status: TaskStatus) -> str:
+    """In words. Empty if the approval names none."""
+    awaited = status.get("waitingFor", {})
+    named = ApprovalSensor(users=awaited.get("users") or None, groups=awaited.get("groups") or None)
+    return approvers_in_words(named) if named.names_approvers else ""

@@ -25,7 +25,7 @@ def record_is(part, *acts):
 
 
 def test_each_dialog_takes_a_note_and_the_page_shows_who_acted(world):
-    world.define("w", "{schedule: {cron: '0 0 1 1 *'}, tasks: [{name: gate, wait: {approval: {}}}]}")
+    world.define("w", "{schedule: {cron: '0 0 1 1 *'}, tasks: [{name: gate, wait: {approval: {users: [ann]}}}]}")
     page = world.visit("/workflows/default/w")
     for verb in ("Suspend", "Resume"):
         page.get_by_role("switch").click()
@@ -39,6 +39,7 @@ def test_each_dialog_takes_a_note_and_the_page_shows_who_acted(world):
     expect(page.get_by_role("alert")).to_have_text("Note: has 501 characters, and the limit is 500")
     noted(page, "Start run", MARKUP)
     record_is(page, ("started", MARKUP))
+    expect(page.locator(".approvals")).to_contain_text("Only ann may answer")
     press(page, "Reject")
     noted(page, "Reject", "not today")
     run_is(page, "Failed")

@@ -9,7 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.task_status import TaskStatus
 from tidemill.client.acts import record_of
 from tidemill.client.advice import advice_for
-from tidemill.client.approvals import asking, question_of
+from tidemill.client.approvals import approvers_of, asking, question_of
 from tidemill.client.explanation import refusal
 from tidemill.client.hints import worker_hints
 from tidemill.client.tasks import is_stuck, refs_where, status_of
@@ -42,15 +42,17 @@ async def overview(backend: Backend, query: Query) -> Json:
         "tasks": {name: task_summary(task_status) for name, task_status in statuses.items()},
         "failures": _named(failures),
         "stuck": _named(stuck),
-        "approvals": [
-            {"task": str(ref), "message": question_of(status_of(ref, status))} for ref in approvals[:_MOST_APPROVALS]
-        ],
+        "approvals": [_approval(ref, status_of(ref, status)) for ref in approvals[:_MOST_APPROVALS]],
         "approvalCount": len(approvals),
         "pending": list(islice(_requests(run, refused=False), _MOST_REQUESTS)),
         "refused": list(islice(_requests(run, refused=True), _MOST_REQUESTS)),
         "record": record_of(status),
         "denials": await backend.denials(run["metadata"]["namespace"]),
     }
+
+
+def _approval(ref: TaskRef, status: TaskStatus) -> Json:
+    return {"task": str(ref), "message": question_of(status), "approvers": approvers_of(status)}
 
 
 def _has_failed(status: TaskStatus) -> bool:

@@ -93,6 +93,6 @@ export async function act(action, { namespace, name }, body = {}) {
     const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
     return isJson ? await response.json() : { error: await response.text() };
   } catch {
-    return { error: "tidemill ui does not answer. Is it still running?" };
+    return { error: "The UI's server does not answer. Is it still running?" };
   }
 }

@@ -20,9 +20,9 @@ export const taskLinks = ({ names, count }, state) => [
 
 function approvals(run) {
   const open = run.approvals.filter(({ task }) => !isAnswered(run, task));
-  const one = ({ task, message }) =>
+  const one = ({ task, message, approvers }) =>
     h("div", { key: task },
-      notice("wait", "person", [h("a.name", { href: taskHere(task) }, task), ` ${message}`],
+      notice("wait", "person", [h("a.name", { href: taskHere(task) }, task), ` ${message}`, approvers && h("div.muted", {}, `Only ${approvers} may answer.`)],
         steerButton(run, "Approve", { task, kind: "small primary" }), steerButton(run, "Reject", { task, kind: "small" })));
   const rest = run.approvalCount - run.approvals.length;
   return [
