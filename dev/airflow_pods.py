@@ -36,7 +36,9 @@ _IMPORTED_BY_BOTH = [
 # Over half of the files, which the image's build and import would each copy: web pages, translations and other APIs.
 _UNUSED = (
     *("airflow/www/static", "airflow/ui", "airflow/api_fastapi/auth/managers/simple/ui", "flask_appbuilder/static"),
-    *("babel/locale-data", "botocore/data/[!s]*/", "botocore/data/s[!3t]*/", "sagemaker_studio", "uvloop", "bin"),
+    *("botocore/data/[!s]*/", "botocore/data/s[!3t]*/", "sagemaker_studio", "uvloop", "bin"),
+    # A cron's description needs `root` and `en`.
+    "babel/locale-data/[!er]*",
 )
 
 
@@ -68,5 +70,8 @@ def _install(packages: list[str], python: str, folder: Path) -> None:
     machine = platform.machine().replace("arm64", "aarch64")
     target = (f"--target={folder}", f"--python-version={python}", f"--python-platform={machine}-manylinux_2_28")
     run(sys.executable, "-m", "uv", "--quiet", "pip", "install", *target, *packages)
-    for unused in [each for pattern in _UNUSED for each in folder.glob(pattern) if each.is_dir()]:
-        shutil.rmtree(unused)
+    for unused in [each for pattern in _UNUSED for each in folder.glob(pattern)]:
+        if unused.is_dir():
+            shutil.rmtree(unused)
+        else:
+            unused.unlink()
