@@ -140,6 +140,14 @@ def test_the_teams_backend_and_environment_come_before_the_secret(pods):
     assert pods.server.asked == []
 
 
+def test_a_password_is_masked_as_a_uri_spells_it(pods):
+    connection = {"conn_type": "http", "host": "shop", "password": "s3cret/p@ss", "extra": {"token": "s3cret too"}}
+    (file := pods.folder / "connections.json").write_text(json.dumps({"shop": json.dumps(connection)}))
+    ended = pods.run("unreachable", connections=str(file))
+    assert ended.result["message"] == "ConnectionError: cannot reach http://:***@shop/?token=***"
+    assert "cannot reach" in ended.log and "s3cret" not in ended.log
+
+
 def test_a_task_may_ask_for_its_context_again(pods):
     assert pods.run("again").output == {"return_value": "2024-03-05"}
 

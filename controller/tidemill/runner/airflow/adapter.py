@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
+from urllib.parse import unquote_plus
 
 from tidemill.runner.airflow.attempt import Attempt, CannotLoad, Result, on_pod_clock
 from tidemill.runner.airflow.deferral import Deferral, Resume
@@ -15,6 +17,7 @@ from tidemill.runner.airflow.xcoms import XComs
 
 # By the event of a callback, the state in which it finds its task.
 CALLBACK_STATES = {"success": "success", "failure": "failed", "retry": "up_for_retry", "skipped": "skipped"}
+_URI = re.compile(r"://\S+")
 
 
 class Adapter:
@@ -30,9 +33,18 @@ class Adapter:
         """The operator. From its rendering on, a mapped one is replaced by that of this map index."""
         return self.ti.task
 
+    @classmethod
+    def redact(cls, text: str) -> str:
+        """The text without the secrets that Airflow has seen so far. Its masker misses some in a connection's URI."""
+
+        def decoded(uri: re.Match[str]) -> str:
+            masked = cls.mask(plain := unquote_plus(uri[0]))
+            return uri[0] if masked == plain else masked
+
+        return _URI.sub(decoded, cls.mask(text))
+
     @staticmethod
-    def redact(text: str) -> str:
-        """The text without the secrets that Airflow has seen so far."""
+    def mask(text: str) -> str:
         raise NotImplementedError
 
     def parse(self, resume: Resume | None = None) -> None:

@@ -40,7 +40,7 @@ class Airflow2(Adapter):
         construct_without_database()
 
     @staticmethod
-    def redact(text: str) -> str:
+    def mask(text: str) -> str:
         return str(redact(text))
 
     def parse(self, resume: Resume | None = None) -> None:

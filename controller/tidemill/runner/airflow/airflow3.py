@@ -32,7 +32,7 @@ class Airflow3(Adapter):
         task_runner.SUPERVISOR_COMMS = self._supervisor.comms
 
     @staticmethod
-    def redact(text: str) -> str:
+    def mask(text: str) -> str:
         return str(mask_logs(None, "", {"event": text})["event"])
 
     def close(self) -> None:

@@ -11,11 +11,12 @@ from airflow.triggers.base import BaseTrigger, TaskSuccessEvent, TriggerEvent
 if airflow.__version__.startswith("3."):
     from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
     from airflow.providers.standard.triggers.temporal import DateTimeTrigger
-    from airflow.sdk import DAG, Asset, BaseOperator, Variable, task
+    from airflow.sdk import DAG, Asset, BaseHook, BaseOperator, Variable, task
 else:
     from airflow import DAG
     from airflow.datasets import Dataset as Asset
     from airflow.decorators import task
+    from airflow.hooks.base import BaseHook
     from airflow.models import BaseOperator, Variable
     from airflow.sensors.external_task import ExternalTaskSensor
     from airflow.triggers.temporal import DateTimeTrigger
@@ -167,6 +168,10 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
         return ti.get_template_context()["ds"]
 
     @task
+    def unreachable():
+        raise ConnectionError(f"cannot reach {BaseHook.get_connection('shop').get_uri()}")
+
+    @task
     def listed():
         return [1, 2]
 
@@ -174,5 +179,5 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     def same(value):
         return value
 
-    again(), database(), history(), precedence(), elsewhere()
+    again(), database(), history(), precedence(), elsewhere(), unreachable()
     same.override(task_id="second").expand(value=same.override(task_id="first").expand(value=listed()))
