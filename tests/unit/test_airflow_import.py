@@ -182,7 +182,29 @@ def test_database_use_is_followed_through_modules(tmp_path, body, use):
     source = f"import lib.queries\nfrom lib.queries import *\ndef task(dag): {body}\n"
     found = code(tmp_path)
     reached = found.reached_from(functions(tmp_path, source, lib_queries=queries))
-    assert database_use.in_code(found, reached) == ([use] if use else [])
+    assert database_use.in_code(found, reached, "d") == ([use] if use else [])
+
+
+@pytest.mark.parametrize(
+    ("expression", "use"),
+    [
+        ("ti.xcom_pull('a', include_prior_dates=True)", "include_prior_dates"),
+        ("ti.xcom_pull('a', include_prior_dates=False)", None),
+        ("ti.xcom_pull(task_ids='a', dag_id='other')", "xcom_pull from the DAG other"),
+        ("ti.xcom_pull(task_ids='a', dag_id='d')", None),
+        ("dag_run.get_previous_dagrun()", "get_previous_dagrun"),
+        ("context['inlet_events']", "inlet_events"),
+        ("triggering_asset_events['a'][0].source_dag_run", "source_dag_run"),
+        ("triggering_asset_events['a'][0].extra", None),
+        ("params.source_dag_id", None),
+    ],
+)
+def test_code_and_templates_that_look_beyond_their_run_need_work(tmp_path, expression, use):
+    [function] = functions(tmp_path, f"def task(): return {expression}\n")
+    tasks = [operator("a", python_callable=function), operator("b", op_args=[f"{{{{ {expression} }}}}"])]
+    places = ("(dag.py:1)", "in a template") if use else ()
+    expected = [f"{use} {place} needs Airflow's database, and there is none" for place in places]
+    assert problems(imported(tmp_path, tasks)) == expected
 
 
 THREE, TWO = XCom("three", "return_value"), XCom("each", "return_value")

@@ -20,8 +20,11 @@ _STORED = re.compile(r"""\b(var\.(?:value|json)|conn)(?:\.get\(['"]([^'"]+)['"]\
 def action(scope: TaskScope) -> Json:
     operator, workflow = scope.operator, scope.workflow
     scope.ignore(*_HANDLED_IN_POD, *(name for name in scope.changed if name not in workflow.file.dump.common_settings))
-    script = operator.values.get("bash_command")
-    uses = [*database_use.in_code(workflow.file.code, scope.code), *database_use.in_script(str(script))]
+    uses = [
+        *database_use.in_code(workflow.file.code, scope.code, workflow.dag.id),
+        *database_use.in_templates([*_templates(scope)], workflow.dag.id),
+        *database_use.in_script(str(operator.values.get("bash_command"))),
+    ]
     if uses:
         raise Unconvertible(f"{some(list(dict.fromkeys(uses)))} needs Airflow's database, and there is none")
     _note_what_it_reads(scope)
@@ -41,9 +44,10 @@ def reference(task: str) -> Json:
 def callbacks(scope: TaskScope | DagScope) -> list[str]:
     """The events for which a task or a DAG has a callback."""
     given = {name: scope[name] for name in CALLBACKS if scope[name]}
-    user_code = (scope if isinstance(scope, DagScope) else scope.workflow).file.code
+    workflow = scope if isinstance(scope, DagScope) else scope.workflow
+    user_code = workflow.file.code
     for name, callback in given.items():
-        if uses := list(database_use.in_code(user_code, user_code.reached_from(functions_in(callback)))):
+        if uses := database_use.in_code(user_code, user_code.reached_from(functions_in(callback)), workflow.dag.id):
             scope.note("needs work", f"in {name}, {uses[0]} needs Airflow's database, and there is none")
     return [CALLBACKS[name] for name in given]
 
