@@ -80,7 +80,11 @@ async def _fill(stage: Stage, operator: ChartOperator, workflows: int, runs: int
     await stage.create(kinds.WORKFLOW, {"metadata": {"name": "orders"}, "spec": {"tasks": tasks}})
     changes = await stage.changes(kinds.RUN)
     await stage.start_run("orders")
-    real = await first(changes, lambda each: names.STORED_ANNOTATION in each["metadata"].get("annotations", ()))
+
+    def is_stored(run: Json) -> bool:
+        return run["spec"]["workflow"] == "orders" and names.STORED_ANNOTATION in run["metadata"].get("annotations", ())
+
+    real = await first(changes, is_stored)
     others = [
         {"metadata": {"name": f"other-{at}"}, "spec": {"tags": [f"team-{at % 20}"], "tasks": _JOINS}}
         for at in range(workflows - 1)
@@ -208,13 +212,13 @@ async def _start_runs(stage: Stage, workflows: int) -> None:
 
 
 async def _watches(stage: Stage) -> int:
-    """The most of a few looks, since a watch is opened anew every minute."""
+    """Of the only group that the UI may watch. The most of a few looks, since each is opened anew every minute."""
     counts = []
     for _ in range(3):
         await asyncio.sleep(1)
         lines = (await stage.transport.read("/metrics")).decode().splitlines()
         own = "".join(f"{line}\n" for line in lines if line.startswith("apiserver_longrunning_requests"))
-        counts.append(Metrics(own)("apiserver_longrunning_requests", verb="WATCH"))
+        counts.append(Metrics(own)("apiserver_longrunning_requests", verb="WATCH", group=names.GROUP))
     return int(max(counts))
 
 
