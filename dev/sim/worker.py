@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from dev.sim.kubelet import Kubelet
 
 _LEAST_TASK_SECONDS, _PART_BYTES = 0.002, 600
-# The end of the log that a node has not written to its disk when it goes down.
-_UNWRITTEN_LINES = 3
+# The end of the log that a node has not written to its disk when it goes down: one task, and the start of the next.
+_UNWRITTEN_LINES = 9
 _OF_A_GRANT = ("open", "t", "n", "r", "w", "close")
 
 
@@ -166,6 +166,7 @@ class SimulatedWorker:
             later(behaviour.disrupted_after, self._kubelet.disrupt_if_there, self._pod_uid, behaviour.disruption)
         self._running = _Running(task, container, behaviour, self._centiseconds(), timers)
         self._keep(task, f"begun {task.id} {self._running.started}")
+        self._mark(f"log {task.id} {self._running.started}")
         self.log += behaviour.log.encode()
 
     def _job_of(self, task: _Task) -> TaskJob:
@@ -204,7 +205,9 @@ class SimulatedWorker:
         source = f"{'log' if code else 'output'} {len(parts)}"
         if not code and len(data) > MAX_OUTPUT_BYTES:
             parts, source = [], f"large {len(data)}"
-        result = f"result {task.id} {code} {running.started} {self._centiseconds()} {running.stopped or '-'} 0 {source}"
+        outcome = f"{task.id} {code} {running.started} {self._centiseconds()} {running.stopped or '-'} 0"
+        self._mark(f"end {outcome}")
+        result = f"result {outcome} {source}"
         self._keep(task, *(f"part {task.id} {number} {part}" for number, part in enumerate(parts)), result)
         self._wait_for_operator()
         if self._exit_code is None:
@@ -248,6 +251,10 @@ class SimulatedWorker:
         data = "".join(f"{PREFIX}{self._secret} {report} .\n" for report in reports).encode()
         self.log += data
         self.stdio.write(data)
+
+    def _mark(self, mark: str) -> None:
+        """Readers of the log cut it into attempts along these."""
+        self.log += f"\n{PREFIX}{self._secret} {mark} .\n".encode()
 
     def _centiseconds(self) -> int:
         return int(self._loop.now().timestamp() * 100)
