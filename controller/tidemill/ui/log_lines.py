@@ -15,7 +15,10 @@ _ERROR_WORDS = ("error", "exception", "fatal", "critical", "panic", "traceback")
 
 def _word(words: str) -> str:
     """A word that is no part of an option or a path, and that does not report a count of none."""
-    return rf"(?<![-\w/.])(?<!\bno )(?<!\b0 )(?:{words})(?![-\w/]|\.\w|(?:\(s\))?\W{{1,3}}(?:0|none|null|false)\b)"
+    after_none = r"(?<!\bno )(?<!(?<![-\w.:,])0 )"
+    # The value must end there: PostgreSQL's errors may begin with "null value in column".
+    before_none = r"(?:\(s\))?\W{1,4}(?:0|none|null|false)(?:\s*$|[,;)\]}\"']|\s+[\w.]+[=:])"
+    return rf"(?<![-\w/.]){after_none}(?:{words})(?![-\w/]|\.\w|{before_none})"
 
 
 _ERROR = re.compile(_word("error|fatal|critical|panic|traceback") + r"|\w(?:error|exception):|\b[1-9]\d* errors\b")

@@ -80,6 +80,8 @@ def test_a_match_has_its_neighbours_and_its_number_whatever_the_pieces():
     ("level", "texts"),
     [
         ("bad", ["ERROR: x", "[error] x", "KeyError: 'a'", "Traceback (most recent", "3 errors", "level=error"]),
+        ("bad", ['ERROR:  null value in column "a"', "error: 0 rows came", "worker-0 ERROR x", "ERROR None of them"]),
+        (None, ['{"error": null, "a": 1}', "error=0 rows=5", "error: none", "done (0 error(s), 0 warning(s))"]),
         ("warn", ["WARNING: x", "DeprecationWarning: x"]),
         (None, ["0 errors", "no error", "0 error(s)", "error=0", '"error": null', "--on-error stop", "see error.log"]),
     ],
