@@ -12,6 +12,8 @@ _KINDS = {
     "Tasks that wait": "task",
     "Tasks that are starting": "task",
     "Attempts that went wrong": "task",
+    "Backfills": "backfill",
+    "Datasets": "dataset",
 }
 
 

@@ -10,7 +10,13 @@ import orjson
 from tidemill.api.reasons import Reason
 
 # An object may show the reason of what it waits for, and so its own table is only the first to look in.
-_TABLES = {"workflow": ("workflow", "run"), "run": ("run", "workflow", "task"), "task": ("task", "run", "workflow")}
+_TABLES = {
+    "workflow": ("workflow", "run"),
+    "run": ("run", "workflow", "task"),
+    "task": ("task", "run", "workflow"),
+    "backfill": ("backfill", "run", "workflow", "task"),
+    "dataset": ("dataset", "run"),
+}
 # Of these the page says no more than the message, or the causes that follow it.
 _SELF_EXPLANATORY = {
     "workflow": (Reason.SUSPENDED, Reason.WAITING_FOR_DATASETS),
@@ -19,6 +25,8 @@ _SELF_EXPLANATORY = {
         *(Reason.ERROR, Reason.CANCELLED, Reason.DELAY, Reason.UNTIL, Reason.RERUN),
         *(Reason.DATASET, Reason.WORKFLOW, Reason.CHILD_RUN),
     ),
+    "backfill": (Reason.CANCELLED, Reason.COUNTING, Reason.DONE, Reason.GIVING_WAY, Reason.RUNS_FAILED),
+    "dataset": (),
 }
 
 

@@ -37,6 +37,11 @@ def refusal(status: Json) -> list[Explanation]:
     return [Explanation("operator", "", "Held", Reason.REFUSED, found["message"], cure)] if found else []
 
 
+def unstored(status: Json) -> list[Explanation]:
+    held = find_condition(status, "Stored")
+    return [Explanation("server", "", "Held", held["reason"], held["message"], "tidemill doctor")] if held else []
+
+
 def overdue(due: str | None, what: str, now: datetime) -> list[Explanation]:
     """Blames the operator if `due` is past by more than the grace period."""
     return [no_operator(f"{what} at {due}, and nothing has happened")] if is_overdue(due, now) else []

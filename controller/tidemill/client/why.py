@@ -17,7 +17,7 @@ from tidemill.api.task_status import TaskStatus
 from tidemill.api.workflow import written_status
 from tidemill.client.advice import advice_for
 from tidemill.client.cluster import Cluster
-from tidemill.client.explanation import Explanation, no_operator, overdue, refusal
+from tidemill.client.explanation import Explanation, no_operator, overdue, refusal, unstored
 from tidemill.client.graph import Graph
 from tidemill.client.hints import worker_hints
 from tidemill.client.lookup import find_run, find_subject, latest_among, latest_run
@@ -108,9 +108,7 @@ class _Inquirer:
         if any(not finished(run) for run in blocking) and not answer.reason:
             answer.cure = ""
         answer.causes += await self._branches([partial(self.run, run) for run in blocking], "runs")
-        answer.causes += refusal(status)
-        if held := find_condition(status, "Stored"):
-            answer.causes.append(Explanation("server", "", "Held", held["reason"], held["message"], "tidemill doctor"))
+        answer.causes += [*refusal(status), *unstored(status)]
         return answer
 
     async def run(self, run: Json, task: str | None = None, graph: Graph | None = None) -> Explanation:

@@ -1,5 +1,7 @@
 """Forms keep and send what was typed, and the page never passes an old picture for a live one."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.pages import confirm, press
@@ -9,7 +11,11 @@ SQL = "select 1 -- first\nfrom t\nwhere a"
 
 
 def test_the_run_form_sends_what_it_shows(world):
-    params = {"a_list": {"type": "array", "default": [1]}, "count": {"default": 5}, "day": {"default": "monday"}}
+    params = {
+        "a_list": {"type": "array", "default": [1]},
+        "count": {"type": "integer", "default": 5},
+        "day": {"default": "monday"},
+    }
     params |= {f"more{at}": {"default": "x"} for at in range(12)} | {"sql": {"default": "select"}}
     world.workflow("w", [{"name": "a", "join": True}], params=params)
     page = world.visit("/workflows/default/w")
@@ -29,6 +35,11 @@ def test_the_run_form_sends_what_it_shows(world):
     press(page, "Start run")
     expect(page.get_by_text("count: needs a value")).to_be_in_viewport()
     expect(field("count")).to_be_focused()
+    field("count").fill("18446744073709551615")
+    field("a_list").fill("a, b")
+    press(page, "Start run")
+    expect(page.locator(".fault")).to_have_text([re.compile(r'as JSON: \["a", "b"\]'), re.compile("more digits")])
+    field("a_list").fill("")
     field("count").fill("0")
     confirm(page, "Start run")
     [run] = world.objects(kinds.RUN)

@@ -38,7 +38,8 @@ def test_a_task_that_waits_or_fails_has_its_cure(world):
     page.locator(".stuck").get_by_role("link", name="pull").click()
     expect(panel.locator(".notice.warn")).to_contain_text("Check the image's name and the pull secret.")
     expect(panel.locator(".notice.warn")).to_contain_text("The attempt fails unless it has started by")
-    for task, cure in {"hungry": "Raise the memory", "pooled": "Create the Pool", "data": "tidemill emit"}.items():
+    cures = {"hungry": "Raise the memory", "pooled": "Create the Pool", "data": "tidemill emit -n default orders"}
+    for task, cure in cures.items():
         node(page, task).click()
         expect(panel.locator(".notice")).to_contain_text(cure)
 
@@ -100,7 +101,9 @@ def test_a_deferred_task_says_so_and_has_the_log_of_all_its_pods(world):
 def test_a_large_run_on_workers_shows_whole_while_it_goes_on(world):
     world.behaviours |= {"held": Behaviour(duration=10**6), "done": Behaviour(log="on a worker\n")}
     tasks = [{"name": f"t{at}", "join": True, "group": "many"} for at in range(320)]
-    tasks += [{"name": name, "shell": name, "workers": 2} for name in ("held", "done")]
+    # An idle worker goes, and with no store so does its log. So the only one stays busy.
+    on_worker = {"shell": "x", "workers": 1}
+    tasks += [{"name": "done", **on_worker}, {"name": "held", "dependsOn": ["done"], **on_worker}]
     world.workflow("w", tasks, groups=[{"name": "many"}])
     run = world.start_run("w")
     world.run_until(lambda: pages_named(world.store.get(kinds.RUN, "default", run).get("status", {})), within=60)

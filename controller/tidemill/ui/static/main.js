@@ -2,6 +2,7 @@
 
 import { h, render } from "./lib/dom.js";
 import { SHORTCUTS, listenForKeys } from "./lib/keys.js";
+import { showMessagesFor } from "./lib/messages.js";
 import { drawWith, redraw } from "./lib/redraw.js";
 import { closeUnused, isLost, live, signOut } from "./lib/server.js";
 import { choose, settings, zones } from "./lib/settings.js";
@@ -68,6 +69,7 @@ function staleness(session) {
 drawWith(() => {
   const path = location.pathname.split("/").filter(Boolean);
   const session = live("session").data;
+  showMessagesFor({});
   document.documentElement.dataset.theme = settings.theme;
   render(document.getElementById("app"),
     header(path[0], session),

@@ -1,9 +1,13 @@
 """A workflow's backfills, and one with its runs."""
 
+from dataclasses import asdict
+
 from tidemill.api.base import Json
 from tidemill.api.kinds import BACKFILL, WORKFLOW
 from tidemill.client.acts import record_of
+from tidemill.client.advice import advice_for
 from tidemill.client.backfills import is_stopped
+from tidemill.client.explanation import refusal
 from tidemill.client.history import Dates, created, date_of, zone_in
 from tidemill.engine.history.acts import last_act
 from tidemill.store.records import identity_of
@@ -58,6 +62,8 @@ async def details(backend: Backend, query: Query) -> Json:
         **_summary(backfill),
         **pick(spec, "rerun", "maxActiveRuns", "params"),
         **pick(status, "succeeded", "failed", "passedOver"),
+        "advice": advice_for("backfill", status.get("reason", ""), name=spec["workflow"]),
+        "hints": list(map(asdict, refusal(status))),
         "createdAt": since,
         "record": record_of(status),
         "runs": list(map(run_summary, reversed(runs))),

@@ -1,9 +1,12 @@
 """Datasets, and the workflows between them."""
 
 import asyncio
+from dataclasses import asdict
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import DATASET, RUN, WORKFLOW
+from tidemill.client.advice import advice_for
+from tidemill.client.explanation import refusal
 from tidemill.client.history import zone_in
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.common.value_fields import has_output, output_in
@@ -67,9 +70,11 @@ async def details(backend: Backend, query: Query) -> Json:
             "timezone": None if event.get("wallTime") else zone,
         }
 
-    events = dataset.get("status", {}).get("events", [])[-_RECENT_EVENTS:]
+    status = dataset.get("status", {})
     return summary | {
-        "events": list(map(describe, reversed(events))),
+        "advice": advice_for("dataset", status.get("reason", "")),
+        "hints": list(map(asdict, refusal(status))),
+        "events": list(map(describe, reversed(status.get("events", [])[-_RECENT_EVENTS:]))),
         "graph": await _lineage(backend, near or [summary]),
     }
 

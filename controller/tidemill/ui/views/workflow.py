@@ -1,11 +1,13 @@
 """One workflow."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from statistics import median
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import WORKFLOW
 from tidemill.client.acts import record_of
+from tidemill.client.explanation import refusal, unstored
 from tidemill.client.workflows import plan_of
 from tidemill.kube.errors import KubeError
 from tidemill.ui import forms
@@ -18,11 +20,13 @@ _GRID_RUNS, _GRID_TASKS, _LISTED_RUNS, _TIMED_TASKS = 30, 100, 200, 25
 
 async def overview(backend: Backend, query: Query) -> Json:
     workflow = backend.subject(WORKFLOW, query)
-    summary = workflow_summary(workflow)
+    summary, status = workflow_summary(workflow), workflow.get("status", {})
     live = backend.cache.runs_of(summary["namespace"], summary["name"])
     return summary | {
         "latest": last_run(workflow, live, await backend.has_store(workflow)),
-        "record": record_of(workflow.get("status", {})),
+        "record": record_of(status),
+        "hints": [asdict(each) for each in (*refusal(status), *unstored(status))],
+        "warnings": status.get("warnings", []),
         "denials": await backend.denials(summary["namespace"]),
     }
 

@@ -23,6 +23,16 @@ export const zoneName = (zone) => (formatOf(zone) ? zone : "UTC");
 export const fullTime = (moment, zone = settings.zone) => (moment ? formatOf(zoneName(zone)).format(new Date(moment)) : "");
 export const shortTime = (moment, zone) => fullTime(moment, zone).slice(0, -3);
 
+const CLOCK_CHANGES_MS = [-3600_000, -1800_000, 1800_000, 3600_000];
+
+/** When the clocks go back an hour comes twice, and only its offset tells which is meant. */
+export function zonedTime(moment, zone, format = shortTime) {
+  const [text, instant] = [format(moment, zone), Date.parse(moment)];
+  if (!moment || zone === "UTC" || !CLOCK_CHANGES_MS.some((by) => format(instant + by, zone) === text)) return text;
+  const parts = new Intl.DateTimeFormat("en", { timeZone: zone, timeZoneName: "longOffset" }).formatToParts(instant);
+  return `${text} ${parts.at(-1).value.replace("GMT", "") || "+00:00"}`;
+}
+
 const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
 
 export function length(seconds, parts = 2) {
@@ -55,25 +65,17 @@ export function relative(moment) {
 const timeElement = (moment, text) =>
   moment && h("time", { datetime: moment, title: `${fullTime(moment)} ${settings.zone}` }, text(moment));
 
-export const time = (moment) => timeElement(moment, shortTime);
 export const exactTime = (moment) => timeElement(moment, fullTime);
 export const ago = (moment) => timeElement(moment, relative);
 
 /** A logical date names data, so it is in its workflow's zone for every viewer. */
-export const logicalText = (moment, zone) => (moment ? `${shortTime(moment, zone)} ${zoneName(zone)}` : "");
+export const logicalText = (moment, zone) => (moment ? `${zonedTime(moment, zone)} ${zoneName(zone)}` : "");
 export const logical = (moment, zone) => timeElement(moment, () => logicalText(moment, zone));
 /** For a column under `logicalHeading`. */
-export const bareLogical = (moment, zone) => timeElement(moment, () => shortTime(moment, zone));
+export const bareLogical = (moment, zone) => timeElement(moment, () => zonedTime(moment, zone));
 export const logicalHeading = (zone) => `Logical date (${zoneName(zone)})`;
 
-export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const numeral = (number) => number.toLocaleString("en");
+export const counted = (number, noun) => `${numeral(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-let messageZone = "UTC";
-/** The operator's messages give times in UTC. Many are logical dates, so a page has them shown in its workflow's zone. */
-export const showMessagesIn = (zone) => (messageZone = zoneName(zone));
-export const inZone = (text) =>
-  text.replace(/\b\d{4}-[01]\d-[0-3]\dT[\d:.]{8,15}Z/g, (moment) => (Date.parse(moment) ? `${fullTime(moment, messageZone)} ${messageZone}` : moment));
-/** A first word that is none of these may be somebody's name for a task, which must keep its case. */
-const OPENING = /^(an|the|there|this|these|that|its?|no|none|nothing|not|all|only|one|some|you|your|waiting|stored|cannot|task|run|workflow|backfill|item) /;
-export const sentence = (text) => inZone(text.replace(OPENING, (word) => word[0].toUpperCase() + word.slice(1)));
 export const triggerName = (trigger) => (trigger === "dataset_triggered" ? "dataset" : trigger);

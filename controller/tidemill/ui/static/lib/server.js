@@ -17,6 +17,9 @@ if (query().token) {
 /** An address of the server, with the token that it asks for, and the `uid` that a stored run's page may have. */
 export const signed = (path, values) => path + queryOf({ uid: query().uid, ...values, token: localStorage.getItem("token") });
 
+/** The subject of a view that a workflow has too. */
+export const ofRun = ({ namespace, name }) => ({ of: "run", namespace, name });
+
 /**
  * The view's latest `{data}` or `{error}`, or `{}` before the first. When only `options` change, the old data stays
  * until the new has come, marked as `outdated`. `fold(old, data)` gathers a view that arrives in parts.

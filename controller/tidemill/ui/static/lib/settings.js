@@ -2,7 +2,7 @@
 
 import { redraw } from "./redraw.js";
 
-export const localZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const localZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const zones = [...new Set([localZone, "UTC", ...Intl.supportedValuesOf("timeZone")])];
 export const settings = {
   theme: localStorage.getItem("theme") ?? "auto",

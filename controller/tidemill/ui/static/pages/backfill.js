@@ -1,19 +1,20 @@
 // Running a workflow for past intervals: first what it would do, then a yes.
 
 import { h } from "../lib/dom.js";
-import { ago, bareLogical, counted, logical, logicalHeading, sentence, took } from "../lib/format.js";
-import { redraw } from "../lib/redraw.js";
-import { here, query, runUrl, workflowUrl } from "../lib/router.js";
+import { ago, bareLogical, counted, logical, logicalHeading, numeral } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
+import { here, query, workflowUrl } from "../lib/router.js";
 import { act, live } from "../lib/server.js";
 import { record } from "../parts/acts.js";
-import { button, empty, facts, loaded, notice, row, spacer, table, warning } from "../parts/basics.js";
-import { emitField, field, filled, paramFields } from "../parts/fields.js";
+import { andMore, button, empty, facts, loaded, notice, row, spacer, table, warning } from "../parts/basics.js";
+import { emitField, field, paramFields } from "../parts/fields.js";
 import { FINISHED, badge } from "../parts/icons.js";
-import { failure, openDialog, toast } from "../parts/overlays.js";
-import { runState } from "../parts/workflow-controls.js";
+import { openDialog, toast } from "../parts/overlays.js";
+import { previewForm } from "../parts/preview-form.js";
+import { runTable } from "../parts/runs.js";
+import { cures, hints } from "../parts/why.js";
 
 const NEEDS = { run: "Run", pass: "Pass over", wait: "Wait for its run", unknown: "Stop: result forgotten, choose All" };
-let refused = {};
 
 function confirm(subject, { timezone, denials }, body, { total, needs, steps, first, last, refusal }) {
   const line = (step) => row(step.date, bareLogical(step.date, timezone), step.results.join(", ") || "No run", NEEDS[step.need]);
@@ -22,10 +23,10 @@ function confirm(subject, { timezone, denials }, body, { total, needs, steps, fi
     title: `Backfill ${subject.name}?`,
     verb: !obstacle && "Start backfill",
     body: () => [
-      h("p", {}, h("b", {}, `Runs ${(needs.run ?? 0).toLocaleString("en")} of ${counted(total, "interval")}`), ", from ", logical(first, timezone), " to ", logical(last, timezone), "."),
+      h("p", {}, h("b", {}, `Runs ${numeral(needs.run ?? 0)} of ${counted(total, "interval")}`), ", from ", logical(first, timezone), " to ", logical(last, timezone), "."),
       obstacle && notice("warn", "alert", sentence(obstacle)),
       table([logicalHeading(timezone), "So far", "Action"], steps.map(line)),
-      total > steps.length && h("p.muted", {}, `And ${counted(total - steps.length, "more interval")}.`),
+      andMore(steps.length, total, "interval"),
     ],
     async submit(note) {
       const answer = await act("backfill", subject, { ...body, note });
@@ -36,26 +37,26 @@ function confirm(subject, { timezone, denials }, body, { total, needs, steps, fi
 }
 
 function form(subject, workflow, spec) {
-  async function onsubmit(event) {
-    event.preventDefault();
-    const body = filled(event.target);
-    // What is no number goes as it is, for the server to refuse in its own words.
-    if (/^-?\d{1,9}$/.test(body.fields.maxActiveRuns)) body.fields.maxActiveRuns = Number(body.fields.maxActiveRuns);
-    const answer = await act("foresee", subject, body);
-    refused = answer.error ? { answer, form: event.target } : {};
-    if (!answer.error) confirm(subject, workflow, body, answer);
-    redraw();
-  }
-  const answer = refused.form?.isConnected ? refused.answer : {};
-  const faults = answer.fields ?? {};
   const date = { placeholder: "2024-03-05", required: true };
-  return h("form.card.padded.fields", { onsubmit, novalidate: true },
-    field({ ...date, name: "from", label: "From", text: query().from, hint: `The first logical date, in ${spec.timezone}` }, faults),
-    field({ ...date, name: "to", label: "To", text: query().to, hint: "The last one. A bare date covers its whole day" }, faults),
-    field({ name: "rerun", label: "Intervals", text: "Missing", choices: ["Missing", "Failed", "All"], hint: "Those that never ran, those and the failed ones, or all" }, faults),
-    field({ name: "maxActiveRuns", label: "Runs at once", text: "4" }, faults),
-    paramFields(spec, faults), emitField(spec), failure(answer, refused.form),
-    button("Preview backfill", null, { type: "submit", kind: "primary" }));
+  return previewForm({ class: "card padded" }, {
+    verb: "Preview backfill",
+    fields: (faults) => [
+      field({ ...date, name: "from", label: "From", text: query().from, hint: `The first logical date, in ${spec.timezone}` }, faults),
+      field({ ...date, name: "to", label: "To", text: query().to, hint: "The last one. A bare date covers its whole day" }, faults),
+      field({ name: "rerun", label: "Intervals", text: "Missing", choices: ["Missing", "Failed", "All"], hint: "Those that never ran, those and the failed ones, or all" }, faults),
+      field({ name: "maxActiveRuns", label: "Runs at once", text: "4" }, faults),
+      paramFields(spec, faults),
+      emitField(spec),
+    ],
+    foresee: (values) => act("foresee", subject, wanted(values)),
+    confirm: (values, foreseen) => confirm(subject, workflow, wanted(values), foreseen),
+  });
+}
+
+/** What is no number goes as it is, for the server to refuse in its own words. */
+function wanted({ params, fields }) {
+  const { maxActiveRuns: text } = fields;
+  return { params, fields: { ...fields, maxActiveRuns: /^-?\d{1,9}$/.test(text) ? Number(text) : text } };
 }
 
 function stopButton(backfill, { denials }) {
@@ -77,15 +78,11 @@ function earlier({ rows }, workflow) {
   const line = (each) =>
     row(each.name,
       [h("a.name", { href: here({ backfill: each.name }), "data-stop": true }, each.name), h("div.muted.about", {}, each.message && sentence(each.message))],
-      `${each.from} to ${each.to}`, badge(each.phase), each.progress, stopButton(each, workflow));
+      [h("time", {}, each.from), " to ", h("time", {}, each.to)], badge(each.phase), each.progress, stopButton(each, workflow));
   return table(["Backfill", "Range", "State", "Intervals", ""], rows.map(line));
 }
 
 function details(backfill, workflow) {
-  const line = (run) =>
-    row(run.name,
-      h("a.name", { href: runUrl(run), "data-stop": true }, run.name), badge(runState(run)),
-      bareLogical(run.logicalDate, workflow.timezone), took(run));
   return [
     h("div.card.padded.stack-up", {},
       h("div.toolbar", {},
@@ -103,9 +100,10 @@ function details(backfill, workflow) {
         ["Parameters", backfill.params && h("code", {}, JSON.stringify(backfill.params))],
       ]),
       record(backfill.record),
-      backfill.message && h("p.muted.message", {}, sentence(backfill.message))),
+      backfill.message && h("div", {}, h("p.muted.message", {}, sentence(backfill.message)), cures(backfill))),
+    hints(backfill),
     warning(backfill),
-    backfill.runs.length > 0 && table(["Latest runs", "State", logicalHeading(workflow.timezone), "Took"], backfill.runs.map(line)),
+    backfill.runs.length > 0 && runTable(backfill.runs, workflow.timezone),
   ];
 }
 

@@ -1,7 +1,7 @@
 // A year of a workflow's results. Two clicks pick a range of days.
 
 import { h } from "../lib/dom.js";
-import { zoneName } from "../lib/format.js";
+import { numeral, zoneName } from "../lib/format.js";
 import { go, here, query, queryOf, refine, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { button, iconButton, loaded, spacer, warning } from "../parts/basics.js";
@@ -25,7 +25,7 @@ function results(days) {
   for (const day of days) for (const phase in day.counts) counts[phase] = (counts[phase] ?? 0) + day.counts[phase];
   const uncounted = new Set(days.flatMap((day) => day.uncounted ?? []));
   const words = [
-    ...Object.entries(counts).map(([phase, count]) => `${count.toLocaleString("en")} ${phase.toLowerCase()}`),
+    ...Object.entries(counts).map(([phase, count]) => `${numeral(count)} ${phase.toLowerCase()}`),
     ...[...uncounted].map((state) => `${resultName(state).toLowerCase()}${state === "Missed" ? "" : " (runs not kept)"}`),
   ];
   return words.join(", ") || "no runs";

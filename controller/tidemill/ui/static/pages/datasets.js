@@ -1,13 +1,15 @@
 // All datasets, and one with its events.
 
 import { h } from "../lib/dom.js";
-import { ago, bareLogical, exactTime, logical, relative, sentence } from "../lib/format.js";
+import { ago, bareLogical, exactTime, logical, relative } from "../lib/format.js";
+import { sentence, showMessagesFor } from "../lib/messages.js";
 import { datasetUrl, query, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { code, empty, facts, heading, loaded, more, notice, row, search, table } from "../parts/basics.js";
 import { canvas, nodeText } from "../parts/canvas.js";
 import { badge, icon, mark, stateName, tone } from "../parts/icons.js";
-import { runMark } from "../parts/workflow-controls.js";
+import { runMark } from "../parts/runs.js";
+import { cures, hints } from "../parts/why.js";
 
 function lineageNode(node) {
   const isData = node.kind === "dataset";
@@ -64,6 +66,7 @@ function events({ namespace, name, events: all }) {
 }
 
 export function datasetPage(subject) {
+  showMessagesFor(subject);
   return loaded(live("dataset", subject), (dataset) => [
     heading([["Datasets", "/datasets"]], dataset.name, badge(dataset.state)),
     dataset.description && h("p.description", {}, dataset.description),
@@ -75,7 +78,9 @@ export function datasetPage(subject) {
       ["Producers", workflows(dataset, dataset.producers)],
       ["Consumers", workflows(dataset, dataset.consumers)],
     ]),
-    dataset.message && notice("warn", "alert", sentence(dataset.message)),
+    dataset.message && notice("warn", "alert", [sentence(dataset.message), cures(dataset)]),
+    dataset.state === "Stale" && notice("warn", "clock", `There has been no event for ${dataset.freshness}. ${dataset.producers.length ? "Look at its producers." : "No workflow has it as an outlet."}`),
+    hints(dataset),
     lineage(dataset.graph, `dataset/${dataset.namespace}/${dataset.name}`),
     events(dataset),
   ]);

@@ -5,8 +5,8 @@ import { length, logicalText } from "../lib/format.js";
 import { here, query, runUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { empty, loaded, more, row, search, spacer, table, warning } from "../parts/basics.js";
-import { pager, place } from "../parts/pager.js";
 import { mark, stateName, tone } from "../parts/icons.js";
+import { pager, place } from "../parts/pager.js";
 import { slowdown } from "../parts/slowdown.js";
 
 const MOST_MARKED = 60;

@@ -1,13 +1,13 @@
 // A workflow's runs across, a page at a time, and its tasks down.
 
 import { h } from "../lib/dom.js";
-import { length, logicalHeading, secondsOf, shortTime, took } from "../lib/format.js";
+import { length, logicalHeading, secondsOf, shortTime, took, zonedTime } from "../lib/format.js";
 import { query, runUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
 import { loaded, more, search, spacer, warning } from "../parts/basics.js";
 import { mark, markLink, stateName, tone } from "../parts/icons.js";
 import { noRuns, pager, place } from "../parts/pager.js";
-import { runMark } from "../parts/workflow-controls.js";
+import { runMark } from "../parts/runs.js";
 
 const drawn = new WeakMap();
 
@@ -21,7 +21,7 @@ function head(runs, zone) {
   const longest = Math.max(1, ...runs.map(secondsOf));
   const column = (run) =>
     h("th", { key: run.uid ?? run.name, scope: "col" },
-      h("div.run-date", {}, shortTime(run.logicalDate, zone).slice(5)),
+      h("div.run-date", {}, zonedTime(run.logicalDate, zone).slice(5)),
       h("div.run-length", { title: `Took ${took(run)}` },
         h("span.bar", { class: tone(run.phase), style: { height: `${(100 * secondsOf(run)) / longest}%` } })),
       runMark(run, zone));

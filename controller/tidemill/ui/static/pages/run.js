@@ -1,11 +1,12 @@
 // One run: its graph, timeline or changes, and the chosen task.
 
 import { h } from "../lib/dom.js";
-import { ago, bareLogical, exactTime, logical, showMessagesIn, took, triggerName } from "../lib/format.js";
+import { ago, bareLogical, exactTime, logical, took, triggerName } from "../lib/format.js";
+import { showMessagesFor } from "../lib/messages.js";
 import { datasetUrl, here, query, runUrl, workflowUrl } from "../lib/router.js";
-import { live } from "../lib/server.js";
+import { live, ofRun } from "../lib/server.js";
 import { record } from "../parts/acts.js";
-import { button, facts, heading, loaded, spacer, tabs } from "../parts/basics.js";
+import { button, facts, heading, loaded, tabs } from "../parts/basics.js";
 import { changes } from "../parts/changes.js";
 import { FINISHED, badge } from "../parts/icons.js";
 import { runNotices, taskLinks } from "../parts/run-notices.js";
@@ -38,14 +39,14 @@ function summary(run) {
 
 export function runPage(subject) {
   const { task, view } = query();
-  const graph = !VIEWS.has(view) && graphView({ of: "run", ...subject });
+  const graph = !VIEWS.has(view) && graphView(ofRun(subject));
   const chosen = task && taskView(subject, task);
-  return loaded(live("run", { of: "run", ...subject }), (run) => {
-    showMessagesIn(run.timezone);
+  return loaded(live("run", ofRun(subject)), (run) => {
+    showMessagesFor(run);
     const workflow = { namespace: run.namespace, name: run.workflow };
     return [
       heading([["Workflows", "/"], [run.workflow, workflowUrl(workflow)]], run.name,
-        badge(run.phase), spacer(),
+        badge(run.phase),
         button("New run like this", () => askToRun(workflow, run.name), { symbol: "play", denied: run.denials.run }),
         !FINISHED.has(run.phase) && steerButton(run, "Cancel"),
         ["Failed", "Cancelled"].includes(run.phase) && steerButton(run, "Rerun", { label: "Rerun failed", kind: "primary" })),

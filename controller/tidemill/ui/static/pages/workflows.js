@@ -5,9 +5,10 @@ import { ago, took } from "../lib/format.js";
 import { Reason } from "../lib/reasons.js";
 import { here, query, refine, runUrl, workflowUrl } from "../lib/router.js";
 import { live } from "../lib/server.js";
-import { code, empty, heading, loaded, more, options, row, search, spacer, table } from "../parts/basics.js";
+import { code, empty, heading, loaded, more, options, row, search, spacer, stateChip, table } from "../parts/basics.js";
 import { badge, icon, mark } from "../parts/icons.js";
-import { runButton, runMark, runState, suspendSwitch } from "../parts/workflow-controls.js";
+import { runBadge, runMark } from "../parts/runs.js";
+import { runButton, suspendSwitch } from "../parts/workflow-controls.js";
 
 const STATES = [
   ["failing", "Failing", "Failed"],
@@ -18,17 +19,15 @@ const STATES = [
 ];
 
 function stateChips({ counts, found }) {
-  const chip = (state, label, count, symbol) =>
-    h("a.chip", { key: label, href: here({ state, limit: null }), "aria-current": query().state === state },
-      symbol, label, h("b", {}, count.toLocaleString("en")));
   return h("div.chips", {},
-    chip(undefined, "All", found),
+    stateChip(undefined, "All", found),
     STATES.filter(([state]) => counts[state] || query().state === state)
-      .map(([state, label, look]) => chip(state, label, counts[state] ?? 0, mark(look))));
+      .map(([state, label, look]) => stateChip(state, [mark(look), label], counts[state] ?? 0)));
 }
 
-function filter(name, values) {
+function filter(name, values, leastChoices = 1) {
   const typed = query()[name] ?? "";
+  if (!typed && values.length < leastChoices) return null;
   const value = values.find((each) => each.toLowerCase() === typed.toLowerCase()) ?? typed;
   const onchange = (event) => refine({ [name]: event.target.value, limit: null });
   return h("select", { key: name, "aria-label": `Filter by ${name}`, value, onchange },
@@ -49,7 +48,7 @@ function latest({ lastRun: run }) {
   const when = run.finishedAt ? [ago(run.finishedAt), run.startedAt && ` · took ${took(run)}`] : run.progress && `${run.progress} tasks · ${took(run)}`;
   return [
     h("div.title", {},
-      run.gone ? badge(runState(run)) : h("a", { href: runUrl(run) }, badge(runState(run))),
+      runBadge(run),
       run.failed && h("a.log-link", { href: runUrl(run) }, icon("log"), h("span.clip", {}, `Log of ${run.failed}`))),
     h("div.muted.about", {}, when),
   ];
@@ -92,7 +91,7 @@ export function workflowsPage() {
     data?.total > 0 &&
       h("div.toolbar", {},
         search("Search workflows"), stateChips(data), spacer(),
-        filter("tag", data.tags), filter("owner", data.owners), filter("namespace", data.namespaces)),
+        h("div.chips", {}, filter("tag", data.tags), filter("owner", data.owners), filter("namespace", data.namespaces, 2))),
     loaded(view, () => (data.total ? list(data) : none())),
   ];
 }

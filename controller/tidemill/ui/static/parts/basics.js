@@ -1,9 +1,12 @@
 // Small pieces that many pages use.
 
 import { h } from "../lib/dom.js";
-import { sentence } from "../lib/format.js";
-import { query, refine } from "../lib/router.js";
+import { counted, numeral } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
+import { here, query, refine } from "../lib/router.js";
 import { icon } from "./icons.js";
+
+const MOST_NARROW_COLUMNS = 4;
 
 /** `denied` says why it is disabled. */
 export function button(label, onclick, { denied, symbol, kind, ...props } = {}) {
@@ -15,7 +18,7 @@ export const iconButton = (symbol, label, onclick) =>
   h("button.button.quiet.square", { type: "button", onclick, title: label, "aria-label": label }, icon(symbol));
 
 export const empty = (symbol, title, ...body) =>
-  h("div.empty", {}, icon(symbol), h("h2", {}, title), body.map((part) => (part?.tag ? part : h("p", {}, part))));
+  h("div.empty", {}, icon(symbol), h("h2", {}, title), body.filter(Boolean).map((part) => (part.tag ? part : h("p", {}, part))));
 
 export const notice = (tone, symbol, body, ...actions) =>
   h("div.notice", { class: tone }, icon(symbol), h("div.notice-body", {}, body), actions);
@@ -43,16 +46,26 @@ export function tabs(label, current, entries) {
   return h("nav.tabs", { "aria-label": label }, entries.filter(Boolean).map(tab));
 }
 
+export const row = (key, ...cells) => ({ key, cells });
+
+/** On a phone, each row of a table with many columns is a block whose cells have labels. */
 export function table(headings, rows) {
   const head = h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text)));
-  return h("div.card.scrolls", {}, h("table.list", {}, h("thead", {}, head), h("tbody", {}, rows)));
+  const line = ({ key, cells }) => h("tr", { key }, cells.map((cell, at) => h("td", { "data-label": headings[at] }, cell)));
+  return h("div.card.scrolls", {},
+    h("table.list", { class: headings.length > MOST_NARROW_COLUMNS && "stacks" }, h("thead", {}, head), h("tbody", {}, rows.map(line))));
 }
 
-export const row = (key, ...cells) => h("tr", { key }, cells.map((cell) => h("td", {}, cell)));
+/** It says how many of `all` a list leaves out. */
+export const andMore = (shown, all, noun) => all > shown && h("p.muted", {}, `And ${counted(all - shown, `more ${noun}`)}.`);
+
+/** A link that sets the filter `state`. */
+export const stateChip = (state, label, count) =>
+  h("a.chip", { key: state, href: here({ state, limit: null }), "aria-current": query().state === state }, label, h("b", {}, numeral(count)));
 
 export function more(shown, all) {
   if (shown >= all) return null;
-  const text = `${shown.toLocaleString("en")} of ${all.toLocaleString("en")}`;
+  const text = `${numeral(shown)} of ${numeral(all)}`;
   return h("div.more", {}, text, button("Show more", () => refine({ limit: shown * 2 })));
 }
 
@@ -61,10 +74,10 @@ export function facts(entries) {
   return h("dl.facts", {}, entries.filter(([, value]) => value || value === 0).map(fact));
 }
 
-export function heading(trail, title, ...rest) {
+export function heading(trail, title, beside, ...actions) {
   document.title = `${title} · Tidemill`;
-  const crumbs = trail.map(([text, href]) => [h("a.crumb", { href }, text), h("span.slash", {}, "/")]);
-  return h("div.heading", {}, crumbs, h("h1", {}, title), rest);
+  const crumbs = trail.map(([text, href]) => h("span.crumb", {}, h("a.clip", { href }, text)));
+  return h("div.heading", {}, crumbs, h("h1", {}, title), beside, h("div.actions", {}, actions));
 }
 
 export const spacer = () => h("span.spacer");

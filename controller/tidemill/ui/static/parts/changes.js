@@ -3,8 +3,8 @@
 import { h } from "../lib/dom.js";
 import { ago, logical } from "../lib/format.js";
 import { runUrl } from "../lib/router.js";
-import { live } from "../lib/server.js";
-import { loaded, warning } from "./basics.js";
+import { live, ofRun } from "../lib/server.js";
+import { andMore, loaded, warning } from "./basics.js";
 import { slowdown } from "./slowdown.js";
 import { taskHere } from "./task-graph.js";
 
@@ -24,7 +24,7 @@ function section(title, found, ...about) {
   return h("section.stack-up", { key: title, "aria-label": title },
     h("h2", {}, title), about,
     absent || !count ? h("p.muted", {}, absent ?? "No change.") : parts.map(part),
-    count > parts?.length && h("p.muted", {}, `And ${(count - parts.length).toLocaleString("en")} more.`));
+    andMore(parts?.length, count, "difference"));
 }
 
 function commits({ commits: [before, after] }) {
@@ -35,7 +35,7 @@ function commits({ commits: [before, after] }) {
 export function changes(run) {
   const slower = (task) => h("div.toolbar", { key: task.name }, h("a.name", { href: taskHere(task.name) }, task.name), slowdown(task));
   return h("div.card.padded.stack-up.changes", {},
-    loaded(live("changes", { of: "run", namespace: run.namespace, name: run.name }), (found) => [
+    loaded(live("changes", ofRun(run)), (found) => [
       warning(found),
       found.good
         ? h("p", {},

@@ -1,15 +1,18 @@
 // One attempt's log. It follows the end until the reader scrolls away.
 
 import { h } from "../lib/dom.js";
-import { counted, sentence } from "../lib/format.js";
+import { counted, numeral } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
 import { redraw } from "../lib/redraw.js";
 import { here, query, queryOf } from "../lib/router.js";
 import { live, signed } from "../lib/server.js";
 import { button, empty, loaded, notice, search, spacer, warning } from "./basics.js";
-import { FINISHED } from "./icons.js";
+import { FINISHED, icon } from "./icons.js";
 
 // Somebody who has scrolled up keeps their lines until this many have gathered.
 const MOST_WHILE_READING = 20000;
+// Errors among the last lines need no pointing out.
+const IN_SIGHT = 5;
 let following = true;
 let pointedAt = null;
 
@@ -46,7 +49,7 @@ function center(log, line) {
 /** Leads through the errors among the lines that are shown, from the last one up. */
 function pointer(log, key) {
   const errors = log.lines.filter((line) => line.level === "bad");
-  if (!errors.length) return null;
+  if (!errors.length || log.lines.slice(-IN_SIGHT).includes(errors[0])) return null;
   const seen = pointedAt?.log === key ? errors.findIndex((line) => line.key === pointedAt.line) : -1;
   const [shown, next] = [errors.at(seen), errors.at(seen < 0 ? -1 : seen - 1)];
   function show({ target }) {
@@ -76,7 +79,7 @@ function text(log, key, isSearch) {
       element.isCentered ||= Boolean(chosen);
     },
   };
-  const cut = `Only the last ${log.lines.length.toLocaleString("en")} lines are shown. ${isSearch ? "Narrow the search to see earlier ones." : "Search, Errors and Download cover them all."}`;
+  const cut = `Only the last ${numeral(log.lines.length)} lines are shown. ${isSearch ? "Narrow the search to see earlier ones." : "Search, Errors and Download cover them all."}`;
   return h("div.log", props, log.count >= log.most && h("div.log-note", {}, cut), log.lines.map((line) => line.node));
 }
 
@@ -85,7 +88,7 @@ const searchLink = (href) => href && h("a.button", { href, target: "_blank", rel
 function body(log, key, isSearch) {
   if (log.lines.length) return [!isSearch && pointer(log, key), text(log, key, isSearch)];
   if (log.absent) return empty("log", "No log", sentence(log.absent.split("; the task is")[0]), searchLink(log.link));
-  if (log.waiting) return empty("clock", sentence(log.waiting));
+  if (log.waiting) return empty("clock", "No log yet", sentence(log.waiting));
   if (isSearch) return empty("search", log.ended ? "No line matches" : "No line matches yet");
   return log.ended ? empty("log", "The task printed nothing") : h("div.loading", {}, "No output yet…");
 }
@@ -112,8 +115,9 @@ export function logView({ namespace, name }, task, attempt, picker) {
       picker,
       !log?.absent && tools,
       spacer(),
-      log && !log.absent && !view.outdated && progress(log, attempt, wanted),
-      log && !log.absent && h("a.button", { href: signed("/download", subject), download: true }, "Download")),
+      log && !log.absent && !log.waiting && !view.outdated && progress(log, attempt, wanted),
+      log && !log.absent &&
+        h("a.button.square", { href: signed("/download", subject), download: true, title: "Download", "aria-label": "Download" }, icon("download"))),
     log && !log.absent && warning(log),
     loaded(view.outdated ? {} : view, (data) => body(data, queryOf({ ...subject, ...wanted }), Boolean(find || errors || line))));
 }

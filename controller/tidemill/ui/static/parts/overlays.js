@@ -1,7 +1,7 @@
 // The one dialog and the one passing message.
 
 import { h } from "../lib/dom.js";
-import { sentence } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
 import { redraw } from "../lib/redraw.js";
 import { button, notice } from "./basics.js";
 import { field } from "./fields.js";

@@ -1,7 +1,8 @@
 // What the store has of one task: the files that it left, and its source.
 
 import { h } from "../lib/dom.js";
-import { counted, sentence } from "../lib/format.js";
+import { counted } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
 import { query, refine } from "../lib/router.js";
 import { live, signed } from "../lib/server.js";
 import { empty, loaded, row, search, spacer, table, warning } from "./basics.js";

@@ -1,14 +1,16 @@
 // Rerunning a range of dates: a preview, a yes, and then the runs of that preview a few at a time.
 
 import { h } from "../lib/dom.js";
-import { bareLogical, counted, logicalHeading, sentence } from "../lib/format.js";
+import { bareLogical, counted, logicalHeading, numeral } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
 import { redraw } from "../lib/redraw.js";
 import { runUrl } from "../lib/router.js";
 import { act } from "../lib/server.js";
-import { button, iconButton, notice, row, spacer, table } from "./basics.js";
-import { checkbox, field, filled } from "./fields.js";
+import { andMore, button, iconButton, notice, row, spacer, table } from "./basics.js";
+import { checkbox, field } from "./fields.js";
 import { badge } from "./icons.js";
-import { failure, openDialog, toast } from "./overlays.js";
+import { openDialog, toast } from "./overlays.js";
+import { previewForm } from "./preview-form.js";
 
 const MOST_LISTED = 100;
 const MOST_FAILURES = 10;
@@ -16,7 +18,6 @@ const SCOPES = ["What failed", "Everything"];
 /** The last rerun of each workflow. It goes on while other pages of this tab are shown. */
 const reruns = new Map();
 const keyOf = ({ namespace, name }) => `${namespace}/${name}`;
-let preview = {};
 
 addEventListener("beforeunload", (event) => {
   if ([...reruns.values()].some((rerun) => rerun.isGoing)) event.preventDefault();
@@ -40,7 +41,7 @@ async function repeat(rerun) {
 
 function tally(runs) {
   const word = ({ hasEnded, state = "Pending" }) => (hasEnded ? state.toLowerCase() : state === "Pending" ? "not begun" : "begun");
-  return [...Map.groupBy(runs, word)].map(([text, some]) => `${some.length.toLocaleString("en")} ${text}`).join(", ");
+  return [...Map.groupBy(runs, word)].map(([text, some]) => `${numeral(some.length)} ${text}`).join(", ");
 }
 
 function confirm(workflow, choice, { plan, runs, atOnce, taskLists }) {
@@ -59,7 +60,7 @@ function confirm(workflow, choice, { plan, runs, atOnce, taskLists }) {
         `The tasks that follow run again too, by ${choice.latest ? "today's definition" : "the definition that each run had"}. `,
         `Runs begin oldest first, ${atOnce} at a time, for as long as this browser tab is open.`),
       table([logicalHeading(workflow.timezone), "So far", "Action"], listed.map(line)),
-      runs.length > listed.length && h("p.muted", {}, `And ${counted(runs.length - listed.length, "more run")}.`),
+      andMore(listed.length, runs.length, "run"),
     ],
     submit(note) {
       const rerun = { workflow, choice, note, atOnce, taskLists, runs: chosen };
@@ -71,26 +72,18 @@ function confirm(workflow, choice, { plan, runs, atOnce, taskLists }) {
 }
 
 export function rerunForm(workflow, { first, last }) {
-  async function onsubmit(event) {
-    event.preventDefault();
-    if (preview.isBusy) return;
-    const { fields } = filled(event.target);
-    const tasks = fields.tasks.split(/[\s,]+/).filter(Boolean);
-    const choice = { first, last, tasks, failed: fields.scope === SCOPES[0], latest: fields.latest };
-    preview = { isBusy: true };
-    redraw();
-    const answer = await act("foresee-rerun", workflow, choice);
-    preview = answer.error ? { answer, form: event.target } : {};
-    if (!answer.error) confirm(workflow, choice, answer);
-    redraw();
-  }
-  const answer = preview.form?.isConnected ? preview.answer : {};
-  return h("form.fields", { key: `${first} ${last}`, onsubmit, novalidate: true },
-    field({ name: "scope", label: "Rerun", text: SCOPES[0], choices: SCOPES }, {}),
-    field({ name: "tasks", label: "Of the tasks", placeholder: "all", hint: "Tasks, groups or items such as load[3]" }, answer.fields ?? {}),
-    checkbox("latest", "Use the workflow's latest definition", false),
-    failure(answer, preview.form),
-    button("Preview rerun", null, { type: "submit", kind: "primary", "aria-busy": Boolean(preview.isBusy) }));
+  const choiceOf = ({ fields: { tasks, scope, latest } }) =>
+    ({ first, last, tasks: tasks.split(/[\s,]+/).filter(Boolean), failed: scope === SCOPES[0], latest });
+  return previewForm({ key: `${first} ${last}` }, {
+    verb: "Preview rerun",
+    fields: (faults) => [
+      field({ name: "scope", label: "Rerun", text: SCOPES[0], choices: SCOPES }, faults),
+      field({ name: "tasks", label: "Of the tasks", placeholder: "all", hint: "Tasks, groups or items such as load[3]" }, faults),
+      checkbox("latest", "Use the workflow's latest definition", false),
+    ],
+    foresee: (values) => act("foresee-rerun", workflow, choiceOf(values)),
+    confirm: (values, foreseen) => confirm(workflow, choiceOf(values), foreseen),
+  });
 }
 
 export function rerunProgress(workflow) {

@@ -1,21 +1,22 @@
 // What a run waits for or has met, above its graph.
 
 import { h } from "../lib/dom.js";
-import { counted, sentence } from "../lib/format.js";
+import { counted, numeral } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
 import { Reason } from "../lib/reasons.js";
 import { redraw } from "../lib/redraw.js";
-import { live } from "../lib/server.js";
+import { live, ofRun } from "../lib/server.js";
 import { iconButton, notice } from "./basics.js";
 import { FINISHED, mark } from "./icons.js";
 import { isAnswered, steerButton, verbOf } from "./steering.js";
 import { taskHere } from "./task-graph.js";
-import { causes, cures, operatorNotice } from "./why.js";
+import { causes, cures, hints, operatorNotice } from "./why.js";
 
 const MOST_TASKS_NAMED = 5;
 
 export const taskLinks = ({ names, count }, state) => [
   names.map((task) => h("a.spaced.task-link", { href: taskHere(task) }, state && [mark(state), " "], task)).flatMap((link) => [link, " "]),
-  count > names.length && h("span.muted", {}, `and ${(count - names.length).toLocaleString("en")} more`),
+  count > names.length && h("span.muted", {}, `and ${numeral(count - names.length)} more`),
 ];
 
 function approvals(run) {
@@ -27,7 +28,7 @@ function approvals(run) {
   const rest = run.approvalCount - run.approvals.length;
   return [
     open.length > 2 && h("b", {}, `${counted(open.length + rest, "approval")} to give`),
-    open.length > 0 && h("div.approvals", {}, open.map(one), rest > 0 && h("p.muted", {}, `The other ${rest.toLocaleString("en")} are in their tasks' lists of items.`)),
+    open.length > 0 && h("div.approvals", {}, open.map(one), rest > 0 && h("p.muted", {}, `The other ${numeral(rest)} are in their tasks' lists of items.`)),
   ];
 }
 
@@ -56,7 +57,7 @@ function refused(run) {
 function state(run) {
   const { namespace, name } = run;
   if (run.phase === "Queued") {
-    const why = live("why", { of: "run", namespace, name }).data?.causes.filter(isOwn) ?? [];
+    const why = live("why", ofRun(run)).data?.causes.filter(isOwn) ?? [];
     return notice("idle", "clock", [sentence(run.message ?? "waiting to start"), cures(run), causes(why, namespace, name)]);
   }
   if (run.stopping) return notice("idle", "stop", "Its tasks are being stopped.");
@@ -68,16 +69,14 @@ function state(run) {
 const isOwn = ({ kind, state }) => !["workers", "checker"].includes(kind) && !(kind === "operator" && state !== "Silent");
 
 export function runNotices(run) {
-  const { namespace, name } = run;
-  const hint = (each) => notice(each.kind === "operator" ? "bad" : "idle", "alert", [sentence(each.message), cures(each)]);
   return [
-    (!FINISHED.has(run.phase) || run.pending.length > 0) && operatorNotice({ of: "run", namespace, name }),
+    (!FINISHED.has(run.phase) || run.pending.length > 0) && operatorNotice(ofRun(run)),
     pending(run),
     refused(run),
     state(run),
-    run.stuck.count > 0 && h("div.stuck", {}, notice("warn", "alert", [h("b.spaced", {}, "Cannot start"), taskLinks(run.stuck)])),
+    run.stuck.count > 0 && h("div.stuck", {}, notice("warn", "alert", [h("b.spaced", {}, "Cannot start"), " ", taskLinks(run.stuck)])),
     run.hasUnreadPages && notice("warn", "alert", "Most tasks of this large run show as not reached, since you may not read the ControllerRevisions that hold their states."),
-    run.hints.map(hint),
+    hints(run),
     approvals(run),
   ];
 }

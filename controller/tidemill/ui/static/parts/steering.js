@@ -1,11 +1,12 @@
 // Requests to a run. Each lists what it will change, and waits for a yes.
 
 import { h } from "../lib/dom.js";
-import { counted, sentence } from "../lib/format.js";
+import { counted } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
 import { redraw } from "../lib/redraw.js";
 import { refine } from "../lib/router.js";
 import { act, live } from "../lib/server.js";
-import { button, notice } from "./basics.js";
+import { andMore, button, notice } from "./basics.js";
 import { checkbox } from "./fields.js";
 import { openDialog, toast } from "./overlays.js";
 
@@ -51,7 +52,8 @@ function reach({ refusal, tasks, count }, { list, noun = "task" }) {
   const line = ({ name, detail }) => h("li", { key: name }, h("b", {}, name), " ", h("span.muted", {}, detail));
   return tasks && h("div.reach", {},
     h("span.label", {}, `${list} ${counted(count, noun)}`),
-    h("ul", { tabindex: 0 }, tasks.map(line), count > tasks.length && h("li.muted", {}, `And ${counted(count - tasks.length, `more ${noun}`)}.`)));
+    h("ul", { tabindex: 0 }, tasks.map(line)),
+    andMore(tasks.length, count, noun));
 }
 
 function changeNotice({ tasks }, latest) {

@@ -4,8 +4,8 @@ import { h } from "../lib/dom.js";
 import { ago, exactTime, took } from "../lib/format.js";
 import { Reason } from "../lib/reasons.js";
 import { NO_TASK, WITHIN_TAB, datasetUrl, go, here, query, refine, runUrl } from "../lib/router.js";
-import { live } from "../lib/server.js";
-import { code, empty, facts, iconButton, loaded, notice, row, spacer, table, tabs } from "./basics.js";
+import { live, ofRun } from "../lib/server.js";
+import { code, empty, facts, iconButton, loaded, notice, row, table, tabs } from "./basics.js";
 import { FINISHED, badge, mark, tone } from "./icons.js";
 import { itemsView } from "./items.js";
 import { logView } from "./log.js";
@@ -28,7 +28,7 @@ function actions(run, task) {
 function explanation(run, task) {
   const { namespace, name } = run;
   const isPlain = task.phase === "Succeeded" || (task.phase === "Running" && !task.reason);
-  const why = !isPlain && live("why", { of: "run", namespace, name, task: task.name }).data?.causes[0];
+  const why = !isPlain && live("why", { ...ofRun(run), task: task.name }).data?.causes[0];
   const own = why?.kind === "task" ? why : { causes: why ? [why] : [] };
   // The rest of a failure's message is the end of its log, which matters only once the log is gone.
   const hasLog = (task.fans || task.attempts.at(-1)?.pod) && ["Failed", "Retrying"].includes(task.phase);
@@ -37,12 +37,14 @@ function explanation(run, task) {
   const shown = text !== `exit code ${task.exitCode}` && text;
   // The log that such a cure would print is right below.
   const cure = !own.cure?.startsWith("tidemill logs") && own.cure;
-  if (!shown && !own.advice && !cure && !own.causes.length) return null;
+  // An approval's advice is the commands that its buttons stand for.
+  const advice = task.reason !== Reason.APPROVAL && own.advice;
+  if (!shown && !advice && !cure && !own.causes.length) return null;
   const isWrong = task.phase === "Failed" || task.state === "Stuck";
   return notice(tone(taskState(task)), isWrong ? "alert" : "clock", [
     task.state === "Stuck" && h("b", {}, task.reason),
-    shown && message(shown),
-    cures({ advice: own.advice, cure }),
+    shown && message(shown, task.state === "Stuck" || shown.includes("\n")),
+    cures({ advice, cure }),
     !(task.fans && task.phase === "Failed" && !own.causes.some((each) => each.advice)) && causes(own.causes, namespace, name),
   ]);
 }
@@ -123,10 +125,7 @@ export function taskPanel(run, name, view) {
   const task = view.data;
   return h("aside.panel.card", { key: name, class: query().wide && "wide", "aria-label": `Task ${name}` },
     h("div.panel-head", {},
-      h("h2", {}, name),
-      task && badge(taskState(task)),
-      spacer(),
-      task && actions(run, task),
+      h("div.toolbar", {}, h("h2", {}, name), task && [badge(taskState(task)), h("div.actions", {}, actions(run, task))]),
       iconButton("widen", query().wide ? "Narrow the panel" : "Widen the panel", () => refine({ wide: !query().wide })),
       iconButton("cross", "Close the task", () => go(here(NO_TASK)))),
     loaded(view, () => [h("div.panel-summary", {}, summary(run, task), explanation(run, task)), content(run, task)]));

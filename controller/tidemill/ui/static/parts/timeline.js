@@ -1,12 +1,14 @@
 // When each task of a run waited and ran, and which of them decided its end.
 
 import { h } from "../lib/dom.js";
-import { counted, fullTime, length, took } from "../lib/format.js";
+import { counted, fullTime, length, shortTime, took } from "../lib/format.js";
 import { query, refine } from "../lib/router.js";
-import { live } from "../lib/server.js";
+import { live, ofRun } from "../lib/server.js";
 import { empty, loaded, spacer } from "./basics.js";
 import { FINISHED, mark, stateName, tone } from "./icons.js";
 import { stateOf, taskHere, taskState } from "./task-graph.js";
+
+const DATED_FROM_MS = 12 * 3600_000;
 
 /** The bars of one task: its earlier attempts, the time before it began, and its last attempt. */
 function barsOf(lane, attempts = []) {
@@ -61,7 +63,9 @@ function draw(run, { lanes, path }, attempts) {
       h("span.track", {}, bars.get(lane).map(bar), scale.cut > 0 && h("span.cut", { style: { left: percent(scale.place(scale.restart)) } })),
       h("span.lane-time", {}, took(lane)));
   const onchange = (event) => refine({ only: event.target.checked && "critical" });
-  const ticks = [0, 1, 2, 3].map((at) => h("span", {}, fullTime(scale.moment(at / 4)).slice(11)));
+  const spansDays = scale.moment(1) - scale.moment(0) > DATED_FROM_MS;
+  const tick = (moment) => (spansDays ? shortTime(moment).slice(5) : fullTime(moment).slice(11));
+  const ticks = [0, 1, 2, 3].map((at) => h("span", {}, tick(scale.moment(at / 4))));
   return [
     h("div.tools", {},
       path.length > 0 && [
@@ -77,7 +81,7 @@ function draw(run, { lanes, path }, attempts) {
 }
 
 export function timeline(run) {
-  const subject = { of: "run", namespace: run.namespace, name: run.name };
+  const subject = ofRun(run);
   const attempts = live("attempts", subject).data?.attempts ?? [];
   return h("div.card.timeline", {}, loaded(live("timeline", subject), (found) => draw(run, found, attempts)));
 }

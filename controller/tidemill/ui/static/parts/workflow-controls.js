@@ -1,12 +1,12 @@
 // Starting, suspending and resuming a workflow.
 
 import { h } from "../lib/dom.js";
-import { counted, logical, logicalText, sentence } from "../lib/format.js";
+import { counted, logical } from "../lib/format.js";
+import { sentence } from "../lib/messages.js";
 import { go, runUrl } from "../lib/router.js";
 import { act, live } from "../lib/server.js";
 import { button, loaded } from "./basics.js";
 import { emitField, field, filled, paramFields } from "./fields.js";
-import { markLink, stateName } from "./icons.js";
 import { openDialog, toast } from "./overlays.js";
 
 /** `like` names a run whose parameters fill the form. */
@@ -87,8 +87,3 @@ export function suspendSwitch(workflow, denials) {
     onclick: () => (suspended ? askToResume : askToSuspend)(workflow),
   });
 }
-
-export const runState = (run) => (run.asking ? "Approval" : run.phase);
-
-export const runMark = (run, zone) =>
-  markLink(runState(run), runUrl(run), `${run.name}: ${stateName(runState(run))} ${logicalText(run.logicalDate, zone)}`);
