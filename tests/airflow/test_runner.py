@@ -148,6 +148,12 @@ def test_a_password_is_masked_as_a_uri_spells_it(pods):
     assert "cannot reach" in ended.log and "s3cret" not in ended.log
 
 
+def test_a_task_may_store_its_rendered_fields(pods):
+    assert pods.run("script").output == {"return_value": "2024-03-05"}
+    if pods.major == 2:
+        assert pods.run("like_cosmos").output == {"return_value": "stored"}
+
+
 def test_a_task_may_ask_for_its_context_again(pods):
     assert pods.run("again").output == {"return_value": "2024-03-05"}
 
@@ -195,6 +201,13 @@ def test_a_deferral_times_out_from_its_start(pods):
         ended[0].result["state"]["since"]
     )
     assert waited >= timedelta(minutes=5)
+
+
+@pytest.mark.xdist_group("3")
+@pytest.mark.parametrize("pods", [3], indirect=True)
+def test_a_trigger_finds_its_task_deferred(pods):
+    pods.server.answers["run"] = {"tasks": [{"task": "careful", "index": None, "phase": "Running"}], "events": []}
+    assert pods.run("careful").output["return_value"][0] == "deferred"
 
 
 def test_a_trigger_that_raises_fails_its_task(pods):

@@ -169,6 +169,8 @@ class Airflow3(Adapter):
 
     def attach(self, trigger: Any) -> None:
         super().attach(trigger)
+        # Before Airflow 3.3, a trigger that ends while its task is in any other state cancels its job.
+        self.ti.state = TaskInstanceState.DEFERRED
         if getattr(self.task, "start_from_trigger", False):
             trigger.render_template_fields(self.context())
 

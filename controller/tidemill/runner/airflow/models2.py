@@ -18,6 +18,7 @@ from typing import Any
 import lazy_object_proxy
 from airflow import settings
 from airflow.models import DagRun, SkipMixin, TaskInstance, TaskReschedule, xcom
+from airflow.models.renderedtifields import RenderedTaskInstanceFields
 from airflow.models.xcom_arg import PlainXComArg
 from airflow.secrets import BaseSecretsBackend
 from airflow.secrets.metastore import MetastoreBackend
@@ -134,6 +135,9 @@ class Models:
             wrapped = self._skipping()(original.__func__ if is_static else original)
             setattr(SkipMixin, name, staticmethod(wrapped) if is_static else wrapped)
         event.listen(settings.Session, "do_orm_execute", self._answer_statement, insert=True)
+        # Rendered fields are only for Airflow's UI. `@task.bash` and Cosmos's dbt operators write them as they run.
+        RenderedTaskInstanceFields.write = RenderedTaskInstanceFields.delete_old_records = lambda *_, **__: None
+        event.listen(settings.Session, "before_flush", _drop_rendered_fields)
 
     @contextmanager
     def _skipping(self) -> Iterator[None]:
@@ -144,8 +148,10 @@ class Models:
             self._is_skipping = False
 
     def _answer_statement(self, execution: Any) -> Any:
-        """Two statements have no public method around them: a skip, whose XCom tells it, and a sensor's first check."""
+        """Some have no public method around them, such as a skip, whose XCom tells it, and a sensor's first check."""
         if execution.is_update and self._is_skipping:
+            return _rows([])
+        if execution.is_delete and execution.bind_mapper is RenderedTaskInstanceFields.__mapper__:
             return _rows([])
         columns = list(execution.statement.selected_columns) if execution.is_select else []
         if len(columns) == 1 and columns[0].compare(TaskReschedule.start_date.expression):
@@ -275,7 +281,14 @@ def _as_method(bound: Any) -> Any:
 
 
 def _rows(values: list[Any]) -> Any:
-    return IteratorResult(SimpleResultMetaData(["value"]), iter([(each,) for each in values]))
+    result: Any = IteratorResult(SimpleResultMetaData(["value"]), iter([(each,) for each in values]))
+    result.rowcount = len(values)
+    return result
+
+
+def _drop_rendered_fields(session: Any, *_: Any) -> None:
+    for each in [each for each in session.new if isinstance(each, RenderedTaskInstanceFields)]:
+        session.expunge(each)
 
 
 def _as_json(stored: Any) -> Any:

@@ -207,7 +207,8 @@ class Supervisor:
             wanted = [task.task_id for task in self._airflow.task.dag.task_group_dict[group].iter_tasks()]
         for each in run_facts.instances():
             if (not wanted or each.task_id in wanted) and message["map_index"] in (None, each.map_index):
-                yield each
+                is_this_one = each[:2] == (own.task_id, own.map_index) and not own.callback
+                yield each._replace(state=self._airflow.ti.state.value) if is_this_one else each
 
     def _on_GetDagRunState(self, message: Message) -> Message:
         if (message["dag_id"], message["run_id"]) != (self._attempt.dag_id, self._attempt.run_id):

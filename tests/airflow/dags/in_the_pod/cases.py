@@ -84,6 +84,18 @@ class Listening(BaseTrigger):
         print("KILLED")
 
 
+class Careful(BaseTrigger):
+    """Like a pod's trigger, it would cancel its job unless its task is deferred."""
+
+    def serialize(self):
+        return "cases.Careful", {}
+
+    async def run(self):
+        ti = self.task_instance
+        states = await asyncio.to_thread(ti.get_task_states, ti.dag_id, task_ids=[ti.task_id], run_ids=[ti.run_id])
+        yield TriggerEvent(states[ti.run_id][ti.task_id])
+
+
 class Deferring(BaseOperator):
     def __init__(self, trigger, patience=None, **arguments):
         super().__init__(**arguments)
@@ -112,6 +124,7 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     Deferring(task_id="counting", trigger=Counting(2))
     Deferring(task_id="impatient", trigger=Counting(1000), patience=timedelta(minutes=5))
     Deferring(task_id="listening", trigger=Listening())
+    Deferring(task_id="careful", trigger=Careful())
     Deferring(task_id="faulty", trigger=Counting(-1))
     Deferring(task_id="ended", trigger=Counting(0, ends_task=True), on_success_callback=say("success"))
     Deferring(task_id="until", trigger=DateTimeTrigger(datetime(2200, 1, 1, tzinfo=UTC)))
@@ -171,6 +184,21 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     def unreachable():
         raise ConnectionError(f"cannot reach {BaseHook.get_connection('shop').get_uri()}")
 
+    @task.bash
+    def script():
+        return "echo {{ ds }}"
+
+    @task
+    def like_cosmos(ti=None):
+        from airflow.models.renderedtifields import RenderedTaskInstanceFields as Fields
+        from airflow.utils.session import create_session
+
+        with create_session() as session:
+            fields = Fields(ti, render_templates=False)
+            session.query(Fields).filter(Fields.task_id == ti.task_id).delete()
+            session.add(fields)
+        return "stored"
+
     @task
     def listed():
         return [1, 2]
@@ -179,5 +207,5 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     def same(value):
         return value
 
-    again(), database(), history(), precedence(), elsewhere(), unreachable()
+    again(), database(), history(), precedence(), elsewhere(), unreachable(), script(), like_cosmos()
     same.override(task_id="second").expand(value=same.override(task_id="first").expand(value=listed()))
