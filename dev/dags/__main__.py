@@ -25,7 +25,8 @@ def main(folder: Path, dag_options: DagOptions) -> None:
     source = Layout.of(Project.at(folder), named=False).source(dag_options, airflow_options.exports_in(dag_options))
     found = measure(source, Options(dag_options.image, dag_options.pools, dag_options.claims))
     needing_work = (f"{name} needs work: {why}" for name, why in found.needing_work.items())
-    for line in (*needing_work, *found.unrendered, *found.differences):
+    unloaded = (f"Airflow does not load {file}: {why.strip().splitlines()[-1]}" for file, why in found.unloaded.items())
+    for line in (*unloaded, *needing_work, *found.unrendered, *found.differences):
         click.echo(line)
     ready, counts = len(found.loaded) - len(found.needing_work), found.renderings
     click.echo(

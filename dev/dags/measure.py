@@ -22,6 +22,8 @@ class Measured:
     conversion: Conversion
     loaded: list[str]
     """The DAGs that plain Airflow loads."""
+    unloaded: dict[str, str]
+    """The error of each file that it does not load."""
     renderings: Counter[str] = field(default_factory=Counter)
     differences: list[str] = field(default_factory=list)
     unrendered: list[str] = field(default_factory=list)
@@ -49,7 +51,7 @@ def measure(source: Source, options: Options) -> Measured:
             each["environment"] = _in_pod(each, expected["dags"].get(dag, {}), source, scratch)
         request |= {"tidemill": tidemill.__file__, "modules": expected["modules"]}
         found = _render("runner", request, source, scratch, {})["dags"]
-    measured = Measured(conversion, sorted(expected["dags"]))
+    measured = Measured(conversion, sorted(expected["dags"]), expected["unloaded"])
     for dag, tasks in expected["dags"].items():
         for task, theirs in tasks.items():
             ours = found[dag].get(task, {"error": "its process ended"})

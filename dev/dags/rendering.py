@@ -85,10 +85,12 @@ def by_airflow(request: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {name: {} for name in bag.dags}
     for name, dag in bag.dags.items():
         tasks = request["dags"].get(name, {}).get("tasks", ())
-        run = DATE
-        # A DAG with a required parameter has no run without a conf, and its tasks then fail to render.
-        with suppress(named("airflow.exceptions:AirflowException")):
+        try:
             run = stored_run(dag) if tasks and is_airflow_2 else DATE
+        except named("airflow.exceptions:AirflowException") as error:
+            # A DAG with a required parameter has no run without a conf.
+            found[name] = {task: {"error": f"{type(error).__name__}: {error}"} for task in tasks}
+            continue
         for task in map(dag.get_task, tasks):
             is_mapped = hasattr(task, "partial_kwargs") or task.get_closest_mapped_task_group()
             try:
@@ -96,7 +98,8 @@ def by_airflow(request: dict[str, Any]) -> dict[str, Any]:
                 found[name][task.task_id] = snapshot(contexts[-1]["task"], contexts[-1])
             except Exception as error:
                 found[name][task.task_id] = {"error": f"{type(error).__name__}: {error}"}
-    return {"dags": found, "modules": [each for each in sys.modules if each.startswith("airflow.providers.")]}
+    providers = [each for each in sys.modules if each.startswith("airflow.providers.")]
+    return {"dags": found, "modules": providers, "unloaded": dict(bag.import_errors)}
 
 
 def by_runner(request: dict[str, Any], result: Path) -> dict[str, Any]:
