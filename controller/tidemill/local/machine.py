@@ -68,10 +68,11 @@ class Machine:
         self._earlier_home = re.compile(rf"{re.escape(str(scratch))}/[^/]+(?={ROOT}/)")
         self.scratch, self._sources, self._importable, self._say = scratch, sources, importable, cache(say)
         self._mounts = {path: self._unquoted(folder, at) for at, (path, folder) in enumerate(mounts.items())}
-        self._add_tool("python3", [python or sys.executable])
+        self._add_tool("bin/python3", [python or sys.executable])
+        self._add_tool(f"{HELPER_IMAGE}/python3", [sys.executable])
         self._programs = [f"{scratch}/bin", *([str(Path(python).parent)] if python else ())]
         if not shutil.which("sha256sum"):
-            self._add_tool("sha256sum", ["shasum", "-a", "256"])
+            self._add_tool("bin/sha256sum", ["shasum", "-a", "256"])
 
     def close(self) -> None:
         if self._server:
@@ -105,7 +106,9 @@ class Machine:
         if others & _TRANSFER_CONTAINERS:
             words[:0] = (relocate(expand(word, {})) for word in transfer_command(sys.executable))
         env = {**self._sources.environment, **{name: relocate(value) for name, value in own.items()}}
-        env["PATH"] = os.pathsep.join([*self._programs, env.get("PATH", os.defpath)])
+        # Only the Python that runs Tidemill is sure to have its checks.
+        helpers = [f"{self.scratch}/{HELPER_IMAGE}"] if container["image"] == HELPER_IMAGE else []
+        env["PATH"] = os.pathsep.join([*helpers, *self._programs, env.get("PATH", os.defpath)])
         if container["image"] != HELPER_IMAGE and "TIDEMILL_CODE" not in own:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self._importable), env.get("PYTHONPATH")]))
         return Program(words, env | {"PWD": f"{home}/work"}, home / "work", home / "message")
@@ -177,7 +180,7 @@ class Machine:
         return f"{link}/."
 
     def _add_tool(self, name: str, words: list[str]) -> None:
-        tool = self.scratch / "bin" / name
+        tool = self.scratch / name
         tool.parent.mkdir(exist_ok=True)
         tool.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
         tool.chmod(0o755)
