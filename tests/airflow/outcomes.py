@@ -38,7 +38,7 @@ def under_airflow(major, services, folder):
     environment = airflow.environment(folder / "home") | services.environment | {"PYTHONPATH": str(project)}
     environment |= {f"AIRFLOW__CORE__{name.upper()}_FOLDER": str(project / name) for name in ("dags", "plugins")}
     services.clear()
-    words = [HERE / "run_dags_test.py", result, *services.exports(folder), *map("=".join, DATES.items())]
+    words = [HERE / "run_in_airflow.py", result, *services.exports(folder), *map("=".join, DATES.items())]
     log = shell.run(airflow.require(major) / "python", *words, env=environment, cwd=folder)
     (folder / "log").write_text(log)
     rows, xcoms = json.loads(result.read_text()), {}

@@ -1,4 +1,4 @@
-"""Run under Airflow's Python: `run_dags_test.py RESULT VARIABLES CONNECTIONS DAG=DATE...`.
+"""Run under Airflow's Python: `run_in_airflow.py RESULT VARIABLES CONNECTIONS DAG=DATE...`.
 
 It runs `airflow dags test` for each DAG, all in one process since Airflow starts slowly, and writes what came of them.
 """
