@@ -78,4 +78,5 @@ export const logicalHeading = (zone) => `Logical date (${zoneName(zone)})`;
 export const numeral = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${numeral(number)} ${noun}${number === 1 ? "" : "s"}`;
 
+export const commit = (hash) => h("code", { title: hash }, hash.replace(/^([0-9a-f]{10})[0-9a-f]+/, "$1"));
 export const triggerName = (trigger) => (trigger === "dataset_triggered" ? "dataset" : trigger);

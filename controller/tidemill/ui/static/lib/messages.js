@@ -6,7 +6,7 @@ const TIME_OR_OPTION = /(--[a-z-]+[ =])?\b\d{4}-[01]\d-[0-3]\dT[\d:.]{8,15}Z/g;
 const COMMAND = /\btidemill (approve|backfill|cancel|doctor|emit|logs|mark|reject|rerun|resume|run|status|why)\b(?! -n )/g;
 /** A first word that is none of these may be somebody's name for a task, which must keep its case. */
 const OPENING =
-  /^(an|the|there|this|these|that|its?|no|none|nothing|not|all|only|one|some|most|other|you|your|waiting|stored|stopped|counting|cannot|whether|task|run|ran|workflow|backfill|item) /;
+  /^(an|the|there|this|these|that|its?|no|none|nothing|not|all|only|one|some|most|other|you|your|waiting|stored|stopped|counting|cannot|did|whether|task|run|ran|workflow|backfill|item) /;
 
 let subject = {};
 /** Each draw says what its page is about: something with a `namespace`, and perhaps a `timezone`. */

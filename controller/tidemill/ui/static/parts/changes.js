@@ -1,10 +1,10 @@
 // What has changed between the last good run and this one.
 
 import { h } from "../lib/dom.js";
-import { ago, logical } from "../lib/format.js";
+import { ago, commit, logical } from "../lib/format.js";
 import { runUrl } from "../lib/router.js";
 import { live, ofRun } from "../lib/server.js";
-import { andMore, loaded, warning } from "./basics.js";
+import { andMore, empty, loaded, warning } from "./basics.js";
 import { slowdown } from "./slowdown.js";
 import { taskHere } from "./task-graph.js";
 
@@ -28,8 +28,7 @@ function section(title, found, ...about) {
 }
 
 function commits({ commits: [before, after] }) {
-  const commit = (hash) => h("code", {}, hash ?? "none");
-  return before !== after && h("p", {}, "From commit ", commit(before), " to ", commit(after), ".");
+  return before !== after && h("p", {}, "From commit ", commit(before ?? "none"), " to ", commit(after ?? "none"), ".");
 }
 
 export function changes(run) {
@@ -41,7 +40,7 @@ export function changes(run) {
         ? h("p", {},
             "Since the last good run, ", h("a", { href: runUrl(found.good) }, found.good.name),
             " of ", logical(found.good.logicalDate, run.timezone), ", which ended ", ago(found.good.finishedAt), ".")
-        : h("p.muted", {}, found.absent),
+        : empty("search", "Nothing to compare", found.absent),
       section("Definition", found.definition),
       section("Code", found.code, found.code && commits(found.code)),
       section("Parameters and variables", found.values),

@@ -90,7 +90,7 @@ function body(log, key, isSearch) {
   if (log.absent) return empty("log", "No log", sentence(log.absent.split("; the task is")[0]), searchLink(log.link));
   if (log.waiting) return empty("clock", "No log yet", sentence(log.waiting));
   if (isSearch) return empty("search", log.ended ? "No line matches" : "No line matches yet");
-  return log.ended ? empty("log", "The task printed nothing") : h("div.loading", {}, "No output yet…");
+  return log.ended ? empty("log", "The log is empty") : h("div.loading", {}, "No output yet…");
 }
 
 function progress(log, attempt, { find, errors, line }) {

@@ -1,7 +1,7 @@
 // One task of a run, beside the graph.
 
 import { h } from "../lib/dom.js";
-import { ago, exactTime, took } from "../lib/format.js";
+import { ago, commit, exactTime, took } from "../lib/format.js";
 import { Reason } from "../lib/reasons.js";
 import { NO_TASK, WITHIN_TAB, datasetUrl, go, here, query, refine, runUrl } from "../lib/router.js";
 import { live, ofRun } from "../lib/server.js";
@@ -43,7 +43,7 @@ function explanation(run, task) {
   const isWrong = task.phase === "Failed" || task.state === "Stuck";
   return notice(tone(taskState(task)), isWrong ? "alert" : "clock", [
     task.state === "Stuck" && h("b", {}, task.reason),
-    shown && message(shown, task.state === "Stuck" || shown.includes("\n")),
+    shown && message(shown),
     cures({ advice, cure }),
     !(task.fans && task.phase === "Failed" && !own.causes.some((each) => each.advice)) && causes(own.causes, namespace, name),
   ]);
@@ -112,7 +112,7 @@ function summary(run, task) {
     ["Gives up", task.state === "Stuck" && ago(task.startBy)],
     ["Worker", task.worker],
     ["Item", task.item && h("div.params.value", { tabindex: 0 }, task.item)],
-    ["Commit", task.commit && h("code", { title: task.commit }, task.commit.replace(/^([0-9a-f]{10})[0-9a-f]+/, "$1"))],
+    ["Commit", task.commit && commit(task.commit)],
     ["Item of", task.parent && h("a", { href: taskHere(task.parent) }, task.parent)],
     ["Its run", task.childRun && h("a", { href: runUrl({ namespace, name: task.childRun }) }, task.childRun)],
     ["Updates", task.outlets?.map((name) => h("a.spaced", { href: datasetUrl({ namespace, name }) }, name))],

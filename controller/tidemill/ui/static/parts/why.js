@@ -16,10 +16,11 @@ export const cures = ({ advice, cure }) => [
   cure && h("div.advice", {}, cure.startsWith("tidemill ") ? h("code", {}, localised(cure)) : cure[0].toUpperCase() + cure.slice(1)),
 ];
 
-/** If it `quotes` a container runtime or a log, a long one takes one line until it is opened. Others may end in their cure. */
-export function message(text, quotes) {
+/** A long one, as a container runtime writes them, takes one line until it is opened, unless it has a cure's command. */
+export function message(text) {
   const whole = h("div.message", {}, sentence(text));
-  return quotes && text.length > LONG_MESSAGE ? h("details.long", {}, h("summary.clip", {}, sentence(text)), whole) : whole;
+  const folds = text.length > LONG_MESSAGE && !/\b(tidemill|kubectl) /.test(text);
+  return folds ? h("details.long", {}, h("summary.clip", {}, sentence(text)), whole) : whole;
 }
 
 export function causes(list, namespace, run) {
