@@ -44,10 +44,10 @@ def test_only_the_named_users_and_groups_answer(approver):
     with Simulation() as sim:
         run = waiting(sim)
         asking = sim.status(kinds.RUN, run)["tasks"]["gate"]
-        assert "(ann, the group release may: tidemill approve" in asking["message"]
+        assert "(ann or the group release may: tidemill approve" in asking["message"]
         assert (asking["waitingFor"]["users"], asking["waitingFor"]["groups"]) == (["ann"], ["release"])
         for action in ("Approve", "Reject"):
-            assert act(sim, EVE, run, action) == "Refused: only ann, the group release may answer gate, not eve"
+            assert act(sim, EVE, run, action) == "Refused: only ann or the group release may answer gate, not eve"
             assert act(sim, None, run, action).endswith("and the request is not signed")
         assert act(sim, approver, run, "Approve") == "Done"
         assert sim.finish(run)["tasks"]["gate"]["message"] == f"approved by {approver.user}"

@@ -6,6 +6,7 @@ from tidemill.engine.cluster.view import Installation
 from tidemill.text import some
 
 NAMES_UNCHECKED = "no admission policy checks names here; ask the operator's admin to set admissionPolicy in the chart"
+_MOST_NAMED = 5
 
 
 def may_give(approval: ApprovalSensor, signature: Signature, installation: Installation) -> bool:
@@ -17,4 +18,5 @@ def may_give(approval: ApprovalSensor, signature: Signature, installation: Insta
 
 
 def approvers_in_words(approval: ApprovalSensor) -> str:
-    return some([*(approval.users or ()), *(f"the group {each}" for each in approval.groups or ())], 5)
+    *others, last = named = [*(approval.users or ()), *(f"the group {each}" for each in approval.groups or ())]
+    return f"{some(others, _MOST_NAMED)} or {last}" if 1 < len(named) <= _MOST_NAMED else some(named, _MOST_NAMED)

@@ -13,8 +13,10 @@ SIGN_IN, SIGNED_OUT = "/auth/sign-in", "/auth/signed-out"
 
 _STYLE = "".join((STATIC / "styles" / f"{name}.css").read_text() for name in ("theme", "controls", "sign-in"))
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+_ICON = base64.b64encode((STATIC / "icon.svg").read_bytes()).decode()
 _POLICY = (
-    f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 _PAGE = jinja2.Template(
     """<!doctype html>
@@ -22,6 +24,7 @@ _PAGE = jinja2.Template(
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{{ title }} · Tidemill</title>
+<link rel="icon" href="data:image/svg+xml;base64,{{ icon }}">
 <style>{{ style | safe }}</style>
 <main class="fields">
   <b class="muted">Tidemill</b>
@@ -56,7 +59,7 @@ def page(
 ) -> web.Response:
     """`provider` is where to sign out of it."""
     values = {"fault": fault, "asks_token": asks_token, "provider": provider}
-    text = _PAGE.render(values, title=title, style=_STYLE, sign_in=sign_in_path(next_path))
+    text = _PAGE.render(values, title=title, style=_STYLE, icon=_ICON, sign_in=sign_in_path(next_path))
     return web.Response(
         status=status, text=text, content_type="text/html", headers={"Content-Security-Policy": _POLICY}
     )
