@@ -6,8 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -22,18 +20,10 @@ from tidemill.ui.live import serve_feed
 from tidemill.ui.log_link import LogLink
 from tidemill.ui.logs import download
 from tidemill.ui.pace import PACE, Pace
+from tidemill.ui.page_files import PageFiles, add_page_files
 from tidemill.ui.rights import Rights, may_myself
 from tidemill.ui.views import VIEWS
 from tidemill.ui.watches import Watches
-
-STATIC = Path(__file__).parent / "static"
-
-
-class PageFiles(NamedTuple):
-    """The router's resources that are the same for everybody."""
-
-    static: object
-    page: object
 
 
 def add_routes(app: web.Application) -> PageFiles:
@@ -43,7 +33,7 @@ def add_routes(app: web.Application) -> PageFiles:
     app.router.add_post(f"/do/{{action:{'|'.join(ACTIONS)}}}", act)
     app.router.add_get("/download", download)
     app.router.add_get("/file", download_file)
-    return PageFiles(app.router.add_static("/static", STATIC), app.router.add_get("/{page:.*}", _page).resource)
+    return add_page_files(app)
 
 
 @asynccontextmanager
@@ -74,7 +64,3 @@ async def serve(
     finally:
         watching.cancel()
         await runner.cleanup()
-
-
-async def _page(request: web.Request) -> web.FileResponse:
-    return web.FileResponse(STATIC / "index.html")

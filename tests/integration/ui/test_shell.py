@@ -83,3 +83,15 @@ def test_a_hung_connection_is_told_within_seconds(world):
     expect(page.locator(".stale")).to_contain_text("not live", timeout=5000)
     hung.clear()
     expect(page.locator(".stale")).to_have_count(0)
+
+
+def test_a_browser_keeps_only_the_files_of_the_servers_own_version(world):
+    page = world.visit("/")
+    expect(page.locator("header.top")).to_be_visible()
+    own = page.locator("script").get_attribute("src")
+    answers = [page.request.get(path) for path in (own, "/static/@older/main.js", "/static/main.js", "/")]
+    assert [(each.status, each.headers["cache-control"] == "no-store") for each in answers] == [
+        (200, False),
+        *[(200, True)] * 3,
+    ]
+    assert page.request.get(own.replace("main.js", "%2e%2e%2fserver.py")).status == 404

@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 from tidemill.kube.errors import KubeError
 from tidemill.ui.backend import BACKEND
 from tidemill.ui.guard import add_headers, is_own
-from tidemill.ui.server import PageFiles
+from tidemill.ui.page_files import PageFiles
 from tidemill.ui.shared.pages import SIGNED_OUT, sign_in_path
 from tidemill.ui.shared.person import Person
 from tidemill.ui.shared.seat import Seat, Seats

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import jinja2
 from aiohttp import web
 
-from tidemill.ui.server import STATIC
+from tidemill.ui.page_files import STATIC
 
 SIGN_IN, SIGNED_OUT = "/auth/sign-in", "/auth/signed-out"
 
