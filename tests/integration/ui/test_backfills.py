@@ -19,6 +19,7 @@ def test_a_backfill_is_opened_stopped_and_refused_when_empty(make_world):
     expect(page.locator(".fault")).to_contain_text("1")
     page.get_by_label("Runs at once").fill("2")
     press(page, "Preview backfill")
+    expect(page.get_by_role("dialog").locator("td").nth(2)).to_be_in_viewport(ratio=1)
     confirm(page, "Start backfill")
     expect(page.get_by_role("row").last).to_contain_text("Running")
     assert fits(page)

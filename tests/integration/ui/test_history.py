@@ -36,6 +36,15 @@ def test_the_timeline_has_what_waits_earlier_attempts_and_the_critical_path(make
     expect(page.locator("a.lane")).to_have_count(3)
 
 
+def test_a_timeline_of_days_has_a_waiting_sensor_and_dates_on_its_axis(make_world):
+    world = make_world(start=(start := ago(days=2).replace(second=0)))
+    run = world.start_run(world.define("w", "tasks: [{name: late, wait: {until: '2999-01-01'}}]"))
+    world.run_for(5)
+    page = world.visit(f"/runs/default/{run}?view=timeline")
+    expect(page.locator("a.lane .bar.wait")).to_be_visible()
+    expect(page.locator(".ticks span").first).to_have_text(f"{start:%m-%d %H:%M}")
+
+
 def test_a_task_that_became_slower_and_what_changed(world):
     slow = ", ".join(f"{{name: t{at}, {WORK}}}" for at in range(26))
     world.behaviours |= {f"t{at}": Behaviour(duration=40) for at in range(26)} | {"load": Behaviour(duration=1)}

@@ -25,7 +25,7 @@ function confirm(subject, { timezone, denials }, body, { total, needs, steps, fi
     body: () => [
       h("p", {}, h("b", {}, `Runs ${numeral(needs.run ?? 0)} of ${counted(total, "interval")}`), ", from ", logical(first, timezone), " to ", logical(last, timezone), "."),
       obstacle && notice("warn", "alert", sentence(obstacle)),
-      table([logicalHeading(timezone), "So far", "Action"], steps.map(line)),
+      table([logicalHeading(timezone), "So far", "Action"], steps.map(line), { stacks: true }),
       andMore(steps.length, total, "interval"),
     ],
     async submit(note) {

@@ -48,12 +48,12 @@ export function tabs(label, current, entries) {
 
 export const row = (key, ...cells) => ({ key, cells });
 
-/** On a phone, each row of a table with many columns is a block whose cells have labels. */
-export function table(headings, rows) {
+/** On a phone, each row of a table that `stacks` is a block whose cells have labels. */
+export function table(headings, rows, { stacks = headings.length > MOST_NARROW_COLUMNS } = {}) {
   const head = h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text)));
   const line = ({ key, cells }) => h("tr", { key }, cells.map((cell, at) => h("td", { "data-label": headings[at] }, cell)));
   return h("div.card.scrolls", {},
-    h("table.list", { class: headings.length > MOST_NARROW_COLUMNS && "stacks" }, h("thead", {}, head), h("tbody", {}, rows.map(line))));
+    h("table.list", { class: stacks && "stacks" }, h("thead", {}, head), h("tbody", {}, rows.map(line))));
 }
 
 /** It says how many of `all` a list leaves out. */

@@ -59,7 +59,7 @@ function confirm(workflow, choice, { plan, runs, atOnce, taskLists }) {
       chosen.length > 0 && h("p.muted", {},
         `The tasks that follow run again too, by ${choice.latest ? "today's definition" : "the definition that each run had"}. `,
         `Runs begin oldest first, ${atOnce} at a time, for as long as this browser tab is open.`),
-      table([logicalHeading(workflow.timezone), "So far", "Action"], listed.map(line)),
+      table([logicalHeading(workflow.timezone), "So far", "Action"], listed.map(line), { stacks: true }),
       andMore(listed.length, runs.length, "run"),
     ],
     submit(note) {
