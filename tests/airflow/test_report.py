@@ -13,7 +13,8 @@ from dev import shell
 VARIABLES = Path(__file__).parent / "dags/variables"
 # What Airflow's examples show, and Tidemill lacks.
 LACKING = re.compile(
-    "Partition|Alias|asset_state_store|inlet_events|repeats|HITL|Approval|nests too deep|AfterWorkday|AssetEventSensor"
+    "Partition|Alias|asset_state_store|inlet_events|AssetEventSensor|nests too deep|AfterWorkday"
+    "|repeats|HITL|Approval|request_input"
 )
 
 

@@ -154,6 +154,13 @@ def test_a_task_may_store_its_rendered_fields(pods):
         assert pods.run("like_cosmos").output == {"return_value": "stored"}
 
 
+@pytest.mark.xdist_group("2")
+@pytest.mark.parametrize("pods", [2], indirect=True)
+def test_a_dag_finds_only_its_own_run(pods):
+    found = pods.run("own_run").output["return_value"]
+    assert found == {"own": "returned 'run'", "other": f"DAG.get_dagrun() for another run {NO_DATABASE}"}
+
+
 def test_a_task_may_ask_for_its_context_again(pods):
     assert pods.run("again").output == {"return_value": "2024-03-05"}
 

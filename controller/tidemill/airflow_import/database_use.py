@@ -18,12 +18,14 @@ _QUERIES = re.compile(
         |[\w.]*\bXCom\.(get_many|clear)
         |[\w.]*\.(clear_task_instances|get_last_dagrun)
         |api\.(client|common)\.[\w.]+
+        |providers\.standard\.operators\.hitl\.request_input
     )\b""",
     re.VERBOSE,
 )
 _QUERYING_METHODS = frozenset(
     {"get_last_dagrun", "get_dagruns_between", "get_previous_dagrun", "get_previous_ti", "create_dagrun"}
     | {"get_num_active_runs", "get_active_runs", "set_task_instance_state", "get_previous_scheduled_dagrun"}
+    | {"get_previous_execution_date", "get_previous_start_date", "get_latest_execution_date", "clear_xcom_data"}
 )
 _IN_CONTEXT = frozenset({"asset_state_store", "inlet_events"})
 _EVENTS = re.compile(r"\btriggering_(asset|dataset)_events\b")

@@ -17,7 +17,7 @@ from typing import Any
 
 import lazy_object_proxy
 from airflow import settings
-from airflow.models import DagRun, SkipMixin, TaskInstance, TaskReschedule, xcom
+from airflow.models import DAG, DagRun, SkipMixin, TaskInstance, TaskReschedule, xcom
 from airflow.models.renderedtifields import RenderedTaskInstanceFields
 from airflow.models.xcom_arg import PlainXComArg
 from airflow.secrets import BaseSecretsBackend
@@ -126,6 +126,7 @@ class Models:
             (TaskInstance, "get_previous_dagrun", self._previous_dagrun),
             (TaskInstance, "get_previous_execution_date", self._previous_execution_date),
             (TaskInstance, "current_state", self._current_state),
+            (DAG, "get_dagrun", self._get_dagrun),
             (DagRun, "get_task_instances", self._task_instances),
             (DagRun, "get_task_instance", self._task_instance),
         ):
@@ -247,6 +248,12 @@ class Models:
     def _previous_execution_date(self, ti: Any, state: str | None = None, session: Any = None) -> Any:
         run = self._previous_dagrun(ti)
         return run and coerce_datetime(run.execution_date)
+
+    def _get_dagrun(self, dag: Any, execution_date: Any = None, run_id: str | None = None, session: Any = None) -> Any:
+        own = self._dag_run
+        if not own or dag.dag_id != own.dag_id or not (run_id == own.run_id or execution_date == own.execution_date):
+            raise Unsupported("DAG.get_dagrun() for another run")
+        return own
 
     def _current_state(self, ti: Any, session: Any = None) -> Any:
         return self._task_instance(self._dag_run, ti.task_id, map_index=ti.map_index).state

@@ -184,6 +184,10 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     def unreachable():
         raise ConnectionError(f"cannot reach {BaseHook.get_connection('shop').get_uri()}")
 
+    @task
+    def own_run(dag=None, run_id=None):
+        return errors_of(own=lambda: dag.get_dagrun(run_id=run_id).run_id, other=lambda: dag.get_dagrun(run_id="x"))
+
     @task.bash
     def script():
         return "echo {{ ds }}"
@@ -207,5 +211,5 @@ with DAG("cases", schedule=[ORDERS], start_date=START, on_failure_callback=say("
     def same(value):
         return value
 
-    again(), database(), history(), precedence(), elsewhere(), unreachable(), script(), like_cosmos()
+    again(), database(), history(), precedence(), elsewhere(), unreachable(), script(), like_cosmos(), own_run()
     same.override(task_id="second").expand(value=same.override(task_id="first").expand(value=listed()))

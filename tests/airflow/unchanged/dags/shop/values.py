@@ -35,6 +35,11 @@ def add_tasks():
 
         return [ratio, ds, sys.prefix != sys.base_prefix]
 
+    @task.bash
+    def script(ratio):
+        return f"echo {ratio} {{{{ ds }}}}"
+
     made = produce()
+    script(made["ratio"])
     consume(made["when"], made["price"], made["pair"], made["ratio"], word.output)
     apart(made["ratio"])
