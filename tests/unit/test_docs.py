@@ -40,10 +40,12 @@ def is_foreign(document):
 
 
 def completed(text):
-    """A fragment is a list of tasks or part of a Workflow's spec."""
+    """A fragment is a list of tasks, a file of defaults, or part of a Workflow's spec."""
     if re.search(r"^apiVersion:", text, re.MULTILINE):
         return text
     fragment = yaml.safe_load(text)
+    if text.startswith("# tidemill-defaults.yaml"):
+        fragment = {"defaults": fragment}
     spec = {"tasks": fragment} if isinstance(fragment, list) else fragment.get("spec", fragment)
     spec = {"defaults": {"image": "busybox"}, "tasks": [{"name": "load", "shell": "true"}]} | spec
     return json.dumps({"apiVersion": "tidemill.dev/v1", "kind": "Workflow", "metadata": {"name": "part"}, "spec": spec})
