@@ -44,6 +44,7 @@ def measure(source: Source, options: Options) -> Measured:
     with TemporaryDirectory() as name:
         scratch = Path(name)
         request = {"folder": str(source.dags.resolve()), "path": list(map(str, source.import_path)), "dags": wanted}
+        request["root"] = str(source.root.resolve())
         expected = _render("airflow", request, source, scratch, _with_database(source, scratch))
         for kind in ("variables", "connections"):
             (scratch / kind).write_text(json.dumps(dict(getattr(source.exports, kind))))

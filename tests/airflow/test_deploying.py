@@ -49,7 +49,8 @@ READS = """
         PythonOperator(task_id="a", python_callable=greet, op_args=[os.environ["{variable}"]])
     """
 FOLDER = {
-    "dags/helper.py": "def greet(name):\n    return f'hello {name}'\n",
+    "dags/helper.py": "WORD = open('include/word').read()\ndef greet(name):\n    return f'{WORD} {name}'\n",
+    "include/word": "hello",
     "dags/Good_One.py": READS.format(name="Good_One", variable="REGION"),
     "dags/local.py": READS.format(name="local", variable="ONLY_HERE"),
     "dags/broken.py": "from airflow import DAG, Nothing\n",
@@ -110,8 +111,8 @@ def test_the_airflow_of_the_requirements_loads_the_dags_and_runs_them(tmp_path):
     project = write(tmp_path / "shop", FOLDER | {"requirements.txt": f"apache-airflow=={airflow.VERSIONS[2]}"})
     with package_index(LOOPBACK, tmp_path / "wheels") as index:
         environment = airflow.environment(tmp_path / "home") | index.for_this_machine(tmp_path / "cache")
-        words = ["dags", "--workflow", "Good_One", "-o", "json"]
-        ended = shell.attempt("tidemill", "test", *words, env=environment, cwd=project)
+        words = [".", "--workflow", "Good_One", "-o", "json"]
+        ended = shell.attempt("tidemill", "test", *words, env=environment, cwd=project / "dags")
     assert ended.returncode == 0 and ended.stderr.count("Installing packages") == 1, ended.stderr
-    assert "dags/broken.py:1: not loaded" in ended.stderr
+    assert "broken.py:1: not loaded" in ended.stderr
     assert json.loads(ended.stdout)["items"][0]["status"]["tasks"]["a"]["output"] == {"return_value": "hello eu"}

@@ -88,6 +88,7 @@ def load(source: Source) -> dump.Dump:
         result = Path(scratch, "dags.json")
         request = {
             "path": str(source.dags.resolve()),
+            "root": str(source.root.resolve()),
             "folders": list(map(str, source.import_path)),
             "given": {"Variable": dict(source.exports.variables), "connection": dict(source.exports.connections)},
             "result": str(result),

@@ -77,6 +77,8 @@ def main() -> None:
     version = importlib.import_module("airflow").__version__
     conf = find("airflow.configuration:conf")[0]
     bag_type = find("airflow.dag_processing.dagbag:DagBag", "airflow.models.dagbag:DagBag")[0]
+    # As in a pod. Airflow has found its settings by now, which a relative path may name.
+    os.chdir(request["root"])
     describer, lookups = Describer(), Lookups(request["given"], request["folders"])
     lookups.install()
     if version.startswith("2."):

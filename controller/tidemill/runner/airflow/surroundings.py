@@ -42,6 +42,9 @@ def configure(attempt: Attempt) -> None:
         **({"AIRFLOW__CORE__PLUGINS_FOLDER": attempt.plugins_folder} if attempt.plugins_folder else {}),
     }
     os.environ.update({**defaults, **os.environ, **fixed})
+    if not os.path.isabs(attempt.settings["file"]):
+        # Airflow's images start in the folder that holds `dags/`, so `open("include/a.sql")` works there.
+        os.chdir(os.environ.get("TIDEMILL_CODE", "."))
 
 
 def airflow_major() -> int:
