@@ -22,6 +22,8 @@ LEASE_LABEL = f"{GROUP}/lease"
 DOCTOR_LABEL = f"{GROUP}/doctor"
 # On the Workflow and the run that install an environment.
 BUILD_LABEL = f"{GROUP}/build"
+# By its label, how the name starts of a workflow that a command makes for one run.
+ONE_OFF_PREFIXES = {DOCTOR_LABEL: "tidemill-doctor-", BUILD_LABEL: "tidemill-build-"}
 # On what `tidemill deploy` has applied. The annotation says from which file, and which fields were the project's.
 PROJECT_LABEL = f"{GROUP}/project"
 DEPLOYED_ANNOTATION = f"{GROUP}/deployed"

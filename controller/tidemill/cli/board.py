@@ -15,6 +15,7 @@ from tidemill.cli.explaining import cure_line
 from tidemill.cli.output import LOOKS, elapsed, look, span
 from tidemill.client.graph import Graph
 from tidemill.client.hints import worker_hints
+from tidemill.engine.common.status import timed_from
 from tidemill.engine.common.ui_links import task_link
 from tidemill.engine.common.value_fields import has_output, output_in
 from tidemill.engine.common.written import dumps
@@ -103,7 +104,7 @@ class Board:
     def _head(self, status: RunStatus, now: datetime) -> Iterator[str]:
         phase = status.get("phase", "Queued")
         symbol, colour = look(phase)
-        facts = [elapsed(status.get("startedAt"), status.get("finishedAt"), now), status.get("trigger", "")]
+        facts = [elapsed(timed_from(status), status.get("finishedAt"), now), status.get("trigger", "")]
         if "logicalDate" in status:
             facts.append(f"logical date {status['logicalDate']}")
         title = f"{style(self._name, bold=True)}  {style(f'{symbol} {one_line(phase)}', fg=colour, bold=True)}"

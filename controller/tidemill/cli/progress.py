@@ -15,6 +15,7 @@ from tidemill.api.run import FINISHED, RunStatus
 from tidemill.cli.board import Board, bar, detail, unsent
 from tidemill.cli.output import elapsed
 from tidemill.client.graph import Graph
+from tidemill.engine.common.status import timed_from
 from tidemill.text import one_line
 
 Clock = Callable[[], datetime]
@@ -107,5 +108,5 @@ async def _lines(name: str, board: Board, statuses: AsyncIterable[RunStatus], er
                 )
                 say(task, significant, task_status["phase"], took, detail(task_status, now))
         if phase in FINISHED:
-            say(f"run/{name}", phase, phase, elapsed(status.get("startedAt"), status.get("finishedAt"), now), message)
+            say(f"run/{name}", phase, phase, elapsed(timed_from(status), status.get("finishedAt"), now), message)
     return status

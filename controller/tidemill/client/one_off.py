@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from tidemill.api.base import Json
 from tidemill.api.kinds import RUN, WORKFLOW
-from tidemill.api.names import WORKFLOW_LABEL
+from tidemill.api.names import ONE_OFF_PREFIXES, WORKFLOW_LABEL
 from tidemill.api.reasons import Reason
 from tidemill.api.times import format_duration, parse_time
 from tidemill.client.cluster import Cluster
@@ -29,7 +29,7 @@ class OneOff:
     def __init__(self, cluster: Cluster, label: str) -> None:
         self._cluster, self._label = cluster, label
         # Named here, so that it can be deleted even if the reply to its creation never comes.
-        self.name = f"tidemill-{label.rpartition('/')[2]}-{secrets.token_hex(4)}"
+        self.name = ONE_OFF_PREFIXES[label] + secrets.token_hex(4)
 
     async def start(self, spec: Json) -> Json:
         """Create the workflow, and give its run."""

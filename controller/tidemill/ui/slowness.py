@@ -9,6 +9,7 @@ from tidemill.api.base import Json
 from tidemill.api.reasons import Reason
 from tidemill.api.times import parse_time
 from tidemill.client.graph import Graph
+from tidemill.engine.common.status import timed_from
 
 _LEAST_HISTORY = 4
 _FACTOR, _LEAST_SECONDS = 1.5, 5
@@ -24,13 +25,9 @@ class Slowdown(NamedTuple):
 
 def seconds_of(status: Json) -> float | None:
     """Of a task's last attempt, or of a run since its last rerun."""
-    if "startedAt" not in status or "finishedAt" not in status:
+    if not (start := timed_from(status)) or "finishedAt" not in status:
         return None
-    start, end = parse_time(status["startedAt"]), parse_time(status["finishedAt"])
-    # A mark restarts a run and leaves its end as it was.
-    if "restartedAt" in status and (restart := parse_time(status["restartedAt"])) <= end:
-        start = restart
-    return max(0, (end - start).total_seconds())
+    return max(0, (parse_time(status["finishedAt"]) - parse_time(start)).total_seconds())
 
 
 def task_seconds(runs: Iterable[Json]) -> dict[str, list[float]]:

@@ -253,12 +253,14 @@ async def test_a_run_is_not_stored_for_a_later_namespace_of_the_same_name(scene)
 
 
 @played
-async def test_a_build_is_left_out_of_history_but_not_a_run_that_only_has_its_label(scene):
+async def test_one_off_runs_are_left_out_of_history_but_not_a_run_that_only_has_the_label(scene):
     for name, workflow in (("build", "tidemill-build-1"), ("labelled", "w")):
         scene.start(name, workflow, {names.BUILD_LABEL: "task"})
         scene.finish(name)
+    scene.start("doctor", "tidemill-doctor-1", {names.DOCTOR_LABEL: "task"})
+    scene.finish("doctor")
     async with scene.serving():
-        await until(lambda: scene.is_marked("build") and scene.is_marked("labelled"))
+        await until(lambda: all(map(scene.is_marked, ("build", "labelled", "doctor"))))
     assert [run["metadata"]["name"] for run in (await scene.stored.list_runs()).runs] == ["labelled"]
 
 

@@ -29,6 +29,12 @@ def test_each_task_says_why():
     ]
 
 
+def test_a_run_is_timed_from_its_last_rerun_and_not_from_a_mark():
+    status = {"phase": "Succeeded", "startedAt": "2024-03-01T00:00:00Z", "finishedAt": "2024-03-01T00:00:50Z"}
+    rerun, marked = (status | {"restartedAt": f"2024-03-01T00:{time}Z"} for time in ("00:30", "09:00"))
+    assert [unstyle(Board("r", GRAPH).full(each, NOW)[0]).split()[3] for each in (rerun, marked)] == ["20s", "50s"]
+
+
 def test_control_characters_are_spelt_out():
     message = "[red]x\x1b]0;title\x07\n\x1b[2J\x9b\r"
     status = {"phase": "Failed", "message": message, "tasks": {"a": {"phase": "Failed", "message": message}}}

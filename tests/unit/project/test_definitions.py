@@ -42,6 +42,16 @@ def test_lint_names_the_python_that_it_leaves_unread(tmp_path):
     assert checked == "Checked 2 objects: no errors."
 
 
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [(["--run", "a"], "-p city: is required"), (["-p", "city=x"], "give --run too"), (["--run", "b"], "no workflow")],
+)
+def test_deploy_checks_its_run_before_it_calls_the_cluster(tmp_path, words, complaint):
+    write(tmp_path, {"a.py": flow("a").replace("'a'):", "'a', params={'city': {}}):")})
+    result = CliRunner().invoke(main, ["deploy", str(tmp_path), *words], env={"KUBECONFIG": str(tmp_path / "none")})
+    assert (result.exit_code, complaint in result.stderr) == (2, True)
+
+
 def test_only_the_files_that_create_workflows_run(tmp_path):
     unrelated = {
         "setup.py": "import tidemill" + NEVER,

@@ -21,7 +21,7 @@ from tidemill.cli.valid import exit_on_errors, nothing_found, read_project
 from tidemill.client.cluster import Cluster
 from tidemill.client.server import Server, ServerUnavailable, find_server, summon_server
 from tidemill.engine.common.suggest import did_you_mean
-from tidemill.manifests.lint import check
+from tidemill.manifests.lint import Plans, check
 from tidemill.manifests.objects import Manifest
 from tidemill.project import pinning
 from tidemill.project.airflow.handover import Handover
@@ -50,6 +50,7 @@ class _Asked:
     take_over: bool
     only_print: bool
     to_run: str | None
+    texts: dict[str, str]
     with_code: bool
     timeout: timedelta
     upgrade: bool
@@ -67,6 +68,7 @@ class _Asked:
 @click.option("--prune", is_flag=True, help="Remove what this project deployed earlier and no longer defines.")
 @click.option("--print", "only_print", is_flag=True, help="Upload the code, and print manifests that pin it.")
 @click.option("--run", "to_run", metavar="WORKFLOW", help="Then run this workflow, as `run --watch` does.")
+@inputs.param
 @click.option("--project", "name", metavar="NAME", help="Its name, if not that in pyproject.toml or of its folder.")
 @click.option("--take-over", is_flag=True, help="Replace objects that this project did not deploy.")
 @click.option("--no-code", "with_code", flag_value=False, default=True, help="Upload nothing: for self-contained work.")
@@ -102,22 +104,32 @@ def command(**given: Any) -> None:
         raise click.UsageError("--print applies nothing, so it goes with neither --prune nor --take-over")
     if asked.to_run and (asked.only_print or asked.dry_run or settings().output):
         raise click.UsageError("--run goes with none of --print, --dry-run and -o")
+    if asked.texts and not asked.to_run:
+        raise click.UsageError("-p sets a parameter of the run that --run starts, so give --run too")
     # A file may run an event loop of its own as it is imported.
     found = read_project(Project.at(asked.path, asked.name))
     secrets = _secrets(found, asked.dag_options)
     found = dags.with_dags(found, asked.dag_options, secrets.exports, named=bool(asked.name))
     dags.report(found, in_full=asked.dry_run)
-    exit_on_errors([*found.findings, *check(found.manifests)])
+    plans: Plans = {}
+    exit_on_errors([*found.findings, *check(found.manifests, plans)])
     handover = Handover(found, asked.resume)
     if asked.airflow_runs or asked.airflow_paused_at:
         for remark in list(handover.take_over(asked.airflow_runs, asked.airflow_paused_at, datetime.now(UTC))):
             note(remark)
-    names = [each.metadata("name") for each in found.manifests if each.kind == WORKFLOW.name]
-    if asked.to_run and asked.to_run not in names:
-        raise click.UsageError(one_line(f'there is no workflow "{asked.to_run}".{did_you_mean(asked.to_run, names)}'))
+    if asked.to_run:
+        _check_run(asked.to_run, asked.texts, plans)
     if not found.manifests and not asked.prune:
         raise nothing_found([asked.path])
     asyncio.run(connected(lambda cluster: _deploy(_in_their_namespace(cluster, found), handover, secrets, asked)))
+
+
+def _check_run(name: str, texts: dict[str, str], plans: Plans) -> None:
+    """Before anything is applied."""
+    by_name = {key: plan for (_, key), plan in plans.items()}
+    if name not in by_name:
+        raise click.UsageError(one_line(f'there is no workflow "{name}".{did_you_mean(name, list(by_name))}'))
+    inputs.read_params(by_name[name].spec, texts)
 
 
 def _secrets(found: Definitions, options: DagOptions) -> Secrets:
@@ -177,7 +189,7 @@ async def _deploy(cluster: Cluster, handover: Handover, secrets: Secrets, asked:
     if not_ready or (found.refused and not asked.to_run):
         raise click.exceptions.Exit(1)
     if asked.to_run:
-        await start(cluster, asked.to_run, {}, None, emit=True, watch=True)
+        await start(cluster, asked.to_run, asked.texts, None, emit=True, watch=True)
 
 
 def _in_their_namespace(cluster: Cluster, found: Definitions) -> Cluster:

@@ -17,7 +17,7 @@ from tidemill.client.cluster import Cluster
 from tidemill.client.history import Dates, zone_of
 from tidemill.client.listing import Search
 from tidemill.client.workflows import matches
-from tidemill.engine.common.status import find_condition
+from tidemill.engine.common.status import find_condition, timed_from
 from tidemill.text import some
 
 _MESSAGE_WIDTH = 100
@@ -137,7 +137,7 @@ def _run_columns(run: Json, now: datetime) -> Json:
         "PHASE": status.get("phase", "Queued"),
         "PROGRESS": status.get("progress", ""),
         "LOGICAL DATE": status.get("logicalDate", ""),
-        "TOOK": elapsed(status.get("startedAt"), status.get("finishedAt"), now),
+        "TOOK": elapsed(timed_from(status), status.get("finishedAt"), now),
         "AGE": elapsed(run["metadata"]["creationTimestamp"], None, now),
         "MESSAGE": _brief(status.get("message", "")),
     }

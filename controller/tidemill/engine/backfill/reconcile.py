@@ -42,9 +42,8 @@ class Range:
     def __init__(self, spec: BackfillSpec, plan: Plan, workflow_created: datetime, asked_at: datetime) -> None:
         table = timetable(plan, workflow_created)
         if table is None:
-            raise Invalid.at(
-                ("spec", "workflow"), "has no cron or every, so no intervals; start runs with a logicalDate"
-            )
+            cure = "For a past date, use `tidemill run --logical-date`"
+            raise Invalid.at(("spec", "workflow"), f"has no cron or every, so it has no intervals to backfill. {cure}")
         self.table: Timetable = table
         self._first, self._last = parse_bounds(spec.from_, plan.zone)[0], parse_bounds(spec.to, plan.zone)[1]
         self._asked_at = asked_at

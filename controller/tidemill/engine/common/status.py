@@ -91,6 +91,13 @@ def without(status: S, keys: Collection[str]) -> S:
     return cast(S, {key: value for key, value in status.items() if key not in keys})
 
 
+def timed_from(status: Mapping[str, Any]) -> str | None:
+    """Where a run's duration counts from: its last rerun. A mark restarts a run too, but leaves its end as it was."""
+    finished, restarted = status.get("finishedAt"), status.get("restartedAt")
+    is_rerun = restarted and (not finished or parse_time(restarted) <= parse_time(finished))
+    return restarted if is_rerun else status.get("startedAt")
+
+
 def concluded_at(status: RunStatus) -> str | None:
     """When a finished run got its present result. A mark that runs nothing leaves `finishedAt` as it was."""
     finished, restarted = status.get("finishedAt"), status.get("restartedAt")

@@ -46,7 +46,7 @@ class RunFacts(NamedTuple):
     """The mark that it should have, once it has no work left."""
     is_marked: bool
     needs_no_copy: bool
-    """It came from the store and is unchanged, is a duplicate that would hide the run of its name, or is a build."""
+    """It came from the store and is unchanged, is a duplicate that would hide the run of its name, or is one-off."""
     tasks: dict[str, str]
     """Their names by label."""
     has_pages: bool
@@ -62,15 +62,16 @@ class RunFacts(NamedTuple):
             is_finished=status.get("phase") in FINISHED,
             mark=stored_mark(run) if is_settled(run) else None,
             is_marked=is_brought_back or is_stored(run),
-            needs_no_copy=is_brought_back or status.get("reason") == Reason.DUPLICATE or _is_build(run),
+            needs_no_copy=is_brought_back or status.get("reason") == Reason.DUPLICATE or _is_one_off(run),
             tasks=_by_label(tuple(status.get("tasks", ()))),
             has_pages=bool(pages_named(status)),
         )
 
 
-def _is_build(run: StoredRun) -> bool:
-    """A run by which `tidemill deploy` installs packages. A label alone would let a starter hide any run."""
-    return names.BUILD_LABEL in run.labels and run.spec.get("workflow", "").startswith("tidemill-build-")
+def _is_one_off(run: StoredRun) -> bool:
+    """The run of `tidemill doctor`, or of an install of packages. A label alone would let a starter hide any run."""
+    workflow = run.spec.get("workflow", "")
+    return any(label in run.labels and workflow.startswith(start) for label, start in names.ONE_OFF_PREFIXES.items())
 
 
 @lru_cache(maxsize=128)
