@@ -142,6 +142,6 @@ def by_runner(request: dict[str, Any], result: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     asked, answer = json.loads(Path(sys.argv[2]).read_text()), Path(sys.argv[3]).resolve()
     sys.path[:1] = asked["path"]
-    os.chdir(asked.get("root", "."))
+    os.chdir(asked["root"])
     answer.write_text(json.dumps(by_airflow(asked) if sys.argv[1] == "airflow" else by_runner(asked, answer)))
     os._exit(0)

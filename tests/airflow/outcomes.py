@@ -14,6 +14,8 @@ HERE = Path(__file__).parent
 _DATE, _NEXT_DAY = "2024-03-05T10:00:00+00:00", "2024-03-06T10:00:00+00:00"
 DATES = {"orders": _DATE, "flow": _DATE, "trouble": _NEXT_DAY, "overdue": _DATE}
 ELSEWHERE = "(not in the status)"
+# Airflow 3's sensor pushes these, and the native one does not.
+_OF_AN_EXTERNAL_SENSOR = ("_link_ExternalDagLink", "external_run_ids")
 PHASES = {"success": "Succeeded", "failed": "Failed", "skipped": "Skipped", "upstream_failed": "UpstreamFailed"}
 
 
@@ -43,7 +45,8 @@ def under_airflow(major, services, folder):
     (folder / "log").write_text(log)
     rows, xcoms = json.loads(result.read_text()), {}
     for dag, task, index, key, value in rows["xcoms"]:
-        xcoms.setdefault((object_name(dag), task_name(task), index), {})[key] = json.loads(value or "null")
+        if key not in _OF_AN_EXTERNAL_SENSOR:
+            xcoms.setdefault((object_name(dag), task_name(task), index), {})[key] = json.loads(value or "null")
     return Outcome(
         {object_name(dag): PHASES[state] for dag, state in rows["runs"]},
         {(object_name(dag), task_name(task), index): PHASES[state] for dag, task, index, state in rows["states"]},
