@@ -13,7 +13,7 @@ Object = dict[str, Any]
 
 GROUP_VERSIONS = (
     *("api/v1", "apis/apps/v1", "apis/batch/v1", "apis/coordination.k8s.io/v1", "apis/certificates.k8s.io/v1"),
-    *("apis/tidemill.dev/v1", "apis/store.tidemill.dev/v1"),
+    *("apis/rbac.authorization.k8s.io/v1", "apis/tidemill.dev/v1", "apis/store.tidemill.dev/v1"),
 )
 
 

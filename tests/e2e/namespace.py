@@ -161,7 +161,8 @@ class Namespace(Kube):
 
     def tasks_with_jobs(self):
         """The names of the tasks that have a Job of their own."""
-        return {job["metadata"]["labels"][TASK_LABEL] for job in self.list("jobs", TASK_LABEL)}
+        names = {job["metadata"]["labels"][TASK_LABEL] for job in self.list("jobs", TASK_LABEL)}
+        return {name for name in names if not name.startswith("notify-")}
 
     def evict(self, pod):
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}

@@ -61,10 +61,14 @@ def test_logs_and_runs_outlast_a_kill_a_rotation_and_deletions(ns, server, monke
     uid, cut_uid = (ns.get("workflowrun", each)["metadata"]["uid"] for each in (run, cut))
 
     def has(task, size, run_uid=uid):
+        # A worker's last newline is kept back, since it may begin a mark.
+        size -= bool(ns.workers)
         ns.wait(lambda: stored(ns, run_uid)[task].size >= size, f"{size} bytes of {task} to be stored")
 
     def step(name):
-        ns.kubectl("exec", name_of(ns.pods(run, "long")[0]), "--", "python3", "-c", f"open('/tmp/{name}', 'w')")
+        # The last step ends the container, and may end this command with it.
+        command = ("python3", "-c", f"open('/tmp/{name}', 'w')")
+        ns.kubectl("exec", name_of(ns.pods(run, "long")[0]), "--", *command, check=name != "rotated")
 
     for task in ("long", "evicted", "forced"):
         has(task, len(b"ready\n"))

@@ -124,7 +124,7 @@ def test_tasks_that_cannot_start(ns):
           - {name: volume, mounts: [{path: /data, configMap: absent-map}], shell: "true"}
           - {name: claim, mounts: [{path: /data, claim: absent-claim}], shell: "true"}
           - {name: account, serviceAccountName: absent-account, shell: "true"}
-          - {name: program, command: [absent-program]}
+          - {name: program, command: [absent-program], startTimeout: 2m}
           - {name: typo, podTemplate: {spec: {nodeSelectr: {a: b}}}, shell: "true"}
         """,
     )

@@ -15,7 +15,7 @@ def secret(ns, name, **keys):
     ns.create({"kind": "Secret", "metadata": {"name": name}, "stringData": keys})
 
 
-@also_on_workers(but=["sensor", "init"])
+@also_on_workers(but=["sensor"])
 def test_no_value_of_a_secret_leaves_its_pod(ns):
     secret(ns, "db", URL=f"postgresql://etl:{quote(PASSWORD, safe='')}@db/sales", PORT="5432")
     secret(ns, "files", **{"tls.key": "-----BEGIN KEY-----\nZq7Zq7Zq7Zq7\n-----END KEY-----\n", "token": "Zq7-token"})

@@ -190,7 +190,9 @@ class Attempt:
         cause: Reason | CopiedReason = CopiedReason(self.status["stopping"])
         if cause == Reason.START_TIMEOUT:
             limit, reason = format_duration(self.settings.start_timeout), self.status.get("reason", "Pending")
-            message = f"did not start within {limit}. {reason}: {self.status.get('message', '')}"
+            # A pod that came up just too late no longer shows what held it.
+            held_by = "" if reason == Reason.STOPPING else f". {reason}: {self.status.get('message', '')}"
+            message = f"did not start within {limit}{held_by}"
             return Verdict("Failed", cause, message, waiting_for=self.status.get("waitingFor"))
         return stopped(cause, self.settings, exit)
 
