@@ -7,6 +7,7 @@ import pytest
 from dev.sim import Behaviour, Faults, Simulation
 from dev.sim.worker import SimulatedWorker
 from tests.simulation import invariants
+from tests.simulation.test_identity import move
 from tests.simulation.test_worker_hints import snapshot
 from tidemill.api import kinds, names
 from tidemill.engine.task import for_each
@@ -173,6 +174,21 @@ def test_an_idle_worker_gives_up_its_quota_to_one_with_another_pod():
         assert state_of(sim, run, "b")["reason"] == "FailedCreate"
         assert [each.exit_code for each in sim.kubelet.worker_containers] == [0]
         assert sim.finish(run, within=15)["phase"] == "Succeeded"
+
+
+def test_a_worker_that_had_no_job_yet_starts_after_a_restore():
+    def no_quota(call):
+        if call.verb == "create" and call.kind is kinds.JOB:
+            raise ApiError(403, "is forbidden: exceeded quota: pods")
+
+    with Simulation() as sim:
+        sim.server.admission.append(no_quota)
+        run = start(sim, [task("a")])
+        sim.run_for(3)
+        move(sim)
+        sim.server.admission.remove(no_quota)
+        state = sim.finish(run, within=60)["tasks"]["a"]
+        assert (state["phase"], state["attempt"], len(worker_names(sim))) == ("Succeeded", 1, 1)
 
 
 def test_a_task_shows_why_its_worker_does_not_start_and_then_times_out():

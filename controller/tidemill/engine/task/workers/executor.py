@@ -223,12 +223,14 @@ class WorkerExecutor:
         return step
 
     def _step(self, instance: TaskInstance, status: TaskStatus, worker: Worker, pod: SharedPod | None) -> _Step:
+        number = worker.status["number"]
         if not worker.has_job:
             pod = pod or self._render(instance, status)
-            if "stopping" in status or pod.digest != worker.status["pod"]:
+            # A restored run has a new UID, and so its Jobs have other names.
+            is_renamed = worker.status["job"] != worker_name(self._run.name, self._run.uid, number)
+            if "stopping" in status or pod.digest != worker.status["pod"] or is_renamed:
                 worker.is_retired = True
                 return None
-        number = worker.status["number"]
         worker.follow(lambda: pod.worker_job(self._run, number) if pod else {}, instance.task.start_timeout)
         if not worker.is_ready:
             return self._before_ready(instance, status, worker)
