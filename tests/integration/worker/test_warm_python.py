@@ -59,6 +59,16 @@ def test_a_library_that_reads_a_variable_gets_each_tasks_value(worker, tmp_path,
     assert value_of(worker, "tuned.VALUE", "os.environ['ITEM'] = 'own'\nimport tuned", env={"ITEM": "a"}) == "own"
 
 
+def test_tidemills_variables_count_if_a_library_names_them_and_not_if_it_only_lists_all(worker, tmp_path):
+    (tmp_path / "site-packages/lists.py").write_text("import os, heavy\ndict(os.environ), list(os.environ.items())")
+    (tmp_path / "site-packages/dated.py").write_text("import os, lists\nDAY = os.environ['TIDEMILL_DS']")
+    days = ["1st", "2nd"]
+    assert [value_of(worker, "dated.DAY", "import dated", env={"TIDEMILL_DS": day}) for day in days] == days
+    imports = (tmp_path / "imports").read_text()
+    value_of(worker, "1", "import lists", env={"TIDEMILL_DS": "2nd", "TIDEMILL_ATTEMPT": "2"})
+    assert (tmp_path / "imports").read_text() == imports
+
+
 def test_variables_that_python_reads_as_it_starts_apply(worker):
     for zone, hour in (("UTC", 0), ("XXX-3", 3)):
         assert value_of(worker, "time.localtime(0).tm_hour", "import time", env={"TZ": zone}) == hour

@@ -142,15 +142,19 @@ class Preloaded:
 
     def watch(self, function: Any, *arguments: Any) -> Any:
         """Raises `Unshareable` if the call leaves a thread, which a fork would lack, or a connection."""
-        read, listed, plain, seed = set(), [], type(os.environ), random.Random.seed
+        plain, seed = type(os.environ), random.Random.seed
+        listed: dict[int, str] = {}
 
         def get(environ: Any, name: str) -> Any:
-            read.add(name)
+            # What looks through all variables looks for its own. Only the very string of a listing is such a read.
+            if not (id(name) in listed and name.startswith("TIDEMILL_")):
+                self.variables.add(name)
             return plain.__getitem__(environ, name)
 
         def names(environ: Any) -> Any:
-            listed.append(True)
-            return plain.__iter__(environ)
+            self.reads_all, found = True, list(plain.__iter__(environ))
+            listed.update((id(name), name) for name in found)
+            return iter(found)
 
         def note_seed(generator: Any, a: Any = None, *rest: Any, **named: Any) -> None:
             self._generators += [generator] if a is None else []
@@ -163,9 +167,6 @@ class Preloaded:
         finally:
             os.environ.__class__ = plain
             random.Random.seed = seed  # type: ignore[method-assign]
-            self.reads_all |= bool(listed)
-            # What looks through all variables looks for its own.
-            self.variables |= {name for name in read if not (listed and name.startswith("TIDEMILL_"))}
         if threading.active_count() > 1 or _has_connection():
             raise Unshareable
         return result
