@@ -81,6 +81,12 @@ def test_a_library_that_starts_a_thread_has_it_in_each_task(worker, tmp_path):
     assert (tmp_path / "imports").read_text() == "x"
 
 
+def test_a_library_that_makes_a_temporary_folder_has_it_in_each_task(worker, tmp_path):
+    (tmp_path / "site-packages/cached.py").write_text("import tempfile\nfolder = tempfile.mkdtemp()")
+    assert [value_of(worker, "os.path.isdir(cached.folder)", "import cached, heavy") for _ in range(2)] == [True] * 2
+    assert (tmp_path / "imports").read_text() == "x"
+
+
 def test_a_task_ends_as_a_python_of_its_own_would(worker, tmp_path):
     source = f"""
 import atexit, threading, time

@@ -129,7 +129,7 @@ class Preloaded:
         # `from a import b` may name no module.
         if parent in sys.modules and (child == "*" or child in vars(sys.modules[parent])):
             return True
-        before = len(sys.modules)
+        before, scratch = len(sys.modules), _scratch_files()
         try:
             self.watch(__import__, name)
         except Unshareable:
@@ -138,7 +138,8 @@ class Preloaded:
             # The task meets the same error, unless the import got half way.
             is_missing = isinstance(error, ImportError) and f"{name}.".startswith(f"{error.name}.")
             return is_missing or len(sys.modules) == before
-        return True
+        # The worker empties TMPDIR after each task.
+        return _scratch_files() <= scratch
 
     def watch(self, function: Any, *arguments: Any) -> Any:
         """Raises `Unshareable` if the call leaves a thread, which a fork would lack, or a connection."""
@@ -179,6 +180,12 @@ class Preloaded:
         for name in ("numpy.random", "torch"):
             if hasattr(sys.modules.get(name), "seed"):
                 sys.modules[name].seed()
+
+
+def _scratch_files() -> set[str]:
+    with suppress(KeyError, OSError):
+        return set(os.listdir(os.environ["TMPDIR"]))
+    return set()
 
 
 def _has_connection() -> bool:
