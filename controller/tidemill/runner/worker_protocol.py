@@ -20,6 +20,8 @@ SECRET_VARIABLE = "TIDEMILL_WORKER_SECRET"
 PREFIX = "tidemill-worker:"
 # A worker's reports are shorter than this, so that each is one write to a pipe.
 LONGEST_LINE = 1024
+# The termination message of a worker that cannot work in its image. Any other may be a task's.
+UNFIT = re.compile(r"a worker (must|needs|cannot) .*\n")
 _MOST_PARTS, _MOST_HELD = 1000, 100_000
 # What the kubelet keeps of a termination message, and of the log in its place.
 _MESSAGE_BYTES, _TAIL_BYTES = 4096, 2048

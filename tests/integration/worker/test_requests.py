@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from dev.worker import split_of
+from tidemill.engine.cluster.pod_secrets import LEFT_OUT, reportable
+from tidemill.engine.jobs.worker_pod import worker_spec
 from tidemill.runner.transfer import PAST_STOPPING
 from tidemill.runner.worker_protocol import Begun, Encoder, Fenced, Garbled, Listed, Result, Withdrawn
 
@@ -167,4 +169,7 @@ def test_a_worker_waits_while_many_large_outputs_are_not_stored(start_worker):
 def test_an_image_without_a_program_says_which(start_worker):
     worker = start_worker(greeted=False, change=lambda words: [shutil.which("env"), "PATH=/nowhere", *words])
     assert worker.exit_code() == 1
-    assert (worker.folder / "message").read_text() == "a worker needs mkdir, which the image lacks\n"
+    with_secret = worker_spec(split_of(shell="true", secretEnv={"A": {"secret": "db", "key": "a"}}).spec, "x")
+    message = reportable((worker.folder / "message").read_text(), "main", with_secret)
+    assert message == "a worker needs mkdir, which the image lacks\n"
+    assert reportable("what a task wrote\n", "main", with_secret) == LEFT_OUT

@@ -5,6 +5,7 @@ import re
 from tidemill.api.base import Json
 from tidemill.protocol import HELPER
 from tidemill.runner.masking import SECRETS_VARIABLE
+from tidemill.runner.worker_protocol import SECRET_VARIABLE, UNFIT
 
 LEFT_OUT = "(the log's last lines are left out, as they may hold a Secret's value; tidemill logs shows them)"
 _QUOTED_VARIABLE = re.compile(r'(environment variable[^"]*"[^"=]*=).*', re.DOTALL)
@@ -16,7 +17,10 @@ def reportable(message: str, name: str, spec: Json) -> str:
     container: Json = next((each for each in containers if each["name"] == name), {})
     if not has_secrets(container, spec) or is_helper(container):
         return message
-    if any(each.get("name") == SECRETS_VARIABLE for each in entries(container, "env")):
+    variables = [each.get("name") for each in entries(container, "env")]
+    if SECRET_VARIABLE in variables and UNFIT.fullmatch(message):
+        return message
+    if SECRETS_VARIABLE in variables:
         return message or (LEFT_OUT if container.get("terminationMessagePolicy") == "File" else "")
     return LEFT_OUT
 
