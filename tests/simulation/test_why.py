@@ -166,7 +166,7 @@ def test_a_cause_has_the_advice_of_the_troubleshooting_page_once(cluster):
     (task,) = cluster.why("run/pooled").causes
     assert task.advice == "Wait, or raise the Pool's `slots`."
     (task,) = cluster.why("run/asking").causes
-    advice = "`tidemill approve asking 's[0]'`, or `tidemill reject asking 's[0]'`."
+    advice = "The task waits for a person. Run `tidemill approve asking 's[0]'`, or `tidemill reject asking 's[0]'`."
     assert [each.advice for each in (task, *task.causes)] == ["", advice, ""]
 
 

@@ -172,6 +172,8 @@ async def test_a_missing_part_is_an_error_and_not_a_shorter_archive(tmp_path):
 async def test_many_uploads_at_once_on_two_replicas_stay_within_the_quota(url):
     data = archive_of({"a": NOISE[:200_000]})
     replicas = [replica(url, 5 * len(data) + 10) for _ in range(2)]
+    # A server makes the store before it serves. SeaweedFS can hang when twelve write the same new key at once.
+    await Store.open(str(url)).check()
 
     async def upload(index):
         while True:
