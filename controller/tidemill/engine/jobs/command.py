@@ -56,7 +56,8 @@ code=$?
 """,
 )
 # On the script's first line, so that the shell's line numbers are the author's.
-PIPEFAIL = "if (set -o pipefail) 2>/dev/null; then set -o pipefail; fi; "
+# A shell that lacks the option survives `command set`, which costs no subshell. In zsh, `command` finds no builtin.
+PIPEFAIL = 'command set -o pipefail 2>/dev/null || [ -z "${ZSH_VERSION-}" ] || set -o pipefail; '
 PYTHON = ["python3", "-u", "-c"]
 # A plain `python` may be Python 2, which cannot run Tidemill's programs.
 PYTHON_3 = re.compile(r"python3[.0-9]*")
