@@ -101,6 +101,19 @@ def test_a_thousand_short_items_take_few_writes_and_both_workers():
         assert sim.network.calls[STATUS_WRITES] < 100
 
 
+def test_results_gather_for_one_write_while_the_workers_have_tasks_ahead():
+    with Simulation(lambda job: Behaviour(duration=0.01)) as sim:
+        assert sim.finish(start(sim, [items(1000, workers=2)]), within=7)["phase"] == "Succeeded"
+        assert sim.network.calls[STATUS_WRITES] < 60
+
+
+def test_a_large_run_uses_its_worker_as_soon_as_the_pod_runs():
+    with Simulation(lambda job: Behaviour(start_delay=0.1)) as sim:
+        run = start(sim, [task(f"t{n}") for n in range(150)])
+        sim.run_until(lambda: sim.containers, within=0.7)
+        assert sim.finish(run)["phase"] == "Succeeded"
+
+
 def test_each_item_gets_its_own_values_and_only_equal_pods_share():
     tasks = [
         items(4, image="image-{{ item % 2 }}", env={"ITEM": "{{ item }}"}),

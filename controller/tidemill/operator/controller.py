@@ -143,7 +143,8 @@ class Controller:
         assert stored
         if new and new.kind is kinds.RUN:
             self._pages.attach(new)
-        self.queue.add(key_of(stored))
+        # A pass that followed each status write at once would find a few new results, and write again.
+        self.queue.add_within(key_of(stored), self._workers.patience(stored.uid))
         for topic in (*topics_of(old, new), *self._links.update(old, new)):
             self._subscriptions.changed(topic)
         if stored.kind is kinds.RUN and new and not new.deleting:
@@ -190,7 +191,7 @@ class Controller:
             self._exit_shown.setdefault(key_of(owner), asyncio.get_running_loop().time())
             self.queue.add(key_of(owner), urgent=True)
         else:
-            self.queue.add_within(key_of(owner), pacing.patience_of(owner))
+            self.queue.add_within(key_of(owner), pacing.patience_of(owner, job))
 
     async def _work(self) -> None:
         time = asyncio.get_running_loop().time

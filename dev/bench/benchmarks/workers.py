@@ -17,7 +17,8 @@ from tidemill.api import kinds
 from tidemill.api.base import Json
 from tidemill.api.run import FINISHED
 
-_TRIALS = 3
+# The kubelet shows that a pod runs only once a second, so single trials differ by that much.
+_TRIALS = 5
 
 
 class Trial(NamedTuple):

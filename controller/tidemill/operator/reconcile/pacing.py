@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from tidemill.api.names import WORKER_PREFIX
 from tidemill.api.run import FINISHED, RunStatus
 from tidemill.engine.cluster.decision import Decision
+from tidemill.engine.cluster.observed import Job
 from tidemill.engine.cluster.stored import StoredObject
 
 _LARGE, _FEW_TASKS, _USUAL_RUNS = 100, 4, 100
@@ -47,8 +49,11 @@ def rest_after(cost: PassCost) -> float:
     return entries * per_entry + steps * _REST_PER_STEP
 
 
-def patience_of(owner: StoredObject) -> float:
+def patience_of(owner: StoredObject, job: Job) -> float:
     """How long news of a Job other than its exit may wait for a pass. Nearly all of it only changes the display."""
+    if job.name.startswith(WORKER_PREFIX):
+        # A worker gets its first task only once a pass has seen its pod start.
+        return 0
     _, _, tasks = owner.status.get("progress", "").partition("/")
     return _PATIENCE if tasks.isdecimal() and int(tasks) > _LARGE else 0
 

@@ -56,6 +56,11 @@ class Worker:
         """A copy, since a long pass pauses while reports go on arriving."""
         return self._facts._replace(grants=dict(self._grants))
 
+    @property
+    def patience(self) -> float:
+        """How many seconds its results can wait for a pass before it runs short of tasks."""
+        return _RESULT_PATIENCE if len(self._unbegun) >= _ENOUGH_AHEAD else 0
+
     def direct(self, order: DirectWorker, now: datetime) -> None:
         for grant in order.start:
             if grant.id not in self._grants:
@@ -147,8 +152,7 @@ class Worker:
         self._unbegun.pop(report.id, None)
         if news != known:
             self._grants[report.id] = news
-            is_fed = len(self._unbegun) >= _ENOUGH_AHEAD
-            self._wake(_BEGUN_PATIENCE if news.state not in _OVER else _RESULT_PATIENCE if is_fed else 0)
+            self._wake(self.patience if news.state in _OVER else _BEGUN_PATIENCE)
 
     def _learn(self, facts: ObservedWorker) -> None:
         self._facts = facts

@@ -53,6 +53,10 @@ class Workers:
         held = self._by_run.get(run_uid, {}).get(job_name)
         return held.worker.observed if held else None
 
+    def patience(self, run_uid: str) -> float:
+        """How many seconds the run's next pass can wait without leaving a worker idle. 0 if it has none."""
+        return min((held.worker.patience for held in self._by_run.get(run_uid, {}).values()), default=0)
+
     def carry_out(self, run: StoredObject, action: AttachWorker | DirectWorker | ReadWorkerLog) -> None:
         held = self._by_run.get(run.uid, {}).get(action.job_name)
         if isinstance(action, DirectWorker):
