@@ -39,6 +39,7 @@ def stamped(lines, first=0):
 class World:
     def __init__(self):
         self.objects, self.logs, self.server_is = {}, {}, "up"
+        self.log_queries = []
 
     @web.middleware
     async def api(self, request, handler):
@@ -59,6 +60,7 @@ class World:
         if name not in objects:
             return web.json_response({"message": f'{plural} "{name}" not found'}, status=404)
         if log:
+            self.log_queries.append(request.query)
             await self.as_a_log_is_read()
             lines = self.logs[name].splitlines(keepends=True)
             return web.Response(body=b"".join(lines[-int(request.query.get("tailLines", 0)) :]))
@@ -307,6 +309,18 @@ def test_what_the_kubelet_drops_is_taken_from_a_server_that_had_yet_to_write_it(
         world.as_a_log_is_read = write
         result = await world.tidemill("logs", "r", "load", *tail)
         assert (result.out, result.err) == ("a\nb\nc\n", "")
+
+
+def test_a_tail_does_not_read_all_that_the_server_has_yet_to_copy(scene):
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", live=True)
+        place, lines = Place(), [b"%d\n" % number for number in range(50)]
+        await world.log("r", "load", place.take(stamped(lines[:1])), position=str(place), complete=False)
+        world.pod("r", "load", stamped(lines))
+        assert (await world.tidemill("logs", "r", "load", "--tail=2")).out == "48\n49\n"
+        assert world.log_queries and all("tailLines" in query for query in world.log_queries)
 
 
 def test_a_log_with_a_gap_says_so(scene):

@@ -102,6 +102,9 @@ class AttemptLog:
     ) -> AsyncGenerator[bytes]:
         place: Place | None = Place()
         shown, rest, writes = 0, b"", 0
+        # The server may be far behind a fast log, and a tail must not wait for all that lies between.
+        if tail and pod and stored and _place_after(stored, pod) is not None and await self._has_over(pod, tail):
+            stored = None
         while stored:
             if not tail:
                 async with aclosing(self._from_store(stored, offset=shown)) as blocks:
@@ -135,6 +138,11 @@ class AttemptLog:
                 async for block in blocks:
                     yield block
         self._gaps.append(place.gap if place is not None else "")
+
+    async def _has_over(self, pod: Json, lines: int) -> bool:
+        """Whether the kubelet has more than this many lines of the pod's log."""
+        blocks = read_pod_log(self._cluster, pod["name"], follow=False, tail=lines + 1)
+        return sum([block.count(b"\n") async for block in blocks]) > lines
 
     async def _is_rotated(self, pod: Json, stored: StoredAttempt) -> bool:
         """Whether the pod's log now begins after the end of the stored part."""
