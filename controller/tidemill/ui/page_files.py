@@ -9,6 +9,8 @@ from tidemill.api.names import digest
 
 STATIC = Path(__file__).parent / "static"
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+# In the order of the cascade.
+_STYLES = ("theme", "frame", "controls", "notices", "tables", "runs", "calendar", "graph", "timeline", "text", "task")
 _FOR_GOOD = {"Cache-Control": "private, max-age=31536000, immutable"}
 
 
@@ -19,10 +21,15 @@ class PageFiles(NamedTuple):
     page: object
 
 
+def stylesheet(*names: str) -> str:
+    return "".join((STATIC / "styles" / f"{name}.css").read_text() for name in names)
+
+
 def add_page_files(app: web.Application) -> PageFiles:
     """The page names its files under their digest, so a browser fetches them once and not for each link it opens."""
-    paths = sorted(path for path in STATIC.rglob("*") if path.suffix in _TYPES)
+    paths = sorted(path for path in STATIC.rglob("*") if path.suffix in (".js", ".svg"))
     files = {path.relative_to(STATIC).as_posix(): path.read_bytes() for path in paths}
+    files["styles.css"] = stylesheet(*_STYLES).encode()
     folder = f"@{digest(*files.items())}/"
     # A browser would otherwise learn of each module only from the one that imports it.
     preloads = "".join(f'<link rel="modulepreload" href="/static/{name}">' for name in files if name.endswith(".js"))

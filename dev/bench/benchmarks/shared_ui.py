@@ -165,6 +165,7 @@ def _pages_timed(namespace: str, logged: str, oldest: str) -> dict[str, tuple[st
     """Each page's path, and the element and text that it is opened for."""
     workflow, runs = f"/workflows/{namespace}/orders", f"/runs/{namespace}"
     return {
+        "the list of workflows, with no script cached,": ("/", ".more", "50 of"),
         "the list of workflows": ("/", ".more", "50 of"),
         "the grid": (workflow, "main table", "step-8"),
         "the list of runs": (f"{workflow}/runs", "main table", "orders-99"),

@@ -7,11 +7,11 @@ from urllib.parse import urlencode
 import jinja2
 from aiohttp import web
 
-from tidemill.ui.page_files import STATIC
+from tidemill.ui.page_files import STATIC, stylesheet
 
 SIGN_IN, SIGNED_OUT = "/auth/sign-in", "/auth/signed-out"
 
-_STYLE = "".join((STATIC / "styles" / f"{name}.css").read_text() for name in ("theme", "controls", "sign-in"))
+_STYLE = stylesheet("theme", "controls", "sign-in")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _ICON = base64.b64encode((STATIC / "icon.svg").read_bytes()).decode()
 _POLICY = (

@@ -11,7 +11,7 @@ from tidemill.client.approvals import pending_approvals
 from tidemill.client.history import date_of
 from tidemill.client.workflows import matches
 from tidemill.ui.backend import Backend, Query, number
-from tidemill.ui.views.summaries import last_run, run_summary, workflow_summary
+from tidemill.ui.views.summaries import last_run, run_summary, workflow_health, workflow_summary
 
 PAGE = 50
 _RECENT_RUNS = 10
@@ -29,12 +29,11 @@ async def workflows(backend: Backend, query: Query) -> Json:
         (each for each in everything if is_wanted(each, query)),
         key=lambda each: (each["metadata"]["name"], each["metadata"]["namespace"]),
     )
-    found = list(map(workflow_summary, wanted))
-    runs = [backend.cache.runs_of(each["namespace"], each["name"]) for each in found]
-    states = list(map(states_of, found, runs))
+    runs = [backend.cache.runs_of(each["metadata"]["namespace"], each["metadata"]["name"]) for each in wanted]
+    states = list(map(states_of, wanted, runs))
     chosen = [at for at, each in enumerate(states) if not query.get("state") or query["state"] in each]
     rows = [
-        found[at]
+        workflow_summary(wanted[at])
         | {
             "runs": [run_summary(run) for run in sorted(runs[at], key=date_of)[-_RECENT_RUNS:]],
             "lastRun": last_run(wanted[at], runs[at], await backend.has_store(wanted[at])),
@@ -45,7 +44,7 @@ async def workflows(backend: Backend, query: Query) -> Json:
     return {
         "rows": rows,
         "total": len(everything),
-        "found": len(found),
+        "found": len(wanted),
         "chosen": len(chosen),
         "counts": Counter(state for each in states for state in each),
         "tags": _choices(tag for each in everything for tag in each["spec"].get("tags", ())),
@@ -71,14 +70,14 @@ def is_wanted(workflow: Json, query: Query) -> bool:
     )
 
 
-def states_of(summary: Json, runs: list[Json]) -> list[str]:
-    statuses = [run.get("status", {}) for run in runs]
+def states_of(workflow: Json, runs: list[Json]) -> list[str]:
+    health, statuses = workflow_health(workflow), [run.get("status", {}) for run in runs]
     active = [status for status in statuses if status.get("phase") not in FINISHED]
     holds = {
-        "failing": summary["failing"],
+        "failing": health["failing"],
         "running": active,
         "asking": any(any(pending_approvals(status)) for status in active),
-        "broken": summary["problem"],
-        "suspended": summary["suspended"],
+        "broken": health["problem"],
+        "suspended": health["suspended"],
     }
     return [state for state, true in holds.items() if true]

@@ -15,11 +15,11 @@ from tidemill.client.history import zone_in
 from tidemill.client.stored import first_uid, is_pruned
 from tidemill.client.tasks import is_stuck, refs_where
 from tidemill.client.workflows import is_restored
+from tidemill.engine.cluster.signatures import suspends
 from tidemill.engine.cluster.stored import Stored
 from tidemill.engine.common.status import find_condition
 from tidemill.engine.task import for_each
 from tidemill.engine.task.state import TaskState, classify
-from tidemill.engine.workflow.triggers import is_suspended
 from tidemill.ui.backend import Backend
 
 _BLAMED = re.compile(r"task (\S+) failed: ")
@@ -35,18 +35,26 @@ def identity(found: Json) -> Json:
 
 def workflow_summary(workflow: Json) -> Json:
     spec, status = workflow["spec"], written_status(workflow)
-    ready = find_condition(status, "Ready") or {}
     return {
         **identity(workflow),
+        **workflow_health(workflow),
         **pick(spec, "description", "owner", "tags"),
         **pick(status, "nextRunAt", "reason", "message"),
         "timezone": str(zone_in(workflow)),
         "schedule": status.get("schedule") or _unchecked_schedule(spec.get("schedule", {})),
-        "problem": ready["message"] if ready.get("status") == "False" else None,
         "unseen": not status,
-        "failing": status.get("lastResult", {}).get("phase") == "Failed",
-        "suspended": is_suspended(Stored.of(WORKFLOW, workflow)) or is_restored(workflow),
         "suspendedInSpec": spec.get("suspend", False),
+    }
+
+
+def workflow_health(workflow: Json) -> Json:
+    """The part of the summary that the list of workflows needs of all of them, and not only of those that it shows."""
+    status = workflow.get("status", {})
+    ready = find_condition(status, "Ready") or {}
+    return {
+        "problem": ready["message"] if ready.get("status") == "False" else None,
+        "failing": status.get("lastResult", {}).get("phase") == "Failed",
+        "suspended": suspends(workflow["spec"], workflow["metadata"].get("annotations", {})) or is_restored(workflow),
     }
 
 
