@@ -15,6 +15,7 @@ from tidemill.api.run import FINISHED
 from tidemill.daemon.monitoring import serving
 from tidemill.kube.connection import Connection
 from tidemill.operator.metrics.registry import Metrics
+from tidemill.operator.reconcile.reconcilers import Reconcilers
 from tidemill.operator.watch import kopf_handlers
 from tidemill.operator.watch.watches import Watches
 
@@ -72,6 +73,27 @@ def wedged(sim):
         return sim.operators[0].controller.wedged()
 
     return sim.loop.run_until_complete(ask())
+
+
+def test_what_was_created_during_an_outage_goes_before_the_passes_that_change_nothing(monkeypatch):
+    with Simulation() as sim:
+        sim.workflow("old", [{"name": "nap", "wait": {"delay": "1d"}}], maxActiveRuns=100)
+        sim.workflow("young", [{"name": "work", "shell": "work"}])
+        for _ in range(100):
+            sim.start_run("old")
+        sim.run_for(30)
+        sim.stop_operators()
+        young, passes, reconcile = sim.start_run("young"), [], Reconcilers.reconcile
+
+        async def slow(self, stored, view):
+            passes.append(stored.name)
+            await asyncio.sleep(1)
+            return await reconcile(self, stored, view)
+
+        monkeypatch.setattr(Reconcilers, "reconcile", slow)
+        sim.start_operator()
+        sim.run_until(lambda: passes.count(young) == 2)
+        assert len(passes) < 100
 
 
 def test_a_pass_that_never_ends_is_reported_and_a_long_outage_is_not(monkeypatch):

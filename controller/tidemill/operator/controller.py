@@ -108,7 +108,8 @@ class Controller:
             if catch_up:
                 await self._catch_up()
             for stored in self.cache.by_uid.values():
-                self.queue.add(key_of(stored))
+                # Most passes after a start change nothing, so what was created in the meantime goes first.
+                self.queue.add(key_of(stored), urgent=not stored.status)
             for key in filter(None, map(checkers_key, self.cache.jobs.jobs.values())):
                 self.queue.add(key)
             async with asyncio.TaskGroup() as tasks:

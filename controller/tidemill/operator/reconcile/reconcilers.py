@@ -194,6 +194,9 @@ class Reconcilers:
         if child.kind is kinds.RUN and not child.workflow_uid:
             await self._adopt_revisions(child, workflow)
         await self.actions.patch(child, adoption_patch(child, workflow) or {})
+        if not self.cache.is_current(child):
+            # It has waited for its turn once, and should not wait again to start.
+            self.status_writer.queue.add(key_of(child), urgent=True)
         return True
 
     async def _adopt_revisions(self, run: StoredRun, workflow: StoredWorkflow | None) -> None:
