@@ -182,7 +182,8 @@ def _kill_pod(kube: Kube, server: ChartServer, pod: Json, way: str) -> None:
 async def _compare(stage: Stage) -> Counter[str]:
     """Each attempt that a run counts, against its pod if that is still there."""
     labels = (names.RUN_LABEL, names.INDEX_LABEL, names.ATTEMPT_LABEL)
-    pods = {tuple(map(pod["metadata"]["labels"].get, labels)): pod for pod in await stage.objects(kinds.POD)}
+    staying = [pod for pod in await stage.objects(kinds.POD) if "deletionTimestamp" not in pod["metadata"]]
+    pods = {tuple(map(pod["metadata"]["labels"].get, labels)): pod for pod in staying}
     found = Counter[str]()
     async with connect(None, stage.namespace) as cluster:
         server = _found(await find_server(cluster))
