@@ -323,6 +323,19 @@ def test_a_tail_does_not_read_all_that_the_server_has_yet_to_copy(scene):
         assert world.log_queries and all("tailLines" in query for query in world.log_queries)
 
 
+def test_a_tail_from_the_pod_still_tells_of_a_gap_in_the_stored_part(scene):
+    @scene
+    async def _(world):
+        await world.workflow()
+        await world.run("r", live=True)
+        place, lines = Place(), [b"%d\n" % number for number in range(50)]
+        copied = place.take(stamped(lines[:1]))
+        await world.log("r", "load", copied, position=str(place), complete=False, gap="its node was lost")
+        world.pod("r", "load", stamped(lines))
+        result = await world.tidemill("logs", "r", "load", "--tail=2")
+        assert result.out == "48\n49\n" and "its node was lost" in result.err
+
+
 def test_a_log_with_a_gap_says_so(scene):
     @scene
     async def _(world):

@@ -101,10 +101,10 @@ class AttemptLog:
         self, pod: Json | None, stored: StoredAttempt | None, follow: bool, tail: int | None
     ) -> AsyncGenerator[bytes]:
         place: Place | None = Place()
-        shown, rest, writes = 0, b"", 0
+        shown, rest, writes, self._gaps = 0, b"", 0, []
         # The server may be far behind a fast log, and a tail must not wait for all that lies between.
         if tail and pod and stored and _place_after(stored, pod) is not None and await self._has_over(pod, tail):
-            stored = None
+            self._gaps, stored = gaps_in(stored.record, has_pod=True), None
         while stored:
             if not tail:
                 async with aclosing(self._from_store(stored, offset=shown)) as blocks:
@@ -122,7 +122,8 @@ class AttemptLog:
                     place = Place()
                 break
             stored = later
-        self._gaps = gaps_in(stored.record, has_pod=bool(pod)) if stored else []
+        if stored:
+            self._gaps = gaps_in(stored.record, has_pod=bool(pod))
         if stored and stored.size and tail:
             if pod and place is not None:
                 async for block in read_pod_log(self._cluster, pod["name"], follow=False, place=place):
